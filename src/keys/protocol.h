@@ -57,17 +57,6 @@ enum pc_reason {
     PC_KEY_REASON_COUNT,
 };
 
-/* All that the program learns of a key file. */
-struct pc_key_report {
-    uint32_t type;
-    uint32_t has_certificate;
-    uint32_t public_size;
-    uint32_t exponent_size;
-    char name[64]; /* the curve, or what was refused; never text from the file */
-    uint8_t public_value[PC_RSA_MAX_BYTES]; /* a big-endian modulus, or an encoded point */
-    uint8_t exponent[PC_RSA_MAX_BYTES];
-};
-
 /* How to sign or decrypt, in OpenSSL's numbers. */
 struct pc_scheme {
     int32_t padding; /* RSA_*_PADDING, or 0 for other keys */

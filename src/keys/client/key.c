@@ -2,15 +2,11 @@
 
 #include "key_vault.h"
 #include "keys/client/connection.h"
-#include "keys/scheme.h"
 
-#include <openssl/rsa.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Takes over the reference to `public_half`. */
-static struct pc_key *create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half,
+struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half,
                              struct pc_bytes sealed)
 {
     struct pc_key *key = public_half != NULL ? malloc(sizeof *key + sealed.size) : NULL;
@@ -31,24 +27,11 @@ static struct pc_key *create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_P
     return key;
 }
 
-struct pc_key *pc_key_from_params(OSSL_LIB_CTX *library, enum pc_key_type type, int selection,
-                                  const OSSL_PARAM params[], struct pc_bytes sealed)
-{
-    EVP_PKEY_CTX *context =
-        EVP_PKEY_CTX_new_from_name(library, pc_key_type_names[type], PC_OTHER_PROVIDERS);
-    EVP_PKEY *public_half = NULL;
-
-    if (context != NULL && EVP_PKEY_fromdata_init(context) > 0)
-        (void)EVP_PKEY_fromdata(context, &public_half, selection, (OSSL_PARAM *)params);
-    EVP_PKEY_CTX_free(context);
-    return create(library, type, public_half, sealed);
-}
-
 struct pc_key *pc_key_without_private_half(const struct pc_key *key)
 {
     if (!EVP_PKEY_up_ref(key->public_half))
         return NULL;
-    return create(key->library, key->type, key->public_half, (struct pc_bytes){0});
+    return pc_key_create(key->library, key->type, key->public_half, (struct pc_bytes){0});
 }
 
 struct pc_key *pc_key_share(struct pc_key *key)
@@ -88,80 +71,27 @@ EVP_PKEY_CTX *pc_key_public_context(const struct pc_key *key)
 
 struct call {
     const struct pc_key *key;
-    const struct pc_job *job;
-    size_t room;
+    pc_key_stub *stub;
+    void *arguments;
 };
 
-static int call_sign(struct privcall_vault *vault, int64_t *result, void *arguments)
+static int call_with_key(struct privcall_vault *vault, int64_t *result, void *arguments)
 {
     const struct call *call = arguments;
-    const struct pc_job *job = call->job;
+    const struct pc_bytes sealed = {call->key->sealed, call->key->sealed_size};
 
-    *job->size = call->room;
-    return key_vault_sign(vault, result, call->key->sealed, call->key->sealed_size, job->scheme,
-                          sizeof *job->scheme, job->input.data, job->input.size, job->output,
-                          job->size);
+    return call->stub(vault, result, sealed, call->arguments);
 }
 
-static int call_decrypt(struct privcall_vault *vault, int64_t *result, void *arguments)
+bool pc_key_call(struct pc_key *key, pc_key_stub *stub, void *arguments, struct pc_failure *failure)
 {
-    const struct call *call = arguments;
-    const struct pc_job *job = call->job;
-
-    *job->size = call->room;
-    return key_vault_decrypt(vault, result, call->key->sealed, call->key->sealed_size, job->scheme,
-                             sizeof *job->scheme, job->input.data, job->input.size, job->label.data,
-                             job->label.size, job->output, job->size);
-}
-
-static bool run(pc_stub_call *stub, struct pc_key *key, const struct pc_job *job,
-                struct pc_failure *failure)
-{
-    /* Callers that do not know their room say SIZE_MAX. */
-    struct call call = {key, job, *job->size < PC_RSA_MAX_BYTES ? *job->size : PC_RSA_MAX_BYTES};
     int64_t reason;
 
-    if (key->sealed_size == 0)
+    if (!pc_key_is_private(key))
         return pc_failed_with(failure, PC_KEY_BAD_SCHEME, "this is a public key");
     if (!key->was_used)
         key->was_used = true;
-    return pc_connection_call(stub, &call, &reason, failure) &&
+    return pc_connection_call(call_with_key, &(struct call){key, stub, arguments}, &reason,
+                              failure) &&
            (reason == PC_KEY_OK || pc_failed(failure, reason));
-}
-
-bool pc_key_sign(struct pc_key *key, const struct pc_job *job, struct pc_failure *failure)
-{
-    return run(call_sign, key, job, failure);
-}
-
-bool pc_key_decrypt(struct pc_key *key, const struct pc_job *job, struct pc_failure *failure)
-{
-    return run(call_decrypt, key, job, failure);
-}
-
-bool pc_key_check(struct pc_key *key, struct pc_failure *failure)
-{
-    static const unsigned char text[] = "privcall key check";
-    bool is_whole = pc_key_signs_whole_messages(key->type);
-    const struct pc_scheme scheme = {.padding = key->type == PC_KEY_RSA ? RSA_PKCS1_PADDING : 0,
-                                     .digest = is_whole ? NID_undef : NID_sha256};
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    unsigned char signature[PC_RSA_MAX_BYTES];
-    size_t size = sizeof signature;
-    struct pc_job job = {&scheme, {text, sizeof text}, .output = signature, .size = &size};
-
-    if (!is_whole) {
-        if (!EVP_Q_digest(key->library, "SHA256", NULL, text, sizeof text, digest, NULL))
-            return pc_failed(failure, PC_KEY_NO_MEMORY);
-        job.input = (struct pc_bytes){digest, sizeof digest};
-    }
-    if (!pc_key_sign(key, &job, failure))
-        return false;
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool is_valid = context != NULL &&
-                    EVP_DigestVerifyInit_ex(context, NULL, is_whole ? NULL : "SHA256", key->library,
-                                            PC_OTHER_PROVIDERS, key->public_half, NULL) > 0 &&
-                    EVP_DigestVerify(context, signature, size, text, sizeof text) > 0;
-    EVP_MD_CTX_free(context);
-    return is_valid || pc_failed(failure, PC_KEY_MISMATCHED);
 }

@@ -5,6 +5,7 @@
 #include "keys/client/failure.h"
 
 #include <openssl/evp.h>
+#include <privcall/privcall.h>
 #include <stdatomic.h>
 
 /* Public halves are ordinary keys, which belong to some other provider. */
@@ -26,9 +27,9 @@ struct pc_bytes {
     size_t size;
 };
 
-/* These give NULL for lack of memory, or if OpenSSL refuses the public half. */
-struct pc_key *pc_key_from_params(OSSL_LIB_CTX *library, enum pc_key_type type, int selection,
-                                  const OSSL_PARAM params[], struct pc_bytes sealed);
+/* Both give NULL for lack of memory. The first takes over `public_half`, which may be NULL. */
+struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half,
+                             struct pc_bytes sealed);
 struct pc_key *pc_key_without_private_half(const struct pc_key *key);
 
 /* Both take NULL. */
@@ -37,18 +38,17 @@ void pc_key_release(struct pc_key *key);
 
 EVP_PKEY_CTX *pc_key_public_context(const struct pc_key *key);
 
-/* What to sign or decrypt, and where to. `*size` is the room going in. */
-struct pc_job {
-    const struct pc_scheme *scheme;
-    struct pc_bytes input;
-    struct pc_bytes label;
-    unsigned char *output;
-    size_t *size;
-};
+static inline bool pc_key_is_private(const struct pc_key *key)
+{
+    return key->sealed_size != 0;
+}
 
-bool pc_key_sign(struct pc_key *key, const struct pc_job *job, struct pc_failure *failure);
-bool pc_key_decrypt(struct pc_key *key, const struct pc_job *job, struct pc_failure *failure);
-/* Signs in the vault, and verifies here. */
-bool pc_key_check(struct pc_key *key, struct pc_failure *failure);
+/* Calls one stub whose routine gives an enum pc_reason. It must be safe to repeat. */
+typedef int pc_key_stub(struct privcall_vault *vault, int64_t *result, struct pc_bytes sealed,
+                        void *arguments);
+
+/* Gives true if the routine gave PC_KEY_OK. */
+bool pc_key_call(struct pc_key *key, pc_key_stub *stub, void *arguments,
+                 struct pc_failure *failure);
 
 #endif

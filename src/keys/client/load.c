@@ -2,11 +2,11 @@
 
 #include "key_vault.h"
 #include "keys/client/connection.h"
+#include "keys/client/public_half.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/core_names.h>
-#include <openssl/param_build.h>
 #include <openssl/pem.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -96,33 +96,6 @@ static bool read_in_vault(struct load *load, const char *path, OSSL_PASSPHRASE_C
            pc_failed_with(failure, reason, "%s%s%s", path, name[0] != '\0' ? " is " : "", name);
 }
 
-static OSSL_PARAM *public_params(const struct pc_key_report *report)
-{
-    OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
-    BIGNUM *modulus = NULL;
-    BIGNUM *exponent = NULL;
-    bool is_built = builder != NULL;
-
-    if (is_built && report->type == PC_KEY_RSA) {
-        modulus = BN_bin2bn(report->public_value, (int)report->public_size, NULL);
-        exponent = BN_bin2bn(report->exponent, (int)report->exponent_size, NULL);
-        is_built = modulus != NULL && exponent != NULL &&
-                   OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_RSA_N, modulus) &&
-                   OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_RSA_E, exponent);
-    } else if (is_built) {
-        is_built =
-            OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_PUB_KEY, report->public_value,
-                                             report->public_size) &&
-            (report->type != PC_KEY_EC ||
-             OSSL_PARAM_BLD_push_utf8_string(builder, OSSL_PKEY_PARAM_GROUP_NAME, report->name, 0));
-    }
-    OSSL_PARAM *params = is_built ? OSSL_PARAM_BLD_to_param(builder) : NULL;
-    OSSL_PARAM_BLD_free(builder);
-    BN_free(modulus);
-    BN_free(exponent);
-    return params;
-}
-
 struct pc_key *pc_key_load(OSSL_LIB_CTX *library, const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
                            void *ask_argument, struct pc_failure *failure)
 {
@@ -131,11 +104,9 @@ struct pc_key *pc_key_load(OSSL_LIB_CTX *library, const char *path, OSSL_PASSPHR
 
     if (open_key_file(path, &load.fd, failure) &&
         read_in_vault(&load, path, ask, ask_argument, failure)) {
-        OSSL_PARAM *params = public_params(&load.report);
-        if (params != NULL)
-            key = pc_key_from_params(library, load.report.type, EVP_PKEY_PUBLIC_KEY, params,
-                                     (struct pc_bytes){load.sealed, load.sealed_size});
-        OSSL_PARAM_free(params);
+        key = pc_key_create(library, load.report.type,
+                            pc_public_half_from_report(library, &load.report),
+                            (struct pc_bytes){load.sealed, load.sealed_size});
         if (key != NULL)
             key->came_with_certificate = load.report.has_certificate != 0;
         else

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "keys/client/connection.h"
 #include "keys/client/load.h"
+#include "keys/client/operations.h"
 #include "keys/commands/link_file.h"
 #include "keys/link.h"
 

@@ -1,4 +1,5 @@
 /* Linked keys as OpenSSL sees them. Every question goes to the public half. */
+#include "keys/client/public_half.h"
 #include "keys/provider/provider.h"
 
 #include <openssl/core_names.h>
@@ -55,7 +56,7 @@ static int has(const void *data, int selection)
 {
     const struct pc_key *key = key_of(data);
 
-    return key != NULL && (key->sealed_size != 0 || !includes_private(selection));
+    return key != NULL && (pc_key_is_private(key) || !includes_private(selection));
 }
 
 static int match(const void *left_data, const void *right_data, int selection)
@@ -94,9 +95,11 @@ static int import(void *data, int selection, const OSSL_PARAM params[])
     if (slot->key != NULL || OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_PRIV_KEY) != NULL ||
         OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_RSA_D) != NULL)
         return 0;
-    slot->key = pc_key_from_params(slot->provider->library, slot->type,
-                                   selection & ~OSSL_KEYMGMT_SELECT_PRIVATE_KEY, params,
-                                   (struct pc_bytes){0});
+    slot->key = pc_key_create(
+        slot->provider->library, slot->type,
+        pc_public_half_from_params(slot->provider->library, slot->type,
+                                   selection & ~OSSL_KEYMGMT_SELECT_PRIVATE_KEY, params),
+        (struct pc_bytes){0});
     return slot->key != NULL;
 }
 
@@ -106,7 +109,7 @@ static int export(void *data, int selection, OSSL_CALLBACK *take, void *argument
 
     if (slot->key == NULL)
         return 0;
-    if (includes_private(selection) && slot->key->sealed_size != 0)
+    if (includes_private(selection) && pc_key_is_private(slot->key))
         return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, NULL);
     return EVP_PKEY_export(slot->key->public_half, selection, take, argument);
 }

@@ -2,7 +2,7 @@
 #ifndef PC_KEYS_PROVIDER_PROVIDER_H
 #define PC_KEYS_PROVIDER_PROVIDER_H
 
-#include "keys/client/key.h"
+#include "keys/client/operations.h"
 
 #include <openssl/core_dispatch.h>
 

@@ -2,7 +2,7 @@
 #ifndef PC_KEYS_VAULT_KEY_FILE_H
 #define PC_KEYS_VAULT_KEY_FILE_H
 
-#include "keys/protocol.h"
+#include "keys/report.h"
 
 #include <privcall/vault.h>
 
