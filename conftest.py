@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from support import openssl as openssl_versions
 from support import programs
 
 TEST_SECONDS = 180
 SLOW_TEST_SECONDS = 900
+LEFT_OUT = pytest.StashKey[int]()
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +33,30 @@ def source():
 def run():
     """See support.programs.run."""
     return programs.run
+
+
+@pytest.fixture(scope="session", params=openssl_versions.VERSIONS)
+def openssl(request, build):
+    """Runs a test once for each version. See support.openssl.OpenSSL."""
+    return openssl_versions.find(request.param, build)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if openssl_versions.leaves_out_conda():
+        left_out = [item for item in items if item.get_closest_marker("conda")]
+        items[:] = [item for item in items if not item.get_closest_marker("conda")]
+        config.hook.pytest_deselected(items=left_out)
+        config.stash[LEFT_OUT] = len(left_out)
+
+
+def pytest_terminal_summary(config, terminalreporter):
+    if count := config.stash.get(LEFT_OUT, 0):
+        versions = " and ".join(openssl_versions.CONDA_VERSIONS)
+        terminalreporter.write_line(
+            f"Left out {count} tests marked `conda`: OpenSSL {versions} need micromamba.",
+            yellow=True,
+        )
 
 
 def pytest_configure():

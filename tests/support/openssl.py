@@ -1,0 +1,50 @@
+"""The versions of OpenSSL whose programs must be able to load one build of the provider."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.programs import SOURCE, run
+
+SYSTEM_VERSION = "3.0"
+CONDA_VERSIONS = ["3.5", "4.0"]
+VERSIONS = [
+    SYSTEM_VERSION,
+    *(pytest.param(each, marks=[pytest.mark.conda, pytest.mark.slow]) for each in CONDA_VERSIONS),
+]
+
+
+@dataclass(frozen=True)
+class OpenSSL:
+    version: str
+    program: Path
+    include: Path
+    lib: Path
+
+    @property
+    def flags(self) -> list[str]:
+        """What a compiler needs, after the sources, to build a program on this version."""
+        paths = [f"-I{self.include}", f"-L{self.lib}", f"-Wl,-rpath,{self.lib}"]
+        return [*paths, "-lssl", "-lcrypto"]
+
+
+def find(version: str, build: Path) -> OpenSSL:
+    """Installs the version under `build` first, unless it is the system's."""
+    if version == SYSTEM_VERSION:
+        prefix = Path("/usr")
+        lib = prefix / "lib/x86_64-linux-gnu"
+    else:
+        prefix = build / "openssl" / version
+        lib = prefix / "lib"
+        run([SOURCE / "scripts/install-openssl", version, prefix], timeout=600)
+    found = OpenSSL(version, prefix / "bin/openssl", prefix / "include", lib)
+    assert run([found.program, "version"]).stdout.startswith(f"OpenSSL {version}.")
+    return found
+
+
+def leaves_out_conda() -> bool:
+    """CI leaves nothing out, so there the tests fail for want of micromamba."""
+    return not shutil.which("micromamba") and os.environ.get("CI") != "true"
