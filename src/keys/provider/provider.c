@@ -116,7 +116,8 @@ static void teardown(void *context)
 {
     struct pc_provider *provider = context;
 
-    if (provider->owns_library)
+    /* Whoever else uses our libcrypto may have shut it down already. */
+    if (provider->owns_library && OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
         OSSL_LIB_CTX_free(provider->library);
     free(provider);
     pc_connection_release();
@@ -140,7 +141,8 @@ static bool is_in_our_libcrypto(const void *address)
 
 /*
  * The core's context is an OSSL_LIB_CTX of ours only if the program uses the very libcrypto that we
- * do. A program with a copy of its own gets a separate context, and must activate us last.
+ * do. For a program with a copy of its own, a child context reaches that copy's providers, and the
+ * program must activate us last. No encoder or decoder may run there: their BIOs are not ours.
  */
 static bool choose_library(struct pc_provider *provider, const OSSL_DISPATCH *core)
 {
@@ -149,9 +151,14 @@ static bool choose_library(struct pc_provider *provider, const OSSL_DISPATCH *co
 
     provider->owns_library = get_library == NULL || !is_in_our_libcrypto(core);
     provider->stands_last = provider->owns_library;
-    provider->library =
-        provider->owns_library ? OSSL_LIB_CTX_new() : (OSSL_LIB_CTX *)get_library(provider->handle);
-    return provider->library != NULL || !provider->owns_library; /* NULL is the default one */
+    if (!provider->owns_library) {
+        provider->library = (OSSL_LIB_CTX *)get_library(provider->handle);
+        return true; /* NULL is the default context */
+    }
+    /* At exit, our libcrypto must outlast the program's, which frees our keys and us. */
+    if (OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
+        provider->library = OSSL_LIB_CTX_new_child(provider->handle, core);
+    return provider->library != NULL;
 }
 
 __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HANDLE *handle,
