@@ -6,7 +6,9 @@ import re
 import socket
 import statistics
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -19,6 +21,10 @@ LAYOUTS = ["pinned", "unpinned"]
 SIZES = ["1", "5", "20", "50", "100", "500"]
 CASES = {
     "handshakes": [[key, layout] for key in ["RSA-2048", "P-256"] for layout in LAYOUTS],
+    "connections": [
+        [key, kind] for key in ["RSA-2048", "P-256"] for kind in ["without TLS", "with TLS"]
+    ],
+    "round-robin": [["10"], ["100"]],
     "signatures": [[layout, pace] for layout in LAYOUTS for pace in ["dense", "sparse"]],
     "files": [[mode, size] for mode in ["keep-alive", "new each time"] for size in SIZES],
 }
@@ -26,7 +32,10 @@ CASES = {
 TABLES = {
     "rates": ("handshakes", "per_second", ["Linked", "SoftHSM"]),
     "cpu": ("handshakes", "server_us", ["Linked", "SoftHSM"]),
+    "connections": ("connections", "per_second", ["Linked"]),
+    "tasks": None,
     "signatures": ("signatures", "us", ["Linked"]),
+    "round-robin": ("round-robin", "us", ["Linked"]),
     "loading": None,
     "files": ("files", "us", ["Linked"]),
 }
@@ -43,10 +52,17 @@ def output(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tables(measure, build, output):
-    (output / "scratch").mkdir()
+def scratch():
+    """Not among pytest's folders, which the user that PostgreSQL runs as cannot enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o711)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def tables(measure, build, output, scratch):
     command = [*measure, build, "--quick", "--output", output]
-    text = run(command, env={"TMPDIR": str(output / "scratch")}, timeout=600).stdout
+    text = run(command, env={"TMPDIR": str(scratch)}, timeout=600).stdout
     found = []
     for block in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
         names, _, *rows = (line[2:-2].split(" | ") for line in block.splitlines())
@@ -74,7 +90,7 @@ def assert_is_ratio(cell, case, measure, subject, baseline):
 @pytest.mark.parametrize("name", [name for name, layout in TABLES.items() if layout])
 def test_each_row_has_the_medians_and_ratios_of_its_turns(tables, turns, name):
     part, measure, subjects = TABLES[name]
-    assert [list(row.values())[:2] for row in tables[name]] == CASES[part]
+    assert [list(row.values())[: len(CASES[part][0])] for row in tables[name]] == CASES[part]
     for row, case in zip(tables[name], turns[part], strict=True):
         for subject in ["Plain", *subjects]:
             median = statistics.median(each[subject.lower()][measure] for each in case["rounds"])
@@ -100,15 +116,24 @@ def test_each_verdict_follows_from_its_ratio(tables):
         if row.get("Target", "none") == "none":
             continue
         target, verdict = row["Target"].split(": ")
-        margin = numbers(row.get("Ratio") or row["Linked / plain"])[0] - numbers(target)[0]
+        figure = row.get("Ratio") or row.get("Linked / workers") or row["Linked / plain"]
+        margin = numbers(figure)[0] - numbers(target)[0]
         if margin != 0:  # where rounding hides the side
             assert verdict == ("met" if (margin > 0) == target.startswith("≥") else "MISSED")
         targets.append(target)
-    assert targets == ["≥ 0.95"] * 4 + ["≤ 1.5"] * 4 + ["≤ 2", "≤ 12"]
+    servers = ["≥ 0.95"] * 4 + ["≥ 0.95", "≥ 0.85"] * 2 + ["≤ 4"] * 2
+    assert targets == servers + ["≤ 1.5"] * 4 + ["≤ 1.6"] * 2 + ["≤ 2", "≤ 12"]
+
+
+def test_the_tasks_are_those_of_one_server_and_its_helpers(tables):
+    assert [row["State"] for row in tables["tasks"]] == ["idle", "after handshakes"]
+    for row in tables["tasks"]:
+        assert int(row["Plain"]) == 5 < int(row["In processes"]) <= int(row["Linked"])
+        assert float(row["Linked / workers"]) == int(row["Linked"]) / 4
 
 
 def test_subjects_take_turns_at_going_first(turns):
-    for case in (case for cases in turns.values() for case in cases):
+    for case in (case for part in turns.keys() - {"tasks"} for case in turns[part]):
         first, second, *_ = (list(each) for each in case["rounds"])
         assert second == first[1:] + first[:1]
 
@@ -126,8 +151,7 @@ def test_the_plot_shows_every_size_and_both_keys(tables, output):
     assert {*SIZES, "plain key", "linked key"} <= labels
 
 
-def test_no_key_and_no_server_is_left(tables, output):
-    scratch = output / "scratch"
+def test_no_key_and_no_server_is_left(tables, scratch):
     assert list(scratch.iterdir()) == []
     assert os.fspath(scratch) not in run(["ps", "-eww", "-o", "args"]).stdout
 

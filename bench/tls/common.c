@@ -35,8 +35,19 @@ unsigned pc_parse_count(const char *text, unsigned most)
     return (unsigned)value;
 }
 
-EVP_PKEY *pc_read_key(const char *path, const char *provider)
+void pc_name_key_file(char path[PATH_MAX], const char *folder, unsigned number, const char *kind)
 {
+    int size = snprintf(path, PATH_MAX, "%s/%u.%s", folder, number, kind);
+
+    pc_require(size < PATH_MAX, "use so long a path");
+}
+
+EVP_PKEY *pc_read_key(const char *folder, unsigned number, const char *kind)
+{
+    const char *provider = strcmp(kind, "linked") == 0 ? "privcall" : "default";
+    char path[PATH_MAX];
+
+    pc_name_key_file(path, folder, number, kind);
     BIO *file = BIO_new_file(path, "r");
     EVP_PKEY *key = file != NULL ? PEM_read_bio_PrivateKey(file, NULL, NULL, NULL) : NULL;
 

@@ -2,9 +2,12 @@
 #ifndef PC_BENCH_TLS_COMMON_H
 #define PC_BENCH_TLS_COMMON_H
 
+#include <limits.h>
 #include <openssl/evp.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#define PC_MAX_KEYS 10000
 
 uint64_t pc_clock_ns(void);
 
@@ -13,7 +16,10 @@ void pc_require(bool holds, const char *action);
 
 unsigned pc_parse_count(const char *text, unsigned most);
 
-/* Reads a key as a server does, and makes sure that the named provider has it. */
-EVP_PKEY *pc_read_key(const char *path, const char *provider);
+/* `kind` is plain or linked. */
+void pc_name_key_file(char path[PATH_MAX], const char *folder, unsigned number, const char *kind);
+
+/* Reads a key as a server does, and makes sure that the provider for its kind has it. */
+EVP_PKEY *pc_read_key(const char *folder, unsigned number, const char *kind);
 
 #endif

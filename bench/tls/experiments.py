@@ -1,14 +1,29 @@
-"""The four experiments. Each yields cases, in which subjects take turns, round after round."""
+"""The experiments. Each yields cases, in which subjects take turns, round after round."""
 
 import contextlib
 import os
 import re
 import statistics
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rig import KEY_OPTIONS, Cores, Failure, Rig, confined, cpu_ns, descendants, run
+import database
+from rig import (
+    KEY_OPTIONS,
+    PATIENCE_SECONDS,
+    Command,
+    Cores,
+    Failure,
+    Rig,
+    confined,
+    count_tasks,
+    cpu_ns,
+    descendants,
+    run,
+    with_usual_locked_memory,
+)
 from webserver import Server, nginx
 
 Turn = dict[str, float]
@@ -17,6 +32,8 @@ Round = dict[str, Turn]  # by subject
 PAIR = ("plain", "linked")
 FILE_SIZES_KB = (1, 5, 20, 50, 100, 500)
 PAUSES_US = {"dense": 0, "sparse": 300}
+SSL_MODES = {"without TLS": "disable", "with TLS": "require"}
+WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -34,10 +51,14 @@ class Scale:
     keys: int = 1000
     file_rounds: int = 12
     requests: int = 1000
+    connection_rounds: int = 20
+    connections: int = 25
+    round_robin_rounds: int = 12
+    settling_ms: int = 1000
 
 
 FULL = Scale()
-QUICK = Scale(3, 20, 3, 2, 10, 2, 20)
+QUICK = Scale(3, 20, 3, 2, 10, 2, 20, 2, 1, 2, 100)
 
 
 def interleave(count: int, subjects: Sequence[str], turn: Callable[[str], Turn]) -> list[Round]:
@@ -71,28 +92,90 @@ def handshakes(rig: Rig, scale: Scale) -> Iterator[Case]:
                 start = partial(nginx, rig, key, cores=cores, workers=len(cores), tickets=0)
                 servers = {subject: stack.enter_context(start(subject)) for subject in subjects}
                 for server in servers.values():  # has every worker start its helper's threads
+                    server.worker()
                     run(confined(client_cores, [rig.program("client"), server.port, 100]))
                 turn = partial(shake_hands, rig, servers, client_cores, scale.handshake_turn_ms)
                 yield Case((key, layout), interleave(scale.handshake_rounds, subjects, turn))
 
 
+def connect(rig: Rig, ports: dict[str, int], ssl_mode: str, count: int, subject: str) -> Turn:
+    return {"per_second": database.connections_per_second(rig, ports[subject], ssl_mode, count)}
+
+
+def connections(rig: Rig, scale: Scale) -> Iterator[Case]:
+    with database.cluster(rig) as cluster:
+        for key in KEY_OPTIONS:
+            with contextlib.ExitStack() as stack:
+                start = partial(database.postgres, cluster, key)
+                ports = {subject: stack.enter_context(start(subject)) for subject in PAIR}
+                for name, ssl_mode in SSL_MODES.items():
+                    turn = partial(connect, rig, ports, ssl_mode, scale.connections)
+                    yield Case((key, name), interleave(scale.connection_rounds, PAIR, turn))
+
+
+def settled_tasks(others: set[int], scale: Scale) -> Turn:
+    """Counts the tasks of all descendants but `others`, once their number has stopped changing."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    previous = None
+    while time.monotonic() < deadline:
+        processes = {pid: name for pid, name in descendants().items() if pid not in others}
+        now: Turn = {"processes": len(processes), "tasks": sum(map(count_tasks, processes))}
+        if now == previous and list(processes.values()).count("nginx") > WORKERS:
+            return now
+        previous = now
+        time.sleep(scale.settling_ms / 1e3)
+    raise Failure("the number of nginx's tasks did not settle")
+
+
+def use_every_worker(rig: Rig, server: Server, scale: Scale) -> None:
+    run(confined(rig.cores, [rig.program("client"), server.port, scale.handshake_turn_ms]))
+    workers = set()
+    for _ in range(100 * WORKERS):
+        workers.add(server.worker())
+        if len(workers) == WORKERS:
+            return
+    raise Failure(f"only {len(workers)} of nginx's workers answer")
+
+
+def tasks(rig: Rig, scale: Scale) -> Iterator[Case]:
+    """A count needs no second round."""
+    idle, used = {}, {}
+    for subject in PAIR:
+        others = set(descendants())
+        with nginx(rig, "P-256", subject, rig.cores, workers=WORKERS, tickets=0) as server:
+            idle[subject] = settled_tasks(others, scale)
+            use_every_worker(rig, server, scale)
+            used[subject] = settled_tasks(others, scale)
+    yield Case(("idle",), [idle])
+    yield Case(("after handshakes",), [used])
+
+
+def signing_rounds(command: Command, average: Callable[[list[int]], float]) -> list[Round]:
+    lines = map(str.split, run(command).splitlines())
+    turns = [{name: {"us": average(list(map(int, ns))) / 1e3}} for name, *ns in lines]
+    return [one | other for one, other in zip(turns[::2], turns[1::2], strict=True)]
+
+
 def signatures(rig: Rig, scale: Scale) -> Iterator[Case]:
-    keys = [rig.file("P-256", subject) for subject in PAIR]
-    program = [*rig.launcher("linked"), rig.program("sign"), *keys, scale.signature_rounds]
+    program = [*rig.launcher("linked"), rig.program("sign"), rig.many_keys(1), 1]
     for layout, cores in {"pinned": rig.cores[:1], "unpinned": rig.cores}.items():
         for pace, pause_us in PAUSES_US.items():
-            lines = map(str.split, run(confined(cores, [*program, pause_us])).splitlines())
-            turns = [{name: {"us": statistics.median(map(int, ns)) / 1e3}} for name, *ns in lines]
-            rounds = [one | other for one, other in zip(turns[::2], turns[1::2], strict=True)]
-            yield Case((layout, pace), rounds)
+            command = confined(cores, [*program, scale.signature_rounds, pause_us])
+            yield Case((layout, pace), signing_rounds(command, statistics.median))
+
+
+def round_robin(rig: Rig, scale: Scale) -> Iterator[Case]:
+    """A turn is a mean over all keys, since a median would hide those that miss a cache."""
+    program = [*rig.launcher("linked"), rig.program("sign"), rig.many_keys(10 * scale.keys)]
+    for count in (scale.keys, 10 * scale.keys):
+        command = with_usual_locked_memory([*program, count, scale.round_robin_rounds, 0])
+        yield Case((f"{count:,}",), signing_rounds(confined(rig.cores, command), statistics.fmean))
 
 
 def loading(rig: Rig, scale: Scale) -> Iterator[Case]:
     """Both numbers of keys are in the same rounds, since one target compares them."""
-    folder = rig.folder / "many"
-    folder.mkdir()
     counts = {"few": scale.keys, "many": 10 * scale.keys}
-    run([rig.program("load"), "make", folder, counts["many"]])
+    folder = rig.many_keys(counts["many"])
 
     def turn(name: str) -> Turn:
         amount, subject = name.split()
@@ -131,6 +214,8 @@ def files(rig: Rig, scale: Scale) -> Iterator[Case]:
         # ab uses no ticket, but unless one comes, its request waits 40 ms for a delayed ACK.
         start = partial(nginx, rig, "RSA-2048", cores=rig.cores, workers=1, tickets=1)
         servers = {subject: stack.enter_context(start(subject)) for subject in PAIR}
+        for server in servers.values():
+            server.worker()
         for mode, (keeps_alive, count) in modes.items():
             for size_kb in FILE_SIZES_KB:
                 turn = partial(fetch, rig, servers, size_kb, keeps_alive, count)

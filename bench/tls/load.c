@@ -7,24 +7,14 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#define MAX_KEYS 10000
-
-static void name_file(char path[PC_LINK_PATH_SIZE], const char *folder, unsigned number,
-                      const char *kind)
-{
-    int size = snprintf(path, PC_LINK_PATH_SIZE, "%s/%u.%s", folder, number, kind);
-
-    pc_require(size < PC_LINK_PATH_SIZE, "use so long a path");
-}
-
 /* Writes what `privcall key link` would, without starting a vault for each key. */
 static void make_pair(const char *folder, unsigned number)
 {
-    char path[PC_LINK_PATH_SIZE];
+    char path[PATH_MAX];
     char link[PC_LINK_TEXT_MAX];
     EVP_PKEY *key = EVP_EC_gen("P-256");
 
-    name_file(path, folder, number, "plain");
+    pc_name_key_file(path, folder, number, "plain");
     BIO *file = BIO_new_file(path, "wx");
     pc_require(file != NULL && PEM_write_bio_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL),
                "write a key");
@@ -32,7 +22,7 @@ static void make_pair(const char *folder, unsigned number)
     EVP_PKEY_free(key);
 
     int size = (int)pc_link_format(path, link);
-    name_file(path, folder, number, "linked");
+    pc_name_key_file(path, folder, number, "linked");
     file = BIO_new_file(path, "wx");
     pc_require(size != 0 && file != NULL && BIO_write(file, link, size) == size, "write a link");
     BIO_free(file);
@@ -41,15 +31,11 @@ static void make_pair(const char *folder, unsigned number)
 /* Starts from cold, so the time includes OpenSSL's start and the opening of the vault. */
 static uint64_t time_loading(const char *folder, unsigned count, const char *kind)
 {
-    static EVP_PKEY *keys[MAX_KEYS];
-    const char *provider = strcmp(kind, "linked") == 0 ? "privcall" : "default";
-    char path[PC_LINK_PATH_SIZE];
+    static EVP_PKEY *keys[PC_MAX_KEYS];
     uint64_t start = pc_clock_ns();
 
-    for (unsigned i = 0; i < count; i++) {
-        name_file(path, folder, i, kind);
-        keys[i] = pc_read_key(path, provider);
-    }
+    for (unsigned i = 0; i < count; i++)
+        keys[i] = pc_read_key(folder, i, kind);
     uint64_t elapsed = pc_clock_ns() - start;
     for (unsigned i = 0; i < count; i++)
         EVP_PKEY_free(keys[i]);
@@ -60,7 +46,7 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         errx(2, "usage: bench-tls-load make|plain|linked ABSOLUTE_FOLDER COUNT");
-    unsigned count = pc_parse_count(argv[3], MAX_KEYS);
+    unsigned count = pc_parse_count(argv[3], PC_MAX_KEYS);
 
     if (strcmp(argv[1], "make") == 0)
         for (unsigned i = 0; i < count; i++)

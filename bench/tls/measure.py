@@ -15,7 +15,10 @@ from rig import Failure, Rig, adopt_orphans, choose_cores
 
 PARTS = {
     "handshakes": (experiments.handshakes, report.handshakes),
+    "connections": (experiments.connections, report.connections),
+    "tasks": (experiments.tasks, report.tasks),
     "signatures": (experiments.signatures, report.signatures),
+    "round-robin": (experiments.round_robin, report.round_robin),
     "loading": (experiments.loading, report.loading),
     "files": (experiments.files, report.files),
 }

@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments import Case
+from experiments import WORKERS, Case
 from rig import run
 
 HANDSHAKE_TARGET = 0.95
+CONNECTION_TARGETS = {"without TLS": 0.95, "with TLS": 0.85}
+TASKS_TARGET = 4
 SIGNATURE_TARGET = 1.5
+ROUND_ROBIN_TARGET = 1.6
 LOAD_TARGET = 2
 TENFOLD_LOAD_TARGET = 12
 
@@ -46,6 +49,10 @@ def at_most(spread: Spread, target: float) -> Row:
     return [str(spread), verdict(spread.median <= target, f"≤ {target}")]
 
 
+def at_least(spread: Spread, target: float) -> Row:
+    return [str(spread), verdict(spread.median >= target, f"≥ {target}")]
+
+
 def table(header: str, rows: Iterable[Row]) -> str:
     names = header.split(", ")
     lines = [f"| {' | '.join(row)} |" for row in [names, *rows]]
@@ -57,13 +64,11 @@ def medians(case: Case, measure: str, subjects: Iterable[str], digits: int = 0) 
 
 
 def rate_row(case: Case) -> Row:
-    linked = ratio(case, "per_second")
     return [
         *case.name,
         *medians(case, "per_second", ["plain", "linked", "softhsm"]),
         str(ratio(case, "per_second", "softhsm")),
-        str(linked),
-        verdict(linked.median >= HANDSHAKE_TARGET, f"≥ {HANDSHAKE_TARGET}"),
+        *at_least(ratio(case, "per_second"), HANDSHAKE_TARGET),
     ]
 
 
@@ -88,6 +93,30 @@ def handshakes(cases: list[Case]) -> Iterator[str]:
     yield table(f"{columns}, {ratios}", map(cpu_row, cases))
 
 
+def connections(cases: list[Case]) -> Iterator[str]:
+    def row(case: Case) -> Row:
+        ending = at_least(ratio(case, "per_second"), CONNECTION_TARGETS[case.name[1]])
+        return [*case.name, *medians(case, "per_second", ["plain", "linked"]), *ending]
+
+    yield "Connections to PostgreSQL per second:"
+    yield table("Key, Connection, Plain, Linked, Linked / plain, Target", map(row, cases))
+
+
+def tasks(cases: list[Case]) -> Iterator[str]:
+    def row(case: Case) -> Row:
+        share = median(case, "linked", "tasks") / WORKERS
+        return [
+            *case.name,
+            *medians(case, "tasks", ["plain", "linked"]),
+            *medians(case, "processes", ["linked"]),
+            f"{share:.2f}",
+            verdict(share <= TASKS_TARGET, f"≤ {TASKS_TARGET}"),
+        ]
+
+    yield f"Tasks of nginx with {WORKERS} workers:"
+    yield table("State, Plain, Linked, In processes, Linked / workers, Target", map(row, cases))
+
+
 def time_row(case: Case) -> Row:
     return [*case.name, *medians(case, "us", ["plain", "linked"], digits=1)]
 
@@ -96,6 +125,12 @@ def signatures(cases: list[Case]) -> Iterator[str]:
     yield "One P-256 signature, in µs:"
     rows = ([*time_row(case), *at_most(ratio(case, "us"), SIGNATURE_TARGET)] for case in cases)
     yield table("Layout, Pace, Plain, Linked, Linked / plain, Target", rows)
+
+
+def round_robin(cases: list[Case]) -> Iterator[str]:
+    yield "One P-256 signature, with many keys in turn, in µs:"
+    rows = ([*time_row(case), *at_most(ratio(case, "us"), ROUND_ROBIN_TARGET)] for case in cases)
+    yield table("Keys, Plain, Linked, Linked / plain, Target", rows)
 
 
 def loading(cases: list[Case]) -> Iterator[str]:

@@ -17,6 +17,7 @@ KEY_OPTIONS = {
     "RSA-2048": ["-newkey", "rsa:2048"],
     "P-256": ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
 }
+LOCKED_BYTES = 8 << 20
 PATIENCE_SECONDS = 120
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -42,6 +43,14 @@ class Rig:
         """`kind` is plain, linked or certificate."""
         return self.folder / f"{key}.{kind}"
 
+    def many_keys(self, count: int) -> Path:
+        """A folder of distinct P-256 keys and their links."""
+        folder = self.folder / f"{count}-keys"
+        if not folder.exists():
+            folder.mkdir()
+            run([self.program("load"), "make", folder, count])
+        return folder
+
     def make_keys(self) -> None:
         for key, options in KEY_OPTIONS.items():
             plain = self.file(key, "plain")
@@ -64,6 +73,14 @@ def choose_cores() -> tuple[int, int]:
 
 def confined(cores: Cores, command: Command) -> Command:
     return ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
+
+
+def with_usual_locked_memory(command: Command) -> Command:
+    """Root also gives up the capabilities that let it pass the limit, or raise it."""
+    dropped = "-ipc_lock,-sys_resource"
+    drop = ["setpriv", f"--bounding-set={dropped}", f"--inh-caps={dropped}"]
+    limit = ["prlimit", f"--memlock={LOCKED_BYTES}:{LOCKED_BYTES}"]
+    return [*limit, *(drop if os.geteuid() == 0 else []), *command]
 
 
 def environment(added: Mapping[str, str] | None) -> dict[str, str]:
@@ -93,7 +110,11 @@ def run(command: Command, env: Mapping[str, str] | None = None, stdin: str = "")
 
 @contextlib.contextmanager
 def serving(
-    command: Command, env: Mapping[str, str], is_ready: Callable[[], bool], log: Path
+    command: Command,
+    env: Mapping[str, str],
+    is_ready: Callable[[], bool],
+    log: Path,
+    stop: signal.Signals = signal.SIGKILL,
 ) -> Iterator[None]:
     with log.open("w") as output:
         server = subprocess.Popen(
@@ -113,14 +134,21 @@ def serving(
         yield
     finally:
         if server.returncode is None:
-            os.killpg(server.pid, signal.SIGKILL)
-            server.wait()
+            os.killpg(server.pid, stop)
+            server.wait(PATIENCE_SECONDS)
 
 
 def adopt_orphans() -> None:
     """A vault's helper leaves its parent. This keeps it among our descendants."""
     if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
         raise Failure("cannot become a subreaper, and so cannot count the helpers' CPU time")
+
+
+def reap_orphans() -> None:
+    """A server that forks for each connection could fill the process table with ended helpers."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0] != 0:
+            pass
 
 
 def descendants() -> dict[int, str]:
@@ -137,6 +165,13 @@ def descendants() -> dict[int, str]:
     for pid, _ in found:
         found += children.get(pid, [])
     return dict(found)
+
+
+def count_tasks(pid: int) -> int:
+    try:
+        return len(os.listdir(f"/proc/{pid}/task"))
+    except (FileNotFoundError, ProcessLookupError):  # it has just ended
+        return 0
 
 
 def cpu_ns(pid: int) -> int:

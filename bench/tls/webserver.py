@@ -54,6 +54,7 @@ http {{
         ssl_conf_command NumTickets {tickets};
         root ../files;
         location = /nothing {{ return 204; }}
+        location = /worker {{ return 200 $pid; }}
     }}
 }}
 """
@@ -64,15 +65,19 @@ class Server:
     port: int
     certificate: Path
 
-    def answers(self) -> bool:
-        """Asks with a real client, which checks the certificate and the signature."""
+    def worker(self) -> int:
+        """Asks who answers, with a real client that checks the certificate and the signature."""
         context = ssl.create_default_context(cafile=self.certificate)
         context.check_hostname = False
         client = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=20, context=context)
-        with contextlib.closing(client), contextlib.suppress(ConnectionRefusedError):
-            client.request("GET", "/nothing")
-            return client.getresponse().status == 204
-        return False
+        with contextlib.closing(client):
+            client.request("GET", "/worker")
+            return int(client.getresponse().read())
+
+    def listens(self) -> bool:
+        """Makes no handshake, so that no worker has used its key afterwards."""
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 def free_port() -> int:
@@ -122,7 +127,7 @@ def nginx(
         )
         (home / "nginx.conf").write_text(settings)
         command = [*rig.launcher(subject), "nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]
-        stack.enter_context(serving(confined(cores, command), env, server.answers, home / "log"))
+        stack.enter_context(serving(confined(cores, command), env, server.listens, home / "log"))
         if subject == "linked" and "privcall-vault" not in descendants().values():
             raise Failure("nginx has no vault whose CPU time can be counted")
         yield server
