@@ -18,6 +18,9 @@ enum pc_key_type {
     PC_KEY_EC,
     PC_KEY_ED25519,
     PC_KEY_ED448,
+    PC_KEY_RSA_PSS,
+    PC_KEY_X25519,
+    PC_KEY_X448,
     PC_KEY_TYPE_COUNT,
 };
 
@@ -54,6 +57,8 @@ enum pc_reason {
     PC_KEY_NOT_EXPORTABLE,
     PC_KEY_MISMATCHED,
     PC_KEY_SET_UID,
+    PC_KEY_EXCLUDED,
+    PC_KEY_PROGRAM_UNSUPPORTED,
     PC_KEY_REASON_COUNT,
 };
 

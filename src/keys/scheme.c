@@ -4,7 +4,8 @@
 #include <openssl/objects.h>
 #include <openssl/rsa.h>
 
-const char *const pc_key_type_names[PC_KEY_TYPE_COUNT] = {"RSA", "EC", "ED25519", "ED448"};
+const char *const pc_key_type_names[PC_KEY_TYPE_COUNT] = {"RSA",     "EC",     "ED25519", "ED448",
+                                                          "RSA-PSS", "X25519", "X448"};
 
 static OSSL_PARAM digest_param(const char *key, int nid)
 {

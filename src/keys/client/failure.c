@@ -35,6 +35,9 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
     [PC_KEY_NOT_EXPORTABLE] = "the private part of a linked key cannot be exported",
     [PC_KEY_SET_UID] = "a set-uid or otherwise privileged program does not follow key links",
     [PC_KEY_MISMATCHED] = "the key's private and public parts do not match",
+    [PC_KEY_EXCLUDED] = "OpenSSL's default properties exclude provider=privcall",
+    [PC_KEY_PROGRAM_UNSUPPORTED] =
+        "this program needs the private numbers, so it cannot use a key link",
 };
 
 bool pc_failed(struct pc_failure *failure, enum pc_reason reason)
