@@ -68,6 +68,11 @@ struct Slot {
     {
         return words() * word_size;
     }
+
+    bool operator==(const Slot &other) const
+    {
+        return bytes == other.bytes && checked == other.checked && key == other.key;
+    }
 };
 
 // One array of structs around a field.

@@ -1,8 +1,9 @@
-// The C library's functions that copy, fill or move memory, when given sealed objects.
+// The C library's functions that read, write or move memory, when given sealed objects.
 #ifndef PRIVCALL_SEALED_FRONT_LIBRARY_H
 #define PRIVCALL_SEALED_FRONT_LIBRARY_H
 
-#include "sizes.h"
+#include "places.h"
+#include "signatures.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -13,7 +14,8 @@ class Library
 {
   public:
     Library(Tree &nodes, Types &known)
-        : tree(nodes), context(nodes.context), types(known), sizes(nodes, known)
+        : tree(nodes), context(nodes.context), types(known), sizes(nodes, known),
+          locator(nodes, known)
     {
     }
 
@@ -22,29 +24,24 @@ class Library
         return is_copy(call) || is_fill(call);
     }
 
+    static bool knows(const CallExpr *call)
+    {
+        return signature_of(call) != nullptr;
+    }
+
     void follow(CallExpr *call)
     {
-        StringRef name = name_of_callee(call);
-        unsigned count = call->getNumArgs();
-        if (is_copy(call))
-            follow_copy(call, name);
-        else if (is_fill(call))
-            follow_fill(call, name == "memset" ? 2 : 1);
-        else if (is_calloc(call))
+        if (is_calloc(call))
             await_conversion(call);
-        else if (count >= 2 && is_one_of(name, {"realloc", "reallocarray", "qsort", "qsort_r"}))
-            refuse(call, name, 0, "it moves sealed values; move them by assignment or memcpy");
-        else if (count >= 1 && name.startswith("__sync_"))
-            refuse(call, name, 0, "a sealed value cannot be atomic; guard it with a lock");
-        else if (count == 3 && is_one_of(name, {"memcmp", "bcmp", "bcopy"}))
-            refuse(call, name, 0, raw_bytes) || refuse(call, name, 1, raw_bytes);
+        else if (!(is_copy(call) && follow_copy(call)) && !(is_fill(call) && follow_fill(call)))
+            refuse_buffers(call);
     }
 
     // Only the conversion of its result tells what calloc has made.
     void follow(CastExpr *conversion)
     {
         QualType type = sealed_target(conversion);
-        if (!type.isNull() || is_bytes(conversion))
+        if (!type.isNull() || points_to_bytes(conversion))
             follow_allocations(conversion, type);
     }
 
@@ -58,24 +55,9 @@ class Library
     }
 
   private:
-    static constexpr char raw_bytes[] =
-        "sealed bytes mean nothing at another address; go field by field, or cast to 'char *' if "
-        "the encrypted bytes are what you want";
-
     static bool is_one_of(StringRef name, std::initializer_list<StringRef> names)
     {
         return llvm::is_contained(names, name);
-    }
-
-    // Without the decoration of __builtin___memcpy_chk.
-    static StringRef name_of_callee(const CallExpr *call)
-    {
-        const FunctionDecl *callee = call->getDirectCallee();
-        StringRef name = callee && callee->getIdentifier() ? callee->getName() : "";
-        name.consume_front("__builtin_");
-        if (name.consume_back("_chk"))
-            name.consume_front("__");
-        return name;
     }
 
     static bool is_copy(const CallExpr *call)
@@ -96,12 +78,6 @@ class Library
         return call->getNumArgs() == 2 && name_of_callee(call) == "calloc";
     }
 
-    static bool is_bytes(const Expr *pointer)
-    {
-        QualType type = pointer->getType();
-        return type->isPointerType() && type->getPointeeType()->isCharType();
-    }
-
     // What `pointer` points to, if that holds something sealed; for an array, its elements.
     QualType sealed_target(const Expr *pointer) const
     {
@@ -115,52 +91,40 @@ class Library
         return context.getBaseElementType(type).getUnqualifiedType();
     }
 
-    // The same, through any casts.
-    QualType sealed_origin(const Expr *pointer) const
+    // The same, through casts and arithmetic, for a function that is given `size` bytes there.
+    QualType sealed_origin(Expr *pointer, const Expr *size) const
     {
-        QualType type = sealed_target(pointer);
-        const auto *conversion = dyn_cast<CastExpr>(pointer->IgnoreParens());
-        return type.isNull() && conversion ? sealed_origin(conversion->getSubExpr()) : type;
+        const Expr *bare = pointer->IgnoreParenCasts();
+        QualType found = sealed_target(bare);
+        // Behind a cast, p + 1 may be a trailer, unless the size says otherwise.
+        if (!found.isNull() && sizes.is_multiple(size, found))
+            return found;
+        found = sealed_target(without_void(pointer));
+        if (!found.isNull())
+            return found;
+        for (const Place &place : locator.of_pointer(pointer)) {
+            if (place.route != Place::Start)
+                return {};
+            QualType type = context.getBaseElementType(place.object).getUnqualifiedType();
+            if (!found.isNull() && !context.hasSameType(found, type))
+                return {};
+            found = type;
+        }
+        return found;
     }
 
-    // The same, unless a cast to char * asks for the raw bytes.
-    QualType sealed_unless_raw(const Expr *pointer) const
+    static const Expr *without_void(const Expr *pointer)
     {
-        QualType type = sealed_target(pointer);
         const auto *conversion = dyn_cast<CastExpr>(pointer->IgnoreParens());
-        if (!type.isNull() || !conversion || is_bytes(conversion))
-            return type;
-        return sealed_unless_raw(conversion->getSubExpr());
-    }
-
-    bool refuse(const CallExpr *call, StringRef name, unsigned index, const char *reason)
-    {
-        const Expr *argument = call->getArg(index);
-        QualType type = sealed_unless_raw(argument);
-        if (!type.isNull())
-            tree.error(argument->getExprLoc(), "cannot follow '" + type.getAsString() +
-                                                   "' through " + name + ": " + reason);
-        return !type.isNull();
+        return conversion && pointer->getType()->isVoidPointerType()
+                   ? without_void(conversion->getSubExpr())
+                   : pointer;
     }
 
     void await_conversion(const CallExpr *call)
     {
         if (sizes.measures_sealed(call->getArg(0)) || sizes.measures_sealed(call->getArg(1)))
             untyped.insert(call);
-    }
-
-    // Whether the value of `node` may be that of its child.
-    static bool passes_on(const Stmt *node, const Stmt *child)
-    {
-        if (const auto *choice = dyn_cast<AbstractConditionalOperator>(node))
-            return child != choice->getCond();
-        if (const auto *both = dyn_cast<BinaryOperator>(node))
-            return (both->isCommaOp() || both->getOpcode() == BO_Assign) && child == both->getRHS();
-        if (const auto *block = dyn_cast<CompoundStmt>(node))
-            return child == block->getStmtExprResult();
-        if (const auto *unary = dyn_cast<UnaryOperator>(node))
-            return unary->getOpcode() == UO_Extension;
-        return isa<ParenExpr, CastExpr, StmtExpr>(node);
     }
 
     // Marks each calloc whose result `node` may be. With no type, it has made raw bytes.
@@ -180,41 +144,113 @@ class Library
         }
     }
 
-    void refuse_overrun(Expr *pointer, const Expr *size)
+    bool follow_copy(CallExpr *call)
     {
-        pointer = pointer->IgnoreParens();
-        auto *conversion = dyn_cast<CastExpr>(pointer);
-        if (!conversion || addressed_by(conversion))
-            sizes.refuse_overrun(pointer, size);
-        else if (!is_bytes(conversion))
-            refuse_overrun(conversion->getSubExpr(), size);
+        const Expr *size = call->getArg(2);
+        QualType to = sealed_origin(call->getArg(0), size);
+        QualType from = sealed_origin(call->getArg(1), size);
+        if (to.isNull() || from.isNull() || !context.hasSameUnqualifiedType(to, from))
+            return false;
+        if (sizes.check({size}, from))
+            call->setArg(1, tree.marked(mark::copied, call->getArg(1), types.layout_of(from)));
+        return true;
     }
 
-    void follow_copy(CallExpr *call, StringRef name)
+    bool follow_fill(CallExpr *call)
     {
-        QualType to = sealed_origin(call->getArg(0)), from = sealed_origin(call->getArg(1));
-        if (!to.isNull() && !from.isNull() && context.hasSameUnqualifiedType(to, from)) {
-            if (sizes.check({call->getArg(2)}, from))
-                call->setArg(1, tree.marked(mark::copied, call->getArg(1), types.layout_of(from)));
-        } else if (!refuse(call, name, 0, raw_bytes) && !refuse(call, name, 1, raw_bytes)) {
-            refuse_overrun(call->getArg(0), call->getArg(2));
-            refuse_overrun(call->getArg(1), call->getArg(2));
-        }
-    }
-
-    void follow_fill(CallExpr *call, unsigned size)
-    {
-        QualType type = sealed_unless_raw(call->getArg(0));
-        if (type.isNull())
-            refuse_overrun(call->getArg(0), call->getArg(size));
-        else if (sizes.check({call->getArg(size)}, type))
+        const Expr *size = call->getArg(call->getNumArgs() == 2 ? 1 : 2);
+        QualType type = sealed_origin(call->getArg(0), size);
+        if (!type.isNull() && sizes.check({size}, type))
             call->setArg(0, tree.marked(mark::filled, call->getArg(0), types.layout_of(type)));
+        return !type.isNull();
+    }
+
+    // The first sealed value that a function may reach from a place. With no size, it stops at a
+    // zero or the like, so only its first byte is certain.
+    llvm::Optional<SealedValue> reached(const Place &place, ArrayRef<const Expr *> factors) const
+    {
+        bool is_of_struct = llvm::any_of(factors, [&](const Expr *each) {
+            return sizes.measures_sealed(each) || Sizes::has_offsetof(each);
+        });
+        if (place.route == Place::Anywhere)
+            return is_of_struct ? types.next_sealed(place.object, 0) : llvm::None;
+        if (llvm::Optional<uint64_t> size = sizes.product(factors))
+            return locator.sealed_within(place, *size);
+        bool is_scalar =
+            !place.object.isNull() && place.object->isScalarType() && !place.object->isCharType();
+        bool runs_on = place.route == Place::Start || is_scalar || is_of_struct;
+        return locator.sealed_within(place, runs_on ? UINT64_MAX : 1);
+    }
+
+    // A cast of a whole object to char * asks for its encrypted bytes. They can be read, but they
+    // mean nothing as another type, or next to those of another object.
+    static bool asks_for_bytes(const Expr *pointer, const Place &place, const Expr *other)
+    {
+        if (!points_to_bytes(without_void(pointer)) ||
+            (place.route != Place::Start && place.route != Place::Anywhere))
+            return false;
+        const Type *type =
+            other ? other->IgnoreParenCasts()->getType()->getPointeeOrArrayElementType() : nullptr;
+        return !type || type->getBaseElementTypeUnsafe()->isCharType() || type->isVoidType();
+    }
+
+    void refuse_buffers(CallExpr *call)
+    {
+        const Signature *signature = signature_of(call);
+        if (!signature)
+            return;
+        std::vector<const Expr *> factors;
+        std::vector<std::pair<char, Expr *>> buffers;
+        for (auto [role, argument] : llvm::zip(signature->roles, call->arguments()))
+            if (role == 'n')
+                factors.push_back(argument);
+            else if (role != '-')
+                buffers.emplace_back(role, argument);
+        for (size_t i = 0; i < buffers.size(); i++)
+            if (refuse_buffer(call, buffers[i].first, buffers[i].second,
+                              buffers.size() == 2 ? buffers[1 - i].second : nullptr, factors))
+                return;
+    }
+
+    bool refuse_buffer(const CallExpr *call, char role, Expr *pointer, const Expr *other,
+                       ArrayRef<const Expr *> factors)
+    {
+        Places places = locator.of_pointer(pointer);
+        if (QualType type = sealed_target(without_void(pointer));
+            !type.isNull() && places.size() == 1 && places[0].route != Place::Start)
+            places = {locator.at_start(type)};
+        for (const Place &place : places) {
+            bool moves_all = role == 'm' && place.route == Place::Start;
+            auto value = moves_all ? types.next_sealed(place.object, 0) : reached(place, factors);
+            if (!value || (role == 'r' && asks_for_bytes(pointer, place, other)))
+                continue;
+            tree.error(pointer->getExprLoc(), "cannot follow " + value->name() + " through " +
+                                                  name_of_callee(call) + "; " + advice(role));
+            return true;
+        }
+        return false;
+    }
+
+    static const char *advice(char role)
+    {
+        switch (role) {
+        case 'm':
+            return "move its struct by assignment or memcpy";
+        case 'a':
+            return "a sealed value cannot be atomic, so guard it with a lock";
+        case 'r':
+            return "go field by field, or cast its struct to 'char *' to read the encrypted bytes "
+                   "into an array of char";
+        default:
+            return "assign it by its name, and go field by field";
+        }
     }
 
     Tree &tree;
     ASTContext &context;
     Types &types;
     Sizes sizes;
+    Locator locator;
     // Calls of calloc for sealed objects, until a conversion is seen.
     llvm::SetVector<const CallExpr *> untyped;
 };

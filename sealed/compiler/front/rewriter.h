@@ -2,6 +2,7 @@
 #ifndef PRIVCALL_SEALED_FRONT_REWRITER_H
 #define PRIVCALL_SEALED_FRONT_REWRITER_H
 
+#include "aliases.h"
 #include "initialisers.h"
 #include "library.h"
 #include "objects.h"
@@ -14,6 +15,7 @@ class Rewriter
   public:
     Rewriter(Tree &nodes, Types &known)
         : tree(nodes), types(known), objects(nodes, known), library(nodes, known),
+          aliases(nodes, known),
           initialisers(nodes, known, [this](Expr *each) { return cast<Expr>(rewrite(each)); })
     {
     }
@@ -55,6 +57,7 @@ class Rewriter
         objects.refuse_by_value(function->getReturnType(), function->getLocation());
         for (const ParmVarDecl *parameter : function->parameters())
             objects.refuse_by_value(parameter->getType(), parameter->getLocation());
+        aliases.check(function->getBody());
         objects.note_addresses(function->getBody());
         rewrite(function->getBody());
         library.refuse_untyped_allocations();
@@ -65,6 +68,8 @@ class Rewriter
     {
         types.refuse_atomic(variable);
         Expr *given = variable->getInit();
+        if (given && variable->isFileVarDecl() && !aliases.check(given))
+            aliases.refuse_escape(given);
         if (variable->hasGlobalStorage()) {
             if (given)
                 objects.check_constant(given);
@@ -213,6 +218,7 @@ class Rewriter
     Types &types;
     Objects objects;
     Library library;
+    Aliases aliases;
     Initialisers initialisers;
     llvm::DenseMap<Stmt *, Stmt *> done;
 };

@@ -25,29 +25,16 @@ class Sizes
         bool is_one_object = layout.stride == 0 || (size && *size <= layout.stride);
         if (!is_one_object)
             tree.error(factors.back()->getExprLoc(),
-                       "cannot tell how many '" + layout.name +
-                           "' this size covers; write it as a count times sizeof, or end the "
-                           "struct with a flexible array");
-        else if (size &&
-                 llvm::any_of(layout.runs, [&](const Run &run) { return cuts(run, *size); }))
+                       "cannot tell how many '" + layout.name + "' this size covers, to set " +
+                           types.next_sealed(type, 0)->name() +
+                           " in each; write it as a count times sizeof, or end the struct with a "
+                           "flexible array");
+        else if (auto value = size ? types.next_sealed(type, *size) : llvm::None;
+                 value && uint64_t(value->offset) < *size)
             tree.error(factors.back()->getExprLoc(),
-                       "this size ends inside a sealed value of '" + layout.name +
-                           "'; end it at the offsetof of the next field");
+                       "this size ends inside " + value->name() +
+                           "; end it at the offsetof of the next field");
         return is_one_object;
-    }
-
-    // As in memset(&s.plain, 0, sizeof s - offsetof(struct s, plain)).
-    void refuse_overrun(Expr *pointer, const Expr *size)
-    {
-        auto *member = dyn_cast_or_null<MemberExpr>(addressed_by(pointer));
-        llvm::Optional<uint64_t> room = member ? room_from(member, 0) : llvm::None;
-        if (!room)
-            return;
-        llvm::Optional<uint64_t> bytes = product(size);
-        if (bytes ? *bytes > *room : member->getType()->isScalarType() || has_offsetof(size))
-            tree.error(size->getExprLoc(), "this size may run from '" +
-                                               name_of(cast<FieldDecl>(member->getMemberDecl())) +
-                                               "' over a sealed value; go field by field");
     }
 
     // Whether it is the size of sealed objects, with or without more.
@@ -61,7 +48,6 @@ class Sizes
         return !type.isNull() && types.holds_sealed(type);
     }
 
-  private:
     // A const variable stands for its initialiser, unless that may name the variable itself.
     static const Expr *unwrap(const Expr *size)
     {
@@ -74,27 +60,11 @@ class Sizes
         return unwrap(variable->getInit());
     }
 
-    static bool contains(const Stmt *node, const Stmt *part)
-    {
-        return node == part || llvm::any_of(node->children(), [&](const Stmt *child) {
-                   return child && contains(child, part);
-               });
-    }
-
     static bool has_offsetof(const Stmt *node)
     {
         return isa<OffsetOfExpr>(node) || llvm::any_of(node->children(), [](const Stmt *child) {
                    return child && has_offsetof(child);
                });
-    }
-
-    // For a sizeof, its type; for that of an array, the elements'.
-    QualType measured(const Expr *size) const
-    {
-        const auto *of = dyn_cast<UnaryExprOrTypeTraitExpr>(size);
-        if (!of || of->getKind() != UETT_SizeOf)
-            return {};
-        return context.getBaseElementType(of->getTypeOfArgument());
     }
 
     bool is_multiple(const Expr *size, QualType type) const
@@ -126,31 +96,21 @@ class Sizes
         return total;
     }
 
-    static bool cuts(const Run &run, uint64_t size)
+  private:
+    static bool contains(const Stmt *node, const Stmt *part)
     {
-        if (size <= run.offset)
-            return false;
-        size -= run.offset;
-        for (const Repeat &repeat : run.repeats) {
-            if (size / repeat.stride >= repeat.count)
-                return false;
-            size %= repeat.stride;
-        }
-        return size < run.count * run.slot.size() && size % run.slot.size() != 0;
+        return node == part || llvm::any_of(node->children(), [&](const Stmt *child) {
+                   return child && contains(child, part);
+               });
     }
 
-    // From `offset` in the member to the next sealed value of the structs around it, if any.
-    llvm::Optional<uint64_t> room_from(const MemberExpr *member, uint64_t offset) const
+    // For a sizeof, its type; for that of an array, the elements'.
+    QualType measured(const Expr *size) const
     {
-        const auto *field = cast<FieldDecl>(member->getMemberDecl());
-        QualType record = context.getRecordType(field->getParent());
-        offset += context.getFieldOffset(field) / context.getCharWidth();
-        if (types.holds_sealed(record))
-            for (const Run &run : types.layout_of(record).runs)
-                if (run.offset >= offset)
-                    return run.offset - offset;
-        const auto *outer = dyn_cast<MemberExpr>(member->getBase()->IgnoreParens());
-        return outer && !member->isArrow() ? room_from(outer, offset) : llvm::None;
+        const auto *of = dyn_cast<UnaryExprOrTypeTraitExpr>(size);
+        if (!of || of->getKind() != UETT_SizeOf)
+            return {};
+        return context.getBaseElementType(of->getTypeOfArgument());
     }
 
     Tree &tree;

@@ -42,6 +42,24 @@ inline std::string name_of(const FieldDecl *field)
     return own.str();
 }
 
+// One value in an object.
+struct SealedValue {
+    int64_t offset;
+    Slot slot;
+    // Null for a function pointer that is in no struct.
+    const FieldDecl *field;
+
+    int64_t end() const
+    {
+        return offset + slot.size();
+    }
+
+    std::string name() const
+    {
+        return field ? "sealed field '" + name_of(field) + "'" : "a sealed function pointer";
+    }
+};
+
 class Types
 {
   public:
@@ -101,6 +119,53 @@ class Types
             layout.stride = 0;
         add_runs(layout.runs, element, 0, {});
         return layout;
+    }
+
+    int64_t offset_of(const FieldDecl *field) const
+    {
+        return context.getFieldOffset(field) / context.getCharWidth();
+    }
+
+    // The first sealed value of `type` that ends after `offset`.
+    llvm::Optional<SealedValue> next_sealed(QualType type, int64_t offset,
+                                            const FieldDecl *field = nullptr) const
+    {
+        if (field ? !holds_sealed(field) : !holds_sealed(type))
+            return llvm::None;
+        QualType element = context.getBaseElementType(type);
+        const RecordDecl *record = element->getAsRecordDecl();
+        Slot slot = field && is_annotated(field) ? slot_of(field) : function_pointer_slot;
+        int64_t stride = record ? tree.size_of(element) : slot.size();
+        for (uint64_t i = std::max<int64_t>(offset, 0) / stride; i < count_of(type); i++) {
+            if (!record)
+                return SealedValue{int64_t(i) * stride, slot, field};
+            for (const FieldDecl *inner : record->fields()) {
+                int64_t start = i * stride + offset_of(inner);
+                if (auto value = next_sealed(inner->getType(), offset - start, inner))
+                    return SealedValue{start + value->offset, value->slot, value->field};
+            }
+        }
+        return llvm::None;
+    }
+
+    // The element or field that `offset` is in, or after. The offset becomes one into that.
+    QualType part_at(QualType type, int64_t &offset) const
+    {
+        if (offset < 0 || type->isIncompleteType() || uint64_t(offset) >= tree.size_of(type))
+            return {};
+        if (const ArrayType *array = context.getAsArrayType(type)) {
+            offset %= tree.size_of(array->getElementType());
+            return array->getElementType();
+        }
+        const FieldDecl *last = nullptr;
+        if (const RecordDecl *record = type->getAsRecordDecl())
+            for (const FieldDecl *field : record->fields())
+                if (!field->isUnnamedBitfield() && offset_of(field) <= offset)
+                    last = field;
+        if (!last || is_annotated(last))
+            return {};
+        offset -= offset_of(last);
+        return last->getType();
     }
 
     void refuse_atomic(const ValueDecl *declaration)
@@ -205,7 +270,7 @@ class Types
         if (count_of(type) > 1)
             repeats.push_back({count_of(type), tree.size_of(element)});
         for (const FieldDecl *field : element->getAsRecordDecl()->fields()) {
-            uint64_t at = offset + context.getFieldOffset(field) / context.getCharWidth();
+            uint64_t at = offset + offset_of(field);
             if (is_annotated(field))
                 runs.push_back({at, slot_of(field), count_of(field->getType()), repeats});
             else if (holds_sealed(field))

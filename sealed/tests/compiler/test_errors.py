@@ -21,7 +21,7 @@ struct s give(void);
 """
 ESCAPES = "the address of sealed field 's.id' escapes"
 BY_VALUE = "cannot be passed or returned by value"
-HOW_MANY, RUNS_OVER = "cannot tell how many", "over a sealed value"
+HOW_MANY, RUNS_OVER = "cannot tell how many", "cannot follow sealed field 's.id' through"
 ONLY_FIELDS = "only a field of a struct can be sealed"
 ONLY_INTEGERS = "only integers and pointers of up to 64 bits"
 
@@ -37,8 +37,8 @@ STATEMENTS = {
     "g = give();": BY_VALUE,
     "__builtin_va_list list; g = __builtin_va_arg(list, struct s);": BY_VALUE,
     "p->plain = (p ? g : *p).id;": "cannot follow 's.id' in a temporary",
-    "char bytes[64]; memcpy(bytes, p, sizeof *p);": "cannot follow 'struct s' through memcpy",
-    "struct outer o; memcpy(&o, p, sizeof *p);": "cannot follow 'struct outer' through memcpy",
+    "char bytes[64]; memcpy(bytes, p, sizeof *p);": "field 's.id' through memcpy",
+    "struct outer o; memcpy(&o, p, sizeof *p);": "field 's.id' through memcpy",
     "p->plain = memcmp(p, &g, sizeof g);": "through memcmp",
     "p = realloc(p, 99);": "through realloc",
     "qsort(p, 2, sizeof *p, 0);": "through qsort",
@@ -51,7 +51,7 @@ STATEMENTS = {
     "size_t size = sizeof *m + 99; m = calloc(1, size);": HOW_MANY,
     "memset(&m->head, 0, sizeof *m);": HOW_MANY,
     "p = calloc(1, sizeof *m);": HOW_MANY,
-    "memset(p, 0, sizeof p->id);": "ends inside a sealed value",
+    "memset(p, 0, sizeof p->id);": "ends inside sealed field 's.id'",
     "void *q = calloc(1, sizeof *p); p = q;": "cannot tell what this calloc makes",
     "memset(&m->second, 0, sizeof *m - __builtin_offsetof(struct old, second));": RUNS_OVER,
     "memcpy(&m->first, m->text, g.plain);": RUNS_OVER,
@@ -139,7 +139,7 @@ def test_what_only_looks_like_an_escape_compiles(compile_text):
         p->plain = sizeof &p->id + sizeof p->pin + __builtin_offsetof(struct s, pin);
         __typeof__(p->id) copy = _Generic(0, int: p->id, default: &p->id);
         memset(&m->first, 0, 2 * sizeof(int)), memset(m->text, 0, g.plain);
-        take((char *)calloc(1, sizeof g)), take(realloc((char *)p, 99));
+        take((char *)calloc(1, sizeof g));
         char bytes[sizeof g];
         memcpy(bytes, (char *)p, sizeof bytes), take(bytes), p->id = copy;"""
     result = compile_text(f"{PRELUDE}void f(void) {{ {body} }}", "-O2", options=["spills=ignore"])

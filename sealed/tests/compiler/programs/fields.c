@@ -225,6 +225,47 @@ static void a_copy_between_two_casts_seals_again(void)
     CHECK(is_ann(&copy));
 }
 
+static void a_fill_behind_a_cast_seals_what_it_writes(void)
+{
+    struct account a = ANN, b = ANN, c = ANN, d = ANN;
+    volatile int one = 1;
+    memset((char *)&a, 0, sizeof a);
+    explicit_bzero((void *)(uintptr_t)&b, sizeof b);
+    explicit_bzero(one ? (unsigned char *)&c : (unsigned char *)&d, sizeof c);
+    CHECK(is_zero(&a) && is_zero(&b) && is_zero(&c) && is_ann(&d));
+    memset((char *)&d.plain - offsetof(struct account, plain), 0, sizeof d);
+    CHECK(is_zero(&d));
+}
+
+static void an_offset_may_lead_to_a_whole_struct(void)
+{
+    struct team t = TEAM;
+    memcpy((char *)t.members + 2 * sizeof *t.members, (char *)&global_ann, sizeof global_ann);
+    memset((char *)&t + offsetof(struct team, members[1]), 0, sizeof *t.members);
+    CHECK(is_zero(t.members + 1) && is_ann(t.members + 2) && t.grid[1][2] == 6);
+    memset((char *)(t.members + 2), 0, sizeof *t.members);
+    CHECK(is_zero(t.members + 2));
+}
+
+static void a_trailer_behind_a_cast_stays_plain(void)
+{
+    struct account *a = malloc(2 * sizeof *a);
+    memset((char *)(a + 1), 'x', 32);
+    CHECK(memcmp((char *)(a + 1) + 8, "xxxxxxxx", 8) == 0);
+    free(a);
+}
+
+static void a_struct_that_starts_alike_shares_its_sealed_fields(void)
+{
+    struct start {
+        int plain;
+        uint32_t uid PRIVCALL_SEALED;
+    };
+    struct account a = ANN;
+    ((volatile struct start *)&a)->uid++;
+    CHECK(((volatile struct account *)&a)->uid == 0x51ea1ee);
+}
+
 static void a_bit_field_keeps_out_of_the_field_before_it(void)
 {
     static struct {
@@ -288,16 +329,19 @@ static void tamper_then_copy(void)
 
 int main(int argc, char **argv)
 {
-    return !(argc == 2 &&
-             (CASE(every_type_keeps_its_value) || CASE(every_operator_works) ||
-              CASE(an_index_is_evaluated_once) || CASE(static_objects_start_with_their_values) ||
-              CASE(local_objects_start_with_their_values) || CASE(less_usual_declarations_work) ||
-              CASE(assignment_seals_again) || CASE(a_struct_may_be_copied_before_it_is_all_set) ||
-              CASE(memcpy_and_memmove_seal_again) || CASE(a_short_copy_leaves_the_rest) ||
-              CASE(memset_and_calloc_seal_what_they_write) ||
-              CASE(a_flexible_array_is_left_alone) || CASE(calloc_is_found_inside_an_expression) ||
-              CASE(a_copy_between_two_casts_seals_again) ||
-              CASE(a_bit_field_keeps_out_of_the_field_before_it) ||
-              CASE(an_intrusive_list_leads_back_to_its_items) || CASE(no_object_shows_its_values) ||
-              CASE(a_field_takes_whole_words) || CASE(tamper_then_copy)));
+    return !(
+        argc == 2 &&
+        (CASE(every_type_keeps_its_value) || CASE(every_operator_works) ||
+         CASE(an_index_is_evaluated_once) || CASE(static_objects_start_with_their_values) ||
+         CASE(local_objects_start_with_their_values) || CASE(less_usual_declarations_work) ||
+         CASE(assignment_seals_again) || CASE(a_struct_may_be_copied_before_it_is_all_set) ||
+         CASE(memcpy_and_memmove_seal_again) || CASE(a_short_copy_leaves_the_rest) ||
+         CASE(memset_and_calloc_seal_what_they_write) || CASE(a_flexible_array_is_left_alone) ||
+         CASE(calloc_is_found_inside_an_expression) || CASE(a_copy_between_two_casts_seals_again) ||
+         CASE(a_fill_behind_a_cast_seals_what_it_writes) ||
+         CASE(an_offset_may_lead_to_a_whole_struct) || CASE(a_trailer_behind_a_cast_stays_plain) ||
+         CASE(a_struct_that_starts_alike_shares_its_sealed_fields) ||
+         CASE(a_bit_field_keeps_out_of_the_field_before_it) ||
+         CASE(an_intrusive_list_leads_back_to_its_items) || CASE(no_object_shows_its_values) ||
+         CASE(a_field_takes_whole_words) || CASE(tamper_then_copy)));
 }

@@ -1,0 +1,209 @@
+// Refuses an expression that shows the bytes of a sealed value under another type.
+#ifndef PRIVCALL_SEALED_FRONT_ALIASES_H
+#define PRIVCALL_SEALED_FRONT_ALIASES_H
+
+#include "library.h"
+
+namespace sealed
+{
+
+class Aliases
+{
+  public:
+    Aliases(Tree &nodes, Types &known)
+        : tree(nodes), context(nodes.context), types(known), locator(nodes, known)
+    {
+    }
+
+    // To be called before anything in `node` is rewritten. Gives whether it has refused a part.
+    bool check(Stmt *node)
+    {
+        if (isa<UnaryExprOrTypeTraitExpr>(node))
+            return false;
+        if (Expr *chosen = chosen_by(node))
+            return check(chosen);
+        bool has_refused = false;
+        for (Stmt *child : node->children())
+            if (child)
+                has_refused |= check(child) || (keeps(node, child) && refuse_escape(child));
+        auto *expression = dyn_cast<Expr>(node);
+        return has_refused ||
+               (expression && (refuse_conversion(expression) || refuse_use(expression)));
+    }
+
+    // As &s.field would be.
+    bool refuse_escape(Stmt *node)
+    {
+        auto *pointer = dyn_cast<Expr>(node);
+        if (!pointer || !pointer->getType()->isPointerType() ||
+            is_raw(pointer->getType()->getPointeeType()))
+            return false;
+        for (const Place &place : locator.of_pointer(pointer))
+            if (auto value = locator.sealed_within(place, 1); value && place.route == Place::Offset)
+                return refuse(pointer, "the address of " + value->name() +
+                                           " escapes; pass its struct, or copy its value");
+        return false;
+    }
+
+  private:
+    // Macros choose among casts by a constant, and the other arms never run.
+    Expr *chosen_by(Stmt *node) const
+    {
+        bool is_true = false;
+        if (auto *choice = dyn_cast<ConditionalOperator>(node))
+            if (!choice->getCond()->HasSideEffects(context) &&
+                choice->getCond()->EvaluateAsBooleanCondition(is_true, context))
+                return is_true ? choice->getTrueExpr() : choice->getFalseExpr();
+        return isa<GenericSelectionExpr, ChooseExpr>(node) ? cast<Expr>(node)->IgnoreParens()
+                                                           : nullptr;
+    }
+
+    // Whether the child's value goes where no expression can follow it.
+    static bool keeps(const Stmt *node, const Stmt *child)
+    {
+        if (const auto *call = dyn_cast<CallExpr>(node))
+            return !Library::knows(call);
+        if (const auto *both = dyn_cast<BinaryOperator>(node))
+            return both->getOpcode() == BO_Assign && child == both->getRHS();
+        return isa<DeclStmt, InitListExpr, ReturnStmt>(node);
+    }
+
+    // This is the way to ask for memory as it is.
+    static bool is_raw(QualType type)
+    {
+        return type->isCharType() && type.isVolatileQualified();
+    }
+
+    bool refuse(const Expr *where, const llvm::Twine &message)
+    {
+        tree.error(where->getExprLoc(), message);
+        return true;
+    }
+
+    bool refuse_as(const Expr *where, const SealedValue &value, QualType type)
+    {
+        return refuse(where, "cannot follow " + value.name() + " as part of '" +
+                                 type.getUnqualifiedType().getAsString() +
+                                 "'; use it by its name, through a pointer to its own type");
+    }
+
+    // The first sealed value of `own` that `other`, which starts at `offset` in it, overlaps
+    // without having one like it there.
+    llvm::Optional<SealedValue> unmatched(QualType own, QualType other, int64_t offset) const
+    {
+        int64_t end = offset + tree.size_of(other);
+        auto value = types.next_sealed(own, offset);
+        for (; value && value->offset < end; value = types.next_sealed(own, value->end())) {
+            auto twin = types.next_sealed(other, value->offset - offset);
+            if (!twin || twin->offset != value->offset - offset || !(twin->slot == value->slot))
+                return value;
+        }
+        return llvm::None;
+    }
+
+    // Whether `type` has room at `offset` that is meant for any object of that size.
+    bool is_storage(QualType type, int64_t offset, uint64_t size) const
+    {
+        for (; !type.isNull(); type = types.part_at(type, offset)) {
+            if (type->isUnionType() || type->isIncompleteArrayType())
+                return true;
+            if (type->isArrayType() && !context.getBaseElementType(type)->isRecordType())
+                return types.count_of(type) <= 1 || tree.size_of(type) >= size;
+        }
+        return false;
+    }
+
+    bool refuse_view(const Expr *where, const Place &place, QualType type)
+    {
+        if (place.root.isNull() || place.route == Place::Anywhere || !locator.has_size(type) ||
+            context.getBaseElementType(type)->isCharType())
+            return false;
+        if (auto value = unmatched(place.root, type, place.offset))
+            return refuse_as(where, *value, type);
+        auto value = unmatched(type, place.root, -place.offset);
+        if (!value ||
+            is_storage(place.root, std::max<int64_t>(place.offset, 0), tree.size_of(type)) ||
+            is_storage(place.root, place.offset + value->offset, tree.size_of(type)))
+            return false;
+        return refuse(where,
+                      "'" + place.root.getUnqualifiedType().getAsString() + "' does not hold " +
+                          value->name() +
+                          " there; make an object of the sealed type, and assign each field");
+    }
+
+    bool refuse_conversion(Expr *node)
+    {
+        QualType to = node->getType()->getPointeeType();
+        Expr *operand = to.isNull() || addressed_by(node) ? nullptr : converted_by(node);
+        if (!operand || operand->getType()->isFunctionType())
+            return false;
+        QualType from = operand->getType()->getPointeeType();
+        // Objects::refuse_disguise() has better advice for the second.
+        if (!from.isNull() &&
+            (context.hasSameUnqualifiedType(from, to) ||
+             (Types::is_sealed_function_pointer(from) && to->isVoidPointerType())))
+            return false;
+        for (const Place &place : locator.of_pointer(operand))
+            if (refuse_view(node, place, to))
+                return true;
+        return refuse_inner_conversion(
+            node, operand->IgnoreParenCasts()->getType()->getPointeeType(), to);
+    }
+
+    // As in (struct other **)&pointer.
+    bool refuse_inner_conversion(const Expr *where, QualType from, QualType to)
+    {
+        if (from.isNull() || !from->isPointerType() || !to->isPointerType())
+            return false;
+        from = from->getPointeeType(), to = to->getPointeeType();
+        return (from->isRecordType() && refuse_view(where, locator.at_start(from), to)) ||
+               refuse_inner_conversion(where, from, to);
+    }
+
+    bool refuse_use(Expr *node)
+    {
+        if (auto *load = dyn_cast<CastExpr>(node); load && load->getCastKind() == CK_LValueToRValue)
+            return refuse_access(load->getSubExpr(), false);
+        if (auto *both = dyn_cast<BinaryOperator>(node); both && both->isAssignmentOp())
+            return refuse_access(both->getLHS(), true);
+        if (auto *unary = dyn_cast<UnaryOperator>(node); unary && unary->isIncrementDecrementOp())
+            return refuse_access(unary->getSubExpr(), true);
+        auto *atomic = dyn_cast<AtomicExpr>(node);
+        return atomic && refuse_access(node, locator.of_pointer(atomic->getPtr()),
+                                       atomic->getPtr()->getType()->getPointeeType(), true);
+    }
+
+    bool refuse_access(Expr *object, bool is_store)
+    {
+        // A bit-field may be narrower than its type, and a cast to its struct has been checked.
+        return !object->refersToBitField() &&
+               refuse_access(object, locator.of_object(object), object->getType(), is_store);
+    }
+
+    bool refuse_access(const Expr *where, const Places &places, QualType type, bool is_store)
+    {
+        if (is_raw(type) || !locator.has_size(type))
+            return false;
+        for (const Place &place : places) {
+            if (place.root.isNull())
+                continue;
+            llvm::Optional<SealedValue> value;
+            if (place.route != Place::Anywhere)
+                value = unmatched(place.root, type, place.offset);
+            else if (is_store || !type->isCharType()) // a loop may read the encrypted bytes
+                value = types.next_sealed(place.object, 0);
+            if (value)
+                return refuse_as(where, *value, type);
+        }
+        return false;
+    }
+
+    Tree &tree;
+    ASTContext &context;
+    Types &types;
+    Locator locator;
+};
+
+} // namespace sealed
+
+#endif
