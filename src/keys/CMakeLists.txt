@@ -28,10 +28,15 @@ set_target_properties(privcall-provider PROPERTIES PREFIX "" OUTPUT_NAME privcal
 
 add_executable(privcall-key commands/key.c commands/link_file.c)
 target_link_libraries(privcall-key PRIVATE keys-client)
-add_executable(privcall-run commands/run.c)
+add_executable(privcall-run commands/run.c commands/libcrypto.c)
 target_link_libraries(privcall-run PRIVATE PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
 add_dependencies(privcall-run privcall-provider)
 configure_file(commands/openssl.cnf "${PROJECT_BINARY_DIR}/lib/privcall/openssl.cnf" COPYONLY)
+foreach(module oid_section stbl_section providers alg_section random engines ssl_conf)
+  file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/lib/privcall/run/${module}.cnf"
+       CONTENT "${module} = \${ENV::PRIVCALL_RUN_${module}}\n")
+  install(FILES "${PROJECT_BINARY_DIR}/lib/privcall/run/${module}.cnf" DESTINATION lib/privcall/run)
+endforeach()
 
 set_target_properties(privcall-key privcall-run PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/privcall")

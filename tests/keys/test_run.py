@@ -85,6 +85,8 @@ def test_the_settings_outlast_a_change_of_folder_and_closed_descriptors(keys):
         ("\n[broken\n", "line 2: missing close square bracket"),
         ("openssl_conf = gone\n", "no section [gone]"),
         ("openssl_conf = init\n[init]\nmine = x\n", "cannot keep `mine`"),
+        ("openssl_conf = a\n[a]\nssl_conf = a\nssl_conf.2 = a\n", "cannot keep `ssl_conf.2`"),
+        ("openssl_conf = init\n[init]\nrandom = gone\n", "no section [gone], which its random"),
     ],
 )
 def test_settings_that_cannot_be_kept_stop_the_command(keys, text, cause):
