@@ -10,6 +10,7 @@
 #define TAG_SEQUENCE     0x30
 #define MAX_HEADER_SIZE  4
 #define BYTES_PER_LINE   48
+#define DER_MAX          (PC_LINK_TEXT_MAX / 4 * 3)
 
 struct span {
     const unsigned char *data;
@@ -35,23 +36,37 @@ static bool strip_armour(struct span *text)
     return true;
 }
 
-/* Gives 0 unless the text is the one spelling of its bytes, apart from white space. */
-static size_t decode_base64(struct span text, unsigned char der[PC_LINK_TEXT_MAX])
+/* Gives how many bytes four letters stand for, or 0 unless they are the one spelling of them. */
+static size_t decode_group(const unsigned char letters[4], unsigned char bytes[3])
 {
-    unsigned char letters[PC_LINK_TEXT_MAX];
-    unsigned char again[PC_LINK_TEXT_MAX + 1];
-    int count = 0;
+    unsigned char again[5];
+    int size = 3 - (letters[3] == '=') - (letters[2] == '=');
 
-    for (size_t i = 0; i < text.size; i++)
-        if (!is_space(text.data[i]))
-            letters[count++] = text.data[i];
-    int size = count < 4 ? 0 : EVP_DecodeBlock(der, letters, count);
-    if (size < 3)
+    if (EVP_DecodeBlock(bytes, letters, 4) != 3 || EVP_EncodeBlock(again, bytes, size) != 4)
         return 0;
-    size -= (letters[count - 1] == '=') + (letters[count - 2] == '=');
-    if (EVP_EncodeBlock(again, der, size) != count || memcmp(again, letters, (size_t)count) != 0)
-        return 0;
-    return (size_t)size;
+    return memcmp(again, letters, 4) == 0 ? (size_t)size : 0;
+}
+
+/* Gives 0 unless the text is the one spelling of its bytes, apart from white space. */
+static size_t decode_base64(struct span text, unsigned char der[DER_MAX])
+{
+    unsigned char letters[4];
+    size_t count = 0;
+    size_t size = 0;
+
+    for (size_t i = 0; i < text.size; i++) {
+        if (is_space(text.data[i]))
+            continue;
+        letters[count++ % 4] = text.data[i];
+        if (count % 4 != 0)
+            continue;
+        bool follows_padding = size % 3 != 0;
+        size_t added = follows_padding ? 0 : decode_group(letters, der + size);
+        if (added == 0)
+            return 0;
+        size += added;
+    }
+    return count % 4 == 0 ? size : 0;
 }
 
 static size_t put_header(unsigned char *out, unsigned char tag, size_t size)
@@ -93,7 +108,7 @@ static bool is_valid_path(struct span path)
 
 enum pc_reason pc_link_parse(const char *text, size_t size, char path[PC_LINK_PATH_SIZE])
 {
-    unsigned char der[PC_LINK_TEXT_MAX];
+    unsigned char der[DER_MAX];
     struct span body = {(const unsigned char *)text, size};
     struct span fields;
     struct span version;
@@ -128,7 +143,7 @@ static size_t encode(struct span path, unsigned char *der)
 
 size_t pc_link_format(const char *path, char text[PC_LINK_TEXT_MAX])
 {
-    unsigned char der[PC_LINK_TEXT_MAX];
+    unsigned char der[DER_MAX];
     struct span name = {(const unsigned char *)path, strlen(path)};
 
     if (!is_valid_path(name))

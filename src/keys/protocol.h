@@ -59,6 +59,7 @@ enum pc_reason {
     PC_KEY_SET_UID,
     PC_KEY_EXCLUDED,
     PC_KEY_PROGRAM_UNSUPPORTED,
+    PC_KEY_NOT_ASKED_FOR,
     PC_KEY_REASON_COUNT,
 };
 

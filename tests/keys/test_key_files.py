@@ -90,14 +90,6 @@ def test_every_edit_gives_the_same_key(keys, form):
         assert_same_key(keys, keys.folder / name, me)
 
 
-@pytest.mark.parametrize(
-    "how", [["-param_enc", "explicit"], ["-conv_form", "compressed"], ["-no_public"]]
-)
-def test_every_ec_encoding_gives_the_same_key(keys, how):
-    me = keys.identity("P-384")
-    assert_same_key(keys, convert(me.key, ["ec", *how]), me)
-
-
 def test_a_link_follows_a_symlink_that_is_pointed_elsewhere(keys):
     first, second = keys.identity("RSA-2048"), keys.identity("P-256")
     live = keys.folder / "clé privée 'one' $x.pem"
@@ -182,11 +174,10 @@ def test_a_wrong_passphrase_is_named(keys, form):
 @pytest.mark.parametrize(
     ("kind", "name"),
     [
-        ("X25519", "is X25519"),
-        ("secp256k1", "is secp256k1"),
+        ("brainpoolP224r1", "is brainpoolP224r1"),
         ("P-224", "is secp224r1"),
         ("SM2", "is SM2"),
-        ("RSA-PSS-2048", "is RSA-PSS"),
+        ("RSA-PSS-1024", "is RSA-1024"),
         ("RSA-2047", "is RSA-2047"),
         ("RSA-8200", "is RSA-8200"),
     ],

@@ -17,7 +17,7 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
     [PC_KEY_CIPHER_UNSUPPORTED] =
         "the key file's encryption is obsolete or unknown; encrypt it again with AES",
     [PC_KEY_TYPE_UNSUPPORTED] =
-        "the key's type is not supported; use RSA, P-256, P-384, P-521, Ed25519 or Ed448",
+        "the key's type or curve is not supported; use another, such as RSA, P-256 or Ed25519",
     [PC_KEY_SIZE_UNSUPPORTED] = "an RSA key must have 2048 to 8192 bits",
     [PC_KEY_NEEDS_PASSPHRASE] = "the key file is encrypted, and no passphrase was given",
     [PC_KEY_WRONG_PASSPHRASE] = "wrong passphrase for the key file",
@@ -38,6 +38,7 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
     [PC_KEY_EXCLUDED] = "OpenSSL's default properties exclude provider=privcall",
     [PC_KEY_PROGRAM_UNSUPPORTED] =
         "this program needs the private numbers, so it cannot use a key link",
+    [PC_KEY_NOT_ASKED_FOR] = "a key link is not of the key type or structure that was asked for",
 };
 
 bool pc_failed(struct pc_failure *failure, enum pc_reason reason)

@@ -2,6 +2,7 @@
 #include "keys/provider/provider.h"
 
 #include "keys/client/connection.h"
+#include "keys/provider/assumed_config.h"
 
 #include <dlfcn.h>
 #include <openssl/core_names.h>
@@ -76,6 +77,8 @@ static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *
     switch (operation) {
     case OSSL_OP_KEYMGMT:
         return *ask_again ? NULL : pc_key_managers;
+    case OSSL_OP_ENCODER:
+        return pc_encoders;
     case OSSL_OP_DECODER:
         return pc_decoders;
     case OSSL_OP_SIGNATURE:
@@ -123,7 +126,7 @@ static void teardown(void *context)
     pc_connection_release();
 }
 
-static const OSSL_DISPATCH *find_function(const OSSL_DISPATCH *table, int id)
+const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id)
 {
     while (table->function_id != 0 && table->function_id != id)
         table++;
@@ -147,7 +150,7 @@ static bool is_in_our_libcrypto(const void *address)
 static bool choose_library(struct pc_provider *provider, const OSSL_DISPATCH *core)
 {
     OSSL_FUNC_core_get_libctx_fn *get_library =
-        OSSL_FUNC_core_get_libctx(find_function(core, OSSL_FUNC_CORE_GET_LIBCTX));
+        OSSL_FUNC_core_get_libctx(pc_find_function(core, OSSL_FUNC_CORE_GET_LIBCTX));
 
     provider->owns_library = get_library == NULL || !is_in_our_libcrypto(core);
     provider->stands_last = provider->owns_library;
@@ -174,15 +177,20 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
         PC_FUNCTION(PROVIDER_GET_REASON_STRINGS, get_reason_strings),
         {0},
     };
-    struct pc_provider *provider = malloc(sizeof *provider);
+    OSSL_FUNC_core_get_params_fn *get_core_params =
+        OSSL_FUNC_core_get_params(pc_find_function(in, OSSL_FUNC_CORE_GET_PARAMS));
 
+    if (!pc_assumed_config_fits(handle, get_core_params))
+        return 0;
+    struct pc_provider *provider = malloc(sizeof *provider);
     if (provider == NULL)
         return 0;
     *provider = (struct pc_provider){
         .handle = handle,
-        .read_line = OSSL_FUNC_BIO_gets(find_function(in, OSSL_FUNC_BIO_GETS)),
-        .new_error = OSSL_FUNC_core_new_error(find_function(in, OSSL_FUNC_CORE_NEW_ERROR)),
-        .set_error = OSSL_FUNC_core_vset_error(find_function(in, OSSL_FUNC_CORE_VSET_ERROR)),
+        .core = in,
+        .read_line = OSSL_FUNC_BIO_gets(pc_find_function(in, OSSL_FUNC_BIO_GETS)),
+        .new_error = OSSL_FUNC_core_new_error(pc_find_function(in, OSSL_FUNC_CORE_NEW_ERROR)),
+        .set_error = OSSL_FUNC_core_vset_error(pc_find_function(in, OSSL_FUNC_CORE_VSET_ERROR)),
     };
     pc_connection_hold();
     if (!choose_library(provider, in) || provider->read_line == NULL ||

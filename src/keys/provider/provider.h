@@ -9,8 +9,6 @@
 /* Names of our own, so that no other key's operation is ever sent here. */
 #define PC_SIGNATURE_NAME "PRIVCALL-SIGNATURE"
 #define PC_CIPHER_NAME    "PRIVCALL-RSA"
-/* The structure that one decoder passes to the next, and the key type that makes OpenSSL try it. */
-#define PC_LINK_NAME "PRIVCALL-LINK"
 
 /* clang-format off */
 #define PC_FUNCTION(id, function) {OSSL_FUNC_##id, (void (*)(void))(function)}
@@ -22,6 +20,7 @@ struct pc_provider {
     OSSL_LIB_CTX *library;
     bool owns_library;
     atomic_bool stands_last;
+    const OSSL_DISPATCH *core;
     OSSL_FUNC_BIO_gets_fn *read_line;
     OSSL_FUNC_core_new_error_fn *new_error;
     OSSL_FUNC_core_vset_error_fn *set_error;
@@ -31,13 +30,22 @@ struct pc_provider {
 struct pc_key_slot {
     struct pc_provider *provider;
     enum pc_key_type type;
-    struct pc_key *key; /* NULL until something is imported */
+    struct pc_key *key;   /* NULL until something is imported */
+    EVP_PKEY *reformed;   /* the public half, if the program has chosen another encoding for it */
+    bool has_only_params; /* such as a curve with no point */
 };
+
+/* The public half as the program should see it, or NULL for an empty slot. */
+EVP_PKEY *pc_slot_public_half(const struct pc_key_slot *slot);
+
+/* The entry for `id`, or the table's last one, whose function is NULL. */
+const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id);
 
 /* These add to the program's error queue, and give 0. */
 int pc_raise(const struct pc_provider *provider, const struct pc_failure *failure);
 int pc_raise_reason(const struct pc_provider *provider, enum pc_reason reason, const char *detail);
 
 extern const OSSL_ALGORITHM pc_decoders[], pc_key_managers[], pc_signatures[], pc_ciphers[];
+extern const OSSL_ALGORITHM pc_encoders[];
 
 #endif

@@ -8,6 +8,7 @@
 #include <openssl/pkcs12.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Making a decoder costs ten times as much as using one, so there is one for good. */
 static pthread_mutex_t decoder_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -128,14 +129,43 @@ static enum pc_reason describe_point(const EVP_PKEY *key, const char *name,
     return PC_KEY_OK;
 }
 
+static bool is_supported_curve(const char *name, int bits)
+{
+    int curve = OBJ_sn2nid(name);
+
+    return curve == NID_X9_62_prime256v1 || curve == NID_secp384r1 || curve == NID_secp521r1 ||
+           curve == NID_secp256k1 ||
+           (strncmp(name, "brainpool", strlen("brainpool")) == 0 && bits >= 256);
+}
+
 static enum pc_reason describe_ec(const EVP_PKEY *key, struct pc_key_report *report)
 {
-    if (!EVP_PKEY_get_group_name(key, report->name, sizeof report->name, NULL))
+    char curve[sizeof report->name];
+    int is_explicit;
+
+    if (!EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL))
         return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, "EC on a curve with no name");
-    int curve = OBJ_sn2nid(report->name);
-    if (curve != NID_X9_62_prime256v1 && curve != NID_secp384r1 && curve != NID_secp521r1)
-        return PC_KEY_TYPE_UNSUPPORTED;
+    if (!is_supported_curve(curve, EVP_PKEY_get_bits(key)))
+        return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, curve);
+    /* A copy of such a key would give its generator the point's format, and so other bytes. */
+    if (EVP_PKEY_get_int_param(key, OSSL_PKEY_PARAM_EC_DECODED_FROM_EXPLICIT_PARAMS,
+                               &is_explicit) &&
+        is_explicit && EVP_PKEY_get_ec_point_conv_form(key) != POINT_CONVERSION_UNCOMPRESSED)
+        return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED,
+                         "EC with explicit parameters and a compressed or hybrid point");
+    report->has_seed = EVP_PKEY_get_octet_string_param(key, OSSL_PKEY_PARAM_EC_SEED, NULL, 0, NULL);
     return describe_point(key, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, report);
+}
+
+static void describe_settings(const EVP_PKEY *key, struct pc_key_report *report)
+{
+    for (size_t i = 0; i < PC_REPORT_WORDS; i++)
+        if (!EVP_PKEY_get_utf8_string_param(key, pc_report_word_names[i], report->words[i],
+                                            sizeof report->words[i], NULL))
+            report->words[i][0] = '\0';
+    for (size_t i = 0; i < PC_REPORT_NUMBERS; i++)
+        if (!EVP_PKEY_get_int_param(key, pc_report_number_names[i], &report->numbers[i]))
+            report->numbers[i] = -1;
 }
 
 enum pc_reason pc_describe(const struct pc_der *der, struct pc_key_report *report)
@@ -146,14 +176,16 @@ enum pc_reason pc_describe(const struct pc_der *der, struct pc_key_report *repor
     if (key == NULL)
         return why_no_key(der, report);
     report->type = pc_type_of(key);
-    if (report->type == PC_KEY_RSA)
+    if (report->type == PC_KEY_TYPE_COUNT)
+        reason = pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, EVP_PKEY_get0_type_name(key));
+    else if (report->type == PC_KEY_RSA || report->type == PC_KEY_RSA_PSS)
         reason = describe_rsa(key, report);
     else if (report->type == PC_KEY_EC)
         reason = describe_ec(key, report);
-    else if (pc_key_signs_whole_messages(report->type))
-        reason = describe_point(key, OSSL_PKEY_PARAM_PUB_KEY, report);
     else
-        reason = pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, EVP_PKEY_get0_type_name(key));
+        reason = describe_point(key, OSSL_PKEY_PARAM_PUB_KEY, report);
+    if (reason == PC_KEY_OK)
+        describe_settings(key, report);
     EVP_PKEY_free(key);
     return reason;
 }

@@ -200,8 +200,9 @@ static enum pc_reason decrypt_pkcs8(const privcall_in *passphrase, struct pc_der
     X509_SIG_get0(envelope, &cipher, &content);
     if (passphrase == NULL) {
         reason = PC_KEY_NEEDS_PASSPHRASE;
-    } else if (!PKCS12_pbe_crypt(cipher, passphrase->data, (int)passphrase->len, content->data,
-                                 content->length, &plain, &size, 0)) {
+    } else if (!PKCS12_pbe_crypt(cipher, passphrase->data, (int)passphrase->len,
+                                 ASN1_STRING_get0_data(content), ASN1_STRING_length(content),
+                                 &plain, &size, 0)) {
         reason = why_decryption_failed();
     } else {
         pc_der_release(der);
