@@ -190,6 +190,26 @@ def test_the_programs_libcrypto_is_found_through_the_path(launch, probe_with_own
     assert POLICY in assert_only_adds_the_provider(launch, "probe")
 
 
+def test_a_descendant_with_another_file_is_told_so_and_gets_no_provider(
+    launch, probe_with_own_file
+):
+    result = launch("env", probe_with_own_file)
+    assert OURS not in result.stdout
+    assert "reads own/openssl.cnf" in result.stderr and "OPENSSL_CONF" in result.stderr
+    assert_only_adds_the_provider(launch, "env", probe_with_own_file, text=config(TLS))
+
+
+def test_a_descendant_that_loses_no_setting_gets_the_provider_and_hears_of_any_difference(
+    launch, probe_with_own_file, tmp_path
+):
+    (tmp_path / "own/openssl.cnf").write_text(config("providers = empty"))
+    plain = launch(probe_with_own_file, times=0).stdout.splitlines()
+    result = launch("env", probe_with_own_file)
+    lines = result.stdout.splitlines()
+    lines.remove(OURS)
+    assert lines == plain or "reads own/openssl.cnf" in result.stderr
+
+
 def test_a_link_signs_under_the_settings(launch, openssl, keys):
     me = keys.identity("P-256")
     sign = [openssl.program, "dgst", "-sign", me.link, "-out", keys.folder / "signature", me.public]
