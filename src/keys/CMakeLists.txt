@@ -26,7 +26,7 @@ target_link_options(privcall-provider PRIVATE "LINKER:--version-script=${exports
 set_target_properties(privcall-provider PROPERTIES PREFIX "" OUTPUT_NAME privcall LINK_DEPENDS "${exports}"
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/ossl-modules")
 
-add_executable(privcall-key commands/key.c commands/link_file.c)
+add_executable(privcall-key commands/key.c commands/link_file.c commands/secret_file.c)
 target_link_libraries(privcall-key PRIVATE keys-client)
 add_executable(privcall-run commands/run.c commands/libcrypto.c)
 target_link_libraries(privcall-run PRIVATE PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)

@@ -6,7 +6,7 @@ endif()
 # It reads a key file with the vault's own code, so the two agree on which key that is.
 set(keys "${PROJECT_SOURCE_DIR}/src/keys")
 add_executable(privcall-audit-key main.c key_file.c needles.c memory.c family.c report.c
-               ../../cli/json.c "${keys}/vault/key_file.c")
+               ../../cli/json.c "${keys}/vault/key_file.c" "${keys}/commands/secret_file.c")
 target_link_libraries(privcall-audit-key PRIVATE keys-client)
 target_link_options(privcall-audit-key PRIVATE LINKER:--as-needed)
 set_target_properties(privcall-audit-key PROPERTIES

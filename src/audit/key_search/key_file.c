@@ -3,6 +3,7 @@
 
 #include "audit/key_search/search.h"
 #include "keys/client/failure.h"
+#include "keys/commands/secret_file.h"
 #include "keys/link.h"
 
 #include <err.h>
@@ -18,10 +19,10 @@ static _Noreturn void refuse(enum pc_reason reason, const char *path)
 static privcall_file read_file(const char *path)
 {
     static char text[PC_KEY_FILE_MAX + 2];
-    FILE *file = fopen(path, "r");
-    size_t size = file != NULL ? fread(text, 1, sizeof text - 1, file) : 0;
+    FILE *file = pc_open_secret_file(path, PC_EXIT_NO_VERDICT);
+    size_t size = fread(text, 1, sizeof text - 1, file);
 
-    if (file == NULL || ferror(file))
+    if (ferror(file))
         err(PC_EXIT_NO_VERDICT, "cannot read %s", path);
     fclose(file);
     text[size] = '\0';
