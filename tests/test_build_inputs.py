@@ -138,3 +138,19 @@ def test_the_same_input_gives_the_same_bytes_anywhere_at_any_time(build, tmp_pat
         outputs.append(project.files("out"))
     assert len(outputs[0]) == 2
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["-louter", "-l outer", "-l:libouter.a", "libouter.a"])
+def test_what_a_static_library_depends_on_is_linked_too(project, flag):
+    """As Debian 13's libcrypto depends on zlib and zstd."""
+    project.library("libinner.a", "int inner(void) { return 40; }")
+    project.library("libouter.a", "int inner(void); int outer(void) { return inner() + 2; }")
+    vault = "int outer(void); PRIVCALL_DEFINE(ping) { return outer(); }"
+    flags = ["--", "-L.", *flag.split()]
+    assert "undefined reference to `inner'" in project.refusal(vault, *flags)
+
+    fields = "Name: outer\nDescription:\nVersion: 1\nLibs: -louter\nLibs.private: -linner"
+    project.env["PKG_CONFIG_PATH"] = str(project.write("pc/libouter.pc", fields).parent)
+    project.build(vault, *flags)
+    project.call()

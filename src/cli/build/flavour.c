@@ -1,6 +1,7 @@
 #include "cli/build/flavour.h"
 
 #include "cli/build/compiler.h"
+#include "cli/build/dependencies.h"
 #include "cli/build/depfile.h"
 #include "cli/build/elf_file.h"
 #include "cli/build/scratch.h"
@@ -176,7 +177,7 @@ static void add_debug_link_flags(struct pc_list *command, const struct pc_list *
 }
 
 /* The records go as unused sections. */
-static bool link_objects(struct job *job, const char *output)
+static bool link_objects(struct job *job, const struct pc_list *flags, const char *output)
 {
     struct pc_list command = pc_compiler_command("-Wl,--build-id=none");
     const char *depfile = job_file(job, "link.d");
@@ -190,10 +191,10 @@ static bool link_objects(struct job *job, const char *output)
     pc_list_add(&command, runtime_file(job->flavour, "runtime.a"));
     pc_list_add(&command, "-Wl,--no-whole-archive");
     if (job->flavour == &debug) {
-        add_debug_link_flags(&command, &job->options->link_flags);
+        add_debug_link_flags(&command, flags);
     } else {
         pc_list_add(&command, "-s"); /* opening a vault is mostly copying it */
-        pc_list_add_all(&command, &job->options->link_flags);
+        pc_list_add_all(&command, flags);
     }
     pc_list_add(&command, "-Xlinker");
     pc_list_add(&command, pc_format("--dependency-file=%s", depfile));
@@ -202,12 +203,30 @@ static bool link_objects(struct job *job, const char *output)
 
     bool linked = pc_run(&command, &job->log);
     job->log = pc_without_link_noise(job->log, linked);
+    job->linked = (struct pc_list){0};
     pc_add_linker_inputs(&job->linked, depfile);
     for (size_t i = 0; i < job->linked.count; i++)
         pc_add_input(job->inputs, job->linked.items[i]);
     pc_add_input(job->inputs, runtime_file(job->flavour, "link.rsp"));
     pc_add_input(job->inputs, runtime_file(job->flavour, "vault.ld"));
     return linked;
+}
+
+/* What links as it was given is left so, since a dependency may have no static build here. */
+static bool link_with_dependencies(struct job *job, const char *output)
+{
+    const struct pc_list *given = &job->options->link_flags;
+    struct pc_list flags = {0};
+
+    if (link_objects(job, given, output))
+        return true;
+    if (!strstr(job->log, "undefined "))
+        return false;
+
+    struct pc_list dependencies = pc_static_dependencies(given);
+    pc_list_add_all(&flags, given);
+    pc_list_add_all(&flags, &dependencies);
+    return dependencies.count > 0 && link_objects(job, &flags, output);
 }
 
 static const char *link_failure(const char *log)
@@ -225,7 +244,7 @@ static const char *link_failure(const char *log)
 static const char *link_program(struct job *job, const struct pc_routines *routines)
 {
     const char *output = job_file(job, "vault");
-    bool linked = compile_table(job, routines) && link_objects(job, output);
+    bool linked = compile_table(job, routines) && link_with_dependencies(job, output);
 
     show_log(job);
     if (!linked)
