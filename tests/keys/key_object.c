@@ -6,6 +6,8 @@
  */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
+#include "support/stack.h"
+
 #include <ctype.h>
 #include <openssl/core_names.h>
 #include <openssl/decoder.h>
@@ -22,6 +24,7 @@
 
 static const char *path;
 static EVP_PKEY *key;
+static size_t deepest_stack;
 static BIO *answer; /* what the current question has given so far */
 
 static int find_our_name(const char *text, size_t size, void *is_found)
@@ -33,6 +36,7 @@ static int find_our_name(const char *text, size_t size, void *is_found)
 
 __attribute__((format(printf, 2, 3))) static void report(int result, const char *question, ...)
 {
+    size_t depth = stack_taken();
     bool is_named = false;
     va_list arguments;
     unsigned char *bytes;
@@ -47,6 +51,8 @@ __attribute__((format(printf, 2, 3))) static void report(int result, const char 
         printf(isgraph(bytes[i]) ? "%c" : "\\%02x", bytes[i]);
     putchar('\n');
     (void)BIO_reset(answer);
+    deepest_stack = depth > deepest_stack ? depth : deepest_stack;
+    paint_stack();
 }
 
 #define ASK(call)         report(call, "%s", #call)
@@ -412,6 +418,7 @@ int main(int argc, char **argv)
 
     setlinebuf(stdout); /* so that a crash shows where it was */
     answer = BIO_new(BIO_s_mem());
+    paint_stack();
     key = file != NULL ? PEM_read_bio_PrivateKey(file, NULL, NULL, NULL) : NULL;
     report(key != NULL, "load");
     if (key == NULL)
@@ -427,5 +434,6 @@ int main(int argc, char **argv)
     ASK(make_request(NULL));
     ASK(make_certificate());
     report(make_request("provider=default"), "moved to another provider");
+    printf("stack: %zu\n", deepest_stack);
     return 0;
 }

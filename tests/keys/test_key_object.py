@@ -7,6 +7,7 @@ import pytest
 
 from support.key_links import link_text
 from support.programs import SOURCE, run
+from support.stack import PROVIDER_BOUND
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +37,8 @@ HEADING = r"\20\20Private-Key:\20(in\20a\20vault)\0a"
 @pytest.fixture(scope="module")
 def questioner(openssl, tmp_path_factory):
     program = tmp_path_factory.mktemp("key-object") / "key-object"
-    run(["cc", "-o", program, Path(__file__).with_name("key_object.c"), *openssl.flags])
+    source = Path(__file__).with_name("key_object.c")
+    run(["cc", f"-I{SOURCE}/tests", "-o", program, source, *openssl.flags])
     return program
 
 
@@ -58,6 +60,8 @@ def assert_same_answers(keys, questioner, key, has_odd_encoding=False):
             assert answer in (expected, "refused"), question
         elif FAILING.match(question):
             assert answer in ("failed", "refused"), question
+        elif question == "stack":
+            assert int(answer) <= PROVIDER_BOUND
         elif question == "print all":
             assert answer == HEADING + public_text
         elif has_odd_encoding and FORGOTTEN.match(question):
