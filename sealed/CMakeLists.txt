@@ -13,12 +13,14 @@ if(EXISTS "${SEALED_CLANG}" AND EXISTS "${PRIVCALL_LLVM}/include/clang/AST/Expr.
   set(have_dependencies "${CMAKE_CXX_COMPILER}")
 endif()
 if(NOT have_dependencies)
-  set(level STATUS)
+  set(note "Sealed fields are left out: they need clang 14, its headers and a C++ compiler.")
+  string(APPEND note " On Debian 12, scripts/install-deps sealed installs those.")
   if(PRIVCALL_TESTS)
-    set(level FATAL_ERROR)
+    message(FATAL_ERROR "${note}")
   endif()
-  message(${level} "Sealed fields are left out: they need clang 14, its headers and a C++ compiler, "
-                   "which `scripts/install-deps sealed` installs")
+  message(STATUS "${note}")
+  # The Makefile configures quietly.
+  add_custom_target(sealed-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)
   return()
 endif()
 enable_language(CXX)

@@ -62,6 +62,8 @@ def test_without_clang_the_rest_configures_but_the_tests_do_not(tmp_path):
     configure = ["cmake", "-S", SOURCE, "-B", tmp_path, "-G", "Ninja", "-DPRIVCALL_LLVM=/nowhere"]
 
     assert "Sealed fields are left out" in run(configure).stdout
+    built = run(["cmake", "--build", tmp_path, "--target", "sealed-left-out"])
+    assert "Sealed fields are left out" in built.stdout
     result = run([*configure, "-DPRIVCALL_TESTS=ON"], check=False)
     assert result.returncode != 0 and "Sealed fields are left out" in result.stderr
 
