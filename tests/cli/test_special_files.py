@@ -20,6 +20,7 @@ COMMANDS = [
     "audit --pid PID --key encrypted --passphrase-file PATH",
     "key link PATH -o out",
     "key link plain -o PATH",
+    "key link encrypted -o out --passphrase-file PATH",
     "rewrite PATH -o out",
     "rewrite /bin/true -o PATH",
     "inspect PATH",

@@ -82,7 +82,7 @@ def encrypted(keys):
 def test_without_a_terminal_the_option_is_named(keys, encrypted):
     assert "use --passphrase-file" in key_link(keys, encrypted, "-o", "link").stderr
     missing = key_link(keys, encrypted, "-o", "link", "--passphrase-file", "missing")
-    assert "cannot read the passphrase from missing" in missing.stderr
+    assert "cannot read missing" in missing.stderr
 
 
 def test_the_terminal_is_asked_and_shows_no_passphrase(keys, encrypted):

@@ -4,6 +4,7 @@
 #include "keys/client/load.h"
 #include "keys/client/operations.h"
 #include "keys/commands/link_file.h"
+#include "keys/commands/secret_file.h"
 #include "keys/link.h"
 
 #include <err.h>
@@ -67,10 +68,9 @@ static struct arguments parse_arguments(int argc, char **argv)
 
 static void read_first_line(const char *path, char *line, size_t room)
 {
-    FILE *file = fopen(path, "r");
+    FILE *file = pc_open_secret_file(path, PC_EXIT_FAILED);
 
-    if (file == NULL || setvbuf(file, NULL, _IONBF, 0) != 0 ||
-        (fgets(line, (int)room, file) == NULL && ferror(file)))
+    if (fgets(line, (int)room, file) == NULL && ferror(file))
         err(PC_EXIT_FAILED, "cannot read the passphrase from %s", path);
     size_t size = strcspn(line, "\r\n");
     int next = size == room - 1 ? fgetc(file) : EOF;
