@@ -102,8 +102,10 @@ const char *pc_without_link_noise(const char *log, bool linked)
         const char *line = lines.items[i];
         bool introduces_noise =
             i + 1 < lines.count && pc_ends_with(line, ":") && is_noise(lines.items[i + 1], linked);
+        bool explains_noise = i > 0 && strstr(line, "note: the message above") &&
+                              is_noise(lines.items[i - 1], linked);
 
-        if (!introduces_noise && !is_noise(line, linked))
+        if (!introduces_noise && !explains_noise && !is_noise(line, linked))
             end = stpcpy(stpcpy(end, line), "\n");
     }
     return kept;

@@ -321,6 +321,8 @@ static const char *with_i386_advice(const char *error)
 
     if (strcasestr(error, "openssl") || strstr(error, "-lcrypto") || strstr(error, "-lssl"))
         advice = "install libssl-dev:i386 (after dpkg --add-architecture i386)";
+    else if (strstr(error, "find -lz:") || strstr(error, "find -lzstd:"))
+        advice = "install zlib1g-dev:i386 and libzstd-dev:i386";
     else if (strstr(error, "bits/") || strstr(error, "gnu/stubs") || strstr(error, "asm/") ||
              strstr(error, "crt") || strstr(error, "-lgcc"))
         advice = "install gcc-multilib";
