@@ -34,7 +34,7 @@ test: build-tests
 	scripts/test
 
 test-thorough: build-tests
-	scripts/install-deps lint guest bochs
+	scripts/install-deps lint guest bochs debian-13
 	scripts/lint --thorough
 	$(pytest) -m thorough
 	$(pytest) -rP tests/ring/test_bochs.py
