@@ -28,7 +28,7 @@ set_target_properties(privcall-provider PROPERTIES PREFIX "" OUTPUT_NAME privcal
 
 add_executable(privcall-key commands/key.c commands/link_file.c commands/secret_file.c)
 target_link_libraries(privcall-key PRIVATE keys-client)
-add_executable(privcall-run commands/run.c commands/libcrypto.c)
+add_executable(privcall-run commands/run.c commands/libcrypto.c ../cli/build/support.c)
 target_link_libraries(privcall-run PRIVATE PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
 add_dependencies(privcall-run privcall-provider)
 configure_file(commands/openssl.cnf "${PROJECT_BINARY_DIR}/lib/privcall/openssl.cnf" COPYONLY)

@@ -73,9 +73,9 @@ static void *open_listed_libcrypto(FILE *listing)
 
     while (fgets(line, sizeof line, listing) != NULL) {
         char *path = strstr(line, arrow);
-        char *end = strrchr(line, ' ');
+        char *end = path != NULL ? strstr(path, " (0x") : NULL;
 
-        if (library == NULL && strncmp(line, name, strlen(name)) == 0 && path != NULL) {
+        if (library == NULL && strncmp(line, name, strlen(name)) == 0 && end != NULL) {
             *end = '\0';
             library = dlopen(path + strlen(arrow), RTLD_LAZY | RTLD_LOCAL);
         }

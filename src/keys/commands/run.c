@@ -1,4 +1,5 @@
 /* `privcall run`: tells openssl.cnf, beside this file, about the system's settings, and execs. */
+#include "cli/build/support.h"
 #include "cli/commands.h"
 #include "keys/commands/libcrypto.h"
 
@@ -6,7 +7,6 @@
 #include <errno.h>
 #include <openssl/conf.h>
 #include <openssl/err.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,23 +60,10 @@ struct settings {
     unsigned long version; /* 0 if it is unknown */
 };
 
-__attribute__((format(printf, 1, 2))) static char *format(const char *pattern, ...)
-{
-    va_list arguments;
-    char *text;
-
-    va_start(arguments, pattern);
-    int size = vasprintf(&text, pattern, arguments);
-    va_end(arguments);
-    if (size < 0)
-        err(PC_EXIT_FAILED, "cannot allocate");
-    return text;
-}
-
 /* NULL takes the variable away. */
 static void set_variable(const char *name, const char *value)
 {
-    char *full_name = format(PREFIX "%s", name);
+    char *full_name = pc_format(PREFIX "%s", name);
 
     if ((value != NULL ? setenv(full_name, value, 1) : unsetenv(full_name)) != 0)
         err(PC_EXIT_FAILED, "cannot set %s", full_name);
@@ -92,18 +79,11 @@ static char *in_lib_folder(const char *relative)
         err(PC_EXIT_FAILED, "cannot find where privcall is installed; mount /proc");
     *strrchr(lib, '/') = '\0';
     *strrchr(lib, '/') = '\0';
-    char *path = format("%s%s", lib, relative);
+    char *path = pc_format("%s%s", lib, relative);
     free(lib);
     if (access(path, R_OK) != 0)
         err(PC_EXIT_FAILED, "install privcall again: cannot read %s", path);
     return path;
-}
-
-static bool is_our_config(const char *path)
-{
-    size_t size = strlen(path);
-
-    return size >= strlen(OUR_CONFIG) && strcmp(path + size - strlen(OUR_CONFIG), OUR_CONFIG) == 0;
 }
 
 /* What OPENSSL_CONF was before any `privcall run`. */
@@ -111,7 +91,7 @@ static const char *find_named_config(void)
 {
     const char *named = getenv("OPENSSL_CONF");
 
-    if (named == NULL || !is_our_config(named))
+    if (named == NULL || !pc_ends_with(named, OUR_CONFIG))
         return named;
     return getenv(PREFIX "ASSUMED") != NULL ? NULL : getenv(PREFIX "CONF");
 }
@@ -120,8 +100,8 @@ static const char *find_named_config(void)
 static char *locate_config(const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
-        return format("/dev/null");
-    char *found = path[0] == '/' ? format("%s", path) : realpath(path, NULL);
+        return pc_format("/dev/null");
+    char *found = path[0] == '/' ? pc_format("%s", path) : realpath(path, NULL);
     if (found == NULL)
         err(PC_EXIT_FAILED, "cannot read %s", path);
     return found;
@@ -182,18 +162,9 @@ static const char *find_last_value(const CONF *config, const char *section, cons
     return NULL;
 }
 
-static bool is_one_of(const char *word, const char *const *words)
-{
-    while (*words != NULL && strcmp(*words, word) != 0)
-        words++;
-    return *words != NULL;
-}
-
 /* Whether OpenSSL would fall back on its default provider, were it not for ours. */
 static bool needs_default(const struct settings *settings, const char *section)
 {
-    static const char *const on[] = {"1", "yes", "YES", "true", "TRUE", "on", "ON", NULL};
-    static const char *const off[] = {"0", "no", "NO", "false", "FALSE", "off", "OFF", NULL};
     STACK_OF(CONF_VALUE) *providers = NCONF_get_section(settings->config, section);
     bool reads_value = settings->version >= FIRST_TO_READ_ACTIVATE;
     bool has_on = false;
@@ -207,10 +178,10 @@ static bool needs_default(const struct settings *settings, const char *section)
         require_section(settings, provider->value, provider->name);
         if (value == NULL)
             continue;
-        if (is_one_of(value, off)) {
+        if (pc_is_among(value, "0 no NO false FALSE off OFF")) {
             turned_off = provider->value;
             has_default_off |= strcmp(after_dot(provider->name), "default") == 0;
-        } else if (is_one_of(value, on) || !reads_value) {
+        } else if (pc_is_among(value, "1 yes YES true TRUE on ON") || !reads_value) {
             has_on = true;
         } else {
             errx(PC_EXIT_FAILED, "this OpenSSL stops at `activate = %s` in [%s] of %s; write 1",
@@ -243,8 +214,8 @@ static const char *module_of(const char *name)
 /* Has a line of our start-up section name a module's section. NULL leaves that line out. */
 static void set_line(int index, const char *module, const char *section)
 {
-    char *variable = format("LINE_%d", index + 1);
-    char *relative = module != NULL ? format("/privcall/run/%s.cnf", module) : NULL;
+    char *variable = pc_format("LINE_%d", index + 1);
+    char *relative = module != NULL ? pc_format("/privcall/run/%s.cnf", module) : NULL;
     char *file = module != NULL ? in_lib_folder(relative) : NULL;
 
     set_variable(variable, file);
@@ -260,7 +231,7 @@ static void pass_on_modules(const struct settings *settings)
 {
     const char *start = NCONF_get_string(settings->config, NULL, "openssl_conf");
     STACK_OF(CONF_VALUE) *lines = NULL;
-    const char *passed[MODULE_COUNT + 1] = {0};
+    struct pc_list passed = {0};
     bool adds_default = true;
 
     if (start != NULL)
@@ -271,7 +242,7 @@ static void pass_on_modules(const struct settings *settings)
         const CONF_VALUE *line = sk_CONF_VALUE_value(lines, i);
         const char *module = module_of(line->name);
 
-        if (module == NULL || is_one_of(module, passed))
+        if (module == NULL || pc_list_has(&passed, module))
             errx(PC_EXIT_FAILED,
                  "cannot keep `%s` in [%s] of %s; activate the provider in that file instead",
                  line->name, start, settings->path);
@@ -282,9 +253,10 @@ static void pass_on_modules(const struct settings *settings)
         if (strcmp(module, "providers") == 0)
             adds_default = needs_default(settings, line->value);
         set_line(i, module, line->value);
-        passed[i] = module;
+        pc_list_add(&passed, module);
     }
     set_variable("ADDED", adds_default ? "privcall_with_default" : "privcall_alone");
+    free(passed.items);
 }
 
 /* OpenSSL ignores a file that it cannot parse, and takes a byte order mark only in the outermost.
@@ -306,7 +278,7 @@ static void turn_provider_on(const char *command)
     char *our_config = in_lib_folder(OUR_CONFIG);
     struct pc_libcrypto libcrypto = pc_find_libcrypto(command);
     const char *named = find_named_config();
-    char *assumed = named == NULL ? format("%s/openssl.cnf", libcrypto.folder) : NULL;
+    char *assumed = named == NULL ? pc_format("%s/openssl.cnf", libcrypto.folder) : NULL;
     char *path = locate_config(named != NULL ? named : assumed);
     struct settings settings = {read_config(path), path, libcrypto.version};
 
