@@ -2,6 +2,7 @@
 
 #include "backends/process/host/pace.h"
 #include "host/call.h"
+#include "host/watch.h"
 
 #include <sched.h>
 
@@ -26,7 +27,8 @@ static int sleep_for_reply(struct pc_instance *helper, struct pc_slot *slot,
             return pc_helper_fail_dead(helper);
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
-        pc_futex_wait(&slot->bell, bell, deadline->at_ns);
+        if (!pc_watched_wait(&slot->bell, bell, deadline->at_ns))
+            pc_helper_abandon(helper);
     }
     atomic_fetch_and(&slot->bell, ~(uint32_t)FUTEX_WAITERS);
     return 0;
