@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <openssl/core_names.h>
 #include <openssl/pem.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -99,22 +100,28 @@ static bool read_in_vault(struct load *load, const char *path, OSSL_PASSPHRASE_C
 struct pc_key *pc_key_load(OSSL_LIB_CTX *library, const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
                            void *ask_argument, struct pc_failure *failure)
 {
-    struct load load = {.fd = -1};
+    struct load *load = calloc(1, sizeof *load); /* too large for the stack of an async job */
     struct pc_key *key = NULL;
 
-    if (open_key_file(path, &load.fd, failure) &&
-        read_in_vault(&load, path, ask, ask_argument, failure)) {
-        key = pc_key_create(library, load.report.type,
-                            pc_public_half_from_report(library, &load.report),
-                            (struct pc_bytes){load.sealed, load.sealed_size});
+    if (load == NULL) {
+        pc_failed(failure, PC_KEY_NO_MEMORY);
+        return NULL;
+    }
+    load->fd = -1;
+    if (open_key_file(path, &load->fd, failure) &&
+        read_in_vault(load, path, ask, ask_argument, failure)) {
+        key = pc_key_create(library, load->report.type,
+                            pc_public_half_from_report(library, &load->report),
+                            (struct pc_bytes){load->sealed, load->sealed_size});
         if (key != NULL)
-            key->came_with_certificate = load.report.has_certificate != 0;
+            key->came_with_certificate = load->report.has_certificate != 0;
         else
             pc_failed_with(failure, PC_KEY_TYPE_UNSUPPORTED,
                            "%s: no other active provider takes its public half", path);
     }
-    if (load.fd >= 0)
-        close(load.fd);
-    explicit_bzero(&load, sizeof load);
+    if (load->fd >= 0)
+        close(load->fd);
+    explicit_bzero(load, sizeof *load);
+    free(load);
     return key;
 }
