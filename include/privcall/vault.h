@@ -6,8 +6,9 @@
  *     PRIVCALL_DEFINE_SETUP(name, type, argument, ...) { body }
  *
  * A routine takes 0 to 6 arguments, each an integer or one of the four types below, and returns
- * int64_t. Returning -1 to -4095 fails the call with that errno. Routines run side by side; a
- * set-up routine runs alone, and is refused after privcall_lock().
+ * int64_t. Returning -1 to -4095 fails the call with that errno. Any lower value fails it with
+ * -EIO if the caller takes no result. Routines run side by side; a set-up routine runs alone, and
+ * is refused after privcall_lock().
  */
 #ifndef PRIVCALL_VAULT_H
 #define PRIVCALL_VAULT_H
@@ -43,6 +44,17 @@ typedef struct {
 /* Appends to a privcall_out or privcall_file_out. Gives 0, or -ENOSPC, which fails the call. */
 #define privcall_put(out, bytes, count) privcall_sink_put((out).sink, (bytes), (count))
 int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t count);
+
+/*
+ * Makes sure that puts of `count` more bytes will succeed, for a routine that must not act twice.
+ * Gives 0, or -ENOSPC, which fails the call as such a put would.
+ */
+#define privcall_reserve(out, count) privcall_sink_reserve((out).sink, (count))
+int privcall_sink_reserve(struct privcall_sink *sink, size_t count);
+
+/* How many more bytes an output has room for. */
+#define privcall_room(out) privcall_sink_room((out).sink)
+size_t privcall_sink_room(const struct privcall_sink *sink);
 
 /* Compares in a time that depends on `count` alone. */
 __attribute__((warn_unused_result)) bool privcall_equal(const void *left, const void *right,

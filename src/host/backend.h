@@ -35,6 +35,7 @@ enum pc_fork_side {
 
 struct privcall_image;
 struct privcall_vault;
+/* Neither takes a NULL `result`. */
 typedef int pc_invoke_function(struct privcall_vault *vault, int64_t *result, uint32_t number,
                                const uint64_t *words, size_t word_count,
                                const struct privcall_image *image);

@@ -7,6 +7,7 @@
 #include <privcall/privcall.h>
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 _Thread_local uint32_t pc_last_lane;
@@ -57,8 +58,7 @@ int pc_call_lock(struct privcall_vault *vault)
 static void fail_in_routine(const struct privcall_vault *vault, int64_t *result, uint32_t index,
                             int err)
 {
-    if (result != NULL)
-        *result = 0;
+    *result = 0;
     pc_fail(-err, "%s_%s: %s", vault->image->name, pc_image_routines(vault->image)[index].name,
             privcall_error());
 }
@@ -76,7 +76,7 @@ int pc_call(struct privcall_vault *vault, int64_t *result, uint32_t index, const
     pc_request_finish(&request, err);
     if (err != 0)
         fail_in_routine(vault, result, index, err);
-    else if (result != NULL)
+    else
         *result = request.result;
     pc_lanes_count_down(&vault->lanes, &vault->callers);
     return err;
@@ -133,10 +133,43 @@ int pc_invoke(struct privcall_vault *vault, int64_t *result, uint32_t number, co
     return check_and_call(vault, result, number, words, word_count, image);
 }
 
+/* No output leaves a routine that fails. The lengths now say what the call has written. */
+static void take_back_outputs(const struct pc_image_routine *routine, const uint64_t *words,
+                              size_t word_count)
+{
+    struct pc_request request = {0};
+
+    (void)pc_request_parse(&request, routine, words, word_count);
+    for (unsigned i = 0; i < routine->argument_count; i++)
+        if (request.output.parts[i].len != 0)
+            explicit_bzero(request.output.parts[i].data, request.output.parts[i].len);
+    pc_request_finish(&request, -EIO);
+}
+
+/* Libraries fail with codes beyond the errnos, and a caller that takes no result would miss one. */
+__attribute__((noinline)) static int call_without_result(struct privcall_vault *vault,
+                                                         uint32_t number, const uint64_t *words,
+                                                         size_t word_count,
+                                                         const struct privcall_image *image)
+{
+    int64_t value;
+
+    int err = vault->invoke(vault, &value, number, words, word_count, image);
+    if (PC_LIKELY(value >= 0))
+        return err;
+    uint32_t index = number - vault->first_number;
+    take_back_outputs(&pc_image_routines(vault->image)[index], words, word_count);
+    err = pc_fail(EIO, "the routine returned %" PRId64 ", and the call takes no result", value);
+    fail_in_routine(vault, &value, index, err);
+    return err;
+}
+
 int privcall_invoke(struct privcall_vault *vault, int64_t *result, uint32_t number,
                     const uint64_t *words, size_t word_count, const struct privcall_image *image)
 {
-    if (PC_LIKELY(vault != NULL))
+    if (PC_LIKELY(vault != NULL && result != NULL))
         return vault->invoke(vault, result, number, words, word_count, image);
+    if (vault != NULL)
+        return call_without_result(vault, number, words, word_count, image);
     return check_and_call(vault, result, number, words, word_count, image);
 }

@@ -52,8 +52,7 @@ static inline void pc_call_take_result(struct privcall_vault *vault, int64_t *re
 
     if (value != 0) /* a needless store would take the cache line from the vault's core */
         lane->frame->result = 0;
-    if (result != NULL)
-        *result = value;
+    *result = value;
     pc_lane_release(&vault->lanes, lane);
 }
 

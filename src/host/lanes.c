@@ -28,14 +28,14 @@ struct pc_lane *pc_lanes_acquire(struct pc_lanes *lanes, const _Atomic uint32_t 
     if (lane != NULL)
         return lane;
     atomic_fetch_add(&lanes->waiters, 1);
-    for (struct pc_deadline patience = {SOFT_PAUSE_MS, 0};;) {
+    for (struct pc_deadline patience = {.timeout_ms = SOFT_PAUSE_MS};;) {
         uint32_t seen = atomic_load(&lanes->changes);
         lane = try_each(lanes, atomic_load(usable));
         if (lane != NULL)
             break;
         uint32_t pause = atomic_load(&lanes->paused);
         if (pause != PC_PAUSE_SOFT)
-            patience.at_ns = 0;
+            patience = (struct pc_deadline){.timeout_ms = SOFT_PAUSE_MS};
         else if (pc_deadline_passed(&patience) &&
                  atomic_compare_exchange_strong(&lanes->paused, &pause, 0))
             pc_lanes_wake(lanes);

@@ -78,20 +78,40 @@ static int refuse_put(struct pc_call *call, enum pc_status status)
     return -ENOSPC;
 }
 
-int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t count)
+size_t privcall_sink_room(const struct privcall_sink *sink)
+{
+    size_t own = sink->wanted < sink->room ? sink->room - sink->wanted : 0;
+    size_t calls = PC_MAX_CALL_BYTES - sink->call->bytes + (sink->claimed - sink->wanted);
+
+    return own < calls ? own : calls;
+}
+
+int privcall_sink_reserve(struct privcall_sink *sink, size_t count)
 {
     struct pc_call *call = sink->call;
+    size_t spare = sink->claimed - sink->wanted;
 
-    if (!pc_call_charge(call, count))
-        return refuse_put(call, PC_TOO_BIG);
-    sink->wanted += count;
-    if (sink->wanted > sink->room)
+    if (count > spare) {
+        if (!pc_call_charge(call, count - spare))
+            return refuse_put(call, PC_TOO_BIG);
+        sink->claimed += count - spare;
+    }
+    if (sink->wanted + count > sink->room)
         return refuse_put(call, PC_NO_ROOM);
-    if (count == 0)
-        return 0;
-    if (!pc_buffer_reserve(&sink->buffer, count))
+    if (count != 0 && !pc_buffer_reserve(&sink->buffer, count))
         return refuse_put(call, PC_NO_MEMORY);
-    memcpy(sink->buffer.data + sink->buffer.len, bytes, count);
-    sink->buffer.len += count;
     return 0;
+}
+
+int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t count)
+{
+    int err = privcall_sink_reserve(sink, count);
+
+    if (count <= sink->claimed - sink->wanted)
+        sink->wanted += count;
+    if (err == 0 && count != 0) {
+        memcpy(sink->buffer.data + sink->buffer.len, bytes, count);
+        sink->buffer.len += count;
+    }
+    return err;
 }

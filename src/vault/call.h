@@ -13,6 +13,7 @@ struct privcall_sink {
     struct pc_buffer buffer;
     size_t room;   /* an input's length, or the most that an output may hold */
     size_t wanted; /* the sum of all puts, kept or not */
+    size_t claimed; /* that, and what is reserved for further puts */
     int fd;
     bool has_fd;
 };

@@ -203,3 +203,37 @@ TEST(a_null_vault_is_an_error_and_harmless_to_close)
     assert_fails(EINVAL, privcall_lock(NULL));
     privcall_close(NULL);
 }
+
+TEST(a_negative_value_that_nobody_receives_fails_the_call)
+{
+    static const int64_t values[] = {-4096, -19968, INT32_MIN, INT64_MIN};
+
+    open_probe();
+    assert_ok(privcall_lock(vault));
+    for (size_t i = 0; i < COUNT(values); i++) {
+        assert_ok(probe_give_later(vault, NULL, values[i]));
+        assert_int_equal(ASK(give_now), values[i]);
+        /* A dense stream of calls takes yet another way. */
+        for (int round = 0; round < 50; round++) {
+            assert_fails(EIO, probe_give(vault, NULL, values[i]));
+            assert_fails(EIO, probe_give_now(vault, NULL));
+        }
+    }
+    assert_fails(EIO, privcall(vault, NULL, PROBE_NR_GIVE, -19968));
+    assert_error_mentions("probe_give: the routine returned -19968");
+    assert_fails(ENOKEY, probe_give(vault, NULL, -ENOKEY));
+    assert_ok(probe_give(vault, NULL, INT64_MAX));
+}
+
+TEST(a_negative_value_that_nobody_receives_leaves_no_output)
+{
+    char back[8] = "";
+    size_t room = sizeof back;
+    int empty = file_holding("", 0);
+
+    open_probe();
+    assert_fails(EIO, probe_join(vault, NULL, empty, "forged", 6, empty, back, &room,
+                                 file_holding("", 0), -19968));
+    assert_int_equal(room, 0);
+    assert_memory_equal(back, (char[sizeof back]){0}, sizeof back);
+}

@@ -233,3 +233,34 @@ TEST(the_limit_counts_inputs_files_and_outputs_together)
     assert_alive();
     free(bytes);
 }
+
+TEST(a_routine_that_reserves_its_outputs_loses_nothing_to_a_retry)
+{
+    static unsigned char first[5000];
+    static unsigned char second[5000];
+    size_t first_size = sizeof first;
+    size_t second_size = 10;
+
+    open_probe();
+    REFUSED(ENOSPC, take_ticket, 4000, first, &first_size, second, &second_size);
+    require(first_size == 4000 && second_size == 4000);
+    assert_int_equal(ASK(take_ticket, 4000, first, &first_size, second, &second_size), 1);
+    require(first_size == 4000 && second_size == 2000);
+    assert_pattern(first, first_size);
+    assert_pattern(second, second_size);
+
+    first_size = second_size = LIMIT;
+    REFUSED(E2BIG, take_ticket, LIMIT / 2 + 1, first, &first_size, second, &second_size);
+    assert_int_equal(ASK(take_ticket, 0, first, &first_size, second, &second_size), 2);
+}
+
+TEST(a_routine_learns_the_room_that_is_left_in_an_output)
+{
+    char back[100];
+
+    open_probe();
+    assert_int_equal(ASK(room_after, 0, back, &(size_t){sizeof back}), 100);
+    assert_int_equal(ASK(room_after, 30, back, &(size_t){sizeof back}), 70);
+    assert_int_equal(ASK(room_after, 0, NULL, &(size_t){0}), 0);
+    assert_int_equal(ASK(room_after, 30, back, &(size_t){SIZE_MAX}), LIMIT - 30);
+}

@@ -120,3 +120,35 @@ PRIVCALL_DEFINE(join, privcall_file, first, privcall_in, middle, privcall_file, 
     }
     return result;
 }
+
+static int64_t value_to_give;
+
+PRIVCALL_DEFINE(give_later, int64_t, value)
+{
+    value_to_give = value;
+    return 0;
+}
+
+/* A routine without arguments has a way of its own on each back end. */
+PRIVCALL_DEFINE(give_now)
+{
+    return value_to_give;
+}
+
+/* Uses up one ticket, and gives its number, but only once both outputs are sure to fit. */
+PRIVCALL_DEFINE(take_ticket, uint32_t, size, privcall_out, first, privcall_out, second)
+{
+    static int tickets;
+
+    if (privcall_reserve(first, size) | privcall_reserve(second, size))
+        return -ENOSPC;
+    put_pattern(first, size);
+    put_pattern(second, size / 2);
+    return ++tickets;
+}
+
+PRIVCALL_DEFINE(room_after, uint32_t, size, privcall_out, out)
+{
+    put_pattern(out, size);
+    return (int64_t)privcall_room(out);
+}

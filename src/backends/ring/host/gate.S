@@ -94,10 +94,8 @@ function pc_ring_call_integers
 	jae	.Lslowly
 	.cfi_remember_state
 	restore	r9, rcx, rsi, rdi, rbp, rbx
-	test	%rsi, %rsi
-	jz	1f
 	mov	%rdx, (%rsi)
-1:	xor	%ecx, %ecx
+	xor	%ecx, %ecx
 	xchg	%rcx, (%r9)
 	cmpl	$0, PC_VAULT_WAITERS(%rdi)
 	jne	pc_ring_wake_waiters
