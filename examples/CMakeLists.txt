@@ -11,6 +11,13 @@ if(PRIVCALL_LIBCRYPTO)
   target_link_libraries(tokens PRIVATE tokens-vault privcall)
 endif()
 
+find_library(PRIVCALL_HAVE_MBEDCRYPTO libmbedcrypto.a)
+if(PRIVCALL_HAVE_MBEDCRYPTO)
+  privcall_add_vault(rotation-vault NAME keyring SOURCES rotation/keyring.c FLAGS -lmbedcrypto)
+  add_executable(rotation rotation/main.c)
+  target_link_libraries(rotation PRIVATE rotation-vault privcall)
+endif()
+
 # The twin takes the vault's header, but neither its object nor the library.
 add_executable(passwords-twin passwords/main.c demo.d/twin.c)
 target_include_directories(passwords-twin PRIVATE

@@ -19,10 +19,11 @@ extern "C" {
 struct privcall_vault;
 struct privcall_image; /* NAME_image, in the object that `privcall build` writes */
 
-#define PRIVCALL_ACCEPT_SWAP      0x1U /* go on where secret pages cannot be kept out of swap */
-#define PRIVCALL_ACCEPT_CODE_GAPS 0x2U /* allow a back end that an intruder's code can get past */
-#define PRIVCALL_RESTART          0x4U /* replace a dead vault with its state at privcall_lock() */
-#define PRIVCALL_NO_FORK          0x8U /* children get no vault */
+#define PRIVCALL_ACCEPT_SWAP      0x1U  /* go on where secret pages cannot be kept out of swap */
+#define PRIVCALL_ACCEPT_CODE_GAPS 0x2U  /* allow a back end that an intruder's code can get past */
+#define PRIVCALL_RESTART          0x4U  /* replace a dead vault with its state at privcall_lock() */
+#define PRIVCALL_NO_FORK          0x8U  /* children get no vault */
+#define PRIVCALL_STATELESS        0x10U /* restart, and any copy of the locked vault will do */
 
 /* A field left at zero is taken from the environment, except in a set-uid program. */
 struct privcall_options {
@@ -39,6 +40,12 @@ PRIVCALL_MUST_CHECK int privcall_open(struct privcall_vault **vault,
 
 /* Refuses set-up routines from now on. There is no way back. */
 PRIVCALL_MUST_CHECK int privcall_lock(struct privcall_vault *vault);
+
+/* With PRIVCALL_RESTART: makes the vault's present state the one that a restart goes back to. */
+PRIVCALL_MUST_CHECK int privcall_checkpoint(struct privcall_vault *vault);
+
+/* How often the vault has been restarted, and so has lost what came after its last checkpoint. */
+uint32_t privcall_restarts(const struct privcall_vault *vault);
 
 /* Waits for calls in flight, runs the vault's atexit handlers and wipes it. NULL is ignored. */
 void privcall_close(struct privcall_vault *vault);

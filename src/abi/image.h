@@ -21,8 +21,9 @@
 /*
  * Names all that the runtime in a flavour speaks: the call frame and its back end's protocol. It
  * goes up with any change to those, and with any fix that a library should be able to look for.
+ * The library runs every version up to this one. Version 1 cannot found a family.
  */
-#define PC_RUNTIME_VERSION 1
+#define PC_RUNTIME_VERSION 2
 
 /* A flavour is the vault as a static position-independent ELF program, with one back end's half. */
 enum pc_flavour_kind {

@@ -11,6 +11,13 @@
  *   report    a pipe for one struct pc_report.
  *
  * The first helper finds them at 0 to 3. A copy gets them through its source's mailbox.
+ *
+ * The copies of a stateless vault are a family, which shares two more:
+ *
+ *   orders    a socket like a mailbox, which every copy inherits. Whichever copy reads an order
+ *             makes a new one. The name is taken for as long as any copy lives.
+ *   receipts  a memfd that only the copies can write. Anyone may take the name once all are dead,
+ *             so a program trusts a new copy only if it finds its order's random nonce there.
  */
 #ifndef PC_ABI_PROCESS_H
 #define PC_ABI_PROCESS_H
@@ -40,7 +47,7 @@ enum pc_slot_state {
     PC_SLOT_ASLEEP = 0,
     PC_SLOT_SPINNING = 1,
     PC_SLOT_REQUEST = 2,
-    PC_SLOT_NUDGED = 3, /* take up the placement, and start to spin */
+    PC_SLOT_NUDGED = 3, /* a lane: take up the placement, and spin. Control: look for orders. */
 };
 
 /* A whole hand-off moves one cache line. Slots lie two apart, as CPUs fetch lines in pairs. */
@@ -65,9 +72,10 @@ struct pc_placement {
 
 /* Requests in the control slot. The reply's result is 0 or a negative errno. */
 enum pc_command {
-    PC_COMMAND_START_LANE = 1, /* arguments[0] is the lane */
-    PC_COMMAND_COPY = 2,       /* the copy's four descriptors are in the mailbox */
-    PC_COMMAND_CLOSE = 3,      /* no reply: the helper ends */
+    PC_COMMAND_START_LANE = 1,   /* arguments[0] is the lane */
+    PC_COMMAND_COPY = 2,         /* the copy's four descriptors are in the mailbox */
+    PC_COMMAND_CLOSE = 3,        /* no reply: the helper ends */
+    PC_COMMAND_FOUND_FAMILY = 4, /* the orders and the receipts are in the mailbox */
 };
 
 struct pc_channel {
@@ -76,6 +84,7 @@ struct pc_channel {
     uint32_t token[PC_TOKEN_WORDS];
     _Atomic uint32_t crash_signal; /* 0 unless a signal ended the helper from within */
     _Atomic uint32_t has_exited;   /* vault code called exit() */
+    uint32_t is_standby;           /* of a family: it needs no lane, and wipes itself when let go */
     struct pc_slot slots[PC_MAX_LANES + 1];
     struct pc_placement placements[PC_MAX_LANES];
     _Alignas(4096) unsigned char windows[PC_MAX_LANES][PC_WINDOW_SIZE];
@@ -85,6 +94,20 @@ struct pc_channel {
 struct pc_letter {
     uint32_t token[PC_TOKEN_WORDS];
     uint32_t slot;
+};
+
+/* A message on a family's socket. Its descriptors are the new copy's four. */
+struct pc_order {
+    uint32_t token[PC_TOKEN_WORDS];
+    uint64_t nonce;
+};
+
+/* An order's receipt stands at its nonce modulo this. */
+#define PC_RECEIPT_COUNT 4096
+
+struct pc_receipt {
+    _Atomic uint64_t nonce;
+    _Atomic uint64_t error; /* the errno of a fork that failed, or 0 */
 };
 
 enum pc_start_step {

@@ -42,6 +42,24 @@ typedef int pc_invoke_function(struct privcall_vault *vault, int64_t *result, ui
 typedef int pc_call_function(struct privcall_vault *vault, int64_t *result, uint32_t index,
                              const uint64_t *words, size_t word_count);
 
+/*
+ * A family is the copies of one stateless vault in all of a program's processes. Any copy makes a
+ * further one on request, so a fork copies nothing. Children share their parent's standbys.
+ */
+struct pc_family;
+
+#define PC_FAMILY_STANDBYS 2
+
+/* Those that need a living copy give -EOWNERDEAD only if none can be reached. */
+struct pc_family_backend {
+    int (*found)(struct pc_instance *locked, struct pc_family **family);
+    int (*copy)(struct pc_family *family, struct pc_instance **copy);
+    /* Sees that `count` standbys live, and is cheap if they do. `active` may be NULL. */
+    int (*keep_standbys)(struct pc_family *family, struct pc_instance *active, unsigned count);
+    void (*inherit)(struct pc_family *family); /* in a child */
+    void (*leave)(struct pc_family *family);
+};
+
 struct pc_backend {
     const char *name;
     uint32_t flavour;     /* enum pc_flavour_kind */
@@ -99,6 +117,9 @@ struct pc_backend {
     /* Optional, and cheap: whether something outside the library has ended this copy. */
     bool (*is_dead)(const struct pc_instance *instance);
 
+    /* Optional: gives -ETIMEDOUT for a vault with no time-out that someone has stopped. */
+    int (*ping)(struct pc_instance *instance);
+
     /* In the child: takes over a copy that was made for it. */
     int (*adopt)(struct pc_instance *copy);
 
@@ -107,6 +128,9 @@ struct pc_backend {
 
     /* Runs the atexit handlers of a vault that lives, wipes it and frees it. Never hangs. */
     void (*close)(struct pc_instance *instance);
+
+    /* Optional. Without it, a stateless vault is copied at each fork like any other. */
+    const struct pc_family_backend *family;
 };
 
 extern const struct pc_backend pc_process_backend;

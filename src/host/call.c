@@ -3,6 +3,7 @@
 
 #include "host/image.h"
 #include "host/request.h"
+#include "host/standby.h"
 
 #include <privcall/privcall.h>
 
@@ -30,21 +31,22 @@ static struct pc_lane *take_lane(struct privcall_vault *vault)
 static int run(struct privcall_vault *vault, struct pc_request *request)
 {
     for (bool is_retry = false;; is_retry = true) {
-        if (vault->routine_count == 0)
-            return pc_vault_fail_absent(vault);
+        int err = vault->routine_count == 0 ? pc_standby_get_first_copy(vault) : 0;
+        if (err != 0)
+            return err;
         struct pc_lane *lane = take_lane(vault);
         uint32_t restarts = vault->restarts;
-        bool has_standby = vault->instances.standby != NULL;
-        int err = pc_request_run(request, vault, lane);
-        bool lacks_standby = err == 0 && pc_vault_lacks_standby(vault);
+        bool has_standby = vault->instances.standby != NULL || vault->family != NULL;
+        err = pc_request_run(request, vault, lane);
+        bool may_lack_standby = err == 0 && pc_standby_may_be_lost(vault);
         pc_lane_release(&vault->lanes, lane);
-        if (lacks_standby)
-            pc_vault_renew_standby(vault);
+        if (may_lack_standby)
+            pc_standby_mend(vault);
         if (err != PC_DEAD_ALREADY)
             return err;
         if (is_retry || !has_standby)
             return -EOWNERDEAD;
-        err = pc_vault_restart(vault, restarts);
+        err = pc_standby_restart(vault, restarts);
         if (err != 0)
             return err;
     }

@@ -91,7 +91,7 @@ int pc_image_find_flavour(const struct privcall_image *image, uint32_t kind,
         *flavour = &pc_image_flavours(image)[i];
         if ((*flavour)->kind != kind)
             continue;
-        if ((*flavour)->runtime_version != PC_RUNTIME_VERSION)
+        if ((*flavour)->runtime_version == 0 || (*flavour)->runtime_version > PC_RUNTIME_VERSION)
             return too_new("runtime", (*flavour)->runtime_version, PC_RUNTIME_VERSION);
         return 0;
     }

@@ -53,18 +53,28 @@ bool pc_lanes_held_by_this_thread(struct pc_lanes *lanes)
     return false;
 }
 
-void pc_lanes_pause(struct pc_lanes *lanes)
+bool pc_lanes_pause_until(struct pc_lanes *lanes, uint64_t until_ns)
 {
+    size_t idle = 0;
+
     atomic_store(&lanes->paused, PC_PAUSE_FIRM);
     atomic_fetch_add(&lanes->waiters, 1);
-    for (size_t i = 0; i < PC_MAX_LANES;) {
+    while (idle < PC_MAX_LANES) {
         uint32_t seen = atomic_load(&lanes->changes);
-        if (atomic_load(&lanes->lane[i].holder) == NULL)
-            i++;
+        if (atomic_load(&lanes->lane[idle].holder) == NULL)
+            idle++;
+        else if (until_ns != 0 && pc_now_ns() >= until_ns)
+            break;
         else
-            pc_futex_wait(&lanes->changes, seen, 0);
+            pc_futex_wait(&lanes->changes, seen, until_ns);
     }
     atomic_fetch_sub(&lanes->waiters, 1);
+    return idle == PC_MAX_LANES;
+}
+
+void pc_lanes_pause(struct pc_lanes *lanes)
+{
+    (void)pc_lanes_pause_until(lanes, 0);
 }
 
 static void set_pause(struct pc_lanes *lanes, uint32_t pause)

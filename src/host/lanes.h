@@ -59,6 +59,8 @@ bool pc_lanes_held_by_this_thread(struct pc_lanes *lanes);
 
 /* Keeps new calls out and waits for those in flight. The caller serialises pauses. */
 void pc_lanes_pause(struct pc_lanes *lanes);
+/* The same, but gives false if calls are still in flight at that time. The lanes stay paused. */
+bool pc_lanes_pause_until(struct pc_lanes *lanes, uint64_t until_ns);
 void pc_lanes_soften_pause(struct pc_lanes *lanes);
 void pc_lanes_resume(struct pc_lanes *lanes);
 

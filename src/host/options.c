@@ -9,7 +9,8 @@
 #include <sys/sysinfo.h>
 
 #define KNOWN_FLAGS                                                                                \
-    (PRIVCALL_ACCEPT_SWAP | PRIVCALL_ACCEPT_CODE_GAPS | PRIVCALL_RESTART | PRIVCALL_NO_FORK)
+    (PRIVCALL_ACCEPT_SWAP | PRIVCALL_ACCEPT_CODE_GAPS | PRIVCALL_RESTART | PRIVCALL_NO_FORK |      \
+     PRIVCALL_STATELESS)
 #define MAX_OPTIONS_SIZE 4096
 #define SEPARATORS       ", \t\r\n"
 

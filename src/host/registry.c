@@ -1,5 +1,7 @@
 #include "host/registry.h"
 
+#include "host/standby.h"
+
 #include <privcall/privcall.h>
 
 #include <errno.h>
@@ -20,6 +22,17 @@ void pc_registry_enter(void)
     is_inside = true;
     pthread_mutex_lock(&mutex);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+}
+
+bool pc_registry_try_enter(void)
+{
+    is_inside = true;
+    if (pthread_mutex_trylock(&mutex) != 0) {
+        is_inside = false;
+        return false;
+    }
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    return true;
 }
 
 void pc_registry_leave(void)
@@ -93,9 +106,12 @@ static void copy_for_child(struct privcall_vault *vault)
     struct pc_instances *copies = &vault->for_child;
 
     *copies = (struct pc_instances){0};
-    int err = backend->copy(vault->instances.active, true, &copies->active);
+    int err = pc_vault_pause(vault);
+    if (err == 0)
+        err = backend->copy(vault->instances.active, true, &copies->active);
     /* The parent's next call would restart it, so the child starts from the same state. */
-    if (standby != NULL && (err == -EOWNERDEAD || err == -ETIMEDOUT))
+    vault->child_starts_from_standby = standby != NULL && (err == -EOWNERDEAD || err == -ETIMEDOUT);
+    if (vault->child_starts_from_standby)
         err = backend->copy(standby, true, &copies->active);
     if (err != 0) {
         pc_fail(-err, "fork could not copy it: %s", privcall_error());
@@ -104,6 +120,8 @@ static void copy_for_child(struct privcall_vault *vault)
     } else if (standby != NULL && backend->copy(standby, true, &copies->standby) != 0) {
         copies->standby = NULL;
     }
+    /* A fork handler that runs after this one may wait for a thread that is to call. */
+    pc_lanes_soften_pause(&vault->lanes);
 }
 
 static void disown(const struct pc_backend *backend, struct pc_instances *instances,
@@ -132,8 +150,11 @@ static void finish_in_child(struct privcall_vault *vault)
     *own = vault->for_child;
     vault->for_child = (struct pc_instances){0};
     vault->is_ours = true;
+    if (vault->family != NULL)
+        backend->family->inherit(vault->family);
     if (own->active == NULL)
         return;
+    vault->restarts += vault->child_starts_from_standby;
     if (backend->adopt(own->active) != 0 ||
         (own->standby != NULL && backend->adopt(own->standby) != 0))
         pc_vault_note_absence(vault);
@@ -141,8 +162,7 @@ static void finish_in_child(struct privcall_vault *vault)
         (void)pc_vault_activate(vault);
 }
 
-/* A signal handler that forks cannot wait for the work that it has interrupted. */
-static bool interrupts_the_library(void)
+bool pc_registry_is_interrupted(void)
 {
     for (struct privcall_vault *vault = vaults; vault != NULL; vault = vault->next)
         if (pc_lanes_held_by_this_thread(&vault->lanes))
@@ -154,19 +174,19 @@ static void before_fork(void)
 {
     struct pc_saved_error saved;
 
-    leaves_fork_alone = interrupts_the_library();
+    /* A signal handler that forks cannot wait for the work that it has interrupted. */
+    leaves_fork_alone = pc_registry_is_interrupted();
     if (leaves_fork_alone)
         return;
     pc_error_save(&saved);
     pc_registry_enter();
     for (struct privcall_vault *vault = vaults; vault != NULL; vault = vault->next) {
-        vault->is_forking = vault->routine_count != 0 && (vault->flags & PRIVCALL_NO_FORK) == 0;
-        if (vault->is_forking) {
-            pc_lanes_pause(&vault->lanes);
+        vault->is_forking = (vault->routine_count != 0 || pc_vault_has_family(vault)) &&
+                            (vault->flags & PRIVCALL_NO_FORK) == 0;
+        if (vault->is_forking)
+            pc_standby_mend_before_fork(vault);
+        if (vault->is_forking && vault->family == NULL)
             copy_for_child(vault);
-            /* A fork handler that runs after this one may wait for a thread that is to call. */
-            pc_lanes_soften_pause(&vault->lanes);
-        }
     }
     pc_error_restore(&saved);
 }

@@ -11,7 +11,11 @@
 
 /* Also holds off thread cancellation. */
 void pc_registry_enter(void);
+bool pc_registry_try_enter(void);
 void pc_registry_leave(void);
+
+/* Whether this thread is in the registry or in a call, as it can be in a signal handler. */
+bool pc_registry_is_interrupted(void);
 
 /*
  * In the registry: a zeroed record, or NULL with a message. Records are reused but never unmapped,

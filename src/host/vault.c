@@ -1,4 +1,4 @@
-/* A vault's life in the program: open, lock, restart and close. */
+/* A vault's life in the program: open, lock and close. */
 #include "host/vault.h"
 
 #include "backends/debug/host/hook.h"
@@ -6,6 +6,7 @@
 #include "host/image.h"
 #include "host/options.h"
 #include "host/registry.h"
+#include "host/standby.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -48,6 +49,8 @@ static void describe(struct privcall_vault *vault, const struct privcall_image *
     vault->first_number = image->first_number;
     vault->timeout_ms = settings->timeout_ms;
     vault->flags = settings->flags;
+    if ((vault->flags & PRIVCALL_STATELESS) != 0)
+        vault->flags |= PRIVCALL_RESTART;
     for (uint32_t i = 0; i < image->routine_count; i++) {
         const struct pc_image_routine *routine = &pc_image_routines(image)[i];
         vault->integer_counts[i] = (int8_t)routine->argument_count;
@@ -139,47 +142,15 @@ int privcall_open(struct privcall_vault **vault, const struct privcall_image *im
     return err;
 }
 
-bool pc_vault_lacks_standby(const struct privcall_vault *vault)
+int pc_vault_pause(struct privcall_vault *vault)
 {
-    const struct pc_instance *standby = vault->instances.standby;
+    /* With a time-out, every call ends by itself. */
+    bool may_hang = vault->timeout_ms == 0 && vault->backend->ping != NULL;
 
-    return vault->keeps_standby && (standby == NULL || (vault->backend->is_dead != NULL &&
-                                                        vault->backend->is_dead(standby)));
-}
-
-static int make_standby(struct privcall_vault *vault)
-{
-    struct pc_instance *standby;
-    int err = 0;
-
-    pc_registry_enter();
-    if (!vault->keeps_standby || pc_vault_lacks_standby(vault)) {
-        pc_lanes_pause(&vault->lanes);
-        err = vault->backend->copy(vault->instances.active, false, &standby);
-        if (err == 0) {
-            if (vault->instances.standby != NULL)
-                vault->backend->close(vault->instances.standby);
-            vault->instances.standby = standby;
-            vault->keeps_standby = true;
-        }
-        pc_lanes_resume(&vault->lanes);
-    }
-    pc_registry_leave();
-    if (err != 0)
-        return pc_fail(-err, "the vault is locked but has no standby: %s", privcall_error());
+    while (!pc_lanes_pause_until(&vault->lanes, may_hang ? pc_now_ns() + PC_NS_PER_S : 0))
+        if (vault->backend->ping(vault->instances.active) == -ETIMEDOUT)
+            return -ETIMEDOUT;
     return 0;
-}
-
-void pc_vault_renew_standby(struct privcall_vault *vault)
-{
-    struct pc_saved_error saved;
-
-    if (pc_now_ns() < vault->renew_standby_ns)
-        return;
-    pc_error_save(&saved);
-    if (make_standby(vault) != 0)
-        vault->renew_standby_ns = pc_now_ns() + PC_NS_PER_S;
-    pc_error_restore(&saved);
 }
 
 int privcall_lock(struct privcall_vault *vault)
@@ -189,39 +160,9 @@ int privcall_lock(struct privcall_vault *vault)
     atomic_fetch_add(&vault->callers, 1);
     int err = pc_call_lock(vault);
     if (err == 0 && (vault->flags & PRIVCALL_RESTART) != 0)
-        err = make_standby(vault);
+        err = pc_standby_start(vault);
     pc_lanes_count_down(&vault->lanes, &vault->callers);
     return err;
-}
-
-static int replace_from_standby(struct privcall_vault *vault)
-{
-    struct pc_instance *fresh;
-
-    int err = vault->backend->copy(vault->instances.standby, false, &fresh);
-    if (err != 0)
-        return err;
-    pc_lanes_pause(&vault->lanes);
-    vault->backend->close(vault->instances.active);
-    vault->instances.active = fresh;
-    vault->restarts++;
-    err = pc_vault_activate(vault);
-    pc_lanes_resume(&vault->lanes);
-    return err;
-}
-
-int pc_vault_restart(struct privcall_vault *vault, uint32_t restarts)
-{
-    int err = 0;
-
-    pc_registry_enter();
-    if (vault->restarts == restarts)
-        err = replace_from_standby(vault);
-    pc_registry_leave();
-    if (err != 0)
-        return pc_fail(EOWNERDEAD, "the vault is dead, and its standby could not replace it: %s",
-                       privcall_error());
-    return 0;
 }
 
 static void end(const struct privcall_vault *vault, struct pc_instance *instance)
@@ -252,6 +193,8 @@ void privcall_close(struct privcall_vault *vault)
     pc_lanes_pause(&vault->lanes);
     end(vault, vault->instances.standby);
     end(vault, vault->instances.active);
+    if (vault->family != NULL)
+        vault->backend->family->leave(vault->family);
 
     pc_registry_enter();
     pc_registry_return_record(vault);

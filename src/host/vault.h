@@ -31,11 +31,13 @@ struct privcall_vault {
     pc_invoke_function *invoke;
     pc_call_function *call_integers;
     uint32_t flags;
-    uint32_t restarts;
-    bool keeps_standby;
-    _Atomic uint64_t renew_standby_ns; /* the earliest time for another try */
-    struct pc_instances instances;     /* changed only while the lanes are paused */
-    struct pc_instances for_child;     /* during a fork */
+    _Atomic uint32_t restarts;
+    atomic_bool keeps_standby;
+    _Atomic uint64_t renew_standby_ns;  /* the earliest time for another try */
+    struct pc_instances instances;      /* changed only while the lanes are paused */
+    struct pc_instances for_child;      /* during a fork */
+    _Atomic(struct pc_family *) family; /* takes the place of instances.standby and for_child */
+    bool child_starts_from_standby;
     bool is_forking;
     bool is_closed;
     char why_absent[PC_ERROR_SIZE];               /* where routine_count is 0 */
@@ -53,14 +55,9 @@ int pc_vault_activate(struct privcall_vault *vault);
 void pc_vault_note_absence(struct privcall_vault *vault);
 int pc_vault_fail_absent(const struct privcall_vault *vault);
 
-/* Replaces a dead vault from its standby, unless another thread has since `restarts` was read. */
-int pc_vault_restart(struct privcall_vault *vault, uint32_t restarts);
-
-/* While a lane or the registry is held: whether there should be a standby, and none lives. */
-bool pc_vault_lacks_standby(const struct privcall_vault *vault);
-
-/* Makes a standby from the vault as it is now. A failure is left for a later call to mend. */
-void pc_vault_renew_standby(struct privcall_vault *vault);
+/* In the registry: keeps new calls out, and waits for those in flight unless the vault is stopped.
+ */
+int pc_vault_pause(struct privcall_vault *vault);
 
 /* Asks the vault to refuse set-up routines. */
 int pc_call_lock(struct privcall_vault *vault);

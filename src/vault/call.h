@@ -11,8 +11,8 @@ struct pc_call;
 struct privcall_sink {
     struct pc_call *call;
     struct pc_buffer buffer;
-    size_t room;   /* an input's length, or the most that an output may hold */
-    size_t wanted; /* the sum of all puts, kept or not */
+    size_t room;    /* an input's length, or the most that an output may hold */
+    size_t wanted;  /* the sum of all puts, kept or not */
     size_t claimed; /* that, and what is reserved for further puts */
     int fd;
     bool has_fd;

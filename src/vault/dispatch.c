@@ -184,7 +184,8 @@ static void report(struct pc_call *call, volatile struct pc_frame *frame, enum p
     if (status == PC_DONE || status == PC_MORE_OUTPUT || status == PC_NO_ROOM)
         for (unsigned i = 0; i < call->routine->argument_count; i++)
             if (call->routine->kinds[i] == PRIVCALL_KIND_OUT)
-                frame->lengths[i] = (uint32_t)(status == PC_NO_ROOM ? call->copies[i].claimed : call->copies[i].wanted);
+                frame->lengths[i] = (uint32_t)(status == PC_NO_ROOM ? call->copies[i].claimed
+                                                                    : call->copies[i].wanted);
     if (status != PC_MORE_INPUT && status != PC_MORE_OUTPUT)
         pc_call_reset(call);
 }

@@ -79,7 +79,7 @@ def test_text_says_the_same(project):
 
     assert text.startswith("out/v.o: vault v, format version 1,")
     assert "load(privcall_file, privcall_file_out)  set-up\n" in text
-    assert "flavour x86_64: runtime version 1" in text and "flavour i386:" in text
+    assert "flavour x86_64: runtime version 2" in text and "flavour i386:" in text
     assert "/libcrypto.a\n" in text
     assert "DIFFERS" not in text and "UNPROTECTED" not in text
 

@@ -3,7 +3,10 @@
 #include "support/proc.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
 
 #define TIMEOUT_MS 1000
 
@@ -114,6 +117,37 @@ TEST(a_time_out_covers_a_pipe_that_stays_silent)
     require(pipe(ends) == 0);
     REFUSED(ETIMEDOUT, file_checksum, ends[0]);
     assert_dead();
+}
+
+static void *hold_across_the_pause(void *unused)
+{
+    ASK(hold, TIMEOUT_MS);
+    return unused;
+}
+
+/* As a freezer does it: the clock runs on, and the program may well be thawed first. */
+TEST(a_pause_of_the_program_and_its_vault_is_no_time_out)
+{
+    _Atomic pid_t *vaults_process = shared_memory(sizeof *vaults_process);
+    pid_t program;
+
+    IN_BACKGROUND (program) {
+        open_probe_with(OPTIONS(.timeout_ms = 2 * TIMEOUT_MS));
+        bool has_helper = strcmp(backend_under_test(), "process") == 0;
+        pthread_t caller = start_thread(hold_across_the_pause, NULL);
+        assert_eventually(ASK(counter, HOLDS_STARTED) == 1);
+        *vaults_process =
+            has_helper ? (pid_t)ASK(system_call, SYS_getpid, 0, 0, 0, 0, 0) : getpid();
+        join_thread(caller);
+    }
+    assert_eventually(*vaults_process != 0);
+    require(*vaults_process > 1 && kill(*vaults_process, SIGSTOP) == 0 &&
+            kill(program, SIGSTOP) == 0);
+    sleep_ms(5 * TIMEOUT_MS / 2);
+    require(kill(program, SIGCONT) == 0);
+    sleep_ms(50);
+    (void)kill(*vaults_process, SIGCONT);
+    assert_passed(program);
 }
 
 static void open_restarting(uint32_t timeout_ms)

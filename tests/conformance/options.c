@@ -93,7 +93,7 @@ TEST(options_that_are_too_small_give_einval)
 
 TEST(an_unknown_flag_gives_einval)
 {
-    for (uint32_t flag = PRIVCALL_NO_FORK << 1; flag; flag <<= 1)
+    for (uint32_t flag = PRIVCALL_STATELESS << 1; flag; flag <<= 1)
         assert_open_fails(EINVAL, OPTIONS(.flags = flag));
 }
 

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -138,20 +139,89 @@ TEST(helpers_that_are_killed_in_a_call_cost_no_signature)
         require(pthread_join(threads[i], NULL) == 0);
 }
 
-TEST(helpers_that_are_all_killed_give_an_error_until_the_next_load)
+static void end_all(void)
+{
+    while (count_offspring() != 0)
+        end(offspring()[0]);
+}
+
+TEST(helpers_that_are_all_killed_cost_no_signature_while_the_file_can_be_read)
+{
+    start();
+    struct linked keys[] = {make_linked("P-256"), make_linked("RSA")};
+
+    for (int round = 0; round < 3; round++) {
+        end_all();
+        assert_true(signs(&keys[0]) && signs(&keys[1]));
+    }
+}
+
+TEST(helpers_that_are_all_killed_never_bring_in_another_key)
 {
     start();
     struct linked old = make_linked("P-256");
-    assert_eventually(count_offspring() == HELPERS);
-    while (count_offspring() != 0)
-        end(offspring()[0]);
+    struct linked other = make_linked("P-256");
+    char kept[sizeof old.sample.path + 8];
 
+    require(snprintf(kept, sizeof kept, "%s.kept", old.sample.path) > 0);
+    require(rename(old.sample.path, kept) == 0);
+    end_all();
     assert_false(signs(&old));
-    assert_error_says("load the key again");
-    struct linked fresh = make_linked("P-256");
-    assert_true(signs(&fresh));
+    assert_error_says("the key file does not exist");
+
+    require(link(other.sample.path, old.sample.path) == 0);
     assert_false(signs(&old));
-    assert_error_says("load the key again");
+    assert_error_says("now holds another key");
+    assert_true(signs(&other));
+
+    require(rename(kept, old.sample.path) == 0);
+    assert_true(signs(&old));
+}
+
+TEST(helpers_are_replaced_at_a_fork_for_a_child_that_cannot_read_the_file)
+{
+    start();
+    struct linked linked = make_linked("P-256");
+
+    end_all();
+    IN_CHILD () {
+        require(unlink(linked.sample.path) == 0);
+        assert_true(signs(&linked));
+    }
+}
+
+TEST(helpers_do_not_start_for_a_child_that_only_frees_its_key)
+{
+    start();
+    struct linked linked = make_linked("P-256");
+
+    assert_true(signs(&linked));
+    IN_CHILD () {
+        size_t before = count_offspring();
+        EVP_PKEY_free(linked.key);
+        assert_int_equal(count_offspring(), before);
+    }
+}
+
+static void *sign_with_both(void *keys)
+{
+    for (int i = 0; i < 20; i++)
+        require(signs((struct linked *)keys + i % 2));
+    return NULL;
+}
+
+TEST(helpers_that_are_all_killed_are_replaced_once_for_all_threads)
+{
+    start();
+    struct linked keys[] = {make_linked("P-256"), make_linked("P-256")};
+    pthread_t threads[4];
+
+    end_all();
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(sign_with_both, keys);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        join_thread(threads[i]);
+    assert_eventually(count_offspring() == HELPERS);
 }
 
 static void rotate_keys(int count)

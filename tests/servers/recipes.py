@@ -192,9 +192,10 @@ class Nginx(Server):
             other.resume()
 
     def settled_helpers(self):
-        """The master's active vault and its standby, and then each worker's."""
+        """Of a server with one worker, after a visit: the two standbys and the worker's own."""
         self.visit()
-        count = 2 * (1 + self.worker_count)
+        # A master has its own too, if it has loaded keys itself.
+        count = 3 + ("daemon off;" in self.launch_options or "reconfiguring" in self.log())
 
         def exactly_those():
             helpers = self.family.helpers()

@@ -213,6 +213,7 @@ def test_file_keys_and_client_certificates_never_touch_the_vault(make_site, fold
         visit_as_each_user(plain)
         for group in ["SECP256R1", "SECP384R1", "X25519"]:
             assert group in gnutls(server.port, linked, "1.3", f":-GROUP-ALL:+GROUP-{group}")
+        linked.key.unlink()
         for helper in server.family.helpers():
             helper.kill()
         visit_as_each_user(plain)

@@ -80,6 +80,7 @@ static const struct rule conditional[] = {
     {"write", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
     {"close", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
     {"recvmsg", 1, {IS(0, PC_FD_MAILBOX)}},
+    {"recvmsg", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
     {"flock", 1, {IS(0, PC_FD_LIFELINE)}},
     {"dup3", 1, {{1, SCMP_CMP_LT, PC_FD_FIRST_FREE, 0}}},
     {"fcntl", 1, {IS(1, F_GET_SEALS)}},

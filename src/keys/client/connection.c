@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,8 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t in_use = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct privcall_vault *vault;
+static atomic_uint vault_number;
+static atomic_uint copy_number = 1;
 static unsigned long holders;
 static struct privcall_options options;
 static char backends[256];
@@ -35,11 +38,13 @@ static void unlock(void)
 static void unlock_in_child(void)
 {
     in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    if (strcmp(privcall_backend(vault), "process") == 0)
+        copy_number++;
     unlock();
 }
 
 /* After the library's, so that a fork takes our mutex first, as opening does. */
-__attribute__((constructor)) static void install_fork_handlers(void)
+__attribute__((constructor(PC_CONNECTION_PRIORITY))) static void install_fork_handlers(void)
 {
     (void)pthread_atfork(lock, unlock, unlock_in_child);
 }
@@ -80,7 +85,7 @@ static bool read_accepted(uint32_t *flags)
 static void note_settings(void)
 {
     (void)snprintf(backends, sizeof backends, "%s", setting("PRIVCALL_BACKEND"));
-    options = (struct privcall_options){.size = sizeof options, .flags = PRIVCALL_RESTART};
+    options = (struct privcall_options){.size = sizeof options, .flags = PRIVCALL_STATELESS};
     bad_setting = NULL;
     if (!read_timeout(&options.timeout_ms))
         bad_setting = "PRIVCALL_TIMEOUT_MS must be a whole number of milliseconds below 2^32";
@@ -102,6 +107,7 @@ static void set_vault(struct privcall_vault *next)
     pthread_rwlock_wrlock(&in_use);
     struct privcall_vault *previous = vault;
     vault = next;
+    vault_number++;
     pthread_rwlock_unlock(&in_use);
     privcall_close(previous);
 }
@@ -149,6 +155,24 @@ void pc_connection_release(void)
     unlock();
 }
 
+unsigned pc_connection_vault_number(void)
+{
+    return vault_number;
+}
+
+unsigned pc_connection_copy_number(void)
+{
+    return copy_number;
+}
+
+bool pc_connection_is_lost(void)
+{
+    lock();
+    bool is_lost = vault == NULL || privcall_checkpoint(vault) == -EOWNERDEAD;
+    unlock();
+    return is_lost;
+}
+
 /* A call that was in flight when the vault died is made again, which starts the standby. */
 static int call_with_retry(pc_stub_call *call, void *arguments, int64_t *result)
 {
@@ -176,14 +200,19 @@ static int call_harmlessly(struct privcall_vault *target, int64_t *result, void 
     return key_vault_forget(target, result, NULL, 0);
 }
 
+static bool is_silent(int err)
+{
+    return err == -EOWNERDEAD || err == -ETIMEDOUT;
+}
+
 /*
- * Replacing the vault loses every key, so a file that merely crashes it must not lead there. The
- * old one is closed first, since `ring` allows only one.
+ * Replacing the vault loses every key that cannot be read again, so a file that merely crashes it
+ * must not lead there. The old one is closed first, since `ring` allows only one.
  */
 static bool ensure_open(bool may_be_dead, struct pc_failure *failure)
 {
     lock();
-    if (may_be_dead && call_with_retry(call_harmlessly, NULL, NULL) == -EOWNERDEAD)
+    if (may_be_dead && is_silent(call_with_retry(call_harmlessly, NULL, &(int64_t){0})))
         set_vault(NULL);
     bool is_open = vault != NULL || open_vault(failure);
     unlock();
@@ -195,7 +224,7 @@ bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *r
 {
     int err = -EOWNERDEAD;
 
-    for (int tries = 0; tries < 2 && err == -EOWNERDEAD; tries++) {
+    for (int tries = 0; tries < 2 && is_silent(err); tries++) {
         if (!ensure_open(tries != 0, failure))
             return false;
         err = call_with_retry(call, arguments, result);

@@ -13,13 +13,25 @@
 void pc_connection_hold(void);
 void pc_connection_release(void);
 
+/* The constructor that installs the connection's fork handlers has this priority. */
+#define PC_CONNECTION_PRIORITY 200
+
+/* Changes whenever a vault is opened or closed, and so never while a stub is being called. */
+unsigned pc_connection_vault_number(void);
+
+/* Changes in a child whose copy of the vault has none of its parent's working copies. Never 0. */
+unsigned pc_connection_copy_number(void);
+
+/* Whether no copy of the vault can be reached. It costs no call, and replaces a lost standby. */
+bool pc_connection_is_lost(void);
+
 /* Calls one stub. It must be safe to repeat. */
 typedef int pc_stub_call(struct privcall_vault *vault, int64_t *result, void *arguments);
 
-/* Gives true if the routine ran. */
+/* Gives true if the routine ran. The failure is PC_KEY_LOST if no copy of the vault is left. */
 bool pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
                         struct pc_failure *failure);
-/* The same, but opens a vault if there is none yet, or if it and its standby are dead. */
+/* The same, but opens a vault if there is none yet, or if no copy of it answers. */
 bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
                                  struct pc_failure *failure);
 

@@ -2,10 +2,9 @@
 #ifndef PC_KEYS_CLIENT_KEY_H
 #define PC_KEYS_CLIENT_KEY_H
 
-#include "keys/client/failure.h"
+#include "keys/client/private_half.h"
 
 #include <openssl/evp.h>
-#include <privcall/privcall.h>
 #include <stdatomic.h>
 
 /* Public halves are ordinary keys, which belong to some other provider. */
@@ -13,23 +12,15 @@
 
 struct pc_key {
     atomic_uint references;
-    atomic_bool was_used;
     bool came_with_certificate;
     enum pc_key_type type;
     OSSL_LIB_CTX *library;
     EVP_PKEY *public_half;
-    size_t sealed_size; /* 0 if there is no private half */
-    unsigned char sealed[];
+    struct pc_private_half *private_half; /* NULL in a public key */
 };
 
-struct pc_bytes {
-    const void *data;
-    size_t size;
-};
-
-/* Both give NULL for lack of memory. The first takes over `public_half`, which may be NULL. */
-struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half,
-                             struct pc_bytes sealed);
+/* Both give a public key, or NULL. The first takes over `public_half`, which may be NULL. */
+struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half);
 struct pc_key *pc_key_without_private_half(const struct pc_key *key);
 
 /* Both take NULL. */
@@ -40,12 +31,8 @@ EVP_PKEY_CTX *pc_key_public_context(const struct pc_key *key);
 
 static inline bool pc_key_is_private(const struct pc_key *key)
 {
-    return key->sealed_size != 0;
+    return key->private_half != NULL;
 }
-
-/* Calls one stub whose routine gives an enum pc_reason. It must be safe to repeat. */
-typedef int pc_key_stub(struct privcall_vault *vault, int64_t *result, struct pc_bytes sealed,
-                        void *arguments);
 
 /* Gives true if the routine gave PC_KEY_OK. */
 bool pc_key_call(struct pc_key *key, pc_key_stub *stub, void *arguments,

@@ -1,4 +1,4 @@
-/* Has the vault read a key file, which is opened here, with the program's own rights. */
+/* Makes a key from a key file. */
 #ifndef PC_KEYS_CLIENT_LOAD_H
 #define PC_KEYS_CLIENT_LOAD_H
 

@@ -59,8 +59,7 @@ static void free_slot(void *data)
 /* For a slot with no private half. Takes over `public_half`, which may be NULL. */
 static bool replace_key(struct pc_key_slot *slot, EVP_PKEY *public_half)
 {
-    struct pc_key *key =
-        pc_key_create(slot->provider->library, slot->type, public_half, (struct pc_bytes){0});
+    struct pc_key *key = pc_key_create(slot->provider->library, slot->type, public_half);
 
     if (key == NULL)
         return false;

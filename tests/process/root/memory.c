@@ -116,7 +116,7 @@ static bool secret_is_there_at_the_end(void)
     return found;
 }
 
-static bool outlasts_the_vault(enum probe_place place, bool by_close)
+static bool outlasts(pid_t helper, bool by_close)
 {
     struct {
         atomic_bool is_traced;
@@ -124,11 +124,8 @@ static bool outlasts_the_vault(enum probe_place place, bool by_close)
     } *watch = shared_memory(sizeof *watch);
     pid_t tracer;
 
-    open_probe_with(OPTIONS(.flags = PRIVCALL_NO_FORK));
-    call_side_by_side();
-    ASK(load_secret, pipe_with_secret(), 1U << place);
-    pid_t helper = helper_pid();
     IN_BACKGROUND (tracer) {
+        close_vault(); /* or this child would keep a standby alive */
         for (const pid_t *thread = threads_of(helper); *thread; thread++)
             require(ptrace(PTRACE_SEIZE, *thread, 0, PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL) == 0);
         watch->is_traced = true;
@@ -142,6 +139,31 @@ static bool outlasts_the_vault(enum probe_place place, bool by_close)
     assert_passed(tracer);
     close_vault();
     return watch->found;
+}
+
+static bool outlasts_the_vault(enum probe_place place, bool by_close)
+{
+    open_probe_with(OPTIONS(.flags = PRIVCALL_NO_FORK));
+    call_side_by_side();
+    ASK(load_secret, pipe_with_secret(), 1U << place);
+    return outlasts(helper_pid(), by_close);
+}
+
+static bool outlasts_a_shared_standby(bool by_close)
+{
+    assert_eventually(count_offspring() == 0);
+    open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS));
+    ASK(load_secret, pipe_with_secret(), 1U << IN_DATA | 1U << IN_HEAP);
+    assert_ok(privcall_lock(vault));
+    return outlasts(offspring()[offspring()[0] == helper_pid()], by_close);
+}
+
+TEST(a_standby_that_children_share_is_wiped_when_the_last_lets_go)
+{
+    choose_secret();
+    mark_offspring();
+    assert_true(outlasts_a_shared_standby(false));
+    assert_false(outlasts_a_shared_standby(true));
 }
 
 TEST(close_wipes_data_heap_stacks_tls_and_shared_variables)

@@ -220,6 +220,39 @@ TEST(a_stopped_helper_does_not_hang_fork_past_the_time_out)
     assert_eventually(has_ended(helper));
 }
 
+static void *answer_in_the_end(void *unused)
+{
+    assert_int_equal(ASK(answer), 42);
+    return unused;
+}
+
+static void assert_fork_returns_and_spares(pid_t helper)
+{
+    IN_CHILD () {
+        assert_dead();
+        assert_error_mentions("it may be stopped");
+    }
+    require(kill(helper, SIGCONT) == 0);
+    IN_CHILD ()
+        assert_alive();
+    assert_int_equal(helper_pid(), helper);
+}
+
+TEST(a_stopped_helper_does_not_hang_a_fork_that_has_no_time_out)
+{
+    assert_fork_returns_and_spares(open_and_stop(0));
+}
+
+TEST(a_stopped_helper_with_a_call_in_flight_does_not_hang_fork)
+{
+    pid_t helper = open_and_stop(0);
+    pthread_t caller = start_thread(answer_in_the_end, NULL);
+
+    sleep_ms(100);
+    assert_fork_returns_and_spares(helper);
+    join_thread(caller);
+}
+
 TEST(a_stopped_helper_does_not_hang_close)
 {
     pid_t helper = open_and_stop(0);

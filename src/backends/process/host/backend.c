@@ -1,5 +1,6 @@
 /* The `process` back end: each copy of a vault is a helper process. */
 #include "abi/image.h"
+#include "backends/process/host/family.h"
 #include "backends/process/host/handoff.h"
 #include "backends/process/host/mailbox.h"
 #include "backends/process/host/placement.h"
@@ -8,9 +9,6 @@
 
 #include <errno.h>
 #include <string.h>
-
-/* How long close waits for the atexit handlers and the wipe, where the caller set no time-out. */
-#define CLOSE_TIMEOUT_MS 5000
 
 static int probe(void)
 {
@@ -40,10 +38,10 @@ static void destroy(struct pc_instance *helper)
 
 /* Completes a start that has gone as far as `err` says, or undoes it. */
 static int finish_start(int err, struct pc_instance *helper, struct pc_ties *ties,
-                        struct pc_instance **instance)
+                        struct pc_deadline deadline, struct pc_instance **instance)
 {
     if (err == 0)
-        err = pc_await_report(helper, ties);
+        err = pc_await_report(helper, ties, deadline);
     if (err == 0) {
         *instance = helper;
         return 0;
@@ -62,7 +60,8 @@ static int open_helper(const struct pc_launch *launch, struct pc_instance **inst
     if (err != 0)
         return err;
     helper->channel->may_swap = launch->may_swap;
-    return finish_start(pc_spawn_helper(launch, &ties, &helper->keeper), helper, &ties, instance);
+    return finish_start(pc_spawn_helper(launch, &ties, &helper->keeper), helper, &ties,
+                        (struct pc_deadline){.timeout_ms = launch->timeout_ms}, instance);
 }
 
 static int attach_files(struct pc_instance *helper, struct pc_lane *lane, const int *fds,
@@ -73,14 +72,12 @@ static int attach_files(struct pc_instance *helper, struct pc_lane *lane, const 
 
 static int order_copy(struct pc_instance *source, const struct pc_ties *ties)
 {
-    struct pc_deadline deadline = {.timeout_ms = source->timeout_ms};
-    int outcome = 0;
+    struct pc_control_request copy = {PC_COMMAND_COPY, .fds = ties->helpers,
+                                      .fd_count = PC_TIE_COUNT};
 
-    int err = pc_mailbox_send(source, PC_CONTROL, ties->helpers, PC_TIE_COUNT, &deadline);
-    if (err == 0)
-        err = pc_handoff_command(source, PC_COMMAND_COPY, 0, &deadline, &outcome);
-    if (err == 0 && outcome != 0)
-        err = pc_fail_to_start(&(struct pc_report){.step = PC_START_FORK, .error = -outcome});
+    int err = pc_handoff_command(source, &copy, pc_helper_patience(source));
+    if (err == 0 && copy.outcome != 0)
+        err = pc_fail_to_start(&(struct pc_report){.step = PC_START_FORK, .error = -copy.outcome});
     return err;
 }
 
@@ -93,7 +90,8 @@ static int copy_helper(struct pc_instance *source, bool for_child, struct pc_ins
     if (err != 0)
         return err;
     err = for_child ? pc_ties_set_inherited(helper, true) : 0;
-    err = finish_start(err != 0 ? err : order_copy(source, &ties), helper, &ties, copy);
+    err = finish_start(err != 0 ? err : order_copy(source, &ties), helper, &ties,
+                       pc_helper_patience(helper), copy);
     if (err == 0 && source->pid == 0)
         helper->pid = 0;
     return err;
@@ -112,15 +110,22 @@ static void disown(struct pc_instance *helper, enum pc_fork_side side)
     pc_ties_destroy(helper, side == PC_IN_PARENT);
 }
 
+/* The first lane runs already, so the helper has nothing to do but answer. */
+static int ping(struct pc_instance *helper)
+{
+    struct pc_control_request nothing = {PC_COMMAND_START_LANE, .argument = 0};
+
+    return pc_handoff_command(helper, &nothing, pc_helper_patience(helper));
+}
+
 static void close_helper(struct pc_instance *helper)
 {
-    struct pc_deadline deadline = {.timeout_ms = helper->timeout_ms != 0 ? helper->timeout_ms
-                                                                         : CLOSE_TIMEOUT_MS};
-    int outcome;
+    struct pc_control_request close = {.command = PC_COMMAND_CLOSE};
 
     /* The answer to this command is the helper's death. */
-    if (!pc_helper_is_dead(helper) &&
-        pc_handoff_command(helper, PC_COMMAND_CLOSE, 0, &deadline, &outcome) == 0)
+    if (!pc_helper_is_dead(helper))
+        (void)pc_handoff_command(helper, &close, pc_helper_patience(helper));
+    if (!pc_helper_is_dead(helper))
         pc_helper_abandon(helper);
     destroy(helper);
 }
@@ -138,7 +143,9 @@ const struct pc_backend pc_process_backend = {
     .call_integers = pc_handoff_integers,
     .copy = copy_helper,
     .is_dead = pc_helper_is_dead,
+    .ping = ping,
     .adopt = adopt,
     .disown = disown,
     .close = close_helper,
+    .family = &pc_process_family,
 };

@@ -1,5 +1,6 @@
 #include "backends/process/host/handoff.h"
 
+#include "backends/process/host/mailbox.h"
 #include "backends/process/host/pace.h"
 #include "host/call.h"
 #include "host/watch.h"
@@ -7,6 +8,7 @@
 #include <sched.h>
 
 #define SPINS_PER_CLOCK_READ 64
+#define RETRY_LOCK_NS        100000
 
 static inline bool is_answered(struct pc_slot *slot)
 {
@@ -139,23 +141,47 @@ int pc_handoff_integers(struct privcall_vault *vault, int64_t *result, uint32_t 
     return 0;
 }
 
-int pc_handoff_command(struct pc_instance *helper, enum pc_command command, uint64_t argument,
-                       struct pc_deadline *deadline, int *outcome)
+/* The thread that has the slot may be waiting for a stopped helper, with no deadline. */
+static int take_control(struct pc_instance *helper, struct pc_deadline *deadline)
+{
+    while (pthread_mutex_trylock(&helper->control) != 0) {
+        if (pc_deadline_passed(deadline))
+            return pc_helper_time_out(helper, deadline->timeout_ms);
+        pc_futex_wait(&(_Atomic uint32_t){0}, 0, pc_now_ns() + RETRY_LOCK_NS);
+    }
+    return 0;
+}
+
+static int run_command(struct pc_instance *helper, struct pc_control_request *request,
+                       struct pc_deadline *deadline)
 {
     struct pc_slot *slot = &helper->channel->slots[PC_CONTROL];
-    int err;
 
-    pthread_mutex_lock(&helper->control);
-    if (pc_helper_is_dead(helper)) {
-        err = found_dead(helper);
-    } else {
-        slot->frame.request = command;
-        slot->frame.arguments[0] = argument;
-        atomic_store(&slot->state, PC_SLOT_REQUEST);
-        pc_futex_wake(&slot->state);
-        err = sleep_for_reply(helper, slot, deadline);
-        *outcome = (int)slot->frame.result;
+    if (pc_helper_is_dead(helper))
+        return found_dead(helper);
+    /* An earlier command may have been given up before its answer. */
+    int err = sleep_for_reply(helper, slot, deadline);
+    if (err == 0 && request->fd_count != 0)
+        err = pc_mailbox_send(helper, PC_CONTROL, request->fds, request->fd_count, deadline);
+    if (err != 0)
+        return err;
+    slot->frame.request = request->command;
+    slot->frame.arguments[0] = request->argument;
+    atomic_store(&slot->state, PC_SLOT_REQUEST);
+    pc_futex_wake(&slot->state);
+    err = sleep_for_reply(helper, slot, deadline);
+    request->outcome = (int)slot->frame.result;
+    return err;
+}
+
+int pc_handoff_command(struct pc_instance *helper, struct pc_control_request *request,
+                       struct pc_deadline deadline)
+{
+    int err = take_control(helper, &deadline);
+
+    if (err == 0) {
+        err = run_command(helper, request, &deadline);
+        pthread_mutex_unlock(&helper->control);
     }
-    pthread_mutex_unlock(&helper->control);
     return err;
 }

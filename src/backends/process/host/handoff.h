@@ -10,9 +10,16 @@ int pc_handoff(struct pc_instance *helper, struct pc_lane *lane, struct pc_deadl
 /* The back end's call_integers(): the short way to a thread that spins. */
 pc_call_function pc_handoff_integers;
 
-/* Like exchange(), for the control slot. With 0, *outcome is the helper's own 0 or negative errno.
- */
-int pc_handoff_command(struct pc_instance *helper, enum pc_command command, uint64_t argument,
-                       struct pc_deadline *deadline, int *outcome);
+struct pc_control_request {
+    enum pc_command command;
+    uint64_t argument;
+    const int *fds;
+    size_t fd_count;
+    int outcome; /* out: the helper's own 0 or negative errno */
+};
+
+/* Like exchange(), for the control slot. */
+int pc_handoff_command(struct pc_instance *helper, struct pc_control_request *request,
+                       struct pc_deadline deadline);
 
 #endif

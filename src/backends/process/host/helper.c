@@ -49,6 +49,9 @@ void pc_helper_abandon(struct pc_instance *helper)
 
 int pc_helper_time_out(struct pc_instance *helper, uint32_t timeout_ms)
 {
+    if (helper->timeout_ms == 0)
+        return pc_fail(ETIMEDOUT, "the vault did not answer within %u ms; it may be stopped",
+                       timeout_ms);
     atomic_store(&helper->has_timed_out, true);
     pc_helper_abandon(helper);
     return pc_fail(ETIMEDOUT, "the vault did not answer within %u ms, and was ended", timeout_ms);

@@ -29,7 +29,7 @@ static int open_socket(uint64_t *network_namespace)
 }
 
 /* Anyone can find the name. The kernel drops a stranger's message before it takes any room. */
-static int demand_token(int fd, const uint32_t token[PC_TOKEN_WORDS])
+static int demand_token(int fd, const uint32_t token[PC_TOKEN_WORDS], uint32_t size)
 {
     struct sock_filter steps[4 * PC_TOKEN_WORDS + 4];
     struct sock_filter *step = steps;
@@ -43,7 +43,7 @@ static int demand_token(int fd, const uint32_t token[PC_TOKEN_WORDS])
         *step++ = (struct sock_filter)BPF_STMT(BPF_MISC | BPF_TAX, 0);
     }
     *step++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1);
-    *step++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, sizeof(struct pc_letter));
+    *step++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, size);
     *step++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0);
 
     struct sock_fprog filter = {.len = (unsigned short)(step - steps), .filter = steps};
@@ -52,22 +52,22 @@ static int demand_token(int fd, const uint32_t token[PC_TOKEN_WORDS])
     return err;
 }
 
-int pc_mailbox_create(struct pc_instance *helper)
+int pc_mailbox_create(struct pc_mailbox *mailbox, uint32_t token[PC_TOKEN_WORDS],
+                      uint32_t message_size)
 {
-    uint32_t *token = helper->channel->token;
     uint64_t name;
 
-    if (getentropy(token, sizeof helper->channel->token) != 0 ||
+    if (getentropy(token, PC_TOKEN_WORDS * sizeof *token) != 0 ||
         getentropy(&name, sizeof name) != 0)
         return pc_fail_errno(errno, "process: cannot get random bytes");
-    helper->mailbox.sun_family = AF_UNIX;
-    int length = snprintf(helper->mailbox.sun_path + 1, sizeof helper->mailbox.sun_path - 1,
+    mailbox->name.sun_family = AF_UNIX;
+    int length = snprintf(mailbox->name.sun_path + 1, sizeof mailbox->name.sun_path - 1,
                           "privcall-%016" PRIx64, name);
-    helper->mailbox_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    mailbox->name_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
-    int fd = open_socket(&helper->network_namespace);
-    if (fd < 0 || (demand_token(fd, token) == 0 &&
-                   bind(fd, (struct sockaddr *)&helper->mailbox, helper->mailbox_size) == 0))
+    int fd = open_socket(&mailbox->network_namespace);
+    if (fd < 0 || (demand_token(fd, token, message_size) == 0 &&
+                   bind(fd, (struct sockaddr *)&mailbox->name, mailbox->name_size) == 0))
         return fd;
     int err = pc_fail_errno(errno, "process: cannot set up the helper's socket");
     close(fd);
@@ -78,48 +78,55 @@ int pc_mailbox_create(struct pc_instance *helper)
  * Another process could take the name in another network namespace, or once the helper is dead.
  * Neither holds if the helper is still alive after the socket is connected.
  */
-static int connect_to(struct pc_instance *helper, int fd, uint64_t network_namespace)
+static int connect_to(const struct pc_post *post, int fd, uint64_t network_namespace)
 {
-    if (network_namespace != helper->network_namespace)
+    const struct pc_mailbox *mailbox = post->mailbox;
+
+    if (network_namespace != mailbox->network_namespace)
         return pc_fail(ENETUNREACH, "process: files and fork cannot reach the vault from another "
                                     "network namespace; open it after the change");
-    int error =
-        connect(fd, (struct sockaddr *)&helper->mailbox, helper->mailbox_size) == 0 ? 0 : errno;
-    if (pc_helper_is_dead(helper)) {
-        pc_helper_fail_dead(helper);
-        return PC_DEAD_ALREADY;
-    }
-    return error == 0 ? 0 : pc_fail_errno(error, "process: cannot reach the helper's socket");
-}
-
-static int deliver(struct pc_instance *helper, int fd, const struct msghdr *message,
-                   struct pc_deadline *deadline)
-{
-    while (sendmsg(fd, message, MSG_NOSIGNAL) < 0) {
-        if (pc_helper_is_dead(helper)) {
-            pc_helper_fail_dead(helper);
-            return PC_DEAD_ALREADY;
-        }
-        if (errno != EAGAIN && errno != EINTR)
-            return pc_fail_errno(errno, "process: cannot pass a file to the vault");
-        if (pc_deadline_passed(deadline))
-            return pc_helper_time_out(helper, deadline->timeout_ms);
-        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, RECHECK_MS);
-    }
+    if (connect(fd, (const struct sockaddr *)&mailbox->name, mailbox->name_size) != 0)
+        return pc_fail_errno(errno, "process: cannot reach the helper's socket");
     return 0;
 }
 
-static int post(struct pc_instance *helper, const struct msghdr *message,
-                struct pc_deadline *deadline)
+static int deliver(const struct pc_post *post, int fd, struct pc_deadline *deadline)
+{
+    size_t fds_size = post->fd_count * sizeof *post->fds;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int) * PRIVCALL_MAX_ARGUMENTS)] = {0};
+    /* The token is never copied, since a child would inherit this stack. */
+    struct iovec parts[] = {{(void *)post->token, PC_TOKEN_WORDS * sizeof *post->token},
+                            post->body};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = 2,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_SPACE(fds_size)};
+
+    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(fds_size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), post->fds, fds_size);
+    while (post->helper == NULL || !pc_helper_is_dead(post->helper)) {
+        if (sendmsg(fd, &message, MSG_NOSIGNAL) >= 0)
+            return 0;
+        if (errno != EAGAIN && errno != EINTR)
+            return pc_fail_errno(errno, "process: cannot pass a file to the vault");
+        if (pc_deadline_passed(deadline))
+            return -ETIMEDOUT;
+        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, RECHECK_MS);
+    }
+    return -EOWNERDEAD;
+}
+
+int pc_mailbox_post(const struct pc_post *post, struct pc_deadline *deadline)
 {
     uint64_t network_namespace = 0;
     int fd = open_socket(&network_namespace);
 
     if (fd < 0)
         return fd;
-    int err = connect_to(helper, fd, network_namespace);
+    int err = connect_to(post, fd, network_namespace);
     if (err == 0)
-        err = deliver(helper, fd, message, deadline);
+        err = deliver(post, fd, deadline);
     close(fd);
     return err;
 }
@@ -127,28 +134,21 @@ static int post(struct pc_instance *helper, const struct msghdr *message,
 int pc_mailbox_send(struct pc_instance *helper, uint32_t slot, const int *fds, size_t count,
                     struct pc_deadline *deadline)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof *fds * PRIVCALL_MAX_ARGUMENTS)] = {0};
-    struct pc_letter letter = {.slot = slot};
-    struct iovec body = {&letter, sizeof letter};
-    struct msghdr message = {.msg_iov = &body,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = CMSG_SPACE(sizeof *fds * count)};
+    const struct pc_post letter = {&helper->mailbox,     helper, helper->channel->token,
+                                   {&slot, sizeof slot}, fds,    count};
     int cancel_state;
 
     /* Now, since the socket may take the very number of a descriptor that is closed. */
     for (size_t i = 0; i < count; i++)
         if (fcntl(fds[i], F_GETFD) < 0)
             return pc_fail(EBADF, "descriptor %d is not an open file", fds[i]);
-    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof *fds * count),
-                                                .cmsg_level = SOL_SOCKET,
-                                                .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), fds, sizeof *fds * count);
-    memcpy(letter.token, helper->channel->token, sizeof letter.token);
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int err = post(helper, &message, deadline);
+    int err = pc_mailbox_post(&letter, deadline);
     pthread_setcancelstate(cancel_state, NULL);
-    explicit_bzero(&letter, sizeof letter);
-    return err;
+    if (err != 0 && pc_helper_is_dead(helper)) {
+        pc_helper_fail_dead(helper);
+        return PC_DEAD_ALREADY;
+    }
+    return err == -ETIMEDOUT ? pc_helper_time_out(helper, deadline->timeout_ms) : err;
 }

@@ -4,10 +4,23 @@
 
 #include "backends/process/host/helper.h"
 
-/* The helper's end: a descriptor, or a negative errno with a message. */
-int pc_mailbox_create(struct pc_instance *helper);
+/* Draws the token, and gives the helper's end: a descriptor, or a negative errno with a message. */
+int pc_mailbox_create(struct pc_mailbox *mailbox, uint32_t token[PC_TOKEN_WORDS],
+                      uint32_t message_size);
 
-/* Results as the back end's exchange(). */
+struct pc_post {
+    const struct pc_mailbox *mailbox;
+    const struct pc_instance *helper; /* that must be alive, or NULL */
+    const uint32_t *token;
+    struct iovec body; /* what follows the token */
+    const int *fds;
+    size_t fd_count;
+};
+
+/* Gives 0 or a negative errno. -ETIMEDOUT and -EOWNERDEAD come without a message. */
+int pc_mailbox_post(const struct pc_post *post, struct pc_deadline *deadline);
+
+/* Sends a struct pc_letter. Results as the back end's exchange(). */
 int pc_mailbox_send(struct pc_instance *helper, uint32_t slot, const int *fds, size_t count,
                     struct pc_deadline *deadline);
 

@@ -9,6 +9,7 @@
 #include "backends/process/host/pace.h"
 
 #include <sched.h>
+#include <sys/single_threaded.h>
 
 /* Past this many threads, an idle one is moved rather than a new one started. */
 #define THREADS_WORTH_KEEPING 8
@@ -87,12 +88,11 @@ static bool ensure_thread(struct pc_instance *helper, struct pc_lane *lane)
 {
     struct pc_deadline deadline = {.timeout_ms = helper->timeout_ms};
     uint32_t index = pc_lane_index(helper, lane);
-    int outcome = 0;
+    struct pc_control_request start = {PC_COMMAND_START_LANE, .argument = index};
 
     if (place_of(lane) != PC_PLACE_NO_THREAD)
         return true;
-    if (pc_handoff_command(helper, PC_COMMAND_START_LANE, index, &deadline, &outcome) == 0 &&
-        outcome != 0) {
+    if (pc_handoff_command(helper, &start, deadline) == 0 && start.outcome != 0) {
         stop_growing(helper);
         return false;
     }
@@ -213,7 +213,8 @@ static struct pc_lane *find_sleeper(struct pc_instance *helper, struct pc_lane *
     }
     if (lane != NULL)
         return lane;
-    lane = find_unplaced(helper, held);
+    if (!helper->spares_threads || !__libc_single_threaded)
+        lane = find_unplaced(helper, held);
     if (lane == NULL && ensure_thread(helper, held))
         lane = held;
     if (lane != NULL && state_of(lane) == PC_SLOT_ASLEEP)

@@ -51,9 +51,8 @@ static bool becomes_readable(int fd, struct pc_deadline *deadline)
     return false;
 }
 
-static int read_report(struct pc_instance *helper, int fd)
+static int read_report(struct pc_instance *helper, int fd, struct pc_deadline deadline)
 {
-    struct pc_deadline deadline = {.timeout_ms = helper->timeout_ms};
     struct pc_report report;
 
     if (!becomes_readable(fd, &deadline))
@@ -68,10 +67,10 @@ static int read_report(struct pc_instance *helper, int fd)
     return 0;
 }
 
-int pc_await_report(struct pc_instance *helper, struct pc_ties *ties)
+int pc_await_report(struct pc_instance *helper, struct pc_ties *ties, struct pc_deadline deadline)
 {
     pc_ties_close_helpers(ties);
-    int err = read_report(helper, ties->report);
+    int err = read_report(helper, ties->report, deadline);
     pc_ties_close(ties);
     return err;
 }

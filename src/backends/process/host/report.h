@@ -5,7 +5,7 @@
 #include "backends/process/host/ties.h"
 
 /* Waits until the helper is ready, and notes its process id. Closes the ties' descriptors. */
-int pc_await_report(struct pc_instance *helper, struct pc_ties *ties);
+int pc_await_report(struct pc_instance *helper, struct pc_ties *ties, struct pc_deadline deadline);
 
 /* The errno and the words for a step that failed. */
 int pc_fail_to_start(const struct pc_report *report);

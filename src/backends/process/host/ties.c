@@ -84,7 +84,8 @@ static int make_each(struct pc_instance *helper, struct pc_ties *ties)
         return pc_fail_errno(errno, "process: cannot create a pipe");
     ties->report = report[0];
     fds[PC_TIE_REPORT] = report[1];
-    fds[PC_TIE_MAILBOX] = pc_mailbox_create(helper);
+    fds[PC_TIE_MAILBOX] =
+        pc_mailbox_create(&helper->mailbox, helper->channel->token, sizeof(struct pc_letter));
     return fds[PC_TIE_MAILBOX] < 0 ? fds[PC_TIE_MAILBOX] : 0;
 }
 

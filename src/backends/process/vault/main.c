@@ -1,6 +1,7 @@
 /* The helper's first thread: starts the vault, then obeys the control slot. */
 #include "abi/futex.h"
 #include "backends/process/vault/crash.h"
+#include "backends/process/vault/family.h"
 #include "backends/process/vault/filter.h"
 #include "backends/process/vault/mailbox.h"
 #include "backends/process/vault/memory.h"
@@ -14,6 +15,9 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+/* Past this, an order is left for another copy, and calls that were held up go on. */
+#define ORDER_PATIENCE_MS 50
 
 pid_t __real_fork(void);
 
@@ -43,12 +47,15 @@ static void tie_to_program(void)
 {
     require(PC_START_CHANNEL, pc_ties_map_channel(ties[PC_TIE_CHANNEL]));
     require(PC_START_CHANNEL, pc_ties_open_mailbox(ties[PC_TIE_MAILBOX]));
-    require(PC_START_LIFELINE, pc_ties_watch_lifeline(ties[PC_TIE_LIFELINE]));
+    require(PC_START_LIFELINE, pc_ties_open_lifeline(ties[PC_TIE_LIFELINE]));
+    /* A copy in a family wakes now and then anyway, and so saves a thread. */
+    if (!pc_family_exists())
+        require(PC_START_LIFELINE, pc_ties_watch_lifeline());
 }
 
 static void announce_ready(void)
 {
-    int err = pc_workers_start(0);
+    int err = pc_channel->is_standby != 0 ? 0 : pc_workers_start(0);
 
     require(err == ENOMEM && !may_swap ? PC_START_LOCK : PC_START_THREAD, err);
     pc_ties_arm_bell(PC_CONTROL);
@@ -62,6 +69,7 @@ static void begin_copy(void)
     pc_identity_renew();
     pc_workers_forget();
     pc_mailbox_forget();
+    pc_family_look_soon();
     tie_to_program();
     require(PC_START_LOCK, pc_memory_lock_future());
 }
@@ -92,34 +100,77 @@ static void finish(void)
     atomic_store(&pc_channel->has_exited, 1);
 }
 
-/* Gives a negative errno, 0 in the source, or 1 in the copy. */
+/* While the workers are held. Gives a negative errno, 0 in the source, or 1 in the copy. */
+static int fork_with_ties(void)
+{
+    pc_memory_count_copies(1);
+    pid_t copy = __real_fork();
+    if (copy == 0) {
+        announce_ready();
+        return 1;
+    }
+    int outcome = copy < 0 ? -errno : 0;
+    if (copy < 0)
+        pc_memory_count_copies(-1);
+    pc_workers_release();
+    return outcome;
+}
+
+static void close_ties(void)
+{
+    for (int tie = 0; tie < PC_TIE_COUNT; tie++)
+        close(ties[tie]);
+}
+
+/* Results as fork_with_ties(). */
 static int make_copy(void)
 {
     if (pc_mailbox_take(PC_CONTROL, ties, PC_TIE_COUNT) != 0)
         return -EPROTO;
-
-    int outcome = -EBUSY; /* a copy of a routine in mid-step could repeat it, or skip its end */
-    if (pc_workers_hold()) {
-        pc_memory_count_copies(1);
-        pid_t copy = __real_fork();
-        if (copy == 0) {
-            announce_ready();
-            return 1;
-        }
-        outcome = copy < 0 ? -errno : 0;
-        if (copy < 0)
-            pc_memory_count_copies(-1);
-        pc_workers_release();
-    }
-    for (int tie = 0; tie < PC_TIE_COUNT; tie++)
-        close(ties[tie]);
+    /* A copy of a routine in mid-step could repeat it, or skip its end. */
+    int outcome = pc_workers_hold(0) ? fork_with_ties() : -EBUSY;
+    if (outcome <= 0)
+        close_ties();
     return outcome;
+}
+
+static void meet_order(void)
+{
+    if (!pc_workers_hold(ORDER_PATIENCE_MS)) {
+        pc_family_look_soon();
+        return;
+    }
+    struct pc_receipt *receipt = pc_family_take_order(ties);
+    if (receipt == NULL) {
+        pc_workers_release();
+        return;
+    }
+    int outcome = fork_with_ties();
+    if (outcome < 0)
+        atomic_store(&receipt->error, -outcome);
+    if (outcome <= 0)
+        close_ties();
+}
+
+static void look_at_family(void)
+{
+    if (pc_ties_program_has_let_go()) {
+        /* No process can tell that it is the last to use a standby, so none closes it. */
+        if (pc_channel->is_standby != 0 && pc_workers_hold(0)) {
+            pc_workers_stop();
+            pc_memory_wipe_and_exit();
+        }
+        _exit(0);
+    }
+    if (pc_family_has_order())
+        meet_order();
 }
 
 static int close_vault(void)
 {
-    if (!pc_workers_hold())
+    if (!pc_workers_hold(0))
         return -EBUSY;
+    (void)pc_ties_watch_lifeline(); /* an atexit handler may never return */
     pc_workers_stop();
     is_closing = true;
     exit(0);
@@ -134,9 +185,21 @@ static int obey(const volatile struct pc_frame *frame)
         return make_copy();
     case PC_COMMAND_CLOSE:
         return close_vault();
+    case PC_COMMAND_FOUND_FAMILY:
+        return -pc_family_found();
     default:
         return -EPROTO;
     }
+}
+
+static void answer(struct pc_slot *control)
+{
+    int outcome = obey(&control->frame);
+
+    if (outcome > 0) /* now a copy, with a channel of its own */
+        return;
+    control->frame.result = outcome;
+    pc_slot_reply(control, PC_SLOT_ASLEEP);
 }
 
 static void run(void)
@@ -145,15 +208,16 @@ static void run(void)
     for (;;) {
         struct pc_slot *control = &pc_channel->slots[PC_CONTROL];
         uint32_t state = atomic_load(&control->state);
-        if (state != PC_SLOT_REQUEST) {
-            pc_futex_wait(&control->state, state, 0);
-            continue;
+        if (state == PC_SLOT_REQUEST) {
+            answer(control);
+        } else if (state != PC_SLOT_ASLEEP) {
+            atomic_compare_exchange_strong(&control->state, &state, PC_SLOT_ASLEEP);
+            pc_family_look_at_once();
+        } else if (pc_family_is_time_to_look()) {
+            look_at_family();
+        } else {
+            pc_futex_wait(&control->state, PC_SLOT_ASLEEP, pc_family_next_look_ns());
         }
-        int outcome = obey(&control->frame);
-        if (outcome > 0) /* now a copy, with a channel of its own */
-            continue;
-        control->frame.result = outcome;
-        pc_slot_reply(control, PC_SLOT_ASLEEP);
     }
 }
 

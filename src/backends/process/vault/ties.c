@@ -2,6 +2,7 @@
 
 #include "abi/futex.h"
 #include "backends/process/vault/filter.h"
+#include "host/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +28,7 @@ struct bell_list {
 struct lasting {
     _Alignas(16) char watcher_stack[WATCHER_STACK_SIZE];
     struct bell_list bells;
+    bool is_watching;
 };
 
 struct pc_channel *pc_channel;
@@ -48,17 +50,22 @@ static int map_lasting(void)
     return syscall(SYS_set_robust_list, &bells->head, sizeof bells->head) == 0 ? 0 : errno;
 }
 
-int pc_ties_map_channel(int fd)
+void *pc_ties_map_shared(int fd, size_t size)
 {
     int seals = fcntl(fd, F_GET_SEALS);
 
+    /* A file that could shrink would let the program crash the helper with SIGBUS. */
+    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || lseek(fd, 0, SEEK_END) != (off_t)size) {
+        errno = EPROTO;
+        return MAP_FAILED;
+    }
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+int pc_ties_map_channel(int fd)
+{
     pc_channel = NULL;
-    /* A channel that could shrink would let the program crash the helper with SIGBUS. */
-    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 ||
-        lseek(fd, 0, SEEK_END) != (off_t)sizeof *pc_channel)
-        return EPROTO;
-    struct pc_channel *channel =
-        mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    struct pc_channel *channel = pc_ties_map_shared(fd, sizeof *channel);
     if (channel == MAP_FAILED || madvise(channel, sizeof *channel, MADV_DONTFORK) != 0)
         return errno;
     close(fd);
@@ -97,20 +104,14 @@ int pc_ties_open_mailbox(int fd)
 /* Shares the first thread's libc state, so it makes bare system calls and nothing else. */
 __attribute__((no_stack_protector)) static int end_with_the_program(void *unused)
 {
-    long outcome;
-
     (void)unused;
-    do /* NOLINT(bugprone-infinite-loop): the assembly sets the outcome */
-        __asm__ volatile("syscall"
-                         : "=a"(outcome)
-                         : "a"(SYS_flock), "D"(PC_FD_LIFELINE), "S"(LOCK_EX)
-                         : "rcx", "r11", "memory");
-    while (outcome == -EINTR);
-    __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0) : "memory");
+    while (PC_KERNEL(SYS_flock, PC_FD_LIFELINE, LOCK_EX) == -EINTR)
+        continue;
+    PC_KERNEL(SYS_exit_group, 0);
     __builtin_unreachable();
 }
 
-int pc_ties_watch_lifeline(int fd)
+int pc_ties_open_lifeline(int fd)
 {
     /* Only a memfd has seals. To open a FIFO could take for ever. */
     int err = fcntl(fd, F_GET_SEALS) >= 0 ? move_fd(fd, PC_FD_TO_REOPEN) : EPROTO;
@@ -124,11 +125,22 @@ int pc_ties_watch_lifeline(int fd)
     if (err != 0)
         return err;
     /* The program's own description must go, or the helper would itself keep its lock alive. */
-    if (dup3(PC_FD_LIFELINE, PC_FD_TO_REOPEN, 0) < 0 ||
+    return dup3(PC_FD_LIFELINE, PC_FD_TO_REOPEN, 0) < 0 ? errno : 0;
+}
+
+int pc_ties_watch_lifeline(void)
+{
+    if (!lasting->is_watching &&
         clone(end_with_the_program, lasting->watcher_stack + WATCHER_STACK_SIZE,
               CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, NULL) < 0)
         return errno;
+    lasting->is_watching = true;
     return 0;
+}
+
+bool pc_ties_program_has_let_go(void)
+{
+    return flock(PC_FD_LIFELINE, LOCK_EX | LOCK_NB) == 0;
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "backends/process/vault/mailbox.h"
 #include "backends/process/vault/memory.h"
 #include "backends/process/vault/ties.h"
+#include "host/deadline.h"
 #include "vault/dispatch.h"
 
 #include <errno.h>
@@ -63,14 +64,6 @@ static void take_up_placement(struct worker *worker)
         worker->spin_ns = 0;
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* A multiplication takes three cycles on every x86, where `pause` takes from 10 to 160. */
 static void rest(uint32_t cycles)
 {
@@ -90,7 +83,7 @@ static bool spin_for_request(const struct worker *worker, struct pc_slot *slot)
                 return true;
             __builtin_ia32_pause();
         }
-        uint64_t now = now_ns();
+        uint64_t now = pc_now_ns();
         if (until == 0)
             until = now + worker->spin_ns;
         else if (now >= until)
@@ -125,7 +118,7 @@ static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t 
     }
 }
 
-/* Only a program that ignores its own side of the protocol calls while the workers are held. */
+/* A call can meet held workers while a copy is made for another process of the family. */
 static bool enter_call(struct worker *worker)
 {
     for (;;) {
@@ -204,12 +197,17 @@ static bool change_activity(struct worker *worker, uint32_t from, uint32_t to)
     return worker == NULL || atomic_compare_exchange_strong(&worker->activity, &from, to);
 }
 
-bool pc_workers_hold(void)
+bool pc_workers_hold(uint32_t patience_ms)
 {
+    uint64_t until = pc_now_ns() + (uint64_t)patience_ms * PC_NS_PER_MS;
+
     for (size_t lane = 0; lane < PC_MAX_LANES; lane++) {
-        if (!change_activity(workers[lane], RESTING, HELD)) {
-            pc_workers_release();
-            return false;
+        while (!change_activity(workers[lane], RESTING, HELD)) {
+            if (pc_now_ns() >= until) {
+                pc_workers_release();
+                return false;
+            }
+            sched_yield();
         }
     }
     return true;

@@ -9,8 +9,8 @@
 /* Gives 0, also for a lane that runs already, or an errno. */
 int pc_workers_start(uint64_t lane);
 
-/* Keeps every worker out of the vault's state, unless one is in a call. */
-bool pc_workers_hold(void);
+/* Keeps every worker out of the vault's state, unless one stays in a call for that long. */
+bool pc_workers_hold(uint32_t patience_ms);
 void pc_workers_release(void);
 
 /* While they are held: ends the threads, and wipes their stacks. */

@@ -1,0 +1,189 @@
+#include "host/standby.h"
+
+#include "host/registry.h"
+
+#include <privcall/privcall.h>
+
+#include <errno.h>
+
+/* After a failure, mending rests for a second and this many times as long as the try took. */
+#define REST_FACTOR 4
+
+static bool is_known_dead(const struct privcall_vault *vault, const struct pc_instance *instance)
+{
+    return vault->backend->is_dead != NULL && vault->backend->is_dead(instance);
+}
+
+bool pc_standby_may_be_lost(const struct privcall_vault *vault)
+{
+    const struct pc_instance *standby = vault->instances.standby;
+
+    return vault->keeps_standby && (standby == NULL || is_known_dead(vault, standby));
+}
+
+/*
+ * A standby that was to be replaced must never come back unseen, so it goes even if no new one can
+ * be made. It stays only if the vault itself has died, and with it the newer state.
+ */
+static int replace_standby(struct privcall_vault *vault)
+{
+    struct pc_instance *old = vault->instances.standby;
+    struct pc_instance *fresh;
+
+    int err = pc_vault_pause(vault);
+    if (err == 0) {
+        err = vault->backend->copy(vault->instances.active, false, &fresh);
+        if (err != -EOWNERDEAD && (err != -ETIMEDOUT || vault->timeout_ms == 0)) {
+            struct pc_saved_error saved;
+            vault->instances.standby = err == 0 ? fresh : NULL;
+            pc_error_save(&saved);
+            if (old != NULL)
+                vault->backend->close(old);
+            pc_error_restore(&saved);
+        }
+    }
+    pc_lanes_resume(&vault->lanes);
+    return err;
+}
+
+/* `count` is for a family. Any other vault has one standby. */
+static int keep_standbys(struct privcall_vault *vault, unsigned count)
+{
+    if (vault->family != NULL)
+        return vault->backend->family->keep_standbys(vault->family, vault->instances.active, count);
+    return pc_standby_may_be_lost(vault) ? replace_standby(vault) : 0;
+}
+
+static void keep_standbys_if_due(struct privcall_vault *vault, unsigned count)
+{
+    uint64_t start = pc_now_ns();
+
+    if (start >= vault->renew_standby_ns && keep_standbys(vault, count) != 0) {
+        uint64_t end = pc_now_ns();
+        vault->renew_standby_ns = end + PC_NS_PER_S + REST_FACTOR * (end - start);
+    }
+}
+
+int pc_standby_start(struct privcall_vault *vault)
+{
+    const struct pc_family_backend *family = vault->backend->family;
+    uint32_t flags = vault->flags & (PRIVCALL_STATELESS | PRIVCALL_NO_FORK);
+    int err = 0;
+
+    pc_registry_enter();
+    if (flags == PRIVCALL_STATELESS && family != NULL && !vault->keeps_standby) {
+        struct pc_family *founded = NULL;
+        err = family->found(vault->instances.active, &founded);
+        vault->family = founded;
+    }
+    if (err == 0) {
+        vault->keeps_standby = true;
+        err = keep_standbys(vault, 1);
+    }
+    pc_registry_leave();
+    if (err != 0)
+        return pc_fail(-err, "the vault is locked but has no standby: %s", privcall_error());
+    return 0;
+}
+
+void pc_standby_mend(struct privcall_vault *vault)
+{
+    struct pc_saved_error saved;
+
+    if (!pc_registry_try_enter())
+        return;
+    pc_error_save(&saved);
+    keep_standbys_if_due(vault, 1);
+    pc_error_restore(&saved);
+    pc_registry_leave();
+}
+
+static int replace_active(struct privcall_vault *vault)
+{
+    struct pc_instance *fresh;
+
+    if (vault->family == NULL && vault->instances.standby == NULL)
+        return pc_fail(EOWNERDEAD, "there is none");
+    int err = vault->family != NULL ? vault->backend->family->copy(vault->family, &fresh)
+                                    : vault->backend->copy(vault->instances.standby, false, &fresh);
+    if (err != 0)
+        return err;
+    pc_lanes_pause(&vault->lanes);
+    if (vault->instances.active != NULL) {
+        vault->backend->close(vault->instances.active);
+        vault->restarts++;
+    }
+    vault->instances.active = fresh;
+    err = pc_vault_activate(vault);
+    pc_lanes_resume(&vault->lanes);
+    return err;
+}
+
+void pc_standby_mend_before_fork(struct privcall_vault *vault)
+{
+    if (vault->instances.standby != NULL && is_known_dead(vault, vault->instances.active))
+        (void)replace_active(vault);
+    /* A child of a family has no copy of its own, and should outlive the loss of one standby. */
+    keep_standbys_if_due(vault, PC_FAMILY_STANDBYS);
+}
+
+int pc_standby_restart(struct privcall_vault *vault, uint32_t restarts)
+{
+    pc_registry_enter();
+    int err = vault->restarts == restarts ? replace_active(vault) : 0;
+    pc_registry_leave();
+    if (err == 0)
+        return 0;
+    if (vault->family != NULL)
+        return pc_fail(-err, "the vault is dead, and was not replaced: %s", privcall_error());
+    return pc_fail(EOWNERDEAD, "the vault is dead, and its standby could not replace it: %s",
+                   privcall_error());
+}
+
+int pc_standby_get_first_copy(struct privcall_vault *vault)
+{
+    int err = 0;
+
+    /* A child that skipped the fork handlers may find the registry held for ever. */
+    if (!vault->is_ours)
+        return pc_vault_fail_absent(vault);
+    pc_registry_enter();
+    if (vault->routine_count == 0)
+        err = pc_vault_has_family(vault) ? replace_active(vault) : pc_vault_fail_absent(vault);
+    pc_registry_leave();
+    return err;
+}
+
+static int checkpoint(struct privcall_vault *vault)
+{
+    if (vault->routine_count == 0 && !pc_vault_has_family(vault))
+        return pc_vault_fail_absent(vault);
+    if (!vault->keeps_standby)
+        return pc_fail(EINVAL, "there is no standby without PRIVCALL_RESTART and privcall_lock()");
+    if ((vault->flags & PRIVCALL_STATELESS) != 0)
+        return keep_standbys(vault, 1);
+    return replace_standby(vault);
+}
+
+int privcall_checkpoint(struct privcall_vault *vault)
+{
+    int err;
+
+    if (vault == NULL) {
+        err = pc_fail(EINVAL, "the vault is NULL");
+    } else if (!vault->is_ours) {
+        err = pc_vault_fail_absent(vault);
+    } else if (pc_registry_is_interrupted()) {
+        err = pc_fail(EDEADLK, "this thread is inside the library already");
+    } else {
+        pc_registry_enter();
+        err = checkpoint(vault);
+        pc_registry_leave();
+    }
+    return err == 0 ? 0 : pc_fail(-err, "privcall_checkpoint: %s", privcall_error());
+}
+
+uint32_t privcall_restarts(const struct privcall_vault *vault)
+{
+    return vault != NULL ? vault->restarts : 0;
+}
