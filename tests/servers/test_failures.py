@@ -83,11 +83,13 @@ def test_postgres_reads_its_key_again_once_when_every_helper_is_lost(make_site):
 
 @pytest.mark.parametrize("spared", range(3))
 def test_whichever_one_helper_is_left_old_and_new_nginx_workers_serve(make_site, spared):
-    with Nginx(make_site()) as server, without_key_file(server):
+    with Nginx(make_site()) as server:
         helpers = server.settled_helpers()
-        for helper in set(helpers) - {helpers[spared]}:
-            helper.kill()
-        server.visit()
+        with without_key_file(server):
+            for helper in set(helpers) - {helpers[spared]}:
+                helper.kill()
+            server.visit()
+        # A worker's own helpers go with it. The master then reads the file again.
         server.workers()[0].kill()
         server.visit()
 

@@ -15,13 +15,6 @@ struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_P
     return key;
 }
 
-struct pc_key *pc_key_without_private_half(const struct pc_key *key)
-{
-    if (!EVP_PKEY_up_ref(key->public_half))
-        return NULL;
-    return pc_key_create(key->library, key->type, key->public_half);
-}
-
 struct pc_key *pc_key_share(struct pc_key *key)
 {
     if (key != NULL)

@@ -19,9 +19,8 @@ struct pc_key {
     struct pc_private_half *private_half; /* NULL in a public key */
 };
 
-/* Both give a public key, or NULL. The first takes over `public_half`, which may be NULL. */
+/* Gives a public key, or NULL. It takes over `public_half`, which may be NULL. */
 struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half);
-struct pc_key *pc_key_without_private_half(const struct pc_key *key);
 
 /* Both take NULL. */
 struct pc_key *pc_key_share(struct pc_key *key);
