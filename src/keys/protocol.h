@@ -10,7 +10,7 @@
 #define PC_RSA_MAX_BYTES  (PC_RSA_MAX_BITS / 8)
 #define PC_SEALED_MAX     8192
 #define PC_PREMASTER_SIZE 48
-/* A SHA-512 DigestInfo. Much more would bring PKCS#1 signing close to raw RSA. */
+/* A SHA-512 DigestInfo. Much more would bring RSA signing close to raw RSA. */
 #define PC_DIGEST_MAX 83
 
 enum pc_key_type {
@@ -44,6 +44,8 @@ enum pc_reason {
     PC_KEY_WRONG_PASSPHRASE,
     PC_KEY_LOST,
     PC_KEY_BAD_SCHEME,
+    PC_KEY_RAW_RSA,
+    PC_KEY_OLD_LIBCRYPTO,
     PC_KEY_BAD_INPUT,
     PC_KEY_NO_MEMORY,
     /* From the program's side */
@@ -63,6 +65,15 @@ enum pc_reason {
     PC_KEY_REASON_COUNT,
 };
 
+/* Departures from the usual way to sign. */
+enum pc_variant {
+    PC_VARIANT_NONE,
+    PC_VARIANT_DETERMINISTIC, /* ECDSA as in RFC 6979 */
+    PC_VARIANT_CONTEXT,       /* Ed25519ctx */
+    PC_VARIANT_PREHASH,       /* Ed25519ph or Ed448ph */
+    PC_VARIANT_PREHASHED,     /* the same, of a message that the caller has hashed */
+};
+
 /* How to sign or decrypt, in OpenSSL's numbers. */
 struct pc_scheme {
     int32_t padding; /* RSA_*_PADDING, or 0 for other keys */
@@ -70,6 +81,8 @@ struct pc_scheme {
     int32_t mask_digest;
     int32_t salt_length;
     uint32_t tls_version;
+    uint32_t other_tls_version; /* accepted too, unless it is 0 */
+    uint32_t variant;
 };
 
 #endif

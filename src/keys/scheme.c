@@ -21,9 +21,7 @@ void pc_scheme_to_params(const struct pc_scheme *scheme, const void *label, size
     bool is_pss = scheme->padding == RSA_PKCS1_PSS_PADDING;
     bool is_oaep = scheme->padding == RSA_PKCS1_OAEP_PADDING;
 
-    if (scheme->padding != 0)
-        *params++ =
-            OSSL_PARAM_construct_int(OSSL_SIGNATURE_PARAM_PAD_MODE, (int *)&scheme->padding);
+    *params++ = OSSL_PARAM_construct_int(OSSL_SIGNATURE_PARAM_PAD_MODE, (int *)&scheme->padding);
     if (scheme->digest != NID_undef)
         *params++ = digest_param(OSSL_SIGNATURE_PARAM_DIGEST, scheme->digest);
     if (scheme->mask_digest != NID_undef && (is_pss || is_oaep))

@@ -16,3 +16,7 @@ add_dependencies(keys-provider privcall-provider)
 # A program with its own copy of libcrypto.
 add_executable(keys-static static.c)
 target_link_libraries(keys-static PRIVATE -l:libcrypto.a)
+
+# The tests build this for each version of OpenSSL. Here it gets the project's warnings.
+file(GLOB differential_sources CONFIGURE_DEPENDS differential/*.c)
+add_library(keys-differential OBJECT ${differential_sources})

@@ -54,7 +54,7 @@ static int64_t sign(const struct sealed *key, struct pc_scheme scheme, size_t si
 
     answer.size = sizeof answer.data;
     require(key_vault_sign(vault, &reason, key->data, key->size, &scheme, sizeof scheme, digest,
-                           size, answer.data, &answer.size) == 0);
+                           size, NULL, 0, answer.data, &answer.size) == 0);
     require((reason == PC_KEY_OK) == (answer.size != 0));
     return reason;
 }
@@ -71,12 +71,29 @@ static int64_t decrypt(const struct sealed *key, struct pc_scheme scheme, const 
 
 static void assert_signs_as(const struct sealed *key, const struct sample *sample)
 {
+    EVP_MD_CTX *whole = EVP_MD_CTX_new();
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new(sample->plain, NULL);
 
     assert_int_equal(sign(key, no_padding, 32), PC_KEY_OK);
-    require(EVP_PKEY_verify_init(context) == 1);
-    assert_int_equal(EVP_PKEY_verify(context, answer.data, answer.size, digest, 32), 1);
+    if (EVP_PKEY_is_a(sample->plain, "EC"))
+        assert_true(EVP_PKEY_verify_init(context) == 1 &&
+                    EVP_PKEY_verify(context, answer.data, answer.size, digest, 32) == 1);
+    else
+        assert_true(EVP_DigestVerifyInit(whole, NULL, NULL, NULL, sample->plain) == 1 &&
+                    EVP_DigestVerify(whole, answer.data, answer.size, digest, 32) == 1);
     EVP_PKEY_CTX_free(context);
+    EVP_MD_CTX_free(whole);
+}
+
+static int64_t derive(const struct sealed *key, const void *peer, size_t size)
+{
+    int64_t reason;
+
+    answer.size = sizeof answer.data;
+    require(key_vault_derive(vault, &reason, key->data, key->size, peer, size, answer.data,
+                             &answer.size) == 0);
+    require((reason == PC_KEY_OK) == (answer.size != 0));
+    return reason;
 }
 
 static int64_t forget(const struct sealed *key)
@@ -101,7 +118,8 @@ TEST(there_is_no_raw_rsa)
                          padding == RSA_PKCS1_PADDING);
         assert_int_not_equal(sign(&key, scheme, PC_DIGEST_MAX + 1), PC_KEY_OK);
         assert_int_not_equal(sign(&key, scheme, RSA_SIZE), PC_KEY_OK);
-        assert_int_equal(decrypt(&key, scheme, digest) != PC_KEY_BAD_SCHEME, decrypts);
+        int64_t reason = decrypt(&key, scheme, digest);
+        assert_int_equal(reason != PC_KEY_BAD_SCHEME && reason != PC_KEY_RAW_RSA, decrypts);
         assert_true(answer.size < RSA_SIZE - 10);
     }
     struct pc_scheme unknown = {.padding = RSA_PKCS1_PADDING, .digest = 1 << 30};
@@ -219,7 +237,7 @@ TEST(working_copies_are_bounded_and_never_confused)
 
     open_vault(32 << 10);
     for (size_t i = 0; i < COUNT(keys); i++) {
-        samples[i] = make_sample("P-256");
+        samples[i] = make_sample("ED25519");
         keys[i] = load(&samples[i]);
     }
     assert_int_equal(forget(&none), 0);
@@ -231,4 +249,82 @@ TEST(working_copies_are_bounded_and_never_confused)
     for (size_t i = 0; i < COUNT(keys); i++)
         forget(&keys[i]);
     assert_int_equal(forget(&none), 0);
+}
+
+TEST(ec_keys_need_no_working_copy_and_are_never_confused)
+{
+    static const char *const curves[] = {"P-256", "P-256", "P-384", "P-521"};
+    static struct sample samples[3 * COUNT(curves)];
+    static struct sealed keys[COUNT(samples)];
+    static const struct sealed none;
+
+    open_vault(1 << 20);
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        samples[i] = make_sample(curves[i % COUNT(curves)]);
+        keys[i] = load(&samples[i]);
+    }
+    for (size_t i = 0; i < 2 * COUNT(keys); i++)
+        assert_signs_as(&keys[i % COUNT(keys)], &samples[i % COUNT(keys)]);
+    assert_int_equal(forget(&none), 0);
+}
+
+TEST(ecdh_takes_only_a_point_of_the_curve)
+{
+    struct sample sample = make_sample("P-256");
+    unsigned char point[65];
+
+    open_vault(0);
+    struct sealed key = load(&sample);
+    require(EVP_PKEY_get_octet_string_param(sample.plain, OSSL_PKEY_PARAM_PUB_KEY, point,
+                                            sizeof point, NULL));
+    assert_int_equal(derive(&key, point, sizeof point), PC_KEY_OK);
+    assert_int_equal(derive(&key, "\0", 1), PC_KEY_BAD_INPUT); /* infinity */
+    for (size_t i = 0; i < sizeof point; i++) {
+        assert_int_equal(derive(&key, point, i), PC_KEY_BAD_INPUT);
+        point[i] ^= 1;
+        assert_int_equal(derive(&key, point, sizeof point), PC_KEY_BAD_INPUT);
+        point[i] ^= 1;
+    }
+}
+
+TEST(each_type_of_key_does_only_its_own_operations)
+{
+    static const struct {
+        const char *kind;
+        bool signs, derives;
+    } kinds[] = {{"P-256", true, true}, {"ED25519", true, false}, {"X25519", false, true}};
+    const struct pc_scheme pkcs1 = {.padding = RSA_PKCS1_PADDING};
+
+    open_vault(0);
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        struct sample sample = make_sample(kinds[i].kind);
+        struct sealed key = load(&sample);
+        assert_int_equal(sign(&key, no_padding, 32) != PC_KEY_BAD_SCHEME, kinds[i].signs);
+        assert_int_equal(derive(&key, digest, 32) != PC_KEY_BAD_SCHEME, kinds[i].derives);
+        assert_int_equal(decrypt(&key, pkcs1, digest), PC_KEY_BAD_SCHEME);
+        assert_int_equal(sign(&key, (struct pc_scheme){.variant = 99}, 32), PC_KEY_BAD_SCHEME);
+    }
+}
+
+/* Two signatures with one nonce, and of different digests, would give the key away. */
+TEST(deterministic_ecdsa_repeats_a_nonce_only_with_the_whole_signature)
+{
+    static struct answer signatures[70];
+    const struct pc_scheme scheme = {.digest = NID_sha256, .variant = PC_VARIANT_DETERMINISTIC};
+    struct sample sample = make_sample("P-256");
+
+    open_vault(0);
+    struct sealed key = load(&sample);
+    for (size_t i = 0; i < COUNT(signatures); i++) {
+        assert_int_equal(sign(&key, scheme, i), PC_KEY_OK);
+        signatures[i] = answer;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            /* These sizes give one number: 0, or the first 32 bytes. */
+            bool is_same = i == 1 || earlier >= 32;
+            assert_int_equal(memcmp(signatures[earlier].data + 4, answer.data + 4, 16) == 0,
+                             is_same);
+            assert_true(!is_same ||
+                        memcmp(signatures[earlier].data, answer.data, answer.size) == 0);
+        }
+    }
 }

@@ -192,3 +192,30 @@ def test_only_the_public_half_can_be_exported(keys, kind):
     assert "priv" in keys.openssl("pkey", "-noout", "-text", "-in", me.key).stdout
     assert "priv" not in keys.openssl("pkey", "-noout", "-text", "-in", me.link, check=False).stdout
     assert "cannot be exported" in keys.openssl("pkey", "-in", me.link, check=False).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["RSA-2048", "P-384"])
+def test_cms_decrypts_on_every_version(keys, openssl, kind):
+    """For RSA, later versions ask for implicit rejection to be off. For EC, it takes ECDH's KDF."""
+    me = keys.identity(kind)
+    cms = [openssl.program, "cms", "-binary"]
+    run([*cms, "-encrypt", "-aes256", "-in", "short", "-out", "c", me.certificate], cwd=keys.folder)
+    decrypt = ["-decrypt", "-inkey", me.link, "-recip", me.certificate, "-in", "c", "-out", "m"]
+    run([keys.privcall, "run", "--", *cms, *decrypt], cwd=keys.folder)
+    assert read(keys, "m") == read(keys, "short")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["P-384", "P-521", "secp256k1", "brainpoolP320r1"])
+def test_deterministic_ecdsa_is_the_plain_keys_on_other_curves(keys, openssl, kind):
+    """OpenSSL 3.0 has no such parameter, and refuses it for either key."""
+    key = keys.key(kind)
+    for digest in ["-sha1", "-sha512"]:
+        sign = [keys.privcall, "run", "--", openssl.program, "dgst", digest, "-hex"]
+        sign += ["-sigopt", "nonce-type:1", "-sign"]
+        theirs, ours = (
+            run([*sign, each, "short"], cwd=keys.folder, check=openssl.version != "3.0")
+            for each in (key, keys.link(key))
+        )
+        assert (ours.returncode, ours.stdout) == (theirs.returncode, theirs.stdout)

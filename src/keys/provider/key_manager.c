@@ -2,7 +2,7 @@
 #include "keys/client/public_half.h"
 #include "keys/provider/key_types.h"
 #include "keys/provider/legacy.h"
-#include "keys/provider/provider.h"
+#include "keys/provider/plain.h"
 #include "keys/scheme.h"
 
 #include <openssl/core_names.h>
@@ -51,6 +51,7 @@ static void free_slot(void *data)
 
     if (slot == NULL)
         return;
+    pc_plain_key_drop(slot);
     pc_key_release(slot->key);
     EVP_PKEY_free(slot->reformed);
     free(slot);
@@ -63,6 +64,7 @@ static bool replace_key(struct pc_key_slot *slot, EVP_PKEY *public_half)
 
     if (key == NULL)
         return false;
+    pc_plain_key_drop(slot);
     pc_key_release(slot->key);
     slot->key = key;
     return true;
@@ -242,6 +244,7 @@ static int set_params(void *data, const OSSL_PARAM params[])
         return 0;
     }
     if (is_private(slot)) {
+        pc_plain_key_drop(slot);
         EVP_PKEY_free(slot->reformed);
         slot->reformed = copy;
         return 1;
@@ -294,13 +297,6 @@ static void *generate(void *context, OSSL_CALLBACK *progress, void *argument)
     return NULL;
 }
 
-static const char *operation_name(int operation)
-{
-    if (operation == OSSL_OP_SIGNATURE)
-        return PC_SIGNATURE_NAME;
-    return operation == OSSL_OP_ASYM_CIPHER ? PC_CIPHER_NAME : NULL;
-}
-
 #define KEY_MANAGER(type, names)                                                                   \
     static void *new_##type(void *provider)                                                        \
     {                                                                                              \
@@ -313,6 +309,10 @@ static const char *operation_name(int operation)
     static const OSSL_PARAM *settable_##type(void *provider)                                       \
     {                                                                                              \
         return list_params(provider, PC_KEY_##type, EVP_KEYMGMT_settable_params);                  \
+    }                                                                                              \
+    static const char *operation_name_##type(int operation)                                        \
+    {                                                                                              \
+        return pc_operation_name(PC_KEY_##type, operation);                                        \
     }                                                                                              \
     static const OSSL_DISPATCH manager_##type[] = {                                                \
         PC_FUNCTION(KEYMGMT_NEW, new_##type),                                                      \
@@ -333,7 +333,7 @@ static const char *operation_name(int operation)
         PC_FUNCTION(KEYMGMT_GEN_INIT, refuse_to_generate),                                         \
         PC_FUNCTION(KEYMGMT_GEN, generate),                                                        \
         PC_FUNCTION(KEYMGMT_GEN_CLEANUP, free),                                                    \
-        PC_FUNCTION(KEYMGMT_QUERY_OPERATION_NAME, operation_name),                                 \
+        PC_FUNCTION(KEYMGMT_QUERY_OPERATION_NAME, operation_name_##type),                          \
         {0},                                                                                       \
     };
 PC_EACH_KEY_TYPE(KEY_MANAGER)

@@ -2,259 +2,248 @@
 
 #include "keys/scheme.h"
 
-#include <openssl/core_names.h>
-#include <openssl/rsa.h>
+#include <openssl/provider.h>
 #include <stdlib.h>
 #include <string.h>
 
-void *pc_operation_new(void *provider)
+/* All kinds give these functions the same types, but that a signature's new context takes more. */
+#define COMMON(operation, field, name)                                                             \
+    OSSL_FUNC_keyexch_##name(pc_find_function((operation)->functions, (operation)->kind->field))
+
+const char *pc_operation_name(enum pc_key_type type, int operation)
 {
+    bool derives = type == PC_KEY_EC || pc_key_only_derives(type);
+
+    switch (operation) {
+    case OSSL_OP_SIGNATURE:
+        if (pc_key_signs_whole_messages(type))
+            return PC_EDDSA_NAME;
+        return pc_key_only_derives(type) ? NULL : PC_SIGNATURE_NAME;
+    case OSSL_OP_ASYM_CIPHER:
+        return pc_key_is_rsa(type) ? PC_CIPHER_NAME : NULL;
+    case OSSL_OP_KEYEXCH:
+        return derives ? PC_EXCHANGE_NAME : NULL;
+    case OSSL_OP_KEM:
+        return derives || pc_key_is_rsa(type) ? PC_KEM_NAME : NULL;
+    default:
+        return NULL;
+    }
+}
+
+void *pc_operation_new(struct pc_provider *provider, const struct pc_kind *kind)
+{
+    static const OSSL_DISPATCH none[] = {{0}};
     struct pc_operation *operation = malloc(sizeof *operation);
 
     if (operation != NULL)
-        *operation = (struct pc_operation){.provider = provider};
+        *operation = (struct pc_operation){.provider = provider, .kind = kind, .functions = none};
     return operation;
-}
-
-static void clear(struct pc_operation *operation)
-{
-    pc_key_release(operation->key);
-    EVP_MD_CTX_free(operation->hash);
-    OPENSSL_free(operation->label);
-    *operation = (struct pc_operation){.provider = operation->provider};
 }
 
 void pc_operation_free(void *context)
 {
-    if (context != NULL)
-        clear(context);
-    free(context);
+    struct pc_operation *operation = context;
+
+    if (operation == NULL)
+        return;
+    if (operation->plain != NULL)
+        COMMON(operation, free, freectx)(operation->plain);
+    EVP_MD_CTX_free(operation->hash);
+    pc_key_release(operation->peer);
+    pc_key_release(operation->key);
+    free(operation);
 }
 
 void *pc_operation_duplicate(void *context)
 {
     const struct pc_operation *original = context;
-    struct pc_operation *copy = malloc(sizeof *copy);
+    OSSL_FUNC_keyexch_dupctx_fn *duplicate = COMMON(original, duplicate, dupctx);
+    struct pc_operation *copy = duplicate != NULL ? malloc(sizeof *copy) : NULL;
 
     if (copy == NULL)
         return NULL;
     *copy = *original;
     pc_key_share(copy->key);
+    pc_key_share(copy->peer);
+    copy->plain = duplicate(original->plain);
     copy->hash = original->hash != NULL ? EVP_MD_CTX_new() : NULL;
-    copy->label = OPENSSL_memdup(original->label, original->label_size);
-    if ((original->hash != NULL &&
-         (copy->hash == NULL || !EVP_MD_CTX_copy_ex(copy->hash, original->hash))) ||
-        (original->label_size != 0 && copy->label == NULL)) {
-        pc_operation_free(copy);
-        return NULL;
-    }
-    return copy;
-}
-
-int pc_operation_start(struct pc_operation *operation, const struct pc_key_slot *slot)
-{
-    if (slot != NULL) {
-        struct pc_key *key = pc_key_share(slot->key);
-        clear(operation);
-        operation->key = key;
-        operation->scheme.padding = slot->type == PC_KEY_RSA ? RSA_PKCS1_PADDING : 0;
-        operation->scheme.salt_length = RSA_PSS_SALTLEN_AUTO;
-    }
-    return operation->key != NULL ||
-           pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, "the key is empty");
-}
-
-static EVP_MD *fetch_digest(const struct pc_operation *operation, const char *name)
-{
-    EVP_MD *digest = EVP_MD_fetch(operation->provider->library, name, NULL);
-
-    if (digest != NULL && EVP_MD_get_type(digest) != NID_undef)
-        return digest;
-    EVP_MD_free(digest);
-    pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, name);
+    if (copy->plain != NULL &&
+        (original->hash == NULL ||
+         (copy->hash != NULL && EVP_MD_CTX_copy_ex(copy->hash, original->hash))))
+        return copy;
+    pc_operation_free(copy);
     return NULL;
 }
 
-int pc_operation_start_hash(struct pc_operation *operation, const char *digest_name)
+int pc_operation_refuse(const struct pc_operation *operation, const char *what)
 {
-    EVP_MD *digest = fetch_digest(operation, digest_name);
+    return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, what);
+}
 
-    if (digest == NULL)
+int pc_operation_fail(const struct pc_operation *operation, const struct pc_scheme *scheme,
+                      struct pc_failure *failure)
+{
+    if (failure->reason == PC_KEY_BAD_SCHEME && failure->detail[0] == '\0')
+        pc_failed_with(failure, failure->reason, "digest %s, mgf1-digest %s, pad-mode %d",
+                       OBJ_nid2sn(scheme->digest), OBJ_nid2sn(scheme->mask_digest),
+                       scheme->padding);
+    return pc_raise(operation->provider, failure);
+}
+
+static int lacks_operation(const struct pc_operation *operation)
+{
+    pc_operation_refuse(operation, "neither does a plain key of its type");
+    return PC_NOT_OFFERED;
+}
+
+static int make_plain_context(struct pc_operation *operation, const struct pc_plain_key *key,
+                              enum pc_key_type type)
+{
+    const struct pc_kind *kind = operation->kind;
+    const OSSL_DISPATCH *functions = pc_plain_functions(key, type, kind->operation);
+
+    if (functions == NULL)
+        return lacks_operation(operation);
+    const OSSL_DISPATCH *create = pc_find_function(functions, kind->new_context);
+    void *provider = OSSL_PROVIDER_get0_provider_ctx(key->provider);
+    void *plain = kind->operation == OSSL_OP_SIGNATURE
+                      ? OSSL_FUNC_signature_newctx(create)(provider, NULL)
+                      : OSSL_FUNC_keyexch_newctx(create)(provider);
+    if (plain == NULL)
         return 0;
-    operation->scheme.digest = EVP_MD_get_type(digest);
-    operation->digest_size = (size_t)EVP_MD_get_size(digest);
-    if (operation->hash == NULL)
-        operation->hash = EVP_MD_CTX_new();
-    int result = operation->hash != NULL && EVP_DigestInit_ex2(operation->hash, digest, NULL);
-    EVP_MD_free(digest);
-    return result;
+    if (operation->plain != NULL)
+        COMMON(operation, free, freectx)(operation->plain);
+    operation->functions = functions;
+    operation->plain_provider = provider;
+    operation->plain = plain;
+    return 1;
 }
 
-static bool read_digest(const struct pc_operation *operation, const OSSL_PARAM *param, int32_t *nid,
-                        size_t *size)
+static bool is_among(const char *const *names, const char *name)
 {
-    char name[64];
-    EVP_MD *digest = OSSL_PARAM_get_utf8_string(param, &(char *){name}, sizeof name)
-                         ? fetch_digest(operation, name)
-                         : NULL;
+    while (*names != NULL && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
 
-    if (digest == NULL)
-        return false;
-    *nid = EVP_MD_get_type(digest);
-    *size = (size_t)EVP_MD_get_size(digest);
-    EVP_MD_free(digest);
+/* A parameter that the plain provider does not list is ignored, as it is for a plain key. */
+static bool understands(struct pc_operation *operation, const OSSL_PARAM params[])
+{
+    for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
+        if (operation->is_private && !is_among(operation->kind->understood, param->key) &&
+            pc_operation_takes(operation, param->key))
+            return pc_operation_refuse(operation, param->key);
     return true;
 }
 
-static bool set_digest(struct pc_operation *operation, const OSSL_PARAM *param)
+static int prepare(struct pc_operation *operation, int id, bool is_private,
+                   struct pc_key_slot *slot, const OSSL_PARAM params[], void **plain_key)
 {
-    int32_t nid;
-    size_t size;
-
-    if (!read_digest(operation, param, &nid, &size) ||
-        (operation->hash != NULL && nid != operation->scheme.digest))
-        return false;
-    operation->scheme.digest = nid;
-    operation->digest_size = size;
-    return true;
+    *plain_key = NULL;
+    if (slot != NULL) {
+        const struct pc_plain_key *key = pc_plain_key_of(slot);
+        int result = key != NULL ? make_plain_context(operation, key, slot->type) : 0;
+        if (result <= 0)
+            return result;
+        *plain_key = key->data;
+        pc_key_release(operation->key);
+        operation->key = pc_key_share(slot->key);
+    }
+    if (pc_find_function(operation->functions, id)->function == NULL)
+        return lacks_operation(operation);
+    operation->is_private = is_private;
+    return understands(operation, params);
 }
 
-static bool set_mask_digest(struct pc_operation *operation, const OSSL_PARAM *param)
+int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
+                       struct pc_key_slot *slot, const OSSL_PARAM params[])
 {
-    return read_digest(operation, param, &operation->scheme.mask_digest, &(size_t){0});
+    void *key;
+    int result = prepare(operation, id, is_private, slot, params, &key);
+
+    if (result <= 0)
+        return result;
+    const OSSL_DISPATCH *start = pc_find_function(operation->functions, id);
+    return OSSL_FUNC_keyexch_init(start)(operation->plain, key, params);
 }
 
-struct word {
-    const char *text;
-    int32_t value;
-};
-
-/* OpenSSL passes these as integers, as words or as digits. */
-static bool read_number(const OSSL_PARAM *param, const struct word *words, int32_t *value)
+int pc_operation_start_with_digest(struct pc_operation *operation, int id, bool is_private,
+                                   const char *digest_name, struct pc_key_slot *slot,
+                                   const OSSL_PARAM params[])
 {
-    char text[32];
-    char *end;
+    void *key;
+    int result = prepare(operation, id, is_private, slot, params, &key);
 
-    if (param->data_type != OSSL_PARAM_UTF8_STRING)
-        return OSSL_PARAM_get_int32(param, value);
-    if (!OSSL_PARAM_get_utf8_string(param, &(char *){text}, sizeof text))
-        return false;
-    while (words->text != NULL && strcmp(words->text, text) != 0)
-        words++;
-    long number = strtol(text, &end, 10);
-    *value = words->text != NULL ? words->value : (int32_t)number;
-    return words->text != NULL || (end != text && *end == '\0' && number == *value);
+    if (result <= 0)
+        return result;
+    const OSSL_DISPATCH *start = pc_find_function(operation->functions, id);
+    return OSSL_FUNC_signature_digest_sign_init(start)(operation->plain, digest_name, key, params);
 }
 
-/* The vault has the last word on paddings. Refusing here only gives the error sooner. */
-static bool set_padding(struct pc_operation *operation, const OSSL_PARAM *param)
+void pc_operation_set_peer(struct pc_operation *operation, struct pc_key *peer)
 {
-    static const struct word paddings[] = {
-        {OSSL_PKEY_RSA_PAD_MODE_PKCSV15, RSA_PKCS1_PADDING},
-        {OSSL_PKEY_RSA_PAD_MODE_PSS, RSA_PKCS1_PSS_PADDING},
-        {OSSL_PKEY_RSA_PAD_MODE_OAEP, RSA_PKCS1_OAEP_PADDING},
-        {0},
-    };
-    int32_t padding;
-
-    if (operation->key->type != PC_KEY_RSA || !read_number(param, paddings, &padding) ||
-        padding == RSA_NO_PADDING || padding == RSA_X931_PADDING)
-        return false;
-    operation->scheme.padding = padding;
-    return true;
+    pc_key_share(peer);
+    pc_key_release(operation->peer);
+    operation->peer = peer;
 }
 
-static bool set_salt_length(struct pc_operation *operation, const OSSL_PARAM *param)
+int pc_operation_get_params(void *context, OSSL_PARAM params[])
 {
-    static const struct word lengths[] = {
-        {OSSL_PKEY_RSA_PSS_SALT_LEN_DIGEST, RSA_PSS_SALTLEN_DIGEST},
-        {OSSL_PKEY_RSA_PSS_SALT_LEN_MAX, RSA_PSS_SALTLEN_MAX},
-        {OSSL_PKEY_RSA_PSS_SALT_LEN_AUTO, RSA_PSS_SALTLEN_AUTO},
-        {0},
-    };
-    int32_t length;
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_get_ctx_params_fn *get = COMMON(operation, get, get_ctx_params);
 
-    if (!read_number(param, lengths, &length))
-        return false;
-    operation->scheme.salt_length = length;
-    return true;
-}
-
-static bool set_label(struct pc_operation *operation, const OSSL_PARAM *param)
-{
-    void *label = NULL;
-    size_t size = 0;
-
-    if (param->data_size != 0 && !OSSL_PARAM_get_octet_string(param, &label, 0, &size))
-        return false;
-    OPENSSL_free(operation->label);
-    operation->label = label;
-    operation->label_size = size;
-    return true;
-}
-
-static bool set_tls_version(struct pc_operation *operation, const OSSL_PARAM *param)
-{
-    return OSSL_PARAM_get_uint32(param, &operation->scheme.tls_version);
-}
-
-/* For what later versions of OpenSSL offer: ignoring it would give another kind of signature. */
-static bool refuse(struct pc_operation *operation, const OSSL_PARAM *param)
-{
-    (void)operation, (void)param;
-    return false;
+    return get != NULL && get(operation->plain, params);
 }
 
 int pc_operation_set_params(void *context, const OSSL_PARAM params[])
 {
-    static const struct {
-        const char *name;
-        bool (*set)(struct pc_operation *, const OSSL_PARAM *);
-    } setters[] = {
-        {OSSL_SIGNATURE_PARAM_DIGEST, set_digest},
-        {OSSL_SIGNATURE_PARAM_PAD_MODE, set_padding},
-        {OSSL_SIGNATURE_PARAM_PSS_SALTLEN, set_salt_length},
-        {OSSL_SIGNATURE_PARAM_MGF1_DIGEST, set_mask_digest},
-        {OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL, set_label},
-        {OSSL_ASYM_CIPHER_PARAM_TLS_CLIENT_VERSION, set_tls_version},
-        {"instance", refuse},
-        {"context-string", refuse},
-    };
     struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_set_ctx_params_fn *set = COMMON(operation, set, set_ctx_params);
 
-    for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
-        for (size_t i = 0; i < sizeof setters / sizeof setters[0]; i++)
-            if (strcmp(param->key, setters[i].name) == 0 && !setters[i].set(operation, param))
-                return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, param->key);
-    return 1;
+    return set != NULL && understands(operation, params) ? set(operation->plain, params) : 0;
 }
 
-const OSSL_PARAM *pc_operation_known_params(void *context, void *provider)
+/* With no context there is no key, and so no list. */
+const OSSL_PARAM *pc_operation_gettable_params(void *context, void *provider)
 {
-    static const OSSL_PARAM params[] = {
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, NULL, 0),
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, NULL, 0),
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_ALGORITHM_ID, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL, NULL, 0),
-        OSSL_PARAM_uint(OSSL_ASYM_CIPHER_PARAM_TLS_CLIENT_VERSION, NULL),
-        OSSL_PARAM_END,
-    };
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_gettable_ctx_params_fn *list =
+        operation != NULL ? COMMON(operation, gettable, gettable_ctx_params) : NULL;
 
-    (void)context, (void)provider;
-    return params;
+    (void)provider;
+    return list != NULL ? list(operation->plain, operation->plain_provider) : NULL;
 }
 
-EVP_PKEY_CTX *pc_operation_in_public(const struct pc_operation *operation,
-                                     int (*init)(EVP_PKEY_CTX *, const OSSL_PARAM[]))
+const OSSL_PARAM *pc_operation_settable_params(void *context, void *provider)
 {
-    EVP_PKEY_CTX *context = pc_key_public_context(operation->key);
-    OSSL_PARAM params[PC_SCHEME_PARAMS];
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_settable_ctx_params_fn *list =
+        operation != NULL ? COMMON(operation, settable, settable_ctx_params) : NULL;
 
-    pc_scheme_to_params(&operation->scheme, operation->label, operation->label_size, params);
-    if (context != NULL && init(context, params) > 0)
-        return context;
-    EVP_PKEY_CTX_free(context);
-    return NULL;
+    (void)provider;
+    return list != NULL ? list(operation->plain, operation->plain_provider) : NULL;
+}
+
+bool pc_operation_takes(struct pc_operation *operation, const char *param_name)
+{
+    return OSSL_PARAM_locate_const(pc_operation_settable_params(operation, NULL), param_name) !=
+           NULL;
+}
+
+bool pc_operation_find_digest(const struct pc_operation *operation, const char *name, int32_t *nid)
+{
+    *nid = NID_undef;
+    if (name[0] == '\0')
+        return true;
+    EVP_MD *digest = EVP_MD_fetch(operation->provider->library, name, NULL);
+    if (digest != NULL)
+        *nid = EVP_MD_get_type(digest);
+    EVP_MD_free(digest);
+    return *nid != NID_undef || pc_operation_refuse(operation, name);
+}
+
+bool pc_operation_has_room(const struct pc_operation *operation, size_t room, size_t size)
+{
+    return room >= size ||
+           pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "no room for the output");
 }

@@ -85,6 +85,10 @@ static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *
         return pc_signatures;
     case OSSL_OP_ASYM_CIPHER:
         return pc_ciphers;
+    case OSSL_OP_KEYEXCH:
+        return pc_exchanges;
+    case OSSL_OP_KEM:
+        return pc_kems;
     default:
         return NULL;
     }

@@ -1,206 +1,216 @@
-/* Signing, with one vault call for each signature. Hashing and verifying stay in the program. */
-#include "keys/provider/operation.h"
+/* RSA and ECDSA signatures. Hashing stays in the program. */
+#include "keys/provider/signature.h"
+
 #include "keys/scheme.h"
+
+#include <openssl/core_names.h>
+#include <openssl/rsa.h>
+
+#define SALT_UP_TO_DIGEST (-4) /* RSA_PSS_SALTLEN_AUTO_DIGEST_MAX, the default from 3.1 on */
+#define NONCE_OF_RFC_6979 1
 
 static void *new_context(void *provider, const char *properties)
 {
-    (void)properties;
-    return pc_operation_new(provider);
+    static const char *const understood[] = {
+        OSSL_SIGNATURE_PARAM_DIGEST,
+        OSSL_SIGNATURE_PARAM_DIGEST_SIZE,
+        OSSL_SIGNATURE_PARAM_PROPERTIES,
+        OSSL_SIGNATURE_PARAM_PAD_MODE,
+        OSSL_SIGNATURE_PARAM_MGF1_DIGEST,
+        OSSL_SIGNATURE_PARAM_MGF1_PROPERTIES,
+        OSSL_SIGNATURE_PARAM_PSS_SALTLEN,
+        PC_PARAM_NONCE_TYPE,
+        NULL,
+    };
+    static const struct pc_kind kind = {PC_KIND(SIGNATURE), understood};
+
+    (void)properties; /* they chose this provider, and would find no digest in it */
+    return pc_operation_new(provider, &kind);
 }
 
-static bool takes_whole_message(const struct pc_operation *operation)
+static int start_signing(void *context, void *slot, const OSSL_PARAM params[])
 {
-    return pc_key_signs_whole_messages(operation->key->type);
+    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, slot, params);
 }
 
-static int refuse(const struct pc_operation *operation, const char *why)
+static bool read_rsa_scheme(struct pc_operation *operation, size_t input_size,
+                            struct pc_scheme *scheme)
 {
-    return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, why);
+    char digest[PC_NAME_MAX] = "";
+    char mask_digest[PC_NAME_MAX] = "";
+    OSSL_PARAM params[] = {
+        OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_PAD_MODE, &scheme->padding),
+        OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, &scheme->salt_length),
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, digest, sizeof digest),
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, mask_digest, sizeof mask_digest),
+        OSSL_PARAM_END,
+    };
+
+    if (!pc_operation_get_params(operation, params))
+        return false;
+    if (scheme->padding == RSA_NO_PADDING)
+        return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA, "pad-mode none");
+    if (digest[0] == '\0' && input_size > PC_DIGEST_MAX)
+        return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA,
+                               "signing more than 83 bytes with no digest");
+    /* From PC_RSA_MIN_BITS on, a salt as long as any digest fits. */
+    if (scheme->salt_length == SALT_UP_TO_DIGEST)
+        scheme->salt_length = RSA_PSS_SALTLEN_DIGEST;
+    return pc_operation_find_digest(operation, digest, &scheme->digest) &&
+           pc_operation_find_digest(operation, mask_digest, &scheme->mask_digest);
 }
 
-static int start_with_digest(void *context, void *slot, const OSSL_PARAM params[])
+static bool read_ecdsa_scheme(struct pc_operation *operation, size_t input_size,
+                              struct pc_scheme *scheme)
 {
-    if (!pc_operation_start(context, slot))
-        return 0;
-    if (takes_whole_message(context))
-        return refuse(context, "EdDSA takes a message, not its digest");
-    return pc_operation_set_params(context, params);
-}
+    char digest[PC_NAME_MAX] = "";
+    size_t digest_size = 0;
+    unsigned nonce_type = 0;
+    OSSL_PARAM params[] = {
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, digest, sizeof digest),
+        OSSL_PARAM_size_t(OSSL_SIGNATURE_PARAM_DIGEST_SIZE, &digest_size),
+        OSSL_PARAM_uint(PC_PARAM_NONCE_TYPE, &nonce_type),
+        OSSL_PARAM_END,
+    };
 
-static int start_with_message(void *context, const char *digest_name, void *slot,
-                              const OSSL_PARAM params[])
-{
-    bool has_name = digest_name != NULL && digest_name[0] != '\0';
-
-    if (!pc_operation_start(context, slot))
-        return 0;
-    if (takes_whole_message(context))
-        return has_name ? refuse(context, "EdDSA has a digest of its own")
-                        : pc_operation_set_params(context, params);
-    return pc_operation_start_hash(context, has_name ? digest_name : "SHA256") &&
-           pc_operation_set_params(context, params);
+    if (!pc_operation_get_params(operation, params))
+        return false;
+    if (digest_size != 0 && input_size != digest_size)
+        return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "wrong size of digest");
+    if (nonce_type == 0)
+        return true;
+    if (nonce_type != NONCE_OF_RFC_6979 || digest[0] == '\0')
+        return pc_operation_refuse(operation, "a nonce-type other than 0, or than 1 with a digest");
+    scheme->variant = PC_VARIANT_DETERMINISTIC;
+    return pc_operation_find_digest(operation, digest, &scheme->digest);
 }
 
 static int sign(void *context, unsigned char *signature, size_t *size, size_t room,
-                const unsigned char *input, size_t input_size)
+                const unsigned char *digest, size_t digest_size)
 {
     struct pc_operation *operation = context;
-    const struct pc_job job = {
-        &operation->scheme, {input, input_size}, .output = signature, .size = size};
+    struct pc_scheme scheme = {0};
+    const struct pc_job job = {&scheme, {digest, digest_size}, .output = signature, .size = size};
     struct pc_failure failure;
 
     *size = (size_t)EVP_PKEY_get_size(operation->key->public_half);
     if (signature == NULL)
         return 1;
-    if (room < *size)
-        return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "no room for the signature");
-    if (operation->digest_size != 0 && input_size != operation->digest_size)
-        return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "wrong size of digest");
-    return pc_key_sign(operation->key, &job, &failure) || pc_raise(operation->provider, &failure);
+    if (!pc_operation_has_room(operation, room, *size) ||
+        !(operation->key->type == PC_KEY_EC ? read_ecdsa_scheme
+                                            : read_rsa_scheme)(operation, digest_size, &scheme))
+        return 0;
+    return pc_key_sign(operation->key, &job, &failure) ||
+           pc_operation_fail(operation, &scheme, &failure);
 }
 
-static int verify(void *context, const unsigned char *signature, size_t size,
-                  const unsigned char *digest, size_t digest_size)
+static int start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
 {
-    EVP_PKEY_CTX *verifier = pc_operation_in_public(context, EVP_PKEY_verify_init_ex);
-    int result =
-        verifier != NULL ? EVP_PKEY_verify(verifier, signature, size, digest, digest_size) : 0;
+    char name[PC_NAME_MAX] = "";
+    OSSL_PARAM wanted[] = {OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, name, sizeof name),
+                           OSSL_PARAM_END};
 
-    EVP_PKEY_CTX_free(verifier);
+    if (!pc_operation_get_params(operation, wanted))
+        return 0;
+    EVP_MD *digest = EVP_MD_fetch(operation->provider->library, name, NULL);
+    if (digest == NULL)
+        return pc_operation_refuse(operation, name);
+    if (operation->hash == NULL)
+        operation->hash = EVP_MD_CTX_new();
+    int result = operation->hash != NULL && EVP_DigestInit_ex2(operation->hash, digest, params);
+    EVP_MD_free(digest);
     return result;
 }
 
-static int recover(void *context, unsigned char *digest, size_t *digest_size, size_t room,
-                   const unsigned char *signature, size_t size)
+/* The plain context would not give its hash away, so the message goes to one of ours. */
+static int start_signing_message(void *context, const char *digest_name, void *slot,
+                                 const OSSL_PARAM params[])
 {
-    EVP_PKEY_CTX *verifier = pc_operation_in_public(context, EVP_PKEY_verify_recover_init_ex);
+    int result = pc_operation_start_with_digest(context, OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, true,
+                                                digest_name, slot, params);
 
-    *digest_size = room;
-    int result = verifier != NULL &&
-                 EVP_PKEY_verify_recover(verifier, digest, digest_size, signature, size) > 0;
-    EVP_PKEY_CTX_free(verifier);
-    return result;
+    return result > 0 ? start_hash(context, params) : result;
 }
 
-static int update(void *context, const unsigned char *data, size_t size)
+static int update_signing(void *context, const unsigned char *data, size_t size)
 {
     struct pc_operation *operation = context;
 
-    if (operation->hash == NULL)
-        return refuse(operation, "EdDSA takes the message in one piece");
-    return EVP_DigestUpdate(operation->hash, data, size);
-}
-
-/* Leaves the hash open, so that the message can go on, as it can with a plain key. */
-static int digest_so_far(struct pc_operation *operation, unsigned char digest[EVP_MAX_MD_SIZE])
-{
-    EVP_MD_CTX *copy = update(operation, NULL, 0) ? EVP_MD_CTX_new() : NULL;
-    int result = copy != NULL && EVP_MD_CTX_copy_ex(copy, operation->hash) &&
-                 EVP_DigestFinal_ex(copy, digest, NULL);
-
-    EVP_MD_CTX_free(copy);
-    return result;
+    return operation->hash != NULL && EVP_DigestUpdate(operation->hash, data, size);
 }
 
 static int finish_signing(void *context, unsigned char *signature, size_t *size, size_t room)
 {
     struct pc_operation *operation = context;
     unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned digest_size = 0;
 
-    return (signature == NULL || digest_so_far(operation, digest)) &&
-           sign(operation, signature, size, room, digest, operation->digest_size);
-}
-
-static int finish_verifying(void *context, const unsigned char *signature, size_t size)
-{
-    struct pc_operation *operation = context;
-    unsigned char digest[EVP_MAX_MD_SIZE];
-
-    if (!digest_so_far(operation, digest))
+    if (signature != NULL &&
+        (operation->hash == NULL || !EVP_DigestFinal_ex(operation->hash, digest, &digest_size)))
         return 0;
-    return verify(operation, signature, size, digest, operation->digest_size);
+    return sign(operation, signature, size, room, digest, digest_size);
 }
 
-static int sign_message(void *context, unsigned char *signature, size_t *size, size_t room,
-                        const unsigned char *message, size_t message_size)
-{
-    if (signature == NULL || takes_whole_message(context))
-        return sign(context, signature, size, room, message, message_size);
-    return update(context, message, message_size) && finish_signing(context, signature, size, room);
-}
-
-static EVP_MD_CTX *new_eddsa_verifier(const struct pc_key *key)
-{
-    EVP_MD_CTX *verifier = EVP_MD_CTX_new();
-
-    if (verifier != NULL && EVP_DigestVerifyInit_ex(verifier, NULL, NULL, key->library,
-                                                    PC_OTHER_PROVIDERS, key->public_half, NULL) > 0)
-        return verifier;
-    EVP_MD_CTX_free(verifier);
-    return NULL;
-}
-
-static int verify_message(void *context, const unsigned char *signature, size_t size,
-                          const unsigned char *message, size_t message_size)
+static int get_hash_params(void *context, OSSL_PARAM params[])
 {
     struct pc_operation *operation = context;
+    OSSL_FUNC_signature_get_ctx_md_params_fn *get =
+        PC_PLAIN(operation, SIGNATURE_GET_CTX_MD_PARAMS, signature_get_ctx_md_params);
 
-    if (!takes_whole_message(operation))
-        return update(operation, message, message_size)
-                   ? finish_verifying(operation, signature, size)
-                   : 0;
-    EVP_MD_CTX *verifier = new_eddsa_verifier(operation->key);
-    int result =
-        verifier != NULL ? EVP_DigestVerify(verifier, signature, size, message, message_size) : 0;
-    EVP_MD_CTX_free(verifier);
-    return result;
+    return get != NULL && get(operation->plain, params);
 }
 
-/* A verifier has the same answers, among them the AlgorithmIdentifier for certificates. */
-static int get_params(void *context, OSSL_PARAM params[])
+static int set_hash_params(void *context, const OSSL_PARAM params[])
 {
     struct pc_operation *operation = context;
-    int result;
+    OSSL_FUNC_signature_set_ctx_md_params_fn *set =
+        PC_PLAIN(operation, SIGNATURE_SET_CTX_MD_PARAMS, signature_set_ctx_md_params);
 
-    if (takes_whole_message(operation)) {
-        EVP_MD_CTX *verifier = new_eddsa_verifier(operation->key);
-        result = verifier != NULL &&
-                 EVP_PKEY_CTX_get_params(EVP_MD_CTX_get_pkey_ctx(verifier), params) > 0;
-        EVP_MD_CTX_free(verifier);
-    } else {
-        EVP_PKEY_CTX *verifier = pc_operation_in_public(operation, EVP_PKEY_verify_init_ex);
-        result = verifier != NULL && EVP_PKEY_CTX_get_params(verifier, params) > 0;
-        EVP_PKEY_CTX_free(verifier);
-    }
-    return result;
+    return set != NULL && set(operation->plain, params) &&
+           (operation->hash == NULL || EVP_MD_CTX_set_params(operation->hash, params));
+}
+
+static const OSSL_PARAM *list_hash_params(const struct pc_operation *operation, int id)
+{
+    OSSL_FUNC_signature_gettable_ctx_md_params_fn *list =
+        OSSL_FUNC_signature_gettable_ctx_md_params(pc_find_function(operation->functions, id));
+
+    return list != NULL ? list(operation->plain) : NULL;
+}
+
+static const OSSL_PARAM *gettable_hash_params(void *context)
+{
+    return list_hash_params(context, OSSL_FUNC_SIGNATURE_GETTABLE_CTX_MD_PARAMS);
+}
+
+static const OSSL_PARAM *settable_hash_params(void *context)
+{
+    return list_hash_params(context, OSSL_FUNC_SIGNATURE_SETTABLE_CTX_MD_PARAMS);
 }
 
 static const OSSL_DISPATCH functions[] = {
-    PC_FUNCTION(SIGNATURE_NEWCTX, new_context),
-    PC_FUNCTION(SIGNATURE_DUPCTX, pc_operation_duplicate),
-    PC_FUNCTION(SIGNATURE_FREECTX, pc_operation_free),
-    PC_FUNCTION(SIGNATURE_SIGN_INIT, start_with_digest),
+    PC_COMMON_FUNCTIONS(SIGNATURE, new_context, pc_operation_set_params),
+    PC_FUNCTION(SIGNATURE_SIGN_INIT, start_signing),
     PC_FUNCTION(SIGNATURE_SIGN, sign),
-    PC_FUNCTION(SIGNATURE_VERIFY_INIT, start_with_digest),
-    PC_FUNCTION(SIGNATURE_VERIFY, verify),
-    PC_FUNCTION(SIGNATURE_VERIFY_RECOVER_INIT, start_with_digest),
-    PC_FUNCTION(SIGNATURE_VERIFY_RECOVER, recover),
-    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_INIT, start_with_message),
-    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, update),
+    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_INIT, start_signing_message),
+    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, update_signing),
     PC_FUNCTION(SIGNATURE_DIGEST_SIGN_FINAL, finish_signing),
-    PC_FUNCTION(SIGNATURE_DIGEST_SIGN, sign_message),
-    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_INIT, start_with_message),
-    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_UPDATE, update),
-    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_FINAL, finish_verifying),
-    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY, verify_message),
-    PC_FUNCTION(SIGNATURE_GET_CTX_PARAMS, get_params),
-    PC_FUNCTION(SIGNATURE_GETTABLE_CTX_PARAMS, pc_operation_known_params),
-    PC_FUNCTION(SIGNATURE_SET_CTX_PARAMS, pc_operation_set_params),
-    PC_FUNCTION(SIGNATURE_SETTABLE_CTX_PARAMS, pc_operation_known_params),
+    PC_FUNCTION(SIGNATURE_VERIFY_INIT, pc_verify_init),
+    PC_FUNCTION(SIGNATURE_VERIFY, pc_verify),
+    PC_FUNCTION(SIGNATURE_VERIFY_RECOVER_INIT, pc_verify_recover_init),
+    PC_FUNCTION(SIGNATURE_VERIFY_RECOVER, pc_verify_recover),
+    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_INIT, pc_digest_verify_init),
+    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_UPDATE, pc_digest_verify_update),
+    PC_FUNCTION(SIGNATURE_DIGEST_VERIFY_FINAL, pc_digest_verify_final),
+    PC_FUNCTION(SIGNATURE_GET_CTX_MD_PARAMS, get_hash_params),
+    PC_FUNCTION(SIGNATURE_GETTABLE_CTX_MD_PARAMS, gettable_hash_params),
+    PC_FUNCTION(SIGNATURE_SET_CTX_MD_PARAMS, set_hash_params),
+    PC_FUNCTION(SIGNATURE_SETTABLE_CTX_MD_PARAMS, settable_hash_params),
     {0},
 };
 
 const OSSL_ALGORITHM pc_signatures[] = {
-    {PC_SIGNATURE_NAME, "provider=privcall", functions, "signature by a key in a vault"},
+    {PC_SIGNATURE_NAME, "provider=privcall", functions, "RSA or ECDSA by a key in a vault"},
+    {PC_EDDSA_NAME, "provider=privcall", pc_eddsa_functions, "EdDSA by a key in a vault"},
     {0},
 };

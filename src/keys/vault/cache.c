@@ -97,23 +97,19 @@ static void insert(struct pc_cached_key *entry)
     entry->is_listed = true;
 }
 
-static enum pc_reason open_sealed(privcall_in sealed, struct pc_cached_key **made)
+static struct pc_cached_key *decode(const void *name, const unsigned char *der, size_t size)
 {
-    unsigned char der[PC_SEAL_PLAIN_MAX];
-    size_t size = sealed.len - PC_SEAL_NAME_SIZE;
-    enum pc_reason reason = pc_unseal(sealed, der);
-    EVP_PKEY *key = reason == PC_KEY_OK ? pc_decode(der, size) : NULL;
+    EVP_PKEY *key = pc_decode(der, size);
+    struct pc_cached_key *entry = key != NULL ? malloc(sizeof *entry) : NULL;
 
-    OPENSSL_cleanse(der, size);
-    *made = key != NULL ? malloc(sizeof **made) : NULL;
-    if (*made == NULL) {
+    if (entry == NULL) {
         EVP_PKEY_free(key);
-        return reason != PC_KEY_OK ? reason : PC_KEY_NO_MEMORY;
+        return NULL;
     }
-    **made = (struct pc_cached_key){
+    *entry = (struct pc_cached_key){
         .key = key, .type = pc_type_of(key), .cost = COST_BASE + COST_PER_BYTE * size};
-    memcpy((*made)->name, sealed.data, PC_SEAL_NAME_SIZE);
-    return PC_KEY_OK;
+    memcpy(entry->name, name, sizeof entry->name);
+    return entry;
 }
 
 static struct pc_lease *lend(struct pc_cached_key *entry)
@@ -132,29 +128,25 @@ static struct pc_lease *lend(struct pc_cached_key *entry)
     return lease;
 }
 
-enum pc_reason pc_cache_borrow(privcall_in sealed, struct pc_lease **lease)
+struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *der, size_t size)
 {
-    struct pc_cached_key *made;
-
-    if (!pc_has_sealed_size(sealed))
-        return PC_KEY_LOST;
     pthread_mutex_lock(&mutex);
-    struct pc_cached_key *entry = find(sealed.data);
+    struct pc_cached_key *entry = find(name);
     if (entry == NULL) {
         pthread_mutex_unlock(&mutex);
-        enum pc_reason reason = open_sealed(sealed, &made);
-        if (reason != PC_KEY_OK)
-            return reason;
+        struct pc_cached_key *made = decode(name, der, size);
+        if (made == NULL)
+            return NULL;
         pthread_mutex_lock(&mutex);
-        entry = find(sealed.data); /* another thread may have been quicker */
+        entry = find(name); /* another thread may have been quicker */
         if (entry == NULL)
             insert(entry = made);
         else
             destroy_if_unused(made);
     }
-    *lease = lend(entry);
+    struct pc_lease *lease = lend(entry);
     pthread_mutex_unlock(&mutex);
-    return *lease != NULL ? PC_KEY_OK : PC_KEY_NO_MEMORY;
+    return lease;
 }
 
 void pc_cache_return(struct pc_lease *lease)

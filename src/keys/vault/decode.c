@@ -168,9 +168,9 @@ static void describe_settings(const EVP_PKEY *key, struct pc_key_report *report)
             report->numbers[i] = -1;
 }
 
-enum pc_reason pc_describe(const struct pc_der *der, struct pc_key_report *report)
+enum pc_reason pc_describe(const struct pc_der *der, const EVP_PKEY *key,
+                           struct pc_key_report *report)
 {
-    EVP_PKEY *key = pc_decode(der->data, (size_t)der->size);
     enum pc_reason reason;
 
     if (key == NULL)
@@ -186,6 +186,5 @@ enum pc_reason pc_describe(const struct pc_der *der, struct pc_key_report *repor
         reason = describe_point(key, OSSL_PKEY_PARAM_PUB_KEY, report);
     if (reason == PC_KEY_OK)
         describe_settings(key, report);
-    EVP_PKEY_free(key);
     return reason;
 }

@@ -1,33 +1,17 @@
 #include "keys/vault/operations.h"
 
 #include "keys/scheme.h"
+#include "keys/vault/eddsa.h"
 #include "keys/vault/pkcs1.h"
 
 #include <openssl/rsa.h>
 #include <string.h>
 
-static const unsigned char *bytes_of(privcall_in input)
+static bool may_sign(const struct pc_scheme *scheme)
 {
-    return (const unsigned char *)input.data;
-}
-
-static enum pc_reason sign_message(EVP_PKEY *key, privcall_in message, struct pc_answer *answer)
-{
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool is_signed =
-        context != NULL && EVP_DigestSignInit_ex(context, NULL, NULL, NULL, NULL, key, NULL) > 0 &&
-        EVP_DigestSign(context, answer->data, &answer->size, bytes_of(message), message.len) > 0;
-
-    EVP_MD_CTX_free(context);
-    return is_signed ? PC_KEY_OK : PC_KEY_NO_MEMORY;
-}
-
-static bool may_sign(enum pc_key_type type, const struct pc_scheme *scheme)
-{
-    if (type != PC_KEY_RSA)
-        return scheme->padding == 0;
-    return scheme->padding == RSA_PKCS1_PADDING ||
-           (scheme->padding == RSA_PKCS1_PSS_PADDING && scheme->digest != NID_undef);
+    if (scheme->padding == RSA_PKCS1_PSS_PADDING || scheme->padding == RSA_X931_PADDING)
+        return scheme->digest != NID_undef;
+    return scheme->padding == RSA_PKCS1_PADDING;
 }
 
 static enum pc_reason prepare_signer(struct pc_lease *lease, const struct pc_scheme *scheme)
@@ -49,21 +33,18 @@ static enum pc_reason prepare_signer(struct pc_lease *lease, const struct pc_sch
     return PC_KEY_BAD_SCHEME;
 }
 
-enum pc_reason pc_sign(struct pc_lease *lease, const struct pc_request *request,
-                       struct pc_answer *answer)
+static enum pc_reason sign_with_rsa(struct pc_lease *lease, const struct pc_request *request,
+                                    struct pc_answer *answer)
 {
     privcall_in input = request->input;
 
-    answer->size = sizeof answer->data;
-    if (!may_sign(lease->type, &request->scheme))
+    if (request->scheme.padding == RSA_NO_PADDING || input.len > PC_DIGEST_MAX)
+        return PC_KEY_RAW_RSA;
+    if (!may_sign(&request->scheme))
         return PC_KEY_BAD_SCHEME;
-    if (pc_key_signs_whole_messages(lease->type))
-        return sign_message(lease->key, input, answer);
-    if (input.len > PC_DIGEST_MAX)
-        return PC_KEY_BAD_INPUT;
     enum pc_reason reason = prepare_signer(lease, &request->scheme);
-    if (reason == PC_KEY_OK &&
-        EVP_PKEY_sign(lease->signer, answer->data, &answer->size, bytes_of(input), input.len) <= 0)
+    if (reason == PC_KEY_OK && EVP_PKEY_sign(lease->signer, answer->data, &answer->size,
+                                             pc_bytes_of(input), input.len) <= 0)
         reason = PC_KEY_BAD_INPUT;
     return reason;
 }
@@ -81,30 +62,61 @@ static enum pc_reason decrypt_as(EVP_PKEY *key, const struct pc_scheme *scheme,
         reason = PC_KEY_NO_MEMORY;
     else if (EVP_PKEY_decrypt_init_ex(context, params) <= 0)
         reason = PC_KEY_BAD_SCHEME;
-    else if (EVP_PKEY_decrypt(context, answer->data, &answer->size, bytes_of(request->input),
+    else if (EVP_PKEY_decrypt(context, answer->data, &answer->size, pc_bytes_of(request->input),
                               request->input.len) <= 0)
         reason = PC_KEY_BAD_INPUT;
     EVP_PKEY_CTX_free(context);
     return reason;
 }
 
-enum pc_reason pc_decrypt(struct pc_lease *lease, const struct pc_request *request,
-                          struct pc_answer *answer)
+static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_request *request,
+                              struct pc_answer *answer)
 {
     static const struct pc_scheme raw = {.padding = RSA_NO_PADDING};
     int padding = request->scheme.padding;
     struct pc_answer block;
 
-    if (lease->type != PC_KEY_RSA)
-        return PC_KEY_BAD_SCHEME;
+    if (padding == RSA_NO_PADDING)
+        return PC_KEY_RAW_RSA;
     if (padding == RSA_PKCS1_OAEP_PADDING)
-        return decrypt_as(lease->key, &request->scheme, request, answer);
+        return decrypt_as(key, &request->scheme, request, answer);
     if (padding != RSA_PKCS1_PADDING && padding != RSA_PKCS1_WITH_TLS_PADDING)
         return PC_KEY_BAD_SCHEME;
-    /* This fails only on what anyone can see: a number that is not below the modulus. */
-    enum pc_reason reason = decrypt_as(lease->key, &raw, request, &block);
-    if (reason == PC_KEY_OK && !pc_pkcs1_unpad(lease->key, request, &block, answer))
+    /* This fails only on what anyone can see: no number, or one that is not below the modulus. */
+    enum pc_reason reason =
+        request->input.len != 0 ? decrypt_as(key, &raw, request, &block) : PC_KEY_BAD_INPUT;
+    if (reason == PC_KEY_OK && !pc_pkcs1_unpad(key, request, &block, answer))
         reason = PC_KEY_NO_MEMORY;
     OPENSSL_cleanse(&block, sizeof block);
     return reason;
+}
+
+/* libcrypto refuses a peer of small order. */
+static enum pc_reason derive(const struct pc_lease *lease, privcall_in encoded,
+                             struct pc_answer *answer)
+{
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, lease->key, NULL);
+    EVP_PKEY *peer = EVP_PKEY_new_raw_public_key_ex(NULL, pc_key_type_names[lease->type], NULL,
+                                                    pc_bytes_of(encoded), encoded.len);
+    bool is_derived = context != NULL && peer != NULL && EVP_PKEY_derive_init(context) > 0 &&
+                      EVP_PKEY_derive_set_peer(context, peer) > 0 &&
+                      EVP_PKEY_derive(context, answer->data, &answer->size) > 0;
+
+    EVP_PKEY_free(peer);
+    EVP_PKEY_CTX_free(context);
+    return is_derived ? PC_KEY_OK : PC_KEY_BAD_INPUT;
+}
+
+enum pc_reason pc_operate(struct pc_lease *lease, const struct pc_request *request,
+                          struct pc_answer *answer)
+{
+    if (request->action == PC_SIGN && pc_key_is_rsa(lease->type))
+        return sign_with_rsa(lease, request, answer);
+    if (request->action == PC_SIGN && pc_key_signs_whole_messages(lease->type))
+        return pc_eddsa_sign(lease->key, lease->type, request, answer);
+    if (request->action == PC_DECRYPT && lease->type == PC_KEY_RSA)
+        return decrypt(lease->key, request, answer);
+    if (request->action == PC_DERIVE && pc_key_only_derives(lease->type))
+        return derive(lease, request->input, answer);
+    return PC_KEY_BAD_SCHEME;
 }

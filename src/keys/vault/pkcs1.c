@@ -133,24 +133,32 @@ static bool settle_message(const unsigned char secret[SECRET_SIZE], struct pc_an
     return true;
 }
 
+static mask starts_with(const unsigned char *premaster, uint32_t version)
+{
+    return is_equal((uint32_t)premaster[0] << 8 | premaster[1], version & UINT16_MAX);
+}
+
 /*
  * Works from the settled message alone, so that comparing the two modes shows nothing. The stand-in
  * starts with the version and depends on it, so that trying other versions shows nothing either.
  */
 static bool settle_premaster(const unsigned char secret[SECRET_SIZE], const struct pc_answer *block,
-                             uint32_t length, uint32_t version, struct pc_answer *answer)
+                             uint32_t length, const struct pc_scheme *scheme,
+                             struct pc_answer *answer)
 {
     unsigned char label[] = "premaster..";
     unsigned char stand_in[PC_PREMASTER_SIZE];
 
-    put_16(label + strlen("premaster"), version);
+    put_16(label + strlen("premaster"), scheme->tls_version);
     if (!expand(secret, label, sizeof label - 1, stand_in, sizeof stand_in))
         return false;
-    put_16(stand_in, version);
+    put_16(stand_in, scheme->tls_version);
     answer->size = PC_PREMASTER_SIZE;
     memcpy(answer->data, block->data + block->size - PC_PREMASTER_SIZE, PC_PREMASTER_SIZE);
-    mask is_good = is_equal(length, PC_PREMASTER_SIZE) & is_equal(answer->data[0], stand_in[0]) &
-                   is_equal(answer->data[1], stand_in[1]);
+    mask has_version = starts_with(answer->data, scheme->tls_version);
+    if (scheme->other_tls_version != 0)
+        has_version |= starts_with(answer->data, scheme->other_tls_version);
+    mask is_good = is_equal(length, PC_PREMASTER_SIZE) & has_version;
     keep_or_replace(is_good, answer->data, stand_in, PC_PREMASTER_SIZE);
     return true;
 }
@@ -165,7 +173,7 @@ bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_request *request, struc
                    derive_secret(key, request->input, block->size, secret) &&
                    settle_message(secret, block, &length);
     if (is_done && request->scheme.padding == RSA_PKCS1_WITH_TLS_PADDING) {
-        is_done = settle_premaster(secret, block, length, request->scheme.tls_version, answer);
+        is_done = settle_premaster(secret, block, length, &request->scheme, answer);
     } else if (is_done) {
         answer->size = length;
         memcpy(answer->data, block->data + block->size - length, length);

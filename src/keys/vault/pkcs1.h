@@ -2,7 +2,9 @@
 #ifndef PC_KEYS_VAULT_PKCS1_H
 #define PC_KEYS_VAULT_PKCS1_H
 
-#include "keys/vault/operations.h"
+#include "keys/vault/request.h"
+
+#include <openssl/evp.h>
 
 /*
  * Takes the message out of `block`, the raw decryption of the request's input. Bad padding gives a

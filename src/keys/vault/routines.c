@@ -6,6 +6,7 @@
  * confuse, and a vault that was just restarted lacks nothing.
  */
 #include "keys/vault/decode.h"
+#include "keys/vault/ec.h"
 #include "keys/vault/operations.h"
 #include "keys/vault/seal.h"
 
@@ -23,17 +24,40 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
     return PC_KEY_OK;
 }
 
-static enum pc_reason put_sealed(const struct pc_der *der, privcall_out out)
+static enum pc_reason put_sealed(const unsigned char *plain, size_t size, privcall_out out)
 {
     unsigned char sealed[PC_SEALED_MAX];
-    size_t size = (size_t)der->size;
 
     if (size > PC_SEAL_PLAIN_MAX)
         return PC_KEY_DAMAGED;
-    if (!pc_seal(der->data, size, sealed))
+    if (!pc_seal(plain, size, sealed))
         return PC_KEY_NO_MEMORY;
     (void)privcall_put(out, sealed, PC_SEAL_NAME_SIZE + size);
     return PC_KEY_OK;
+}
+
+static enum pc_reason put_packed(const EVP_PKEY *key, privcall_out out)
+{
+    struct pc_ec_key packed;
+    enum pc_reason reason = pc_ec_pack(key, &packed);
+
+    if (reason == PC_KEY_OK)
+        reason = put_sealed((const unsigned char *)&packed, sizeof packed, out);
+    OPENSSL_cleanse(&packed, sizeof packed);
+    return reason;
+}
+
+static enum pc_reason put_key(const struct pc_der *der, struct pc_key_report *report,
+                              privcall_out out)
+{
+    EVP_PKEY *key = pc_decode(der->data, (size_t)der->size);
+    enum pc_reason reason = pc_describe(der, key, report);
+
+    if (reason == PC_KEY_OK)
+        reason = report->type == PC_KEY_EC ? put_packed(key, out)
+                                           : put_sealed(der->data, (size_t)der->size, out);
+    EVP_PKEY_free(key);
+    return reason;
 }
 
 /* Keeps nothing, so a process that only loads keys, as a server's master does, stays small. */
@@ -46,49 +70,79 @@ PRIVCALL_DEFINE(load, privcall_file, file, bool, has_passphrase, privcall_in, pa
     enum pc_reason reason =
         pc_key_file_read(file, has_passphrase ? &passphrase : NULL, &der, &report);
     if (reason == PC_KEY_OK)
-        reason = pc_describe(&der, &report);
-    if (reason == PC_KEY_OK)
-        reason = put_sealed(&der, sealed);
+        reason = put_key(&der, &report, sealed);
     pc_der_release(&der);
     ERR_clear_error();
     (void)privcall_put(report_out, &report, sizeof report);
     return reason;
 }
 
-static enum pc_reason operate(pc_operation *operation, privcall_in sealed, privcall_in scheme,
-                              struct pc_request *request, privcall_out out)
+static enum pc_reason use_working_copy(privcall_in sealed, const unsigned char *der,
+                                       const struct pc_request *request, struct pc_answer *answer)
 {
-    struct pc_lease *lease;
+    struct pc_lease *lease = pc_cache_borrow(sealed.data, der, sealed.len - PC_SEAL_NAME_SIZE);
+
+    if (lease == NULL)
+        return PC_KEY_NO_MEMORY;
+    enum pc_reason reason = pc_operate(lease, request, answer);
+    pc_cache_return(lease);
+    return reason;
+}
+
+static enum pc_reason operate(privcall_in sealed, const struct pc_request *request,
+                              privcall_out out)
+{
+    union {
+        unsigned char der[PC_SEAL_PLAIN_MAX];
+        struct pc_ec_key ec;
+    } key;
     struct pc_answer answer;
 
-    if (scheme.len != sizeof request->scheme)
-        return PC_KEY_BAD_SCHEME;
-    memcpy(&request->scheme, scheme.data, scheme.len);
-    enum pc_reason reason = pc_cache_borrow(sealed, &lease);
-    if (reason == PC_KEY_OK) {
-        reason = operation(lease, request, &answer);
-        pc_cache_return(lease);
-    }
+    if (!pc_has_sealed_size(sealed))
+        return PC_KEY_LOST;
+    answer.size = sizeof answer.data;
+    enum pc_reason reason = pc_unseal(sealed, key.der);
+    if (reason == PC_KEY_OK)
+        reason = key.ec.mark == PC_EC_MARK ? pc_ec_operate(&key.ec, request, &answer)
+                                           : use_working_copy(sealed, key.der, request, &answer);
     if (reason == PC_KEY_OK)
         (void)privcall_put(out, answer.data, answer.size);
     else
         ERR_clear_error();
+    explicit_bzero(&key, sealed.len - PC_SEAL_NAME_SIZE);
     explicit_bzero(&answer, sizeof answer);
     return reason;
 }
 
-PRIVCALL_DEFINE(sign, privcall_in, sealed, privcall_in, scheme, privcall_in, input, privcall_out,
-                signature)
+static enum pc_reason operate_with(privcall_in scheme, privcall_in sealed,
+                                   struct pc_request *request, privcall_out out)
 {
-    return operate(pc_sign, sealed, scheme, &(struct pc_request){.input = input}, signature);
+    if (scheme.len != sizeof request->scheme)
+        return PC_KEY_BAD_SCHEME;
+    memcpy(&request->scheme, scheme.data, scheme.len);
+    return operate(sealed, request, out);
+}
+
+PRIVCALL_DEFINE(sign, privcall_in, sealed, privcall_in, scheme, privcall_in, input, privcall_in,
+                context_string, privcall_out, signature)
+{
+    struct pc_request request = {PC_SIGN, .input = input, .label = context_string};
+
+    return operate_with(scheme, sealed, &request, signature);
 }
 
 PRIVCALL_DEFINE(decrypt, privcall_in, sealed, privcall_in, scheme, privcall_in, input, privcall_in,
                 label, privcall_out, message)
 {
-    struct pc_request request = {.input = input, .label = label};
+    struct pc_request request = {PC_DECRYPT, .input = input, .label = label};
 
-    return operate(pc_decrypt, sealed, scheme, &request, message);
+    return operate_with(scheme, sealed, &request, message);
+}
+
+/* `peer` is an encoded public key. */
+PRIVCALL_DEFINE(derive, privcall_in, sealed, privcall_in, peer, privcall_out, secret)
+{
+    return operate(sealed, &(struct pc_request){PC_DERIVE, .input = peer}, secret);
 }
 
 /* Wipes the key's working copy. Gives the number of keys that still have one. */

@@ -1,0 +1,153 @@
+/* Only EC_KEY can change its scalar. An EVP_PKEY builds its curve anew, which costs a signature. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "keys/vault/ec.h"
+
+#include "keys/vault/deterministic.h"
+
+#include <openssl/core_names.h>
+#include <openssl/ec.h>
+#include <openssl/objects.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+/* Holds a scalar for the length of one call. */
+struct holder {
+    EC_KEY *key;
+    int curve;
+    LIST_ENTRY(holder) link;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, holder) idle;
+
+static void destroy(struct holder *holder)
+{
+    EC_KEY_free(holder->key);
+    free(holder);
+}
+
+static struct holder *borrow(int curve)
+{
+    pthread_mutex_lock(&mutex);
+    struct holder *holder = LIST_FIRST(&idle);
+    while (holder != NULL && holder->curve != curve)
+        holder = LIST_NEXT(holder, link);
+    if (holder != NULL)
+        LIST_REMOVE(holder, link);
+    pthread_mutex_unlock(&mutex);
+    if (holder != NULL || (holder = malloc(sizeof *holder)) == NULL)
+        return holder;
+    *holder = (struct holder){.key = EC_KEY_new_by_curve_name(curve), .curve = curve};
+    if (holder->key != NULL)
+        return holder;
+    destroy(holder);
+    return NULL;
+}
+
+/* Replacing the scalar wipes it. */
+static void give_back(struct holder *holder)
+{
+    if (!EC_KEY_set_private_key(holder->key, BN_value_one())) {
+        destroy(holder);
+        return;
+    }
+    pthread_mutex_lock(&mutex);
+    LIST_INSERT_HEAD(&idle, holder, link);
+    pthread_mutex_unlock(&mutex);
+}
+
+static int scalar_size(const EC_KEY *key)
+{
+    return BN_num_bytes(EC_GROUP_get0_order(EC_KEY_get0_group(key)));
+}
+
+enum pc_reason pc_ec_pack(const EVP_PKEY *key, struct pc_ec_key *packed)
+{
+    int size = (EVP_PKEY_get_bits(key) + 7) / 8;
+    BIGNUM *scalar = NULL;
+    char name[64];
+
+    memset(packed, 0, sizeof *packed);
+    packed->mark = PC_EC_MARK;
+    if (size > PC_EC_SCALAR_MAX || !EVP_PKEY_get_group_name(key, name, sizeof name, NULL))
+        return PC_KEY_TYPE_UNSUPPORTED;
+    packed->curve = OBJ_sn2nid(name);
+    bool is_packed = EVP_PKEY_get_bn_param(key, OSSL_PKEY_PARAM_PRIV_KEY, &scalar) &&
+                     BN_bn2binpad(scalar, packed->scalar, size) == size;
+    BN_clear_free(scalar);
+    return is_packed ? PC_KEY_OK : PC_KEY_DAMAGED;
+}
+
+/* BN_bin2bn skips leading zeros, and its time would count them. So it starts at the mark. */
+static bool set_scalar(EC_KEY *key, const struct pc_ec_key *packed)
+{
+    int size = scalar_size(key);
+    BIGNUM *scalar = BN_bin2bn((const unsigned char *)packed, 1 + size, NULL);
+    bool is_set =
+        scalar != NULL && BN_clear_bit(scalar, 8 * size) && EC_KEY_set_private_key(key, scalar);
+
+    BN_clear_free(scalar);
+    return is_set;
+}
+
+static enum pc_reason sign(EC_KEY *key, const struct pc_request *request, struct pc_answer *answer)
+{
+    /* ECDSA reads no more of a digest than the order is long. */
+    size_t size = request->input.len < PC_EC_SCALAR_MAX ? request->input.len : PC_EC_SCALAR_MAX;
+    const unsigned char *digest = pc_bytes_of(request->input);
+    const EVP_MD *hash;
+    ECDSA_SIG *signature;
+
+    if (request->scheme.variant == PC_VARIANT_NONE)
+        signature = ECDSA_do_sign(digest, (int)size, key);
+    else if (request->scheme.variant == PC_VARIANT_DETERMINISTIC &&
+             (hash = EVP_get_digestbynid(request->scheme.digest)) != NULL)
+        signature = pc_sign_deterministically(EC_KEY_get0_group(key), EC_KEY_get0_private_key(key),
+                                              hash, digest, size);
+    else
+        return PC_KEY_BAD_SCHEME;
+    int written =
+        signature != NULL ? i2d_ECDSA_SIG(signature, &(unsigned char *){answer->data}) : 0;
+    ECDSA_SIG_free(signature);
+    answer->size = (size_t)written;
+    return written > 0 ? PC_KEY_OK : PC_KEY_BAD_INPUT;
+}
+
+/*
+ * A peer of small order would give away bits of the scalar. Decoding refuses a point that is not
+ * on the curve, and with a cofactor of 1 the curve has no such point but infinity, which fails.
+ */
+static enum pc_reason derive(const EC_KEY *key, privcall_in encoded, struct pc_answer *answer)
+{
+    const EC_GROUP *group = EC_KEY_get0_group(key);
+    int written = 0;
+
+    if (!BN_is_one(EC_GROUP_get0_cofactor(group)))
+        return PC_KEY_BAD_SCHEME;
+    EC_POINT *peer = EC_POINT_new(group);
+    if (peer != NULL && EC_POINT_oct2point(group, peer, pc_bytes_of(encoded), encoded.len, NULL))
+        written = ECDH_compute_key(answer->data, answer->size, peer, key, NULL);
+    EC_POINT_free(peer);
+    answer->size = (size_t)written;
+    return written > 0 ? PC_KEY_OK : PC_KEY_BAD_INPUT;
+}
+
+enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_request *request,
+                             struct pc_answer *answer)
+{
+    enum pc_reason reason = PC_KEY_NO_MEMORY;
+
+    if (request->action == PC_DECRYPT)
+        return PC_KEY_BAD_SCHEME;
+    struct holder *holder = borrow(key->curve);
+    if (holder == NULL)
+        return reason;
+    if (set_scalar(holder->key, key))
+        reason = request->action == PC_SIGN ? sign(holder->key, request, answer)
+                                            : derive(holder->key, request->input, answer);
+    give_back(holder);
+    return reason;
+}

@@ -1,0 +1,12 @@
+/* EdDSA, in those of its variants that the vault's libcrypto has. */
+#ifndef PC_KEYS_VAULT_EDDSA_H
+#define PC_KEYS_VAULT_EDDSA_H
+
+#include "keys/vault/request.h"
+
+#include <openssl/evp.h>
+
+enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type, const struct pc_request *request,
+                             struct pc_answer *answer);
+
+#endif

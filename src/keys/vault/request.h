@@ -1,0 +1,31 @@
+/* What is asked of a private key. The caller chooses all of it, so each operation checks it. */
+#ifndef PC_KEYS_VAULT_REQUEST_H
+#define PC_KEYS_VAULT_REQUEST_H
+
+#include "keys/protocol.h"
+
+#include <privcall/vault.h>
+
+struct pc_request {
+    enum {
+        PC_SIGN,
+        PC_DECRYPT,
+        PC_DERIVE
+    } action;
+    struct pc_scheme scheme;
+    privcall_in input;
+    privcall_in label; /* OAEP's label, or EdDSA's context string */
+};
+
+/* `size` is the room going in. */
+struct pc_answer {
+    unsigned char data[PC_RSA_MAX_BYTES];
+    size_t size;
+};
+
+static inline const unsigned char *pc_bytes_of(privcall_in input)
+{
+    return (const unsigned char *)input.data;
+}
+
+#endif
