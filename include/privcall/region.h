@@ -26,8 +26,8 @@ enum privcall_region_kind {
 
 /*
  * Makes a closed region with room for `size` bytes, up to 1 TiB. `options` may be NULL; its
- * `backends`, or else PRIVCALL_REGION_BACKEND, lists mprotect (the default), pkey or smap. On
- * failure *region is NULL.
+ * `backends`, or else PRIVCALL_REGION_BACKEND, lists pkey, mprotect or smap. The default is pkey
+ * where the CPU has protection keys, and otherwise mprotect. On failure *region is NULL.
  */
 PRIVCALL_MUST_CHECK int privcall_region_create(struct privcall_region **region, size_t size,
                                                enum privcall_region_kind kind,

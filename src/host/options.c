@@ -68,7 +68,8 @@ static int unknown_backend(const char *source, struct word word, const char *con
 }
 
 int pc_options_read_choices(const struct privcall_options *options, const char *variable,
-                            const char *const *names, struct pc_choices *choices)
+                            const char *fallback, const char *const *names,
+                            struct pc_choices *choices)
 {
     const char *source = "options.backends";
     const char *list = options != NULL ? options->backends : NULL;
@@ -78,8 +79,9 @@ int pc_options_read_choices(const struct privcall_options *options, const char *
         source = variable;
         list = environment(source);
     }
-    if (list[0] == '\0')
-        list = names[0];
+    choices->is_default = list[0] == '\0';
+    if (choices->is_default)
+        list = fallback;
     choices->count = 0;
     while (next_word(&list, &word)) {
         uint8_t known = 0;
@@ -100,7 +102,7 @@ static int read_backends(const struct privcall_options *options, struct pc_setti
 
     for (size_t i = 1; pc_backends[i] != NULL; i++)
         names[i] = pc_backends[i]->name;
-    int err = pc_options_read_choices(options, "PRIVCALL_BACKEND", names, &choices);
+    int err = pc_options_read_choices(options, "PRIVCALL_BACKEND", names[0], names, &choices);
     for (size_t i = 0; err == 0 && i < choices.count; i++)
         settings->backends[i] = pc_backends[choices.places[i]];
     return err;

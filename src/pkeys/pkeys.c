@@ -33,6 +33,13 @@ static int refused(int code)
                                "the container's or the service's filter");
 }
 
+bool pc_pkeys_exist(void)
+{
+    unsigned eax, ebx, ecx, edx;
+
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE) != 0;
+}
+
 int pc_pkeys_probe(void)
 {
     unsigned eax, ebx, ecx, edx;

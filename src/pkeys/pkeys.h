@@ -5,6 +5,7 @@
 #ifndef PC_PKEYS_PKEYS_H
 #define PC_PKEYS_PKEYS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PC_FIRST_VAULT_KEY 14
@@ -16,7 +17,10 @@ static inline uint32_t pc_pkeys_bits(int key, uint32_t rights)
     return rights << (2 * key);
 }
 
-/* Whether the CPU and the kernel have keys; if not, -ENOTSUP, the cause and what to do. */
+/* Whether the CPU has keys and the kernel has turned them on. It makes no system call. */
+bool pc_pkeys_exist(void);
+
+/* Whether this process may use them; if not, -ENOTSUP, the cause and what to do. */
 int pc_pkeys_probe(void);
 
 /*

@@ -1,6 +1,7 @@
 /* The functions of <privcall/region.h>. */
 #include "host/error.h"
 #include "host/options.h"
+#include "pkeys/pkeys.h"
 #include "regions/fork.h"
 #include "regions/handles.h"
 #include "regions/memory.h"
@@ -11,7 +12,6 @@
 #define MAX_SIZE  ((size_t)1 << 40)
 #define ALIGNMENT 16
 
-/* The default comes first. */
 static const struct pc_region_backend *const backends[] = {&pc_mprotect_regions, &pc_pkey_regions,
                                                            &pc_smap_regions};
 #define BACKEND_COUNT (sizeof backends / sizeof backends[0])
@@ -26,13 +26,15 @@ static size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) & ~(unit - 1);
 }
 
+/* The machine alone decides the default, so that nothing which a program does can weaken it. */
 static int read_choices(const struct privcall_options *options, struct pc_choices *choices)
 {
     const char *names[BACKEND_COUNT + 1] = {0};
 
     for (size_t i = 0; i < BACKEND_COUNT; i++)
         names[i] = backends[i]->name;
-    return pc_options_read_choices(options, "PRIVCALL_REGION_BACKEND", names, choices);
+    return pc_options_read_choices(options, "PRIVCALL_REGION_BACKEND",
+                                   pc_pkeys_exist() ? "pkey" : "mprotect", names, choices);
 }
 
 static int create_on(const struct pc_region_backend *backend, const struct privcall_region *wanted,
@@ -73,6 +75,13 @@ static int create_on_first_that_works(const struct pc_choices *choices,
     return first_err;
 }
 
+/* Whether a list with mprotect in it would cure this failure of the default. */
+static bool lacks_a_key(const struct pc_choices *choices, int err)
+{
+    return choices->is_default && backends[choices->places[0]] == &pc_pkey_regions &&
+           (err == -ENOSPC || err == -EBUSY || err == -ENOTSUP);
+}
+
 int privcall_region_create(struct privcall_region **region, size_t size,
                            enum privcall_region_kind kind, const struct privcall_options *options)
 {
@@ -104,6 +113,11 @@ int privcall_region_create(struct privcall_region **region, size_t size,
     pc_handles_lock();
     err = create_on_first_that_works(&choices, &wanted, region);
     pc_handles_unlock();
+    if (lacks_a_key(&choices, err))
+        return pc_fail(-err,
+                       "%s. To accept regions that open to all threads, list the back ends "
+                       "pkey,mprotect in the options or in PRIVCALL_REGION_BACKEND",
+                       privcall_error());
     return err;
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 static struct specimen shared;
@@ -17,10 +18,12 @@ static const char *backend_for(const char *backends)
     return privcall_region_backend(region);
 }
 
-TEST(the_default_is_mprotect_and_options_outrank_the_environment)
+TEST(the_default_is_mprotect_only_without_keys_and_options_outrank_the_environment)
 {
-    require(unsetenv("PRIVCALL_REGION_BACKEND") == 0 && setenv("PRIVCALL_BACKEND", "pkey", 1) == 0);
-    assert_string_equal(backend_for(NULL), "mprotect");
+    bool has_keys = pkey_alloc(0, 0) >= 0;
+
+    require(unsetenv("PRIVCALL_REGION_BACKEND") == 0 && setenv("PRIVCALL_BACKEND", "smap", 1) == 0);
+    assert_string_equal(backend_for(NULL), has_keys ? "pkey" : "mprotect");
     require(setenv("PRIVCALL_REGION_BACKEND", "pkey", 1) == 0);
     assert_string_equal(backend_for("mprotect"), "mprotect");
 }

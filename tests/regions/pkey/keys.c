@@ -2,6 +2,7 @@
 #include "regions/probe.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -84,6 +85,32 @@ TEST(thirteen_regions_have_keys_and_the_vaults_keys_go_to_nobody)
     assert_non_null(strstr(privcall_error(), "all 13 protection keys"));
     assert_int_equal(privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, &either), 0);
     assert_string_equal(privcall_region_backend(region), "mprotect");
+}
+
+static void assert_default_is_refused(int code)
+{
+    struct privcall_region *region;
+
+    assert_int_equal(privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, NULL), -code);
+    assert_non_null(
+        strstr(privcall_error(), "pkey,mprotect in the options or in PRIVCALL_REGION_BACKEND"));
+}
+
+TEST(the_default_has_a_key_or_fails_and_says_how_to_accept_less)
+{
+    require(unsetenv("PRIVCALL_REGION_BACKEND") == 0);
+    IN_CHILD () {
+        while (pkey_alloc(0, 0) >= 0)
+            continue;
+        assert_default_is_refused(EBUSY);
+    }
+    IN_CHILD () {
+        refuse_system_call(SYS_pkey_alloc, EPERM);
+        assert_default_is_refused(ENOTSUP);
+    }
+    for (int key = 1; key <= 13; key++)
+        assert_string_equal(privcall_region_backend(make(PRIVCALL_REGION_SECRET).region), "pkey");
+    assert_default_is_refused(ENOSPC);
 }
 
 TEST(the_programs_own_keys_keep_their_rights)
