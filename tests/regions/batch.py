@@ -105,6 +105,8 @@ def run_on(backend, build, scenes):
         commands[name, "stray"] = [*commands[name], "--stray-write"]
     if backend == "pkey":
         commands["beside vault"] = [build / "tests/regions-beside-vault", *BESIDE_VAULT]
+        unasked = ["env", "-u", "PRIVCALL_REGION_BACKEND"]
+        commands["by default"] = [*unasked, *commands["return-address", "stray"]]
     if backend.startswith("smap"):
         commands |= smap_commands(build, backend)
     env = {"PRIVCALL_REGION_BACKEND": backend.partition("-")[0]}

@@ -6,13 +6,28 @@ import signal
 import pytest
 
 from regions.batch import BESIDE_VAULT, EXAMPLES, MARKS, SCENES, Outcome, builds_on, c_tests
+from support.cmocka import GUEST
 from support.programs import SOURCE, run
 from support.toolchain import STRICT
 
 pytestmark = pytest.mark.slow
 
 CHECKED_WRPKRU = bytes.fromhex("0f01ef 3d000000f0 7302 0f0b")
+EXAMPLE = SOURCE / "examples/regions/return_address.c"
+ON_ANY_CPU = {"PRIVCALL_REGION_BACKEND": "mprotect"}
+LEAN = ["-O2", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--as-needed"]
 
+each_toolchain = pytest.mark.parametrize(
+    "toolchain",
+    [
+        "gcc",
+        "gcc -flto",
+        "gcc -fuse-ld=gold",
+        "clang",
+        "clang -flto",
+        "clang -flto=thin -fuse-ld=lld",
+    ],
+)
 each_backend = pytest.mark.parametrize(
     "backend", [pytest.param(name, marks=marks) for name, marks in MARKS.items()]
 )
@@ -98,22 +113,53 @@ def test_a_shadow_stack_outside_a_region_can_be_overwritten_too(scenes, without_
     assert endings(output) == all_scenes("ABRT") | {"shadow_too": ("done", "hijacked")}
 
 
-def test_link_time_optimisation_keeps_the_shadow_stack(flags, tmp_path):
-    example = SOURCE / "examples/regions/return_address.c"
-    run(["gcc", "-O2", "-flto", "-Wl,--as-needed", example, *flags], cwd=tmp_path)
+def compile_example(toolchain, flags, folder):
+    """Gives the command that links the object, and the flags that it lacks."""
+    libraries = [flag for flag in flags if flag.startswith(("-L", "-l", "-Wl"))]
+    options = [flag for flag in flags if flag not in libraries]
+    compiler = [*toolchain.split(), *LEAN]
+    run([*compiler, "-w", "-fPIC", *options, "-c", EXAMPLE, "-o", "example.o"], cwd=folder)
+    return compiler, libraries
 
-    assert run([tmp_path / "a.out", "--stray-write"], check=False).returncode == -signal.SIGABRT
+
+@each_toolchain
+def test_the_flags_without_the_library_do_not_link(flags, tmp_path, toolchain):
+    link, _ = compile_example(toolchain, flags, tmp_path)
+
+    for kind in ("-pie", "-shared", "-static"):
+        result = run([*link, kind, "example.o"], cwd=tmp_path, check=False)
+        assert result.returncode != 0, kind
+        assert "privcall_shadow_stack_needs_its_library" in result.stderr
+
+
+@each_toolchain
+def test_libcs_empty_hooks_win_in_no_order_of_linking(flags, tmp_path, toolchain):
+    link, libraries = compile_example(toolchain, flags, tmp_path)
+
+    for order in ([*libraries, "example.o"], ["-lc", "example.o", "-lc", *libraries, *libraries]):
+        run([*link, *order], cwd=tmp_path)
+        result = run([tmp_path / "a.out", "--stray-write"], env=ON_ANY_CPU, check=False)
+        assert "a return address" in result.stderr, order
+
+
+@pytest.mark.parametrize(
+    "compiler", ["gcc -xc -std=c89", "clang -xc++ -std=c++98", "gcc -xassembler-with-cpp"]
+)
+def test_the_flags_suit_any_source_file(flags, tmp_path, compiler):
+    options = [flag for flag in flags if flag.startswith(("-I", "-include"))]
+    (tmp_path / "empty").write_text("\n")
+
+    assert run([*compiler.split(), *STRICT, *options, "-c", "empty"], cwd=tmp_path).stderr == ""
 
 
 def test_a_plug_in_keeps_its_shadow_stack_in_a_program_that_has_none(flags, tmp_path):
-    example = SOURCE / "examples/regions/return_address.c"
-    run(["gcc", "-O2", "-shared", "-fPIC", example, *flags, "-o", tmp_path / "plug-in.so"])
+    run(["gcc", "-O2", "-shared", "-fPIC", EXAMPLE, *flags, "-o", tmp_path / "plug-in.so"])
     program = (
         "from ctypes import *; "
         "CDLL('./plug-in.so').main(2, (c_char_p * 2)(b'', b'--stray-write'))"
     )
 
-    result = run(["/usr/bin/python3", "-c", program], cwd=tmp_path, check=False)
+    result = run(["/usr/bin/python3", "-c", program], cwd=tmp_path, env=ON_ANY_CPU, check=False)
 
     assert result.returncode == -signal.SIGABRT
     assert "a return address" in result.stderr
@@ -129,7 +175,25 @@ def test_exceptions_pass_through_a_shadow_stack(flags, tmp_path, compiler):
     (tmp_path / "throws.cc").write_text(source)
     run([compiler, "-O2", "throws.cc", *flags], cwd=tmp_path)
 
-    assert run([tmp_path / "a.out"], check=False).returncode == 3
+    assert run([tmp_path / "a.out"], env=ON_ANY_CPU, check=False).returncode == 3
+
+
+@pytest.mark.parametrize("backend", [pytest.param("pkey", marks=MARKS["pkey"])])
+def test_the_shadow_stack_needs_no_setting_where_there_are_keys(outcomes, backend):
+    assert "a return address" in outcomes(backend)["by default"].output
+
+
+@pytest.mark.guest
+def test_without_keys_regions_default_to_mprotect_and_the_shadow_stack_must_be_asked(build):
+    machine = [GUEST, "--no-module", "--cpu", "amd,pku=off", "--append", "pti=off", "--"]
+    script = """
+        ./code-pointers && ! ./return-address && PRIVCALL_REGION_BACKEND=mprotect ./return-address
+    """
+
+    result = run([*machine, "sh", "-c", script], cwd=build / "examples/regions", timeout=600)
+
+    assert result.stdout == EXAMPLES["code-pointers"][0] + EXAMPLES["return-address"][0]
+    assert "no protection keys. Set PRIVCALL_REGION_BACKEND" in result.stderr
 
 
 def test_a_program_never_starts_without_the_shadow_stack_that_it_was_built_with(build):

@@ -7,9 +7,16 @@ target_link_options(privcall-shadow-stack PRIVATE
                     LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,--no-undefined)
 
 # The hooks find a frame by its frame pointer, so each must be a real call from a whole function.
-set(flags -finstrument-functions -fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-inline)
+set(flags -finstrument-functions -fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-inline
+          -includeprivcall/detail/shadow_stack.h)
 target_compile_options(privcall-shadow-stack PRIVATE -fno-omit-frame-pointer INTERFACE ${flags})
-target_link_options(privcall-shadow-stack INTERFACE LINKER:--no-as-needed,-z,now,-z,relro)
+target_link_options(privcall-shadow-stack INTERFACE LINKER:-z,now,-z,relro)
+target_include_directories(privcall-shadow-stack INTERFACE "${PROJECT_SOURCE_DIR}/include")
+
+add_library(privcall-shadow-stack-stubs STATIC stubs.S)
+set_target_properties(privcall-shadow-stack-stubs PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(privcall-shadow-stack INTERFACE "$<TARGET_OBJECTS:privcall-shadow-stack-stubs>")
+add_dependencies(privcall-shadow-stack privcall-shadow-stack-stubs)
 
 list(JOIN flags " " flags)
 set(template "${CMAKE_CURRENT_BINARY_DIR}/privcall-shadow-stack.pc.in")
@@ -18,5 +25,9 @@ string(REPLACE "@flags@" "${flags}" text "${text}")
 file(GENERATE OUTPUT "${template}" CONTENT "${text}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS privcall-shadow-stack.pc.in)
 
-install(TARGETS privcall-shadow-stack LIBRARY DESTINATION lib)
+install(TARGETS privcall-shadow-stack privcall-shadow-stack-stubs
+        LIBRARY DESTINATION lib NAMELINK_SKIP ARCHIVE DESTINATION lib)
+# An earlier installation has a link there, which could pass for up to date.
+install(CODE [[file(REMOVE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/libprivcall-shadow-stack.so")]])
+install(FILES link.ld DESTINATION lib RENAME libprivcall-shadow-stack.so)
 privcall_install_pc("${template}")

@@ -21,7 +21,7 @@
 static struct {
     _Alignas(PAGE) struct privcall_region *region;
     struct pc_shadow *shadow;
-    bool outlasts_a_handler; /* a handler that jumped out of a hook would leave the region open */
+    bool is_on_mprotect; /* where a handler that jumped out of a hook would leave the region open */
 } setup;
 
 /* Gives NULL, or why the program must end. */
@@ -39,6 +39,13 @@ static _Noreturn void stop(const char *reason)
     abort();
 }
 
+static bool has_chosen_backend(void)
+{
+    const char *list = secure_getenv("PRIVCALL_REGION_BACKEND");
+
+    return list != NULL && list[0] != '\0';
+}
+
 __attribute__((constructor)) static void start(void)
 {
     const struct privcall_options options = {.size = sizeof options, .flags = PRIVCALL_ACCEPT_SWAP};
@@ -48,7 +55,10 @@ __attribute__((constructor)) static void start(void)
     if (privcall_region_create(&region, PC_SHADOW_SIZE, PRIVCALL_REGION_SECRET, &options) != 0 ||
         (setup.shadow = privcall_region_alloc(region, PC_SHADOW_SIZE)) == NULL)
         stop(privcall_error());
-    setup.outlasts_a_handler = strcmp(privcall_region_backend(region), "mprotect") == 0;
+    setup.is_on_mprotect = strcmp(privcall_region_backend(region), "mprotect") == 0;
+    if (setup.is_on_mprotect && !has_chosen_backend())
+        stop("this machine has no protection keys. Set PRIVCALL_REGION_BACKEND to smap, or to "
+             "mprotect, which can make a program thousands of times slower");
     setup.region = region;
     if (mprotect(&setup, sizeof setup, PROT_READ) != 0)
         stop("cannot make its settings read-only");
@@ -91,7 +101,7 @@ static inline __attribute__((always_inline)) void take(step *action, const struc
 
     if (setup.region == NULL)
         return; /* the loader is not done yet */
-    const bool holds_signals = setup.outlasts_a_handler;
+    const bool holds_signals = setup.is_on_mprotect;
     if (holds_signals)
         pc_hold_signals(&signals);
     if (privcall_region_enter(setup.region) != 0)
@@ -124,3 +134,9 @@ void __cyg_profile_func_exit(void *function, void *call_site)
     (void)call_site;
     take(verify, own->caller, function);
 }
+
+/* For stubs.S, which takes the names above for itself. */
+void privcall_shadow_stack_enter(void *function, void *call_site)
+    __attribute__((alias("__cyg_profile_func_enter")));
+void privcall_shadow_stack_exit(void *function, void *call_site)
+    __attribute__((alias("__cyg_profile_func_exit")));

@@ -1,0 +1,16 @@
+/*
+ * The shadow stack's flags put this before every source file. libc has hooks that do nothing, so a
+ * program would link without the shadow stack's library, and run unprotected. This makes it need a
+ * symbol that only that library brings. The symbol is hidden, so that a shared library cannot leave
+ * it undefined either.
+ */
+#if !defined PRIVCALL_DETAIL_SHADOW_STACK_H && !defined __ASSEMBLER__
+#define PRIVCALL_DETAIL_SHADOW_STACK_H
+
+extern const char privcall_shadow_stack_needs_its_library[]
+    __attribute__((__visibility__("hidden")));
+
+static const char *const privcall_detail_shadow_stack __attribute__((__used__, __retain__)) =
+    privcall_shadow_stack_needs_its_library;
+
+#endif
