@@ -1,6 +1,6 @@
 privcall_add_vault(bench-plain-vault NAME plain SOURCES vaults/plain.c)
 
-add_executable(privcall-bench call.c handoff.c lifetime.c local.c machine.c main.c region.c
+add_executable(privcall-bench call.c fork.c handoff.c lifetime.c local.c machine.c main.c region.c
                report_json.c report_text.c rounds.c samples.c socket.c switches.c targets.c
                ../src/cli/json.c)
 target_link_libraries(privcall-bench PRIVATE bench-plain-vault privcall)

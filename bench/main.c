@@ -17,7 +17,7 @@
 #define MAX_ROUNDS     10000
 
 const char *const pc_part_names[] = {"one-core", "two-cores", "busy", "paper", "regions",
-                                     "switches", "gate",      "open", "idle"};
+                                     "switches", "gate",      "fork", "open",  "idle"};
 const char *const pc_pace_names[] = {"dense", "sparse"};
 const size_t pc_sizes[] = {0, 64, 4096, 65536, PC_MAX_PAYLOAD};
 
@@ -30,10 +30,10 @@ static const char usage[] =
     "Options:\n"
     "  --rounds N           From 1 to 10000. The default, 32, takes under a minute.\n"
     "  --only PART,...      Measure only these of one-core, two-cores, busy, paper,\n"
-    "                       regions, switches, gate, open and idle. switches is a\n"
-    "                       switch, a system call and the shadow stack on each back\n"
-    "                       end of regions. gate is a call on pkey, where the CPU\n"
-    "                       has protection keys.\n"
+    "                       regions, switches, gate, fork, open and idle. switches\n"
+    "                       is a switch, a system call and the shadow stack on each\n"
+    "                       back end of regions. gate is a call on pkey, and fork a\n"
+    "                       fork there, where the CPU has protection keys.\n"
     "  --pace dense|sparse  Measure only calls in a stream, or only calls with gaps.\n"
     "  --size 0|64|4096|65536|1048576\n"
     "                       Measure only calls that carry this many bytes.\n"
@@ -162,6 +162,8 @@ static void measure(const struct pc_plan *plan, struct pc_results *results)
             pc_measure_switches(plan, results);
         else if (part == PC_GATE)
             pc_measure_gate(plan, results);
+        else if (part == PC_FORK)
+            pc_measure_forks(plan, results);
         else
             pc_measure_calls(plan, part, results);
     }

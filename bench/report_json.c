@@ -7,7 +7,7 @@
 static void write_identity(struct pc_json *json, const struct pc_row *row)
 {
     pc_json_string(json, "part", pc_part_names[row->part]);
-    pc_json_string(json, "pace", row->part == PC_OPEN ? NULL : pc_pace_names[row->pace]);
+    pc_json_string(json, "pace", pc_has_pace(row) ? pc_pace_names[row->pace] : NULL);
     pc_json_string(json, "subject", row->subject);
     pc_json_integer(json, "bytes", (int64_t)row->size);
 }

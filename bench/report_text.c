@@ -16,6 +16,7 @@ static const char *const headings[PC_PART_COUNT] = {
     [PC_REGIONS] = "Entering a region, writing a byte and leaving",
     [PC_SWITCHES] = "Each back end of regions, in a process of its own",
     [PC_GATE] = "The pkey back end's gate, in a process of its own",
+    [PC_FORK] = "A fork on pkey, before and after 100 overlapping calls of 2 MiB",
     [PC_OPEN] = "Opening a vault, beside starting an empty program",
 };
 
@@ -43,7 +44,7 @@ static void print_method(const struct pc_plan *plan, const struct pc_results *re
 static void print_heading(const struct pc_row *row)
 {
     printf("\n%s", headings[row->part]);
-    if (row->part != PC_OPEN)
+    if (pc_has_pace(row))
         printf(", %s", pc_pace_names[row->pace]);
     printf("\n  %-20s %8s %10s  %10s %10s %10s\n", "", "bytes", "median", "p25", "p75", "p99");
 }

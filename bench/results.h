@@ -20,6 +20,7 @@ enum pc_part {
     PC_REGIONS,
     PC_SWITCHES,
     PC_GATE,
+    PC_FORK,
     PC_OPEN,
     PC_IDLE,
     PC_PART_COUNT,
@@ -50,6 +51,11 @@ struct pc_row {
     unsigned batch; /* operations in each sample behind the median and quartiles */
     struct pc_summary ns;
 };
+
+static inline bool pc_has_pace(const struct pc_row *row)
+{
+    return row->part != PC_OPEN && row->part != PC_FORK;
+}
 
 struct pc_idle {
     bool measured;
@@ -92,6 +98,11 @@ void pc_measure_subjects(const struct pc_plan *plan, enum pc_part part,
 void pc_measure_regions(const struct pc_plan *plan, struct pc_results *results);
 void pc_measure_switches(const struct pc_plan *plan, struct pc_results *results);
 void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results);
+void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results);
+
+/* fork.c. It leaves the guard of pkey in this process. */
+void pc_measure_forks_here(const struct pc_plan *plan, struct pc_results *results,
+                           const void *unused);
 
 /* lifetime.c */
 void pc_measure_open(const struct pc_plan *plan, struct pc_results *results);

@@ -129,3 +129,8 @@ void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results)
 {
     measure_in_child(measure_gate_here, NULL, "the gate", plan, results);
 }
+
+void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results)
+{
+    measure_in_child(pc_measure_forks_here, NULL, "fork", plan, results);
+}

@@ -45,7 +45,8 @@ def test_every_call_is_measured_beside_every_baseline(report):
             for subject in ["privcall", "futex", "socket"]:
                 expected += [(part, pace, subject, size) for size in SIZES]
 
-    rows = [row for row in report["rows"] if row["part"] not in ("regions", "switches", "gate")]
+    need_keys = ("regions", "switches", "gate", "fork")
+    rows = [row for row in report["rows"] if row["part"] not in need_keys]
     assert report["backend"] == "process"
     assert sorted(map(identity, rows)) == sorted(expected)
 
@@ -62,24 +63,26 @@ def test_regions_are_measured_by_default(report):
 
 
 @pytest.mark.parametrize("prefix", [pytest.param(with_keys(), marks=KEYED_MARKS, id="keys")])
-def test_region_switch_and_gate_are_measured_where_there_are_keys(bench, prefix):
-    command = [*prefix, *bench, *QUICK, "--only", "regions,gate", "--pace", "dense", "--json"]
+def test_region_switch_gate_and_fork_are_measured_where_there_are_keys(bench, prefix):
+    subset = ["--only", "regions,gate,fork", "--pace", "dense", "--json"]
 
-    report = json.loads(run(command, timeout=800).stdout)
+    report = json.loads(run([*prefix, *bench, *QUICK, *subset], timeout=800).stdout)
 
     assert subjects(report, "regions") == [*REGIONS, "region-pkey"]
     assert subjects(report, "gate") == GATE
+    assert subjects(report, "fork") == ["fork", "fork-after-burst"]
 
 
 def test_without_keys_their_rows_are_left_out_with_the_reason(bench, tmp_path):
     refusal = ["-f", "-o", tmp_path / "log", "-epkey_alloc", "-einject=pkey_alloc:error=EPERM"]
-    subset = ["--only", "regions,gate", "--pace", "dense", "--json"]
+    subset = ["--only", "regions,gate,fork", "--pace", "dense", "--json"]
 
     result = run(["strace", "--seccomp-bpf", *refusal, *bench, *QUICK, *subset])
 
     assert [row["subject"] for row in json.loads(result.stdout)["rows"]] == REGIONS
     assert "region-pkey is not measured: pkey: " in result.stderr
     assert "the gate is not measured: " in result.stderr
+    assert "fork is not measured: " in result.stderr
 
 
 def test_quantiles_are_in_order(report):

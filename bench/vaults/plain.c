@@ -4,9 +4,13 @@
 #include "work.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define MAX_WAITS 100
+#define WAIT_US   10000
 
 static struct pc_password password;
 
@@ -18,6 +22,22 @@ PRIVCALL_DEFINE(empty)
 PRIVCALL_DEFINE(take, privcall_in, payload)
 {
     return pc_receipt(payload.data, payload.len);
+}
+
+/* Holds scratch memory of the payload's size until that many calls have come, or for a second. */
+PRIVCALL_DEFINE(overlap, privcall_in, payload, int, count)
+{
+    static _Atomic int arrivals;
+    char *volatile scratch = malloc(payload.len);
+
+    if (scratch == NULL)
+        return -ENOMEM;
+    memset(scratch, 1, payload.len);
+    arrivals++;
+    for (int waits = 0; arrivals < count && waits < MAX_WAITS; waits++)
+        usleep(WAIT_US);
+    free(scratch);
+    return 0;
 }
 
 PRIVCALL_DEFINE_SETUP(load, privcall_in, text)

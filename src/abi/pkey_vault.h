@@ -43,6 +43,11 @@ enum pc_pkey_system_call {
     PC_SYS_ALONE,
     /* (): how many files came with this call. */
     PC_SYS_COUNT_FILES,
+    /*
+     * (): until the fork that follows, what brk and MADV_DONTNEED would give back stays as it is,
+     * and is left out of the copy. Only while alone. A vault must cope with -ENOSYS.
+     */
+    PC_SYS_OMIT_FREED,
 };
 
 /* The requests in the control lane's frame. Its result is then a negative errno, or as stated. */

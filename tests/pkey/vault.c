@@ -2,6 +2,7 @@
 #include <privcall/vault.h>
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -59,4 +60,121 @@ PRIVCALL_DEFINE(open_page, size_t, page)
 PRIVCALL_DEFINE(write_page, size_t, page)
 {
     return ++pages[page * 4096];
+}
+
+#define MAX_BLOCKS 256
+
+static struct block {
+    unsigned char *bytes;
+    size_t size;
+} blocks[MAX_BLOCKS];
+static size_t block_count;
+
+static int64_t keep(unsigned char *bytes, size_t size)
+{
+    if (block_count == MAX_BLOCKS)
+        abort();
+    if (bytes == NULL)
+        return -ENOMEM;
+    blocks[block_count++] = (struct block){bytes, size};
+    bytes[0] = bytes[size - 1] = (unsigned char)block_count;
+    return (intptr_t)bytes;
+}
+
+/* Each gives the address of a block of which only the ends are touched. */
+PRIVCALL_DEFINE(allocate, size_t, size)
+{
+    return keep(malloc(size), size);
+}
+
+PRIVCALL_DEFINE(map, size_t, size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return keep(bytes != MAP_FAILED ? bytes : NULL, size);
+}
+
+PRIVCALL_DEFINE(count_sound_blocks)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < block_count; i++)
+        count += blocks[i].bytes[0] == (unsigned char)(i + 1) &&
+                 blocks[i].bytes[blocks[i].size - 1] == (unsigned char)(i + 1);
+    return count;
+}
+
+/* Leaves the heap as a burst of calls does: free and dirty, between blocks and above the last. */
+PRIVCALL_DEFINE(burst, size_t, count, size_t, size)
+{
+    static void *volatile scratch[MAX_BLOCKS];
+
+    for (size_t i = 0; i < count; i++) {
+        if (i < count / 2 && keep(malloc(5000), 5000) < 0)
+            abort();
+        if ((scratch[i] = malloc(size)) == NULL)
+            abort();
+        memset(scratch[i], 1, size);
+    }
+    for (size_t i = 0; i < count; i++)
+        free(scratch[i]);
+    return 0;
+}
+
+#define MODEL_PAGES 48
+#define UNMAPPED    (-1)
+
+static unsigned char *window;
+static struct {
+    int protection;
+    unsigned char first_byte;
+} model[MODEL_PAGES];
+
+static bool change_pages(size_t first, size_t count, unsigned choice)
+{
+    static const int protections[] = {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE};
+    unsigned char *start = window + first * 4096;
+    size_t size = count * 4096, mapped = 0;
+    int protection = protections[choice % 3];
+
+    for (size_t i = 0; i < count; i++)
+        mapped += model[first + i].protection != UNMAPPED;
+    if (choice < 3) {
+        if (mprotect(start, size, protection) != 0)
+            return mapped != count;
+        for (size_t i = 0; i < count; i++)
+            model[first + i].protection = protection;
+        return mapped == count;
+    }
+    if (choice == 3) {
+        for (size_t i = 0; i < count; i++)
+            model[first + i].protection = UNMAPPED;
+        return munmap(start, size) == 0;
+    }
+
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (choice == 4 ? MAP_FIXED_NOREPLACE : MAP_FIXED);
+    if (mmap(start, size, PROT_READ | PROT_WRITE, flags, -1, 0) != start)
+        return choice == 4 && mapped != 0;
+    for (size_t i = 0; i < count; i++) {
+        model[first + i].protection = PROT_READ | PROT_WRITE;
+        model[first + i].first_byte = start[i * 4096] = (unsigned char)(first + count + i);
+    }
+    return choice != 4 || mapped == 0;
+}
+
+/* Changes pages at random. Gives whether each answer and each page is as Linux would have it. */
+PRIVCALL_DEFINE(shuffle_pages, unsigned, seed)
+{
+    if (window == NULL)
+        window = mmap(NULL, MODEL_PAGES * 4096UL, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int round = 0; round < 100; round++) {
+        for (size_t i = 0; i < MODEL_PAGES; i++)
+            if (model[i].protection > 0 && window[i * 4096] != model[i].first_byte)
+                return false;
+        size_t count = 1 + (size_t)rand_r(&seed) % 8;
+        size_t first = (size_t)rand_r(&seed) % (MODEL_PAGES + 1 - count);
+        if (!change_pages(first, count, (unsigned)rand_r(&seed) % 6))
+            return false;
+    }
+    return true;
 }

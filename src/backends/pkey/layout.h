@@ -2,15 +2,19 @@
  * What the library and its guard agree on. The guard is built into the library, so nothing here is
  * stored. C, assembly and the linker script all read it.
  *
- * The arena is 16 GiB at a multiple of 16 GiB, so that the filter compares upper halves alone.
- * Only the guard may map anything in its first half. The second holds code that is loaded later.
+ * The arena starts at a multiple of 32 GiB, so that the filter compares upper halves alone. Only
+ * the guard may map anything in it. Just its first 4 GiB are reserved, so that the rest counts
+ * against a limit on addresses only as it is used. Code that is loaded later lies in a zone below
+ * it.
  */
 #ifndef PC_BACKENDS_PKEY_LAYOUT_H
 #define PC_BACKENDS_PKEY_LAYOUT_H
 
 #define PC_PAGE             0x1000
-#define PC_ARENA_SIZE       0x400000000
-#define PC_GUARDED_SIZE     0x200000000
+#define PC_ARENA_ALIGNMENT  0x800000000
+#define PC_ARENA_SIZE       PC_ARENA_ALIGNMENT
+#define PC_GUARDED_SIZE     (PC_AT_COPIES + PC_MAX_COPIES * PC_COPY_SIZE)
+#define PC_RESERVED_SIZE    0x100000000
 #define PC_AT_CONFIG        0x10000 /* after the guard's code; anyone reads, nobody writes */
 #define PC_AT_KEPT          0x20000 /* the guard's variables that a child inherits */
 #define PC_AT_WIPED         0x40000 /* and those that are zero in a child */
@@ -20,10 +24,17 @@
 #define PC_AT_LANES         0x1000000 /* each lane's frame, notice and window; open to all */
 #define PC_AT_STACKS        0x8000000
 #define PC_AT_STAGING       0x40000000 /* where the guard prepares a mapping */
-#define PC_AT_VAULT         0xc0000000 /* the running copy */
-#define PC_AT_COPIES        0x100000000
-#define PC_VAULT_SIZE       0x40000000
+#define PC_STAGING_SIZE     0x40000000
+#define PC_AT_VAULT         0xc0000000   /* the running copy */
+#define PC_PROGRAM_SIZE     0x40000000   /* its first part, which has all its code */
+#define PC_VAULT_SIZE       0x8000000000 /* 128 lanes with 2 GiB each, twice over */
+#define PC_AT_COPIES        0x8100000000
+#define PC_COPY_SIZE        0x1000000000
 #define PC_MAX_COPIES       4 /* a standby, a replacement, and two for a child */
+
+/* The filter guards the 8 GiB just below the arena too, so the zone ends that far from it. */
+#define PC_ZONE_DISTANCE 0x400000000 /* from its start up to the arena's */
+#define PC_ZONE_SIZE     0x200000000
 
 /* PKRU inside the gate: keys 0 and 15 alone. Outside, it is at least PC_KEYS_CLOSED. */
 #define PC_VAULT_KEY   15

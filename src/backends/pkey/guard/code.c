@@ -17,15 +17,15 @@ static PC_KEPT size_t range_count;
 /* The filter knows the system calls of the first code by address, and later ones by this zone. */
 static bool is_filtered(uintptr_t address, size_t size)
 {
-    return address >= pc_at(0) && address + size < pc_at(PC_ARENA_SIZE);
+    return address >= pc_at(0) - PC_ZONE_DISTANCE && address + size < pc_at(PC_RESERVED_SIZE);
 }
 
 static bool remember(uintptr_t start, uintptr_t end)
 {
     /* Each load there has new addresses, so the zone counts as one. */
     if (is_filtered(start, end - start)) {
-        start = pc_at(PC_GUARDED_SIZE);
-        end = pc_at(PC_ARENA_SIZE);
+        start = pc_at(0) - PC_ZONE_DISTANCE;
+        end = pc_at(0);
     }
     for (size_t i = 0; i < range_count; i++) {
         if (ranges[i].start <= end && start <= ranges[i].end) {
@@ -90,7 +90,7 @@ static long install_staged(uintptr_t address, size_t size)
 
 long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes)
 {
-    if (address % PC_PAGE != 0 || size % PC_PAGE != 0 || size > PC_VAULT_SIZE ||
+    if (address % PC_PAGE != 0 || size % PC_PAGE != 0 || size > PC_STAGING_SIZE ||
         pc_is_guarded(address, size))
         return -EINVAL;
     if (!remember(address, address + size))

@@ -4,7 +4,8 @@
  */
 #include "backends/pkey/guard/guard.h"
 
-/* Then come the control lane's stack from its perch up, and the pages of each run. */
+/* Then come the control lane's stack from its perch up, and the pages of each run but the omitted.
+ */
 struct stored {
     size_t size;
     size_t header_size;
@@ -20,7 +21,7 @@ static PC_KEPT bool is_bequeathed[PC_MAX_COPIES];
 
 static uintptr_t place_of(long id)
 {
-    return pc_at(PC_AT_COPIES) + (uintptr_t)(id - 1) * PC_VAULT_SIZE;
+    return pc_at(PC_AT_COPIES) + (uintptr_t)(id - 1) * PC_COPY_SIZE;
 }
 
 static struct stored *find(long id)
@@ -45,7 +46,7 @@ static long make_room(size_t size)
 
     while (find(id) != NULL)
         id++;
-    if (id > PC_MAX_COPIES || size > PC_VAULT_SIZE)
+    if (id > PC_MAX_COPIES || size > PC_COPY_SIZE)
         return -ENOMEM;
 
     long err = pc_map_secret(place_of(id), size);
@@ -60,15 +61,21 @@ static size_t stack_size_from(uintptr_t perch)
     return pc_stack_of(PC_CONTROL_LANE) + PC_PKEY_STACK_SIZE - pc_page_down(perch);
 }
 
+static size_t stored_size_of(const struct pc_run *run)
+{
+    return (run->state & PC_PAGE_OMITTED) != 0 ? 0 : run->size;
+}
+
 static long store_run(uintptr_t to, const struct pc_run *run)
 {
     uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
-    long err = run->protection == PROT_NONE ? pc_protect(address, run->size, PROT_READ) : 0;
+    bool is_closed = pc_protection_of(run) == PROT_NONE;
+    long err = is_closed ? pc_protect(address, run->size, PROT_READ) : 0;
 
     if (err != 0)
         return err;
-    pc_copy_unless_blank(to, address, run->size);
-    return run->protection == PROT_NONE ? pc_protect(address, run->size, PROT_NONE) : 0;
+    pc_copy_unless_blank(to, address, stored_size_of(run));
+    return is_closed ? pc_protect(address, run->size, PROT_NONE) : 0;
 }
 
 /* On the control lane. The copy will return from the system call of `frame`, as it stands. */
@@ -84,8 +91,8 @@ long pc_copy_running(struct pc_signal_frame *frame)
                             .step = pc_seats.entries[PC_USE_FRAME],
                             .heap = pc_break};
 
-    for (struct pc_run run = {0}; pc_heap_next_run(&run); header.run_count++)
-        header.size += run.size;
+    for (struct pc_run run = {0}; pc_pages_next_run(&run, PC_VAULT_SIZE); header.run_count++)
+        header.size += stored_size_of(&run);
     header.header_size = pc_page_up(sizeof header + header.run_count * sizeof(struct pc_run));
     header.size += header.header_size;
 
@@ -99,7 +106,7 @@ long pc_copy_running(struct pc_signal_frame *frame)
     next += stack_size;
 
     struct pc_run run = {0};
-    for (size_t i = 0; pc_heap_next_run(&run); i++, next += run.size) {
+    for (size_t i = 0; pc_pages_next_run(&run, PC_VAULT_SIZE); i++, next += stored_size_of(&run)) {
         stored->runs[i] = run;
         if (store_run(next, &run) != 0) {
             pc_copy_destroy(id);
@@ -155,31 +162,44 @@ long pc_copy_destroy(long id)
     bool is_shared = is_bequeathed[id - 1];
     is_owned[id - 1] = is_bequeathed[id - 1] = false;
     if (!is_shared)
-        pc_wipe(place_of(id), stored->size);
-    pc_unmap(place_of(id), PC_VAULT_SIZE);
+        pc_wipe_resident(place_of(id), stored->size);
+    pc_unmap(place_of(id), PC_COPY_SIZE);
     pc_vault_unload_if_unused();
     return 0;
+}
+
+/* Runs that touch are mapped together: a heap can have thousands, between its omitted parts. */
+static long map_runs(const struct stored *stored)
+{
+    long err = 0;
+
+    for (size_t i = 0; i < stored->run_count && err == 0;) {
+        size_t start = stored->runs[i].offset, end = start;
+        for (; i < stored->run_count && stored->runs[i].offset == end; i++)
+            end += stored->runs[i].size;
+        err = pc_heap_take(start, end - start);
+    }
+    return err;
 }
 
 static long restore(const struct stored *stored)
 {
     struct pc_seat *control = &pc_seats.seat[PC_CONTROL_LANE];
     uintptr_t next = (uintptr_t)stored + stored->header_size;
+    long err = map_runs(stored);
 
     pc_copy(pc_page_down(stored->perch), next, stack_size_from(stored->perch));
     next += stack_size_from(stored->perch);
-    for (size_t i = 0; i < stored->run_count; i++) {
+    for (size_t i = 0; i < stored->run_count && err == 0; i++) {
         const struct pc_run *run = &stored->runs[i];
         uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
-        long err = pc_heap_take(run->offset, run->size);
-        if (err != 0)
-            return err;
-        pc_copy_unless_blank(address, next, run->size);
-        next += run->size;
-        err = pc_heap_protect(address, run->size, run->protection);
-        if (err != 0)
-            return err;
+        pc_copy_unless_blank(address, next, stored_size_of(run));
+        next += stored_size_of(run);
+        if (pc_protection_of(run) != PC_READ_WRITE)
+            err = pc_heap_protect(address, run->size, pc_protection_of(run));
     }
+    if (err != 0)
+        return err;
     pc_break = stored->heap;
     pc_is_alone = true;
     pc_seats.entries[PC_USE_FRAME] = stored->step;

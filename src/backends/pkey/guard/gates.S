@@ -225,10 +225,12 @@ function pc_trusted_call
  * Guarantees: the program's handler never runs on such a frame.
  */
 function pc_gate_signal
-	lea	.Lheader(%rip), %rax
-	xor	%rsp, %rax
-	shr	$33, %rax
-	jz	1f
+	lea	.Lheader(%rip), %rcx
+	mov	%rsp, %rax
+	sub	%rcx, %rax
+	shr	$32, %rax
+	cmp	$(PC_GUARDED_SIZE >> 32), %rax
+	jb	1f
 	jmp	*CONFIG(PC_CONFIG_SIGNAL)
 1:	xor	%ecx, %ecx
 	xor	%edx, %edx

@@ -74,6 +74,7 @@ long pc_trusted_call(long number, long a, long b, long c, long d, long e);
 /* mappings.c. Nothing that these map is in a core dump. */
 void pc_copy(uintptr_t to, uintptr_t from, size_t size);
 void pc_wipe(uintptr_t address, size_t size);
+void pc_wipe_resident(uintptr_t address, size_t size); /* for pages that are unmapped next */
 void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size);
 bool pc_is_guarded(uintptr_t address, size_t size);
 long pc_map(uintptr_t address, size_t size, int flags);
@@ -88,23 +89,38 @@ long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes);
 long pc_code_add_to_vault(const struct pc_segment *segment);
 long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, uintptr_t target);
 
-/* heap.c: the running copy's own pages. Each number is an offset from PC_AT_VAULT. */
+/* pages.c: the running copy's own pages. Here and in heap.c, offsets are from PC_AT_VAULT. */
+#define PC_PAGE_OMITTED 4 /* the vault has no use for its contents, so the next copy lacks them */
+#define PC_PAGE_PRIVATE 8 /* with its PROT_READ and PROT_WRITE; 0 is not the copy's own */
 struct pc_run {
-    uint32_t offset, size;
-    int protection;
+    size_t offset, size;
+    int state;
 };
+bool pc_pages_have_room(void);                            /* for any one change */
+bool pc_pages_set(size_t offset, size_t size, int state); /* false if there is no room */
+void pc_pages_clear_flag(int flag);
+/* Goes on from the end of `run` to the next stretch of pages that have one state, other than 0. */
+bool pc_pages_next_run(struct pc_run *run, size_t limit);
+size_t pc_pages_find_free(size_t size, size_t floor); /* the highest place, or 0 */
+
+static inline int pc_protection_of(const struct pc_run *run)
+{
+    return run->state & PC_READ_WRITE;
+}
+
+/* heap.c */
 struct pc_break {
-    uint32_t start, end;
+    size_t start, end;
 };
 extern struct pc_break pc_break;
-bool pc_heap_next_run(struct pc_run *run);
-long pc_heap_take(uint32_t offset, uint32_t size);
+long pc_heap_take(size_t offset, size_t size);
 long pc_heap_protect(uintptr_t address, size_t size, int protection);
 long pc_heap_map(uintptr_t address, size_t size, int protection, int flags);
 long pc_heap_unmap(uintptr_t address, size_t size);
 long pc_heap_advise(uintptr_t address, size_t size, int advice);
 long pc_heap_share(uintptr_t address, size_t size);
 long pc_heap_move_break(uintptr_t end);
+void pc_heap_omit_freed(bool is_on); /* see PC_SYS_OMIT_FREED */
 void pc_heap_release(void);
 
 /* vault.c: the program that all copies run, and the life of the running one. */

@@ -1,51 +1,17 @@
 /* The running copy's private pages: its data, and what its libc asks of brk and mmap. */
 #include "backends/pkey/guard/guard.h"
 
-#include <string.h>
-
-#define PAGES   (PC_VAULT_SIZE / PC_PAGE)
-#define PRIVATE 0x10 /* with the page's PROT_ bits; 0 is a page that is not the copy's own */
-
-static _Alignas(8) uint8_t pages[PAGES];
 struct pc_break pc_break;
+static bool omits_freed;
 
-static uintptr_t address_of(uint32_t offset)
+static uintptr_t address_of(size_t offset)
 {
     return pc_at(PC_AT_VAULT) + offset;
 }
 
-static void mark(uint32_t offset, uint32_t size, int state)
+static bool is_free(size_t offset, size_t size)
 {
-    memset(pages + offset / PC_PAGE, state, size / PC_PAGE);
-}
-
-static bool next_run_below(struct pc_run *run, uint32_t end)
-{
-    typedef uint64_t __attribute__((may_alias)) eight_pages;
-    uint32_t first = (run->offset + run->size) / PC_PAGE;
-    uint32_t limit = end / PC_PAGE;
-
-    while (first < limit && pages[first] == 0)
-        first += first % 8 == 0 && *(const eight_pages *)(pages + first) == 0 ? 8 : 1;
-    if (first >= limit)
-        return false;
-
-    uint32_t last = first;
-    while (last < limit && pages[last] == pages[first])
-        last++;
-    *run = (struct pc_run){first * PC_PAGE, (last - first) * PC_PAGE, pages[first] & ~PRIVATE};
-    return true;
-}
-
-/* Start with a run of zeroes. Gives each stretch of pages that have one protection. */
-bool pc_heap_next_run(struct pc_run *run)
-{
-    return next_run_below(run, PC_VAULT_SIZE);
-}
-
-static bool is_free(uint32_t offset, uint32_t size)
-{
-    return !next_run_below(&(struct pc_run){.offset = offset}, offset + size);
+    return !pc_pages_next_run(&(struct pc_run){.offset = offset}, offset + size);
 }
 
 static bool find_range(uintptr_t address, size_t size, struct pc_run *range)
@@ -54,7 +20,7 @@ static bool find_range(uintptr_t address, size_t size, struct pc_run *range)
 
     if (offset % PC_PAGE != 0 || offset > PC_VAULT_SIZE || size > PC_VAULT_SIZE - offset)
         return false;
-    *range = (struct pc_run){(uint32_t)offset, (uint32_t)pc_page_up(size), 0};
+    *range = (struct pc_run){offset, pc_page_up(size), 0};
     return true;
 }
 
@@ -62,34 +28,54 @@ static bool find_private_range(uintptr_t address, size_t size, struct pc_run *ra
 {
     if (!find_range(address, size, range))
         return false;
-    for (uint32_t at = 0; at < range->size; at += PC_PAGE)
-        if (pages[(range->offset + at) / PC_PAGE] == 0)
-            return false;
-    return true;
+
+    size_t found = 0;
+    for (struct pc_run run = {.offset = range->offset};
+         pc_pages_next_run(&run, range->offset + range->size);)
+        found += run.size;
+    return found == range->size;
 }
 
-long pc_heap_take(uint32_t offset, uint32_t size)
+long pc_heap_take(size_t offset, size_t size)
 {
-    long err = pc_map_secret(address_of(offset), size);
+    long err = pc_pages_have_room() ? pc_map_secret(address_of(offset), size) : -ENOMEM;
 
     if (err == 0)
-        mark(offset, size, PRIVATE | PC_READ_WRITE);
+        pc_pages_set(offset, size, PC_PAGE_PRIVATE | PC_READ_WRITE);
     return err;
 }
 
-static void give_back(uint32_t offset, uint32_t size)
+static long give_back(size_t offset, size_t size)
 {
-    for (struct pc_run run = {.offset = offset}; next_run_below(&run, offset + size);) {
+    for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);) {
         uintptr_t address = address_of(run.offset);
-        if (run.protection == PC_READ_WRITE || pc_protect(address, run.size, PC_READ_WRITE) == 0)
-            pc_wipe(address, run.size);
+        if (!pc_pages_set(run.offset, run.size, 0))
+            return -ENOMEM;
+        if (pc_protection_of(&run) == PC_READ_WRITE ||
+            pc_protect(address, run.size, PC_READ_WRITE) == 0)
+            pc_wipe_resident(address, run.size);
         pc_unmap(address, run.size);
-        mark(run.offset, run.size, 0);
     }
+    return 0;
 }
 
+/* Pages for which the list has no room are simply copied. */
+static void omit(size_t offset, size_t size)
+{
+    for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);)
+        pc_pages_set(run.offset, run.size, run.state | PC_PAGE_OMITTED);
+}
+
+void pc_heap_omit_freed(bool is_on)
+{
+    omits_freed = is_on;
+    pc_pages_clear_flag(PC_PAGE_OMITTED);
+}
+
+/* Whole runs need no room in the list. */
 void pc_heap_release(void)
 {
+    pc_heap_omit_freed(false);
     give_back(0, PC_VAULT_SIZE);
 }
 
@@ -97,10 +83,7 @@ long pc_heap_unmap(uintptr_t address, size_t size)
 {
     struct pc_run range;
 
-    if (!find_range(address, size, &range))
-        return -EINVAL;
-    give_back(range.offset, range.size);
-    return 0;
+    return find_range(address, size, &range) ? give_back(range.offset, range.size) : -EINVAL;
 }
 
 long pc_heap_protect(uintptr_t address, size_t size, int protection)
@@ -109,30 +92,22 @@ long pc_heap_protect(uintptr_t address, size_t size, int protection)
 
     if ((protection & ~PC_READ_WRITE) != 0)
         return -EACCES;
-    if (!find_private_range(address, size, &range))
+    if (!find_private_range(address, size, &range) || !pc_pages_have_room())
         return -ENOMEM;
     protection = protection == PROT_WRITE ? PC_READ_WRITE : protection;
 
     long err = pc_protect(address, range.size, protection);
     if (err == 0)
-        mark(range.offset, range.size, PRIVATE | protection);
+        pc_pages_set(range.offset, range.size, PC_PAGE_PRIVATE | protection);
     return err;
 }
 
 /* From the top down, towards the break. */
 static bool find_room(size_t size, struct pc_run *range)
 {
-    size_t wanted = pc_page_up(size) / PC_PAGE;
-    uint32_t floor = (uint32_t)pc_page_up(pc_break.end) / PC_PAGE;
-
-    for (uint32_t page = PAGES, free = 0; page-- > floor;) {
-        free = pages[page] == 0 ? free + 1 : 0;
-        if (free == wanted) {
-            *range = (struct pc_run){page * PC_PAGE, free * PC_PAGE, 0};
-            return true;
-        }
-    }
-    return false;
+    size = pc_page_up(size);
+    *range = (struct pc_run){pc_pages_find_free(size, pc_page_up(pc_break.end)), size, 0};
+    return range->offset != 0;
 }
 
 long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
@@ -152,10 +127,12 @@ long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
     } else if ((flags & MAP_FIXED_NOREPLACE) != 0 && !is_free(range.offset, range.size)) {
         return -EEXIST;
     }
-    give_back(range.offset, range.size);
-    if (pc_heap_take(range.offset, range.size) != 0 ||
-        pc_heap_protect(address_of(range.offset), range.size, protection) != 0)
+    if (give_back(range.offset, range.size) != 0 || pc_heap_take(range.offset, range.size) != 0)
         return -ENOMEM;
+    if (pc_heap_protect(address_of(range.offset), range.size, protection) != 0) {
+        give_back(range.offset, range.size);
+        return -ENOMEM;
+    }
     return (long)address_of(range.offset);
 }
 
@@ -165,10 +142,14 @@ long pc_heap_advise(uintptr_t address, size_t size, int advice)
 
     if (!find_private_range(address, size, &range))
         return -ENOMEM;
+    if (advice == MADV_DONTNEED && omits_freed) {
+        omit(range.offset, range.size);
+        return 0;
+    }
     if (advice == MADV_DONTNEED) {
         for (struct pc_run run = {.offset = range.offset};
-             next_run_below(&run, range.offset + range.size);)
-            if (run.protection == PC_READ_WRITE)
+             pc_pages_next_run(&run, range.offset + range.size);)
+            if (pc_protection_of(&run) == PC_READ_WRITE)
                 pc_wipe(address_of(run.offset), run.size);
         return 0;
     }
@@ -183,7 +164,7 @@ long pc_heap_share(uintptr_t address, size_t size)
     struct pc_run range;
 
     if (pc_copies_exist() || !find_private_range(address, size, &range) ||
-        range.offset + range.size > pc_break.start)
+        range.offset + range.size > pc_break.start || !pc_pages_have_room())
         return -EINVAL;
 
     long err = pc_map(staging, range.size, MAP_SHARED);
@@ -193,22 +174,25 @@ long pc_heap_share(uintptr_t address, size_t size)
     err = pc_move_staged(address, range.size);
     if (err != 0)
         return err;
-    mark(range.offset, range.size, 0);
+    pc_pages_set(range.offset, range.size, 0);
     pc_shared = range;
     return pc_keep_from_swap(address, range.size);
 }
 
 long pc_heap_move_break(uintptr_t end)
 {
-    uintptr_t wanted = end - address_of(0);
-    uint32_t has = (uint32_t)pc_page_up(pc_break.end);
-    uint32_t needs = (uint32_t)pc_page_up(wanted);
+    size_t wanted = end - address_of(0);
+    size_t has = pc_page_up(pc_break.end), needs = pc_page_up(wanted);
 
-    if (wanted >= pc_break.start && wanted <= PC_VAULT_SIZE &&
-        (needs <= has || (is_free(has, needs - has) && pc_heap_take(has, needs - has) == 0))) {
-        if (needs < has)
-            give_back(needs, has - needs);
-        pc_break.end = (uint32_t)wanted;
+    if (wanted < pc_break.start || wanted > PC_VAULT_SIZE)
+        return (long)address_of(pc_break.end);
+    if (needs > has) {
+        if (is_free(has, needs - has) && pc_heap_take(has, needs - has) == 0)
+            pc_break.end = wanted;
+    } else if (omits_freed) {
+        omit(needs, has - needs);
+    } else if (give_back(needs, has - needs) == 0) {
+        pc_break.end = wanted;
     }
     return (long)address_of(pc_break.end);
 }

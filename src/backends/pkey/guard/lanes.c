@@ -87,7 +87,7 @@ static bool is_trapped_call(const struct pc_signal_frame *frame)
     uintptr_t rip = (uintptr_t)frame->machine.gregs[REG_RIP];
 
     return frame->info.si_signo == SIGSYS && frame->info.si_code == SYS_SECCOMP &&
-           (uintptr_t)frame->info.si_call_addr == rip && rip - pc_at(PC_AT_VAULT) < PC_VAULT_SIZE;
+           (uintptr_t)frame->info.si_call_addr == rip && rip - pc_at(PC_AT_VAULT) < PC_PROGRAM_SIZE;
 }
 
 /* Returns if no thread was in the lane: the frame is then an intruder's work. */

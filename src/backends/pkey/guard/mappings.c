@@ -1,7 +1,9 @@
-/* Bytes and pages in the guarded half of the arena. */
+/* Bytes and pages in the arena. */
 #include "backends/pkey/guard/guard.h"
 
 #include <string.h>
+
+#define WIPE_BATCH 1024UL /* pages */
 
 void pc_copy(uintptr_t to, uintptr_t from, size_t size)
 {
@@ -41,6 +43,20 @@ void pc_wipe(uintptr_t address, size_t size)
             memset(pc_pointer_to(page), 0, PC_PAGE);
 }
 
+/* Even to read a page that was never touched costs a fault, and a heap can have millions. */
+void pc_wipe_resident(uintptr_t address, size_t size)
+{
+    uint8_t is_resident[WIPE_BATCH] = {0};
+
+    for (size_t left = size / PC_PAGE, count; left != 0; left -= count) {
+        count = left < WIPE_BATCH ? left : WIPE_BATCH;
+        bool is_known = PC_KERNEL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
+        for (size_t i = 0; i < count; i++, address += PC_PAGE)
+            if (!is_known || (is_resident[i] & 1) != 0)
+                pc_wipe(address, PC_PAGE);
+    }
+}
+
 void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size)
 {
     for (size_t at = 0; at < size; at += PC_PAGE)
@@ -48,7 +64,7 @@ void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size)
             pc_copy(to + at, from + at, PC_PAGE);
 }
 
-/* So is a range that wraps round, or that only touches the guarded half. */
+/* So is a range that wraps round, or that only touches the arena. */
 bool pc_is_guarded(uintptr_t address, size_t size)
 {
     uintptr_t end = pc_page_up(address + size);
@@ -61,11 +77,18 @@ long pc_protect(uintptr_t address, size_t size, int protection)
     return PC_TRUSTED(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
 }
 
-/* The addresses stay reserved. This can fail only at the limit on mappings, and then they stay. */
+/* Reserved addresses stay so. This can fail only at the limit on mappings, and then pages stay. */
 void pc_unmap(uintptr_t address, size_t size)
 {
-    PC_TRUSTED(SYS_mmap, address, size, PROT_NONE,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    uintptr_t end = address + size;
+    uintptr_t seam = pc_at(PC_RESERVED_SIZE);
+
+    seam = seam < address ? address : seam > end ? end : seam;
+    if (seam < end)
+        PC_TRUSTED(SYS_munmap, seam, end - seam);
+    if (address < seam)
+        PC_TRUSTED(SYS_mmap, address, seam - address, PROT_NONE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
 /* The pages are out of everyone's reach until they have the key. */

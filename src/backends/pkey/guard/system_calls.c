@@ -60,6 +60,7 @@ static long fork_vault(struct pc_signal_frame *frame)
     frame->machine.gregs[REG_RAX] = 0;
     long id = pc_copy_running(frame);
     *thread_id = own_id;
+    pc_heap_omit_freed(false);
     return id;
 }
 
@@ -103,6 +104,9 @@ static long emulate_for_control_lane(struct pc_signal_frame *frame)
         return give_stack(ARGUMENT(RDI));
     case PC_SYS_ALONE:
         return pc_seats_set_alone(ARGUMENT(RDI) != 0);
+    case PC_SYS_OMIT_FREED:
+        pc_heap_omit_freed(pc_is_alone);
+        return pc_is_alone ? 0 : -EBUSY;
     default:
         return -ENOSYS;
     }

@@ -12,23 +12,22 @@ bool pc_is_running;
 
 static struct pc_run pages_of(const struct pc_segment *segment)
 {
-    uint32_t start = (uint32_t)pc_page_down(segment->offset);
+    size_t start = pc_page_down(segment->offset);
 
-    return (struct pc_run){start, (uint32_t)pc_page_up(segment->offset + segment->size) - start,
-                           (int)segment->protection};
+    return (struct pc_run){start, pc_page_up(segment->offset + segment->size) - start, 0};
 }
 
 /* Gives the end of the last segment, or 0. The first page stays empty, beside the staging area. */
-static uint32_t check(const struct pc_program *program)
+static size_t check(const struct pc_program *program)
 {
-    uint32_t end = PC_PAGE;
+    size_t end = PC_PAGE;
 
     if (program->segment_count == 0 || program->segment_count > PC_MAX_SEGMENTS)
         return 0;
     for (uint32_t i = 0; i < program->segment_count; i++) {
         const struct pc_segment *segment = &program->segments[i];
-        if (segment->offset < end || segment->offset > PC_VAULT_SIZE / 2 || segment->size == 0 ||
-            segment->size > PC_VAULT_SIZE / 4 || segment->byte_count > segment->size ||
+        if (segment->offset < end || segment->offset > PC_PROGRAM_SIZE / 2 || segment->size == 0 ||
+            segment->size > PC_PROGRAM_SIZE / 4 || segment->byte_count > segment->size ||
             pc_is_guarded(segment->bytes, segment->byte_count))
             return 0;
         end = pages_of(segment).offset + pages_of(segment).size;
@@ -40,9 +39,9 @@ static long load_segment(const struct pc_segment *segment)
 {
     struct pc_run run = pages_of(segment);
     uintptr_t address = pc_at(PC_AT_VAULT) + run.offset;
-    bool is_data = (run.protection & PROT_WRITE) != 0;
+    bool is_data = (segment->protection & PROT_WRITE) != 0;
 
-    if ((run.protection & PROT_EXEC) != 0)
+    if ((segment->protection & PROT_EXEC) != 0)
         return is_data ? -ENOEXEC : pc_code_add_to_vault(segment);
 
     long err =
@@ -60,7 +59,7 @@ static long protect_code(int protection)
 
     for (uint32_t i = 0; i < pc_program.segment_count && err == 0; i++) {
         struct pc_run run = pages_of(&pc_program.segments[i]);
-        if ((run.protection & PROT_EXEC) != 0)
+        if ((pc_program.segments[i].protection & PROT_EXEC) != 0)
             err = PC_TRUSTED(SYS_mprotect, pc_at(PC_AT_VAULT) + run.offset, run.size, protection);
     }
     return err;
@@ -122,7 +121,7 @@ long pc_vault_load(uintptr_t program)
     if (pc_is_guarded(program, sizeof wanted))
         return -EFAULT;
     pc_copy((uintptr_t)&wanted, program, sizeof wanted);
-    uint32_t end = check(&wanted);
+    size_t end = check(&wanted);
     if (end == 0)
         return -ENOEXEC;
 

@@ -12,22 +12,33 @@
  * an unlimited stack, mappings grow down from just below; in the legacy layout, up from just above.
  */
 #define LOWEST_ARENA 0x160000000000
-#define ARENA_COUNT  1280
-#define ATTEMPTS     64
+#define ARENA_COUNT  616
+#define ATTEMPTS     256
 
 #define SYS_MSEAL 462
+
+static bool map_blank(uintptr_t start, size_t size)
+{
+    return mmap(pc_pointer_to(start), size, PROT_NONE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+                0) != MAP_FAILED;
+}
+
+/* The kernel looks for a mapping in the way before it looks at any limit. */
+static bool is_vacant(uintptr_t arena)
+{
+    if (!map_blank(arena, PC_GUARDED_SIZE))
+        return errno == ENOMEM || errno == EAGAIN;
+    return munmap(pc_pointer_to(arena), PC_GUARDED_SIZE) == 0;
+}
 
 static uintptr_t reserve(void)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint32_t choice = (uint32_t)attempt;
         (void)!getrandom(&choice, sizeof choice, 0);
-        uintptr_t arena = LOWEST_ARENA + choice % ARENA_COUNT * PC_ARENA_SIZE;
-        if (pc_filter_claims(arena))
-            continue;
-        if (mmap(pc_pointer_to(arena), PC_GUARDED_SIZE, PROT_NONE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
-                 0) != MAP_FAILED)
+        uintptr_t arena = LOWEST_ARENA + choice % ARENA_COUNT * PC_ARENA_ALIGNMENT;
+        if (!pc_filter_claims(arena) && is_vacant(arena) && map_blank(arena, PC_RESERVED_SIZE))
             return arena;
     }
     return 0;
@@ -95,11 +106,11 @@ int pc_arena_create(const struct pc_guard_config *config, uint64_t cookie, uintp
     uintptr_t start = reserve();
 
     if (start == 0)
-        return pc_fail(ENOMEM, "cannot reserve 8 GiB of addresses; check the limit (ulimit -v), "
+        return pc_fail(ENOMEM, "cannot reserve 4 GiB of addresses; check the limit (ulimit -v), "
                                "and do without mlockall(MCL_FUTURE)");
     if (!furnish(start, config, cookie)) {
         int err = pc_fail_errno(errno, "cannot map the guard");
-        munmap(pc_pointer_to(start), PC_GUARDED_SIZE);
+        munmap(pc_pointer_to(start), PC_RESERVED_SIZE);
         return err;
     }
     *arena = start;

@@ -68,6 +68,26 @@ uintptr_t pc_reserve_near(uintptr_t near, size_t size)
     return 0;
 }
 
+/*
+ * Go's stacks are too small for a signal frame. So each thread asks the kernel itself for an
+ * alternate stack, and crashes on purpose if it gets none. That code is in stripped programs too.
+ */
+int pc_code_check_runtime(uintptr_t address, size_t size)
+{
+    /* syscall; cmp $-4095,%rax; jbe past; movl $...,0xf1 */
+    static const char call_or_crash[] = "\x0f\x05\x48\x3d\x01\xf0\xff\xff\x76\x0b\xc7\x04\x25\xf1";
+    const uint32_t number = SYS_sigaltstack;
+    const char *at = pc_pointer_to(address + sizeof number), *end = pc_pointer_to(address + size);
+
+    for (; at < end &&
+           (at = memmem(at, (size_t)(end - at), call_or_crash, sizeof call_or_crash)) != NULL;
+         at++)
+        if (memcmp(at - sizeof number, &number, sizeof number) == 0)
+            return pc_fail(ENOTSUP, "it has Go's runtime, which needs alternate signal stacks, and "
+                                    "the guard allows none; use the process back end");
+    return 0;
+}
+
 /* The trampolines are in place before any jump leads to them. */
 static int rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
                    pc_place_function *place)

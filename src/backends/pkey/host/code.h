@@ -30,11 +30,15 @@ void pc_code_free(struct pc_code *code);
 /* Reserves addresses that a 32-bit jump from `near` can reach. Gives 0 where there are none. */
 uintptr_t pc_reserve_near(uintptr_t near, size_t size);
 
+/* Refuses the code of a runtime that would crash under the guard. */
+int pc_code_check_runtime(uintptr_t address, size_t size);
+
 /* Rewrites the readable pages at `address`, of `module` if that is not NULL, and places them. */
 int pc_code_clean(const struct pc_module *module, uint64_t load_bias, uintptr_t address,
                   size_t size, pc_place_function *place);
 
 /* first_code.c: before the filter. */
+int pc_first_code_check(void);
 int pc_first_code_clean(void);
 int pc_first_code_place_changes(const struct pc_code *code);
 int pc_first_code_filter(uint64_t cookie);

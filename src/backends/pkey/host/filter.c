@@ -3,7 +3,8 @@
  * it.
  *
  * A filter outlives exec, and must not bind the programs that this one runs. So a refusal holds
- * only for a system call made from this program's own code: a listed site, or the arena.
+ * only for a system call made from this program's own code: a listed site, the arena's first
+ * 4 GiB, or the zone below it.
  */
 #include "backends/pkey/host/guard.h"
 
@@ -26,6 +27,15 @@
 #define SITES_PER_GROUP  200 /* a conditional jump reaches 255 steps */
 
 #define GUARD_INSTALL 102 /* of madvise, from Linux 6.13 on */
+
+/* In the unit of an address's upper half. */
+#define GUARDED_UNITS (PC_GUARDED_SIZE >> 32)
+#define ZONE_UNITS    (PC_ZONE_DISTANCE >> 32)
+
+_Static_assert(PC_GUARDED_SIZE % (1UL << 32) == 0 && PC_RESERVED_SIZE == 1UL << 32 &&
+                   PC_RESERVED_SIZE - PC_AT_VAULT == PC_PROGRAM_SIZE &&
+                   PC_AT_VAULT + PC_VAULT_SIZE < PC_AT_COPIES,
+               "the rules assume this layout");
 
 #define SYS_MSEAL   462
 #define X32_BIT     0x40000000
@@ -80,6 +90,7 @@ static const struct rule rules[] = {
     {SYS_mremap, ALWAYS, 0, 0, EPERM},
     {SYS_remap_file_pages, ALWAYS, 0, 0, EPERM},
     {SYS_shmat, HAS_BITS, 2, SHM_EXEC | SHM_REMAP, EACCES},
+    {SYS_shmat, POINTS_IN, 1, 0, EPERM},
     {SYS_uselib, ALWAYS, 0, 0, EPERM},
     {SYS_personality, IS_NOT, 0, UINT32_MAX, EPERM},
     {SYS_userfaultfd, ALWAYS, 0, 0, EPERM},
@@ -176,7 +187,7 @@ static void land(struct builder *filter, uint16_t from)
 static void test_range(struct builder *filter)
 {
     load(filter, HIGH(0));
-    skip(filter, BPF_JGT, filter->arena + 1, 4 + REFUSAL_STEPS, 0);
+    skip(filter, BPF_JGT, filter->arena + GUARDED_UNITS - 1, 4 + REFUSAL_STEPS, 0);
     add(filter, BPF_MISC | BPF_TAX, 0, 0, 0);
     load(filter, HIGH(1));
     add(filter, BPF_ALU | BPF_ADD | BPF_X, 0, 0, 0);
@@ -208,8 +219,8 @@ static void add_rule(struct builder *filter, const struct rule *rule)
         test_range(filter);
         break;
     case POINTS_IN:
-        add(filter, BPF_ALU | BPF_AND | BPF_K, ~1U, 0, 0);
-        skip(filter, BPF_JEQ, filter->arena, 0, REFUSAL_STEPS);
+        add(filter, BPF_ALU | BPF_SUB | BPF_K, filter->arena, 0, 0);
+        skip(filter, BPF_JGE, GUARDED_UNITS, REFUSAL_STEPS, 0);
         break;
     case IOCTL_TYPE:
         add(filter, BPF_ALU | BPF_AND | BPF_K, 0xff00, 0, 0);
@@ -297,8 +308,8 @@ static void add_sites(struct builder *filter, const uintptr_t *sites, size_t cou
     for (uint16_t i = 0; i < filter->refusal_count; i++)
         filter->steps[filter->refusals[i]].k = filter->count - filter->refusals[i] - 1U;
     load(filter, IP_HIGH);
-    add(filter, BPF_ALU | BPF_AND | BPF_K, ~3U, 0, 0);
-    skip(filter, BPF_JEQ, filter->arena, 0, 2);
+    add(filter, BPF_ALU | BPF_SUB | BPF_K, filter->arena - ZONE_UNITS, 0, 0);
+    skip(filter, BPF_JGT, ZONE_UNITS, 2, 0);
     give_refusal(filter);
 
     for (size_t size; count != 0; sites += size, count -= size) {

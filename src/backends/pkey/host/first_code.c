@@ -174,6 +174,17 @@ static int clean(const struct mapping *mapping, void *context)
     return err;
 }
 
+static int check(const struct mapping *mapping, void *context)
+{
+    (void)context;
+    return pc_code_check_runtime(mapping->start, mapping->end - mapping->start);
+}
+
+int pc_first_code_check(void)
+{
+    return for_each_executable(check, NULL);
+}
+
 int pc_first_code_clean(void)
 {
     return for_each_executable(clean, NULL);

@@ -40,6 +40,10 @@ static int prepare(uint64_t cookie)
     if (err == 0)
         err = pc_hooks_find(&config.restorer);
     if (err == 0)
+        err = pc_first_code_check();
+    if (err == 0)
+        err = pc_signals_check(config.restorer);
+    if (err == 0)
         err = pc_pkeys_take_vault_keys();
     if (err == 0)
         err = pc_signals_prepare();

@@ -53,6 +53,7 @@ int pc_hooks_plant(void);
 long pc_hooks_emulate(const long *call);
 
 /* signals.c */
+int pc_signals_check(uintptr_t restorer); /* refuses a handler that libc has not set */
 int pc_signals_prepare(void);
 int pc_signals_take_over(void);
 void pc_signals_deliver(int number, siginfo_t *info, void *context);
@@ -64,6 +65,7 @@ long pc_signals_set_stack(const stack_t *wanted, stack_t *old);
 /* threads.c */
 extern _Thread_local bool pc_thread_is_admitted;
 void pc_thread_admit(void);
+void pc_thread_answer_nudge(void);
 int pc_threads_admit_all(void);
 
 /* Written by the build. */

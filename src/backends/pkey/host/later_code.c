@@ -6,8 +6,8 @@
 #include <sys/statvfs.h>
 
 /* Code anywhere else can make no system call, since the filter would not know it for ours. */
-#define ZONE_START (PC_GUARDED_SIZE + (64UL << 20))
-#define ZONE_SIZE  (PC_ARENA_SIZE - ZONE_START - (64UL << 20))
+#define ZONE_START (pc_arena_start - PC_ZONE_DISTANCE + (64UL << 20))
+#define ZONE_SIZE  (PC_ZONE_SIZE - 2 * (64UL << 20))
 #define GAP        (256UL << 10) /* for trampolines */
 #define ATTEMPTS   4096
 
@@ -35,7 +35,7 @@ static long map_in_zone(const struct request *request)
     for (int attempt = 0; attempt < ATTEMPTS && result == -EEXIST && size < ZONE_SIZE; attempt++) {
         uintptr_t offset = atomic_fetch_add(&taken, size) % ZONE_SIZE;
         if (offset + size <= ZONE_SIZE)
-            result = map(request, pc_arena_start + ZONE_START + offset + GAP, MAP_FIXED_NOREPLACE);
+            result = map(request, ZONE_START + offset + GAP, MAP_FIXED_NOREPLACE);
     }
     return result == -EEXIST ? -ENOMEM : result;
 }
@@ -63,7 +63,10 @@ static int add_segments(const struct pc_module *module, const struct request *re
         size_t limit = request->offset + pc_page_up(request->size);
         uintptr_t file_start = request->address - request->offset;
         end = end < limit ? end : limit;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0 && start < end)
+        if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0 || start >= end)
+            continue;
+        err = pc_code_check_runtime(file_start + start, end - start);
+        if (err == 0)
             err = pc_code_clean(module, file_start + first - pc_page_down(segment->p_vaddr),
                                 file_start + start, end - start, place);
     }

@@ -57,6 +57,21 @@ static bool has_handler(const struct pc_action *action)
     return action->handler != (uintptr_t)SIG_DFL && action->handler != (uintptr_t)SIG_IGN;
 }
 
+/* Whoever has set a handler without libc will go on so, and the filter refuses that. */
+int pc_signals_check(uintptr_t restorer)
+{
+    for (long number = 1; number <= PC_LAST_SIGNAL; number++) {
+        struct pc_action action = {0};
+        PC_KERNEL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
+        if (has_handler(&action) && action.restorer != restorer)
+            return pc_fail(ENOTSUP,
+                           "the handler of signal %ld was set without libc, which the "
+                           "guard forbids; use the process back end",
+                           number);
+    }
+    return 0;
+}
+
 static long tell_kernel(long number, const struct pc_action *action)
 {
     if (!has_handler(action) && (ALWAYS_HANDLED & PC_SIGNAL_BIT(number)) != 0)
@@ -153,7 +168,7 @@ void pc_signals_deliver(int number, siginfo_t *info, void *context)
     uint64_t mask;
 
     if (pc_is_nudge(info)) {
-        pc_thread_admit();
+        pc_thread_answer_nudge();
         return;
     }
     if (stands_for_sigbus(info, interrupted)) {

@@ -15,16 +15,41 @@ static void give_up_robust_list(void)
     PC_KERNEL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
 }
 
-void pc_thread_admit(void)
+static bool lacks_robust_list(void)
 {
-    if (pc_thread_is_admitted)
-        return;
+    void *head = NULL;
+    size_t size = 0;
+
+    return PC_KERNEL(SYS_get_robust_list, 0, &head, &size) == 0 && head == NULL;
+}
+
+static void prepare_thread(void)
+{
     pc_give_up_rseq_of_libc();
     give_up_robust_list();
     PC_ASK(PC_SERVICE_ADMIT);
     /* libc sets a new thread's first mask at a place that has no hook. */
     pc_change_signal_mask(SIG_UNBLOCK, PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_NUDGE_SIGNAL));
+}
+
+void pc_thread_admit(void)
+{
+    if (pc_thread_is_admitted)
+        return;
+    prepare_thread();
     pc_thread_is_admitted = true;
+}
+
+/*
+ * libc gives each of its threads a robust list. One from a raw clone has no thread-local variables
+ * of its own, so to note anything there would change another thread's, or any other memory.
+ */
+void pc_thread_answer_nudge(void)
+{
+    if (lacks_robust_list())
+        prepare_thread();
+    else
+        pc_thread_admit();
 }
 
 /* A thread takes the nudge before it runs on, so nothing waits for it. Later ones start clean. */

@@ -94,7 +94,18 @@ static long add_lane(uint64_t lane)
     return code == 0 ? 0 : -ENOMEM;
 }
 
-/* The first fork handler, so that the user's own run in a copy that knows itself for one. */
+/*
+ * The last fork handler before the fork, so that nothing is allocated after it. A heap never
+ * shrinks, and a copy of all that a burst of calls has left free would take long.
+ */
+static void omit_free_memory(void)
+{
+    if (syscall(PC_SYS_OMIT_FREED) == 0)
+        malloc_trim(0);
+}
+
+/* The first fork handler after it, so that the user's own run in a copy that knows itself for one.
+ */
 static void begin_copy(void)
 {
     pc_identity_renew();
@@ -154,7 +165,7 @@ static void start(void)
     mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_TOP_PAD, HEAP_STEP_SIZE);
     if (syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
-        pthread_atfork(NULL, NULL, begin_copy) != 0)
+        pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
         abort();
 }
 
