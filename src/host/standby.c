@@ -50,6 +50,7 @@ static int replace_standby(struct privcall_vault *vault)
 static int keep_standbys(struct privcall_vault *vault, unsigned count)
 {
     if (vault->family != NULL)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that table founded the family */
         return vault->backend->family->keep_standbys(vault->family, vault->instances.active, count);
     return pc_standby_may_be_lost(vault) ? replace_standby(vault) : 0;
 }

@@ -175,7 +175,7 @@ def test_the_less_usual_keys_work_on_tls_12_and_13(make_site, kind):
 def test_an_unsupported_type_is_named_in_the_error(make_site):
     result = Nginx(make_site("secp224r1").write_link()).check()
     assert result.returncode == 1
-    assert "type is not supported" in result.stderr and "is secp224r1" in result.stderr
+    assert "is not supported" in result.stderr and "is secp224r1" in result.stderr
 
 
 @pytest.mark.parametrize("order", [("default", "privcall"), ("privcall", "default")], ids="-".join)

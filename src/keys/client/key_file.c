@@ -103,8 +103,11 @@ struct pc_loaded_key *pc_key_file_load(const char *path, OSSL_PASSPHRASE_CALLBAC
     struct load load = {.fd = -1, .key = calloc(1, sizeof *load.key)};
     struct pc_loaded_key *key = load.key;
 
-    bool is_loaded = (key != NULL || pc_failed(failure, PC_KEY_NO_MEMORY)) &&
-                     open_key_file(path, &load.fd, failure) &&
+    if (key == NULL) {
+        pc_failed(failure, PC_KEY_NO_MEMORY);
+        return NULL;
+    }
+    bool is_loaded = open_key_file(path, &load.fd, failure) &&
                      read_in_vault(&load, path, ask, ask_argument, failure);
     if (load.fd >= 0)
         close(load.fd);

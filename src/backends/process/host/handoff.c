@@ -147,7 +147,8 @@ static int take_control(struct pc_instance *helper, struct pc_deadline *deadline
     while (pthread_mutex_trylock(&helper->control) != 0) {
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
-        pc_futex_wait(&(_Atomic uint32_t){0}, 0, pc_now_ns() + RETRY_LOCK_NS);
+        /* nanosleep() would be a cancellation point. */
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = RETRY_LOCK_NS}, NULL);
     }
     return 0;
 }
