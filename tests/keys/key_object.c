@@ -15,6 +15,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
+#include <openssl/provider.h>
 #include <openssl/store.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -60,6 +61,22 @@ __attribute__((format(printf, 2, 3))) static void report(int result, const char 
 #define ASK_NUMBER(call)  report(BIO_printf(answer, "%d", call), "%s", #call)
 #define ASK_DER(encode, object)                                                                    \
     ((object) != NULL && ASN1_i2d_bio((i2d_of_void *)(void (*)(void))(encode), answer, object))
+
+/* Using a key must not change which provider makes new keys of its type. */
+static int name_maker_after_use(void)
+{
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new(key, NULL);
+    EVP_MD_CTX *signer = EVP_MD_CTX_new();
+    int result = EVP_PKEY_can_sign(key) ? EVP_DigestSignInit(signer, NULL, NULL, NULL, key)
+                                        : EVP_PKEY_derive_init(context);
+    EVP_KEYMGMT *maker = EVP_KEYMGMT_fetch(NULL, EVP_PKEY_get0_type_name(key), NULL);
+
+    BIO_puts(answer, OSSL_PROVIDER_get0_name(EVP_KEYMGMT_get0_provider(maker)));
+    EVP_KEYMGMT_free(maker);
+    EVP_MD_CTX_free(signer);
+    EVP_PKEY_CTX_free(context);
+    return result;
+}
 
 static void ask_basics(void)
 {
@@ -423,6 +440,7 @@ int main(int argc, char **argv)
     report(key != NULL, "load");
     if (key == NULL)
         return 0;
+    ASK(name_maker_after_use());
     ask_basics();
     ask_gettable();
     ask_settable();

@@ -12,8 +12,9 @@ from support.stack import PROVIDER_BOUND
 pytestmark = pytest.mark.slow
 
 EXPLICIT = ["-param_enc", "explicit"]
-KINDS = ["RSA-2048", "P-256", "brainpoolP384r1", "ED25519"]
-MORE_KINDS = ["P-384", "P-521", "secp256k1", "ED448"]
+RESTRICTED = [f"rsa_pss_keygen_{each}" for each in ("md:SHA384", "mgf1_md:SHA256", "saltlen:24")]
+KINDS = ["RSA-2048", "P-256", "brainpoolP384r1", "ED25519", "X448"]
+MORE_KINDS = ["RSA-PSS-2048", "P-384", "P-521", "secp256k1", "ED448", "X25519"]
 ENCODINGS = {
     "compressed": ["-conv_form", "compressed"],
     "hybrid": ["-conv_form", "hybrid"],
@@ -95,6 +96,13 @@ def test_explicit_parameters_get_no_seed_that_they_lacked(keys, questioner):
     curve = ["-name", "prime256v1", *EXPLICIT, "-no_seed"]
     run(["openssl", "ecparam", *curve, "-genkey", "-noout", "-out", key])
     assert_same_answers(keys, questioner, key, has_odd_encoding=True)
+
+
+def test_an_rsa_pss_key_keeps_its_restrictions(keys, questioner):
+    key = keys.folder / "restricted.key"
+    options = [word for each in RESTRICTED for word in ("-pkeyopt", each)]
+    run(["openssl", "genpkey", "-quiet", "-algorithm", "RSA-PSS", *options, "-out", key])
+    assert_same_answers(keys, questioner, key)
 
 
 def test_an_encoding_that_cannot_be_kept_is_refused_by_name(keys):

@@ -73,6 +73,32 @@ static bool decrypts(EVP_PKEY *key, int padding)
     return result;
 }
 
+static bool derives(EVP_PKEY *key)
+{
+    EVP_PKEY *peer = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new(key, NULL);
+    bool result = EVP_PKEY_derive_init(context) > 0 &&
+                  EVP_PKEY_derive_set_peer(context, peer) > 0 &&
+                  EVP_PKEY_derive(context, output, &(size_t){sizeof output}) > 0;
+
+    EVP_PKEY_CTX_free(context);
+    EVP_PKEY_free(peer);
+    return result;
+}
+
+static bool encapsulates(EVP_PKEY *key)
+{
+    static unsigned char secret[sizeof output];
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new(key, NULL);
+    bool result = EVP_PKEY_encapsulate_init(context, NULL) > 0 &&
+                  EVP_PKEY_CTX_set_kem_op(context, "RSASVE") > 0 &&
+                  EVP_PKEY_encapsulate(context, output, &(size_t){sizeof output}, secret,
+                                       &(size_t){sizeof secret}) > 0;
+
+    EVP_PKEY_CTX_free(context);
+    return result;
+}
+
 static int live_in_job(void *argument)
 {
     EVP_PKEY *key = load(*(char **)argument, NULL);
@@ -190,6 +216,8 @@ int main(int argc, char **argv)
     ERR_clear_error();
     STEP("sign", signs(rsa) && signs(ec) && signs(ed));
     STEP("decrypt", decrypts(rsa, RSA_PKCS1_PADDING) && decrypts(rsa, RSA_PKCS1_OAEP_PADDING));
+    STEP("derive", derives(ec));
+    STEP("encapsulate", encapsulates(rsa));
     STEP("async job", lives_in_async_job(argv[2]));
     if (strcmp(backend, "process") == 0)
         outlive_helpers(rsa, argv[2]);

@@ -5,8 +5,8 @@
  */
 #include "keys/client/load.h"
 #include "keys/link.h"
+#include "keys/provider/fetch_order.h"
 #include "keys/provider/key_types.h"
-#include "keys/provider/provider.h"
 #include "keys/scheme.h"
 
 #include <openssl/core_names.h>
@@ -213,6 +213,7 @@ static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
         OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &slot, sizeof slot),
         OSSL_PARAM_END,
     };
+    pc_stand_last_in_cache(provider, key_type);
     link->is_passed_on = true;
     current_link = NULL;
     return pass_on(object, argument);

@@ -3,10 +3,10 @@
 
 #include "keys/client/connection.h"
 #include "keys/provider/assumed_config.h"
+#include "keys/provider/fetch_order.h"
 
 #include <dlfcn.h>
 #include <openssl/core_names.h>
-#include <openssl/err.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -49,31 +49,9 @@ static const OSSL_ITEM *get_reason_strings(void *context)
     return reasons;
 }
 
-/*
- * Our key managers must be called RSA, EC and so on, and a fetch by name gives the one that
- * OpenSSL met first. If that were ours, no key could be generated and TLS would lose its curves.
- * So, whatever the order of activation, a fetch of our own has OpenSSL meet the others first.
- */
-static bool stand_last(struct pc_provider *provider)
-{
-    static _Thread_local bool is_fetching;
-
-    if (provider->stands_last || is_fetching)
-        return provider->stands_last;
-    is_fetching = true;
-    ERR_set_mark();
-    EVP_KEYMGMT *other = EVP_KEYMGMT_fetch(provider->library, "RSA", PC_OTHER_PROVIDERS);
-    ERR_pop_to_mark();
-    is_fetching = false;
-    if (other != NULL)
-        provider->stands_last = true;
-    EVP_KEYMGMT_free(other);
-    return provider->stands_last;
-}
-
 static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *ask_again)
 {
-    *ask_again = operation == OSSL_OP_KEYMGMT && !stand_last(context);
+    *ask_again = operation == OSSL_OP_KEYMGMT && !pc_stand_last(context);
     switch (operation) {
     case OSSL_OP_KEYMGMT:
         return *ask_again ? NULL : pc_key_managers;
@@ -156,10 +134,14 @@ static bool choose_library(struct pc_provider *provider, const OSSL_DISPATCH *co
     OSSL_FUNC_core_get_libctx_fn *get_library =
         OSSL_FUNC_core_get_libctx(pc_find_function(core, OSSL_FUNC_CORE_GET_LIBCTX));
 
-    provider->owns_library = get_library == NULL || !is_in_our_libcrypto(core);
+    if (get_library == NULL)
+        return false;
+    OSSL_LIB_CTX *theirs = (OSSL_LIB_CTX *)get_library(provider->handle);
+    pc_libcrypto_find(&provider->libcrypto, core, theirs);
+    provider->owns_library = !is_in_our_libcrypto(core);
     provider->stands_last = provider->owns_library;
     if (!provider->owns_library) {
-        provider->library = (OSSL_LIB_CTX *)get_library(provider->handle);
+        provider->library = theirs;
         return true; /* NULL is the default context */
     }
     /* At exit, our libcrypto must outlast the program's, which frees our keys and us. */

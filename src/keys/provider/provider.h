@@ -3,6 +3,7 @@
 #define PC_KEYS_PROVIDER_PROVIDER_H
 
 #include "keys/client/operations.h"
+#include "keys/provider/libcrypto.h"
 
 #include <openssl/core_dispatch.h>
 
@@ -23,6 +24,8 @@ struct pc_provider {
     OSSL_LIB_CTX *library;
     bool owns_library;
     atomic_bool stands_last;
+    atomic_uint vain_flushes;
+    struct pc_libcrypto libcrypto;
     const OSSL_DISPATCH *core;
     OSSL_FUNC_BIO_gets_fn *read_line;
     OSSL_FUNC_core_new_error_fn *new_error;
