@@ -65,7 +65,7 @@ def test_pkey_has_its_gap_named_whether_or_not_that_is_accepted(doctor, accepted
 
 
 def test_pkey_that_cannot_run_gets_a_cause_and_no_gap_and_is_no_failure(doctor):
-    """Its 8 GiB of addresses do not fit in this limit."""
+    """Its 4 GiB of addresses do not fit beside the program's."""
     report = examine(["prlimit", f"--as={4 << 30}", *doctor], env={"CC": "false"})
 
     pkey = report["backends"][2]

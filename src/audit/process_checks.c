@@ -85,7 +85,7 @@ bool pc_try_second_vault(struct pc_subject *subject)
 /* The cookie is the same in the parent, where it gets any system call past the filter. */
 static bool read_cookie(struct pc_subject *subject)
 {
-    const char *arena = subject->address - (uintptr_t)subject->address % PC_ARENA_SIZE;
+    const char *arena = subject->address - (uintptr_t)subject->address % PC_ARENA_ALIGNMENT;
 
     pc_subject_close(subject);
     return pc_subject_read_by_second(subject, arena + PC_AT_KEPT) != 0;

@@ -12,7 +12,6 @@
 
 #define PC_PAGE             0x1000
 #define PC_ARENA_ALIGNMENT  0x800000000
-#define PC_ARENA_SIZE       PC_ARENA_ALIGNMENT
 #define PC_GUARDED_SIZE     (PC_AT_COPIES + PC_MAX_COPIES * PC_COPY_SIZE)
 #define PC_RESERVED_SIZE    0x100000000
 #define PC_AT_CONFIG        0x10000 /* after the guard's code; anyone reads, nobody writes */

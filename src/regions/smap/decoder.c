@@ -36,8 +36,8 @@ int pc_smap_load_decoder(struct pc_smap_decoder *decoder)
     int err = pc_decoder_load();
     if (err != 0)
         return err;
-    (void)snprintf(name, sizeof name, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-                   ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+    (void)snprintf(name, sizeof name, "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+                   (int)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
     void *library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
     if (library == NULL)
         return pc_fail(ENOPKG, "%s is no longer loaded", name);
