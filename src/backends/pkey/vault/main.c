@@ -13,7 +13,14 @@
 
 #define HEAP_STEP_SIZE (64 << 10)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+/* A link in one of glibc's circular lists. */
+struct link {
+    struct link *next, *previous;
+};
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's and glibc's
+ * names */
+extern struct link _dl_stack_user __attribute__((weak));
 pid_t __real_fork(void);
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument);
@@ -78,6 +85,21 @@ static void *serve_calls(void *unused)
     return serve(&own);
 }
 
+/*
+ * glibc lists the threads that bring their own stacks, the newest first, and from 2.41 on a child
+ * of fork walks that list. But the links lie on those stacks, which a copy lacks. Nothing else that
+ * a vault can do needs the list, and a lane's thread never ends.
+ */
+static void unlist_newest_thread(void)
+{
+    struct link *list = &_dl_stack_user;
+
+    if (list == NULL)
+        return;
+    list->next = list->next->next;
+    list->next->previous = list;
+}
+
 static long add_lane(uint64_t lane)
 {
     long stack = syscall(PC_SYS_STACK, lane);
@@ -91,7 +113,10 @@ static long add_lane(uint64_t lane)
     pthread_attr_setstack(&attributes, (void *)stack, PC_PKEY_STACK_SIZE);
     int code = __real_pthread_create(&thread, &attributes, serve_calls, NULL);
     pthread_attr_destroy(&attributes);
-    return code == 0 ? 0 : -ENOMEM;
+    if (code != 0)
+        return -ENOMEM;
+    unlist_newest_thread();
+    return 0;
 }
 
 /*
