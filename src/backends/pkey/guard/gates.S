@@ -148,10 +148,8 @@ function pc_gate_left
 	fldcw	X87
 	cmp	$-4095, %r8
 	jae	.Lunusual
-	test	%rsi, %rsi
-	jz	1f
-	mov	%r8, (%rsi)
-1:	xchg	%rcx, (%rdi, %r9)
+	mov	%r8, (%rsi)			/* the library always has a place for the result */
+	xchg	%rcx, (%rdi, %r9)
 	cmpl	$0, PC_RECORD_WAITERS(%rdi)
 	jne	.Lwake
 	xor	%eax, %eax
