@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from support.pkeys import with_keys
+from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import SOURCE, run
 from support.stack import LIBRARY_BOUND, PROVIDER_BOUND
 
 pytestmark = pytest.mark.slow
 
-BACKENDS = ["process"]
+BACKENDS = ["process", pytest.param("pkey", marks=KEYED_MARKS)]
 
 
 def measure(backend, command):

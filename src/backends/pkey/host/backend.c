@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 
 #define CLOSE_TIMEOUT_MS 2000
+#define OPEN_STACK_SIZE  (1UL << 20) /* the program's signal handlers may run there too */
 
 /* A lane's backend_data, once it has a thread in the running copy. */
 #define STARTED ((void *)1)
@@ -85,7 +86,7 @@ static long command(struct pc_instance *instance, enum pc_pkey_command request, 
     return result;
 }
 
-static int open_vault(const struct pc_launch *launch, struct pc_instance **opened)
+static int load_and_start(const struct pc_launch *launch, struct pc_instance **opened)
 {
     long answer = 0;
 
@@ -112,6 +113,21 @@ static int open_vault(const struct pc_launch *launch, struct pc_instance **opene
     }
     *opened = instance;
     return 0;
+}
+
+/* The rewriter needs more stack than a caller may have, and the guard's cookie is left there. */
+static int open_vault(const struct pc_launch *launch, struct pc_instance **opened)
+{
+    char *stack = mmap(NULL, OPEN_STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+
+    if (stack == MAP_FAILED)
+        return pc_fail(ENOMEM, "pkey: out of memory");
+    int err = mprotect(stack, PC_PAGE, PROT_NONE) == 0
+                  ? pc_run_on_stack(launch, opened, load_and_start, stack + OPEN_STACK_SIZE)
+                  : pc_fail(ENOMEM, "pkey: out of memory");
+    munmap(stack, OPEN_STACK_SIZE);
+    return err;
 }
 
 static int start_lane(struct pc_instance *instance, uint32_t index)

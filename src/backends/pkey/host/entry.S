@@ -26,6 +26,19 @@
 
 	.text
 
+function pc_run_on_stack
+	push	%rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset %rbp, 0
+	mov	%rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	mov	%rcx, %rsp
+	call	*%rdx
+	leave
+	.cfi_def_cfa %rsp, 8
+	ret
+end pc_run_on_stack
+
 /* A step that was interrupted comes back with the registers of the entry that began it. */
 function pc_gate_enter
 	.irp register, rbx, rbp, r12, r13, r14, r15, rax

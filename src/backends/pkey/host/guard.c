@@ -6,7 +6,6 @@
 #include "pkeys/pkeys.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 
@@ -69,8 +68,7 @@ static int enforce(uint64_t cookie)
     return err != 0 ? err : pc_threads_admit_all();
 }
 
-/* Out of line, so that the caller can wipe the stack that held the cookie. */
-__attribute__((noinline)) static int install(void)
+static int install(void)
 {
     uint64_t cookie;
 
@@ -82,13 +80,6 @@ __attribute__((noinline)) static int install(void)
     return err != 0 ? err : enforce(cookie);
 }
 
-__attribute__((noinline)) static void wipe_stack(void)
-{
-    char below[24 << 10];
-
-    explicit_bzero(below, sizeof below);
-}
-
 int pc_guard_install(void)
 {
     static int outcome;
@@ -96,7 +87,6 @@ int pc_guard_install(void)
 
     if (pc_arena_start == 0) {
         outcome = install();
-        wipe_stack();
         (void)snprintf(cause, sizeof cause, "%s", privcall_error());
     }
     return outcome == 0 ? 0 : pc_fail(-outcome, "pkey: %s", cause);

@@ -16,7 +16,8 @@
 extern uintptr_t pc_arena_start;            /* 0 until the guard is mapped */
 extern _Thread_local uint32_t pc_pkey_lane; /* the offset of the lane that the quick way takes */
 
-/* Installs the guard, for the life of the process, unless that is done. One caller at a time. */
+/* Installs the guard, for the life of the process, unless that is done. One caller at a time.
+ * The stack holds the cookie afterwards, so the caller must unmap that. */
 int pc_guard_install(void);
 long pc_guard_ask(enum pc_service service, long a, long b, long c, long d, long e);
 #define PC_ASK_(service, a, b, c, d, e, ...)                                                       \
@@ -74,6 +75,9 @@ extern const size_t pc_guard_image_size;
 
 /* entry.S */
 extern const char pc_hook_entry[], pc_signal_return[], pc_signal_unmasked[];
+typedef int pc_open_function(const struct pc_launch *launch, struct pc_instance **opened);
+int pc_run_on_stack(const struct pc_launch *launch, struct pc_instance **opened,
+                    pc_open_function *function, void *stack_top);
 /* Enters the gate on a lane that the thread holds. See pc_pkey_finish() for `record`. */
 int pc_gate_enter(void *record, int64_t *value, uint32_t index, uint32_t lane_offset,
                   uintptr_t gate);
