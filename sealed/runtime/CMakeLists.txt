@@ -1,7 +1,9 @@
 privcall_add_vault(sealed-keys-vault NAME sealed_keys SOURCES vault/keys.c ../qarma/qarma.c)
 
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-add_library(privcall-sealed SHARED access.c entry.S)
+add_library(privcall-sealed SHARED access.c entry.S signals.c)
+# The other models may call malloc, and an access may be in a signal handler.
+target_compile_options(privcall-sealed PRIVATE -ftls-model=initial-exec)
 target_link_libraries(privcall-sealed PRIVATE sealed-keys-vault privcall)
 # now: the lazy binder would save plain values on the stack. nodelete: fields outlive a dlclose.
 target_link_options(privcall-sealed PRIVATE "LINKER:--version-script=${exports}"

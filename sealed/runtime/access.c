@@ -2,7 +2,9 @@
 #include "access.h"
 
 #include "form.h"
+#include "host/watch.h"
 #include "sealed_keys.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -10,44 +12,29 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MESSAGE_SIZE 768
 
+/* How long a handler in another thread has to end the program, once the vault is given up. */
+#define GRACE_S 1
+
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static struct privcall_vault *vault;
 static char why_no_vault[MESSAGE_SIZE];
-static _Thread_local sigset_t mask_before_fork;
-
-/*
- * A handler must not interrupt a vault call: its own access could wait for ever, a longjmp would
- * keep the lane, and its frame would put plain values on the stack. A fault cannot be put off.
- */
-static void hold_signals(sigset_t *before)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    sigset_t held;
-
-    sigfillset(&held);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&held, faults[i]);
-    pthread_sigmask(SIG_BLOCK, &held, before);
-}
-
-static void release_signals(const sigset_t *before)
-{
-    pthread_sigmask(SIG_SETMASK, before, NULL);
-}
+static _Thread_local struct pc_sealed_hold fork_hold;
 
 /* The vault takes no calls while it is copied. These run outside libprivcall's own handlers. */
 static void before_fork(void)
 {
-    hold_signals(&mask_before_fork);
+    pc_sealed_hold_signals(&fork_hold, false);
 }
 
 static void after_fork(void)
 {
-    release_signals(&mask_before_fork);
+    pc_sealed_release_signals(&fork_hold);
 }
 
 /* Always `process`: a program can have one vault only on the others, and that is left to it. */
@@ -56,6 +43,7 @@ static void start(void)
     const struct privcall_options options = {.size = sizeof options, .backends = "process"};
     const char *why = NULL;
 
+    privcall_detail_watch_waits(pc_sealed_keeps_waiting);
     if (pthread_atfork(before_fork, after_fork, after_fork) != 0)
         why = "no memory for the fork handlers";
     else if (privcall_open(&vault, &sealed_keys_image, &options) != 0 ||
@@ -75,11 +63,11 @@ static void start(void)
 __attribute__((constructor)) static void start_on_load(void)
 {
     int saved_errno = errno;
-    sigset_t before;
+    struct pc_sealed_hold hold;
 
-    hold_signals(&before);
+    pc_sealed_hold_signals(&hold, false);
     pthread_once(&started, start);
-    release_signals(&before);
+    pc_sealed_release_signals(&hold);
     errno = saved_errno;
 }
 
@@ -98,28 +86,56 @@ __attribute__((noinline, format(printf, 1, 2))) static _Noreturn void stop(const
     abort();
 }
 
-/* Not inlined, so that every copy of the value is in what pc_sealed_wipe() clears. */
-__attribute__((noinline)) static void call_vault(struct pc_sealed_access *access, bool is_unseal)
+/* Lets the signal in. If the program outlives that, it still cannot go on without the value. */
+static _Noreturn void end_by_signal(int number, const struct pc_sealed_hold *hold)
+{
+    struct timespec grace = {.tv_sec = GRACE_S};
+    sigset_t others;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pc_sealed_release_signals(hold);
+    sigfillset(&others);
+    pthread_sigmask(SIG_SETMASK, &others, NULL);
+    nanosleep(&grace, NULL);
+    (void)dprintf(STDERR_FILENO,
+                  "privcall: sealed fields cannot reach their vault: it did not answer, and signal "
+                  "%d was waiting\n",
+                  number);
+    (void)signal(number, SIG_DFL);
+    sigdelset(&others, number);
+    pthread_sigmask(SIG_SETMASK, &others, NULL);
+    (void)raise(number);
+    _exit(128 + number); /* init is not ended by a signal of its own */
+}
+
+/*
+ * Gives false if the vault was given up for a signal. Not inlined, so that every copy of the value
+ * is in what pc_sealed_wipe() clears.
+ */
+__attribute__((noinline)) static bool call_vault(struct pc_sealed_access *access, bool is_unseal)
 {
     size_t size = sizeof access->word;
     int64_t is_sound;
 
     int err = (is_unseal ? sealed_keys_unseal : sealed_keys_seal)(
         vault, &is_sound, access->word, access->tweak, access->form, &access->word, &size);
+    if (err != 0 && pc_sealed_ending_signal() != 0)
+        return false;
     if (err != 0)
         stop("sealed fields cannot reach their vault: %s", privcall_error());
     if (!is_sound)
         stop("sealed field %s was tampered with: it was overwritten, moved, or never set",
              access->field != NULL ? access->field : "(unnamed)");
+    return true;
 }
 
 void pc_sealed_access(struct pc_sealed_access *access, bool is_unseal)
 {
     int saved_errno = errno;
     struct pc_sealed_form form;
-    sigset_t before;
+    struct pc_sealed_hold hold;
 
-    hold_signals(&before);
+    pc_sealed_hold_signals(&hold, true);
     pthread_once(&started, start);
     if (vault == NULL)
         stop("sealed fields cannot start their vault: %s", why_no_vault);
@@ -127,8 +143,12 @@ void pc_sealed_access(struct pc_sealed_access *access, bool is_unseal)
         stop("an access to a sealed field has the unknown form %#x; build the program with the "
              "plug-in that came with this library",
              access->form);
-    call_vault(access, is_unseal);
+    bool is_done = call_vault(access, is_unseal);
     pc_sealed_wipe();
-    release_signals(&before);
+    if (!is_done) {
+        explicit_bzero(access, sizeof *access);
+        end_by_signal(pc_sealed_ending_signal(), &hold);
+    }
+    pc_sealed_release_signals(&hold);
     errno = saved_errno;
 }

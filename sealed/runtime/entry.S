@@ -34,7 +34,7 @@
     .cfi_rel_offset \register, 0
     .endr
     xor %eax, %eax
-    .irp register, %rax, %rcx, %rdx, %rsi, %rdi /* padding, then struct pc_sealed_access */
+    .irp register, %rax, %rcx, %rdx, %rsi, %rdi /* the rest of struct pc_sealed_access */
     hide \register
     .endr
     .irp register, %r8, %r9, %r10, %r11

@@ -1,4 +1,5 @@
-add_executable(sealed-runtime-units access.c residue.c stops.c)
+add_executable(sealed-runtime-units access.c residue.c signals.c stall.c stops.c
+               "${PROJECT_SOURCE_DIR}/tests/process/helper.c")
 target_include_directories(sealed-runtime-units PRIVATE ../../runtime)
 target_link_libraries(sealed-runtime-units PRIVATE privcall-sealed test-fixture privcall)
 target_link_options(sealed-runtime-units PRIVATE LINKER:-z,now)

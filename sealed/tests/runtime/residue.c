@@ -1,10 +1,12 @@
 /* What an access leaves behind. */
 #include "forms.h"
+#include "stall.h"
 #include "support/fixture.h"
 #include "support/secret.h"
 
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 #define PAINT 0x5a
@@ -78,6 +80,27 @@ TEST(no_plain_value_stays_in_memory_or_in_a_register)
         assert_false(leaves_the_value(seal, saves_registers));
         assert_false(leaves_the_value(unseal, saves_registers));
     }
+}
+
+static void search_memory(__attribute__((unused)) int signal)
+{
+    explicit_bzero(&plain, sizeof plain);
+    _exit(secret_is_in_own_memory() ? 0 : PASSED);
+}
+
+static void seal_the_secret(void)
+{
+    choose_secret();
+    spell_secret(&plain, sizeof plain);
+    seal();
+}
+
+TEST(a_handler_that_gets_past_a_stopped_vault_finds_no_plain_value)
+{
+    struct stall stall = start_stall(SIGTERM, search_memory, seal_the_secret);
+
+    require(kill(stall.program, SIGTERM) == 0);
+    assert_int_equal(finish_stall(stall), W_EXITCODE(PASSED, 0));
 }
 
 static void call_a_vault_directly(void)
