@@ -9,6 +9,7 @@
 #include "keys/vault/ec.h"
 #include "keys/vault/operations.h"
 #include "keys/vault/seal.h"
+#include "keys/vault/warm_up.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -21,6 +22,7 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
     pc_cache_start(cache_budget);
     if (!OPENSSL_init_crypto(leave_out, NULL) || !pc_seal_start() || !pc_decode_start())
         return PC_KEY_NO_MEMORY;
+    pc_warm_up();
     return PC_KEY_OK;
 }
 
