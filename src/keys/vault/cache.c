@@ -1,6 +1,7 @@
 #include "keys/vault/cache.h"
 
 #include "keys/vault/decode.h"
+#include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
 
 #include <pthread.h>
@@ -97,9 +98,10 @@ static void insert(struct pc_cached_key *entry)
     entry->is_listed = true;
 }
 
-static struct pc_cached_key *decode(const void *name, const unsigned char *der, size_t size)
+static struct pc_cached_key *decode(const void *name, const unsigned char *plain, size_t size)
 {
-    EVP_PKEY *key = pc_decode(der, size);
+    EVP_PKEY *key = plain[0] == PC_RAW_MARK ? pc_raw_unpack((const struct pc_raw_key *)plain)
+                                            : pc_decode(plain, size);
     struct pc_cached_key *entry = key != NULL ? malloc(sizeof *entry) : NULL;
 
     if (entry == NULL) {
@@ -128,13 +130,13 @@ static struct pc_lease *lend(struct pc_cached_key *entry)
     return lease;
 }
 
-struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *der, size_t size)
+struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *plain, size_t size)
 {
     pthread_mutex_lock(&mutex);
     struct pc_cached_key *entry = find(name);
     if (entry == NULL) {
         pthread_mutex_unlock(&mutex);
-        struct pc_cached_key *made = decode(name, der, size);
+        struct pc_cached_key *made = decode(name, plain, size);
         if (made == NULL)
             return NULL;
         pthread_mutex_lock(&mutex);

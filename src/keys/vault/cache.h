@@ -19,8 +19,8 @@ struct pc_lease {
 
 /* `budget` is roughly the bytes that cached keys may take. The last key used stays in any case. */
 void pc_cache_start(size_t budget);
-/* `name` is the start of the sealed key that held `der`. Gives NULL for lack of memory. */
-struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *der, size_t size);
+/* `name` is the start of the sealed key that held `plain`. Gives NULL for lack of memory. */
+struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *plain, size_t size);
 void pc_cache_return(struct pc_lease *lease);
 /* Gives the number of keys that remain. */
 size_t pc_cache_forget(privcall_in sealed);

@@ -5,9 +5,11 @@
  * The program holds each key, sealed, and sends it with every request. So there is no handle to
  * confuse, and a vault that was just restarted lacks nothing.
  */
+#include "keys/scheme.h"
 #include "keys/vault/decode.h"
 #include "keys/vault/ec.h"
 #include "keys/vault/operations.h"
+#include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
 #include "keys/vault/warm_up.h"
 
@@ -38,13 +40,19 @@ static enum pc_reason put_sealed(const unsigned char *plain, size_t size, privca
     return PC_KEY_OK;
 }
 
-static enum pc_reason put_packed(const EVP_PKEY *key, privcall_out out)
+static enum pc_reason put_packed(const EVP_PKEY *key, enum pc_key_type type, privcall_out out)
 {
-    struct pc_ec_key packed;
-    enum pc_reason reason = pc_ec_pack(key, &packed);
+    union {
+        struct pc_ec_key ec;
+        struct pc_raw_key raw;
+    } packed;
+    bool is_ec = type == PC_KEY_EC;
+    enum pc_reason reason =
+        is_ec ? pc_ec_pack(key, &packed.ec) : pc_raw_pack(key, type, &packed.raw);
 
     if (reason == PC_KEY_OK)
-        reason = put_sealed((const unsigned char *)&packed, sizeof packed, out);
+        reason = put_sealed((const unsigned char *)&packed,
+                            is_ec ? sizeof packed.ec : sizeof packed.raw, out);
     OPENSSL_cleanse(&packed, sizeof packed);
     return reason;
 }
@@ -56,8 +64,8 @@ static enum pc_reason put_key(const struct pc_der *der, struct pc_key_report *re
     enum pc_reason reason = pc_describe(der, key, report);
 
     if (reason == PC_KEY_OK)
-        reason = report->type == PC_KEY_EC ? put_packed(key, out)
-                                           : put_sealed(der->data, (size_t)der->size, out);
+        reason = pc_key_is_rsa(report->type) ? put_sealed(der->data, (size_t)der->size, out)
+                                             : put_packed(key, report->type, out);
     EVP_PKEY_free(key);
     return reason;
 }
@@ -79,10 +87,10 @@ PRIVCALL_DEFINE(load, privcall_file, file, bool, has_passphrase, privcall_in, pa
     return reason;
 }
 
-static enum pc_reason use_working_copy(privcall_in sealed, const unsigned char *der,
+static enum pc_reason use_working_copy(privcall_in sealed, const unsigned char *plain,
                                        const struct pc_request *request, struct pc_answer *answer)
 {
-    struct pc_lease *lease = pc_cache_borrow(sealed.data, der, sealed.len - PC_SEAL_NAME_SIZE);
+    struct pc_lease *lease = pc_cache_borrow(sealed.data, plain, sealed.len - PC_SEAL_NAME_SIZE);
 
     if (lease == NULL)
         return PC_KEY_NO_MEMORY;
@@ -95,7 +103,7 @@ static enum pc_reason operate(privcall_in sealed, const struct pc_request *reque
                               privcall_out out)
 {
     union {
-        unsigned char der[PC_SEAL_PLAIN_MAX];
+        unsigned char plain[PC_SEAL_PLAIN_MAX];
         struct pc_ec_key ec;
     } key;
     struct pc_answer answer;
@@ -103,10 +111,10 @@ static enum pc_reason operate(privcall_in sealed, const struct pc_request *reque
     if (!pc_has_sealed_size(sealed))
         return PC_KEY_LOST;
     answer.size = sizeof answer.data;
-    enum pc_reason reason = pc_unseal(sealed, key.der);
+    enum pc_reason reason = pc_unseal(sealed, key.plain);
     if (reason == PC_KEY_OK)
         reason = key.ec.mark == PC_EC_MARK ? pc_ec_operate(&key.ec, request, &answer)
-                                           : use_working_copy(sealed, key.der, request, &answer);
+                                           : use_working_copy(sealed, key.plain, request, &answer);
     if (reason == PC_KEY_OK)
         (void)privcall_put(out, answer.data, answer.size);
     else
