@@ -17,6 +17,6 @@ add_dependencies(keys-provider privcall-provider)
 add_executable(keys-static static.c)
 target_link_libraries(keys-static PRIVATE -l:libcrypto.a)
 
-# The tests build this for each version of OpenSSL. Here it gets the project's warnings.
+# The tests build these for each version of OpenSSL. Here they get the project's warnings.
 file(GLOB differential_sources CONFIGURE_DEPENDS differential/*.c)
-add_library(keys-differential OBJECT ${differential_sources})
+add_library(keys-differential OBJECT ${differential_sources} in_process.c)

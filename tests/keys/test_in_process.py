@@ -1,0 +1,27 @@
+"""The vault's operations on each version of libcrypto that a system may build the vault with."""
+
+from pathlib import Path
+
+import pytest
+
+from support.programs import SOURCE, run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def program(openssl, tmp_path_factory):
+    path = tmp_path_factory.mktemp("in-process") / "in-process"
+    sources = [SOURCE / f"src/keys/vault/{name}.c" for name in ("ec", "deterministic", "eddsa")]
+    flags = ["-D_GNU_SOURCE", f"-I{SOURCE}/src", f"-I{SOURCE}/include", *openssl.flags]
+    run(["cc", "-o", path, Path(__file__).with_name("in_process.c"), *sources, *flags])
+    return path
+
+
+def test_no_ec_operation_leaves_the_scalar_in_the_heap(program):
+    assert run([program, "wiping"]).stdout.split() == ["wiped", "wiped", "wiped", "found"]
+
+
+def test_eddsa_variants_are_made_where_libcrypto_has_them_and_else_refused(openssl, program):
+    expected = "refused" if openssl.version == "3.0" else "same"
+    assert run([program, "variants"]).stdout.split() == [expected] * 5
