@@ -4,49 +4,28 @@
  */
 #include "keys/vault/ec.h"
 #include "keys/vault/eddsa.h"
+#include "keys/vault/heap.h"
 
 #include <err.h>
 #include <openssl/core_names.h>
 #include <openssl/ec.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PIECE 16
 
-/* Nothing is reused, so all that libcrypto leaves unwiped stays to be found. */
-static _Alignas(max_align_t) unsigned char heap[16 << 20];
-static size_t heap_used;
+static const char *heap;
 
-static void *allocate(size_t size, const char *file, int line)
+/* Nothing is reused, so all that was freed unwiped stays to be found. */
+void __wrap_free(void *block)
 {
-    unsigned char *block = heap + heap_used + sizeof(max_align_t);
-
-    heap_used += (size / sizeof(max_align_t) + 2) * sizeof(max_align_t);
-    if (heap_used > sizeof heap)
-        errx(2, "no memory for %s:%d", file, line);
-    memcpy(block - sizeof size, &size, sizeof size);
-    return block;
-}
-
-static void *reallocate(void *old, size_t size, const char *file, int line)
-{
-    void *block = allocate(size, file, line);
-    size_t old_size;
-
-    if (old != NULL) {
-        memcpy(&old_size, (unsigned char *)old - sizeof size, sizeof size);
-        memcpy(block, old, old_size < size ? old_size : size);
-    }
-    return block;
-}
-
-static void release(void *block, const char *file, int line)
-{
-    (void)block, (void)file, (void)line;
+    (void)block;
 }
 
 static const char *find_scalar(const struct pc_ec_key *key)
 {
+    size_t heap_used = (size_t)((const char *)sbrk(0) - heap);
     unsigned char reversed[PIECE];
 
     for (size_t i = 0; i < PIECE; i++)
@@ -77,7 +56,7 @@ static void look_after_each_operation(void)
             errx(2, "operation %zu failed", i);
         puts(find_scalar(&key));
     }
-    BN_free(BN_bin2bn(key.scalar, 32, NULL)); /* the control */
+    BN_bin2bn(key.scalar, 32, NULL); /* the control */
     puts(find_scalar(&key));
 }
 
@@ -116,7 +95,8 @@ static void compare(enum pc_key_type type, const char *instance, enum pc_variant
 
 int main(int count, char **words)
 {
-    if (count != 2 || !CRYPTO_set_mem_functions(allocate, reallocate, release))
+    heap = sbrk(0);
+    if (count != 2 || !pc_heap_start())
         return 2;
     if (strcmp(words[1], "wiping") == 0) {
         look_after_each_operation();

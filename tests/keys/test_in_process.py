@@ -12,9 +12,10 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def program(openssl, tmp_path_factory):
     path = tmp_path_factory.mktemp("in-process") / "in-process"
-    sources = [SOURCE / f"src/keys/vault/{name}.c" for name in ("ec", "deterministic", "eddsa")]
+    names = ["ec", "deterministic", "eddsa", "heap"]
+    sources = [SOURCE / f"src/keys/vault/{name}.c" for name in names]
     flags = ["-D_GNU_SOURCE", f"-I{SOURCE}/src", f"-I{SOURCE}/include", *openssl.flags]
-    run(["cc", "-o", path, Path(__file__).with_name("in_process.c"), *sources, *flags])
+    run(["cc", "-o", path, Path(__file__).with_name("in_process.c"), *sources, *flags, "-Wl,--wrap=free"])
     return path
 
 
