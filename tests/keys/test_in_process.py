@@ -15,7 +15,17 @@ def program(openssl, tmp_path_factory):
     names = ["ec", "deterministic", "eddsa", "heap"]
     sources = [SOURCE / f"src/keys/vault/{name}.c" for name in names]
     flags = ["-D_GNU_SOURCE", f"-I{SOURCE}/src", f"-I{SOURCE}/include", *openssl.flags]
-    run(["cc", "-o", path, Path(__file__).with_name("in_process.c"), *sources, *flags, "-Wl,--wrap=free"])
+    run(
+        [
+            "cc",
+            "-o",
+            path,
+            Path(__file__).with_name("in_process.c"),
+            *sources,
+            *flags,
+            "-Wl,--wrap=free",
+        ]
+    )
     return path
 
 

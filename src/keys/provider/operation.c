@@ -1,5 +1,6 @@
 #include "keys/provider/operation.h"
 
+#include "keys/provider/fetch_order.h"
 #include "keys/scheme.h"
 
 #include <openssl/provider.h>
@@ -141,6 +142,7 @@ static int prepare(struct pc_operation *operation, int id, bool is_private,
 {
     *plain_key = NULL;
     if (slot != NULL) {
+        pc_stand_last_in_cache(operation->provider, slot->type);
         const struct pc_plain_key *key = pc_plain_key_of(slot);
         int result = key != NULL ? make_plain_context(operation, key, slot->type) : 0;
         if (result <= 0)

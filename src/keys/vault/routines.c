@@ -23,7 +23,8 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
         OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT;
 
     pc_cache_start(cache_budget);
-    if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_seal_start() || !pc_decode_start())
+    if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_seal_start() ||
+        !pc_decode_start())
         return PC_KEY_NO_MEMORY;
     pc_warm_up();
     return PC_KEY_OK;
