@@ -452,6 +452,8 @@ int main(int argc, char **argv)
     ASK(make_request(NULL));
     ASK(make_certificate());
     report(make_request("provider=default"), "moved to another provider");
+    /* A new provider empties OpenSSL's cache of managers. */
+    ASK(OSSL_PROVIDER_load(NULL, "base") != NULL && name_maker_after_use());
     printf("stack: %zu\n", deepest_stack);
     return 0;
 }

@@ -1,4 +1,4 @@
 """The most stack that a call may take, as the docs promise."""
 
 LIBRARY_BOUND = 16 << 10
-PROVIDER_BOUND = 24 << 10  # with OpenSSL's own frames
+PROVIDER_BOUND = 16 << 10  # with OpenSSL's own frames
