@@ -2,6 +2,7 @@
 #include "keyring.h"
 
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,9 +19,15 @@ static void require(int error)
 /* Without the checkpoint, the next restart would bring the old key back. */
 static void rotate(void)
 {
-    answer_len = sizeof answer;
-    require(keyring_rotate(vault, NULL, answer, &answer_len));
-    require(privcall_checkpoint(vault));
+    int error;
+
+    do {
+        uint32_t restarts = privcall_restarts(vault);
+        answer_len = sizeof answer;
+        require(keyring_rotate(vault, NULL, answer, &answer_len));
+        error = privcall_checkpoint(vault, restarts);
+    } while (error == -ESTALE);
+    require(error);
 }
 
 static void obey(const char *command)

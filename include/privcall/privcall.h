@@ -41,11 +41,15 @@ PRIVCALL_MUST_CHECK int privcall_open(struct privcall_vault **vault,
 /* Refuses set-up routines from now on. There is no way back. */
 PRIVCALL_MUST_CHECK int privcall_lock(struct privcall_vault *vault);
 
-/* With PRIVCALL_RESTART: makes the vault's present state the one that a restart goes back to. */
-PRIVCALL_MUST_CHECK int privcall_checkpoint(struct privcall_vault *vault);
-
 /* How often the vault has been restarted, and so has lost what came after its last checkpoint. */
 uint32_t privcall_restarts(const struct privcall_vault *vault);
+
+/*
+ * With PRIVCALL_RESTART: makes the present state the one that a restart goes back to. `restarts` is
+ * the count from before the change that is to be kept; if it has risen since, this gives -ESTALE.
+ * A stateless vault has nothing to keep, and only gets a standby if it has lost its own.
+ */
+PRIVCALL_MUST_CHECK int privcall_checkpoint(struct privcall_vault *vault, uint32_t restarts);
 
 /* Waits for calls in flight, runs the vault's atexit handlers and wipes it. NULL is ignored. */
 void privcall_close(struct privcall_vault *vault);

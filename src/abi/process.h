@@ -102,6 +102,9 @@ struct pc_order {
     uint64_t nonce;
 };
 
+/* Every copy looks for orders at least this often. */
+#define PC_FAMILY_LOOK_MS 1000
+
 /* An order's receipt stands at its nonce modulo this. */
 #define PC_RECEIPT_COUNT 4096
 

@@ -135,7 +135,7 @@ int pc_invoke(struct privcall_vault *vault, int64_t *result, uint32_t number, co
     return check_and_call(vault, result, number, words, word_count, image);
 }
 
-/* No output leaves a routine that fails. The lengths now say what the call has written. */
+/* A routine that fails gives no output. The lengths now say what the call has written. */
 static void take_back_outputs(const struct pc_image_routine *routine, const uint64_t *words,
                               size_t word_count)
 {

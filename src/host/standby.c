@@ -5,6 +5,7 @@
 #include <privcall/privcall.h>
 
 #include <errno.h>
+#include <sys/single_threaded.h>
 
 /* After a failure, mending rests for a second and this many times as long as the try took. */
 #define REST_FACTOR 4
@@ -21,27 +22,38 @@ bool pc_standby_may_be_lost(const struct privcall_vault *vault)
     return vault->keeps_standby && (standby == NULL || is_known_dead(vault, standby));
 }
 
+static void set_standby(struct privcall_vault *vault, struct pc_instance *standby)
+{
+    struct pc_saved_error saved;
+
+    pc_error_save(&saved);
+    if (vault->instances.standby != NULL)
+        vault->backend->close(vault->instances.standby);
+    vault->instances.standby = standby;
+    pc_error_restore(&saved);
+}
+
 /*
  * A standby that was to be replaced must never come back unseen, so it goes even if no new one can
  * be made. It stays only if the vault itself has died, and with it the newer state.
  */
+static int copy_to_standby(struct privcall_vault *vault)
+{
+    struct pc_instance *fresh;
+    int err = vault->backend->copy(vault->instances.active, false, &fresh);
+    bool has_died = err == -EOWNERDEAD || err == -ETIMEDOUT;
+
+    if (has_died &&
+        (vault->backend->is_dead == NULL || is_known_dead(vault, vault->instances.active)))
+        return err;
+    set_standby(vault, err == 0 ? fresh : NULL);
+    return has_died ? -EAGAIN : err; /* only the copy has */
+}
+
 static int replace_standby(struct privcall_vault *vault)
 {
-    struct pc_instance *old = vault->instances.standby;
-    struct pc_instance *fresh;
+    int err = pc_vault_pause(vault) == 0 ? copy_to_standby(vault) : -EAGAIN;
 
-    int err = pc_vault_pause(vault);
-    if (err == 0) {
-        err = vault->backend->copy(vault->instances.active, false, &fresh);
-        if (err != -EOWNERDEAD && (err != -ETIMEDOUT || vault->timeout_ms == 0)) {
-            struct pc_saved_error saved;
-            vault->instances.standby = err == 0 ? fresh : NULL;
-            pc_error_save(&saved);
-            if (old != NULL)
-                vault->backend->close(old);
-            pc_error_restore(&saved);
-        }
-    }
     pc_lanes_resume(&vault->lanes);
     return err;
 }
@@ -55,14 +67,20 @@ static int keep_standbys(struct privcall_vault *vault, unsigned count)
     return pc_standby_may_be_lost(vault) ? replace_standby(vault) : 0;
 }
 
-static void keep_standbys_if_due(struct privcall_vault *vault, unsigned count)
+/* Runs `mend`, unless it has failed a short while ago. */
+static void mend_if_due(struct privcall_vault *vault, int (*mend)(struct privcall_vault *))
 {
     uint64_t start = pc_now_ns();
 
-    if (start >= vault->renew_standby_ns && keep_standbys(vault, count) != 0) {
+    if (start >= vault->renew_standby_ns && mend(vault) != 0) {
         uint64_t end = pc_now_ns();
         vault->renew_standby_ns = end + PC_NS_PER_S + REST_FACTOR * (end - start);
     }
+}
+
+static int keep_one_standby(struct privcall_vault *vault)
+{
+    return keep_standbys(vault, 1);
 }
 
 int pc_standby_start(struct privcall_vault *vault)
@@ -79,7 +97,7 @@ int pc_standby_start(struct privcall_vault *vault)
     }
     if (err == 0) {
         vault->keeps_standby = true;
-        err = keep_standbys(vault, 1);
+        err = keep_one_standby(vault);
     }
     pc_registry_leave();
     if (err != 0)
@@ -94,7 +112,7 @@ void pc_standby_mend(struct privcall_vault *vault)
     if (!pc_registry_try_enter())
         return;
     pc_error_save(&saved);
-    keep_standbys_if_due(vault, 1);
+    mend_if_due(vault, keep_one_standby);
     pc_error_restore(&saved);
     pc_registry_leave();
 }
@@ -120,12 +138,25 @@ static int replace_active(struct privcall_vault *vault)
     return err;
 }
 
+static int prepare_for_child(struct privcall_vault *vault)
+{
+    struct pc_instance *active = vault->instances.active;
+    int err = 0;
+
+    /*
+     * A first call needs the registry, which a fork holds. A later fork handler may wait for a
+     * thread that is to call, so such a process gets its copy now.
+     */
+    if (active == NULL ? !__libc_single_threaded
+                       : vault->instances.standby != NULL && is_known_dead(vault, active))
+        err = replace_active(vault);
+    /* A child of a family has no copy of its own, and should outlive the loss of one standby. */
+    return err != 0 ? err : keep_standbys(vault, PC_FAMILY_STANDBYS);
+}
+
 void pc_standby_mend_before_fork(struct privcall_vault *vault)
 {
-    if (vault->instances.standby != NULL && is_known_dead(vault, vault->instances.active))
-        (void)replace_active(vault);
-    /* A child of a family has no copy of its own, and should outlive the loss of one standby. */
-    keep_standbys_if_due(vault, PC_FAMILY_STANDBYS);
+    mend_if_due(vault, prepare_for_child);
 }
 
 int pc_standby_restart(struct privcall_vault *vault, uint32_t restarts)
@@ -155,18 +186,20 @@ int pc_standby_get_first_copy(struct privcall_vault *vault)
     return err;
 }
 
-static int checkpoint(struct privcall_vault *vault)
+static int checkpoint(struct privcall_vault *vault, uint32_t restarts)
 {
     if (vault->routine_count == 0 && !pc_vault_has_family(vault))
         return pc_vault_fail_absent(vault);
     if (!vault->keeps_standby)
         return pc_fail(EINVAL, "there is no standby without PRIVCALL_RESTART and privcall_lock()");
     if ((vault->flags & PRIVCALL_STATELESS) != 0)
-        return keep_standbys(vault, 1);
+        return keep_one_standby(vault);
+    if (vault->restarts != restarts)
+        return pc_fail(ESTALE, "the vault has been restarted, and may have lost the change");
     return replace_standby(vault);
 }
 
-int privcall_checkpoint(struct privcall_vault *vault)
+int privcall_checkpoint(struct privcall_vault *vault, uint32_t restarts)
 {
     int err;
 
@@ -178,7 +211,7 @@ int privcall_checkpoint(struct privcall_vault *vault)
         err = pc_fail(EDEADLK, "this thread is inside the library already");
     } else {
         pc_registry_enter();
-        err = checkpoint(vault);
+        err = checkpoint(vault, restarts);
         pc_registry_leave();
     }
     return err == 0 ? 0 : pc_fail(-err, "privcall_checkpoint: %s", privcall_error());

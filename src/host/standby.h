@@ -13,7 +13,7 @@ static inline bool pc_vault_has_family(const struct privcall_vault *vault)
 /* After the lock. */
 int pc_standby_start(struct privcall_vault *vault);
 
-/* While a lane or the registry is held: whether a call should go on to pc_standby_mend(). */
+/* While a lane or the registry is held: whether pc_standby_mend() may have work. A family's may. */
 bool pc_standby_may_be_lost(const struct privcall_vault *vault);
 
 /* Replaces a lost standby. A failure is left for a later call to mend. */

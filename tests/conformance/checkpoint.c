@@ -19,7 +19,7 @@ TEST(a_restart_goes_back_to_the_last_checkpoint)
     open_and_lock(PRIVCALL_RESTART);
     for (int value = 6; value < 12; value++) {
         ASK(set, value);
-        assert_ok(privcall_checkpoint(vault));
+        assert_ok(privcall_checkpoint(vault, privcall_restarts(vault)));
         ASK(set, 100);
         IN_CHILD () {
             crash();
@@ -37,19 +37,29 @@ TEST(a_checkpoint_of_a_dead_vault_fails_and_keeps_the_standby)
     open_and_lock(PRIVCALL_RESTART);
     ASK(set, 6);
     crash();
-    assert_fails(EOWNERDEAD, privcall_checkpoint(vault));
+    assert_fails(EOWNERDEAD, privcall_checkpoint(vault, privcall_restarts(vault)));
     assert_int_equal(ASK(get), 5);
+}
+
+TEST(a_checkpoint_fails_if_a_restart_has_undone_the_change)
+{
+    open_and_lock(PRIVCALL_RESTART);
+    uint32_t restarts = privcall_restarts(vault);
+    ASK(set, 6);
+    crash();
+    assert_int_equal(ASK(get), 5);
+    assert_fails(ESTALE, privcall_checkpoint(vault, restarts));
 }
 
 TEST(a_checkpoint_needs_the_restart_flag_and_the_lock)
 {
-    assert_fails(EINVAL, privcall_checkpoint(NULL));
+    assert_fails(EINVAL, privcall_checkpoint(NULL, 0));
     open_and_lock(0);
-    assert_fails(EINVAL, privcall_checkpoint(vault));
+    assert_fails(EINVAL, privcall_checkpoint(vault, privcall_restarts(vault)));
     assert_error_mentions("PRIVCALL_RESTART");
     close_vault();
     open_probe_with(OPTIONS(.flags = PRIVCALL_RESTART));
-    assert_fails(EINVAL, privcall_checkpoint(vault));
+    assert_fails(EINVAL, privcall_checkpoint(vault, privcall_restarts(vault)));
 }
 
 TEST(each_restart_is_counted_and_runs_the_vaults_fork_handler)
@@ -88,7 +98,7 @@ TEST(a_stateless_vault_restarts_and_serves_children_and_theirs)
         crash();
         assert_int_equal(ASK(add_shared, 1), 101);
         assert_int_equal(privcall_restarts(vault), 1);
-        assert_ok(privcall_checkpoint(vault));
+        assert_ok(privcall_checkpoint(vault, privcall_restarts(vault)));
         close_vault();
     }
     IN_CHILD ()

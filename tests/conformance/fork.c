@@ -270,6 +270,25 @@ static void register_before_the_library(void)
 __attribute__((used, section(".preinit_array"))) static void (*const register_early)(void) =
     register_before_the_library;
 
+static void *sleep_for_ever(void *unused)
+{
+    while (pause() != 0)
+        continue;
+    return unused;
+}
+
+TEST(an_earlier_fork_handler_that_waits_for_a_childs_first_call_is_no_deadlock)
+{
+    open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS));
+    assert_ok(privcall_lock(vault));
+    IN_CHILD () {
+        start_thread(sleep_for_ever, NULL);
+        early_handler_calls = true;
+        IN_CHILD ()
+            assert_alive();
+    }
+}
+
 TEST(an_earlier_fork_handler_that_waits_for_a_call_is_no_deadlock)
 {
     open_probe();

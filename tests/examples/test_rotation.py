@@ -61,7 +61,8 @@ def test_without_the_checkpoint_and_the_fork_handler_it_does_neither(build, tmp_
     vault = (EXAMPLE / "keyring.c").read_text().replace("NULL, reseed", "NULL, NULL")
     project.write("keyring.c", vault)
     project.write(
-        "main.c", (EXAMPLE / "main.c").read_text().replace("privcall_checkpoint(vault)", "0")
+        "main.c",
+        (EXAMPLE / "main.c").read_text().replace("privcall_checkpoint(vault, restarts)", "0"),
     )
     project.privcall("build", "-o", "out/keyring", "keyring.c", "--", "-lmbedcrypto")
     project.compile(["gcc"], "main.c", "out/keyring.o", *project.link_flags())

@@ -190,6 +190,43 @@ TEST(helpers_are_replaced_at_a_fork_for_a_child_that_cannot_read_the_file)
     }
 }
 
+TEST(helpers_get_a_key_at_a_later_fork_whose_file_was_away_at_the_first)
+{
+    start();
+    struct linked keys[] = {make_linked("P-256"), make_linked("P-256")};
+    char away[sizeof keys[0].sample.path + 8];
+
+    require(snprintf(away, sizeof away, "%s.away", keys[0].sample.path) > 0);
+    require(rename(keys[0].sample.path, away) == 0);
+    end_all();
+    IN_CHILD ()
+        assert_true(signs(&keys[1]) && !signs(&keys[0]));
+    require(rename(away, keys[0].sample.path) == 0);
+    IN_CHILD () {
+        require(unlink(keys[0].sample.path) == 0);
+        assert_true(signs(&keys[0]));
+    }
+}
+
+TEST(helpers_that_are_all_stopped_during_a_load_lose_no_key)
+{
+    require(setenv("PRIVCALL_TIMEOUT_MS", "1000", 1) == 0);
+    start();
+    struct linked linked = make_linked("P-256");
+    struct sample other = make_sample("P-256");
+
+    require(unlink(linked.sample.path) == 0);
+    for (const pid_t *pid = offspring(); *pid; pid++)
+        require(kill(*pid, SIGSTOP) == 0);
+    for (int load = 0; load < 2; load++) {
+        assert_null(read_link(NULL, other.path));
+        assert_error_says("1000 ms");
+    }
+    for (const pid_t *pid = offspring(); *pid; pid++)
+        (void)kill(*pid, SIGCONT);
+    assert_true(signs(&linked));
+}
+
 TEST(helpers_do_not_start_for_a_child_that_only_frees_its_key)
 {
     start();

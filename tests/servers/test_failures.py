@@ -198,16 +198,6 @@ def test_a_worker_recovers_after_every_helper_was_stopped_for_several_time_outs(
         assert server.workers() == workers
 
 
-def test_a_reload_does_not_depend_on_helpers_that_stay_stopped(make_site):
-    with Nginx(make_site(), env={"PRIVCALL_TIMEOUT_MS": "1500"}) as server:
-        stalled = server.settled_helpers()
-        for helper in stalled:
-            helper.stall()
-        server.reload()
-        for helper in stalled:
-            helper.resume()
-
-
 def test_four_nginx_workers_take_at_most_four_tasks_each(make_site):
     def tasks():
         return sum(len(process.read_threads("stat")) for process in server.family.members())

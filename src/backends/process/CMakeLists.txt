@@ -11,4 +11,5 @@ add_custom_command(OUTPUT filter.c COMMAND privcall-compile-filter filter.c
 
 # One flavour serves this back end and pkey.
 file(GLOB vault_sources CONFIGURE_DEPENDS vault/*.c ../pkey/vault/*.c ../x86_64/*.c)
-privcall_add_runtime(x86_64 SOURCES ${vault_sources} "${CMAKE_CURRENT_BINARY_DIR}/filter.c")
+privcall_add_runtime(x86_64 SOURCES ${vault_sources} "${CMAKE_CURRENT_BINARY_DIR}/filter.c"
+                     LINK_FLAGS -Wl,--wrap=pthread_atfork)

@@ -168,7 +168,7 @@ unsigned pc_connection_copy_number(void)
 bool pc_connection_is_lost(void)
 {
     lock();
-    bool is_lost = vault == NULL || privcall_checkpoint(vault) == -EOWNERDEAD;
+    bool is_lost = vault == NULL || privcall_checkpoint(vault, 0) == -EOWNERDEAD;
     unlock();
     return is_lost;
 }
@@ -200,19 +200,14 @@ static int call_harmlessly(struct privcall_vault *target, int64_t *result, void 
     return key_vault_forget(target, result, NULL, 0);
 }
 
-static bool is_silent(int err)
-{
-    return err == -EOWNERDEAD || err == -ETIMEDOUT;
-}
-
 /*
- * Replacing the vault loses every key that cannot be read again, so a file that merely crashes it
- * must not lead there. The old one is closed first, since `ring` allows only one.
+ * Replacing the vault loses every key that cannot be read again, so neither a stall nor a file
+ * that crashes it may lead there. The old one is closed first, since `ring` allows only one.
  */
 static bool ensure_open(bool may_be_dead, struct pc_failure *failure)
 {
     lock();
-    if (may_be_dead && is_silent(call_with_retry(call_harmlessly, NULL, &(int64_t){0})))
+    if (may_be_dead && call_with_retry(call_harmlessly, NULL, &(int64_t){0}) == -EOWNERDEAD)
         set_vault(NULL);
     bool is_open = vault != NULL || open_vault(failure);
     unlock();
@@ -224,7 +219,7 @@ bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *r
 {
     int err = -EOWNERDEAD;
 
-    for (int tries = 0; tries < 2 && is_silent(err); tries++) {
+    for (int tries = 0; tries < 2 && err == -EOWNERDEAD; tries++) {
         if (!ensure_open(tries != 0, failure))
             return false;
         err = call_with_retry(call, arguments, result);

@@ -19,10 +19,10 @@ void pc_connection_release(void);
 /* Changes whenever a vault is opened or closed, and so never while a stub is being called. */
 unsigned pc_connection_vault_number(void);
 
-/* Changes in a child whose copy of the vault has none of its parent's working copies. Never 0. */
+/* Changes in a child that does not get a copy of its parent's own vault. Never 0. */
 unsigned pc_connection_copy_number(void);
 
-/* Whether no copy of the vault can be reached. It costs no call, and replaces a lost standby. */
+/* Whether no copy of the vault can be reached. It waits only to replace a lost standby. */
 bool pc_connection_is_lost(void);
 
 /* Calls one stub. It must be safe to repeat. */
@@ -31,7 +31,7 @@ typedef int pc_stub_call(struct privcall_vault *vault, int64_t *result, void *ar
 /* Gives true if the routine ran. The failure is PC_KEY_LOST if no copy of the vault is left. */
 bool pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
                         struct pc_failure *failure);
-/* The same, but opens a vault if there is none yet, or if no copy of it answers. */
+/* The same, but opens a vault if there is none yet, or if no copy of it is left. */
 bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
                                  struct pc_failure *failure);
 

@@ -183,21 +183,30 @@ bool pc_private_half_call(struct pc_private_half *half, pc_key_stub *stub, void 
     return is_back && try_call(call, failure);
 }
 
+static bool read_lost_keys_again(bool is_vault_lost)
+{
+    struct pc_failure ignored; /* the child's first use of the key gives the cause */
+    bool has_all = true;
+
+    for (struct pc_private_half *half = LIST_FIRST(&halves); half != NULL;
+         half = LIST_NEXT(half, in_list))
+        if (!half->is_encrypted &&
+            (is_vault_lost || half->vault_number != pc_connection_vault_number()))
+            has_all &= read_again(half, &ignored);
+    return has_all;
+}
+
 /* A server's master can read the key files, and the worker that it forks may not. */
 static void before_fork(void)
 {
-    static unsigned whole_in;  /* the vault in which every key was found, or tried */
-    struct pc_failure ignored; /* the child's first use of the key gives the cause */
+    static unsigned vault_with_all_keys;
     int saved_errno = errno;
 
     pthread_mutex_lock(&mutex);
     bool is_lost = !LIST_EMPTY(&halves) && pc_connection_is_lost();
-    if (is_lost || whole_in != pc_connection_vault_number())
-        for (struct pc_private_half *half = LIST_FIRST(&halves); half != NULL;
-             half = LIST_NEXT(half, in_list))
-            if (is_lost || half->vault_number != pc_connection_vault_number())
-                (void)read_again(half, &ignored);
-    whole_in = pc_connection_vault_number();
+    if ((is_lost || vault_with_all_keys != pc_connection_vault_number()) &&
+        read_lost_keys_again(is_lost))
+        vault_with_all_keys = pc_connection_vault_number();
     errno = saved_errno;
 }
 

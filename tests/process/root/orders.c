@@ -117,6 +117,17 @@ TEST(an_impostor_at_a_familys_socket_gets_no_call)
     assert_false(impostor_gets_a_call(false));
 }
 
+TEST(a_stranger_that_takes_a_dead_familys_name_cannot_hide_its_death)
+{
+    open_and_borrow_orders();
+    require(close(orders) == 0);
+    end_offspring();
+    int squatter = socket(AF_UNIX, SOCK_DGRAM, 0);
+    assert_eventually(bind(squatter, (struct sockaddr *)&address, address_size) == 0);
+    require(shutdown(squatter, SHUT_RD) == 0);
+    assert_dead();
+}
+
 static unsigned count_ways_to_write(const char *name)
 {
     struct mapping pages = find_mapping(getpid(), name);

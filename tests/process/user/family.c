@@ -198,7 +198,7 @@ TEST(a_family_with_no_copy_left_says_so_at_once)
         for_helpers_but(0, end);
         REFUSED(EOWNERDEAD, get);
         assert_error_mentions("no copy of the vault is left");
-        assert_fails(EOWNERDEAD, privcall_checkpoint(vault));
+        assert_fails(EOWNERDEAD, privcall_checkpoint(vault, privcall_restarts(vault)));
     }
 }
 
@@ -207,7 +207,7 @@ TEST(a_checkpoint_that_fails_does_not_leave_the_older_state_to_come_back)
     open_with(PRIVCALL_RESTART, 0);
     ASK(set, 6);
     forbid_processes(helper_pid());
-    assert_fails(EAGAIN, privcall_checkpoint(vault));
+    assert_fails(EAGAIN, privcall_checkpoint(vault, privcall_restarts(vault)));
     REFUSED(EOWNERDEAD, crash, BY_SEGV, 0);
     assert_dead();
 }
@@ -221,4 +221,34 @@ TEST(a_time_out_ends_a_childs_helper_that_spins)
         assert_eventually(has_ended(helper));
         assert_int_equal(ASK(get), 5);
     }
+}
+
+TEST(a_checkpoint_whose_copy_dies_does_not_leave_the_older_state_either)
+{
+    open_with(PRIVCALL_RESTART, 0);
+    ASK(fail_in_copies, false);
+    assert_fails(EAGAIN, privcall_checkpoint(vault, 0));
+    REFUSED(EOWNERDEAD, crash, BY_SEGV, 0);
+    assert_dead();
+}
+
+TEST(a_short_time_out_does_not_take_an_idle_copy_for_dead)
+{
+    open_with(PRIVCALL_STATELESS, 300);
+    pid_t parents = helper_pid();
+
+    sleep_ms(PC_FAMILY_LOOK_MS * 3 / 2); /* until it looks no more often than it must */
+    IN_CHILD () {
+        for_helpers_but(parents, end);
+        assert_int_equal(ASK(get), 5);
+    }
+}
+
+TEST(a_copy_whose_fork_handler_hangs_ends_after_the_time_out)
+{
+    mark_offspring();
+    open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS, .timeout_ms = 500));
+    ASK(fail_in_copies, true);
+    assert_fails(ETIMEDOUT, privcall_lock(vault));
+    assert_eventually(count_helpers() == 1);
 }

@@ -187,3 +187,13 @@ PRIVCALL_DEFINE(crash_at_exit)
 {
     return atexit(abort_exit) == 0 ? 0 : -ENOMEM;
 }
+
+static void hang(void)
+{
+    pass_time(UINT32_MAX);
+}
+
+PRIVCALL_DEFINE(fail_in_copies, bool, by_hanging)
+{
+    return -pthread_atfork(NULL, NULL, by_hanging ? hang : abort_exit);
+}

@@ -147,10 +147,14 @@ static int place_order(const struct pc_family *family, struct pc_instance *own,
     const struct pc_post order = {&family->orders,        NULL,          family->token,
                                   {&nonce, sizeof nonce}, ties->helpers, PC_TIE_COUNT};
 
+    /* Silence then counts as the family's end, so every copy must have had time to look. */
+    if (count_standbys(family) == 0 && deadline.timeout_ms < 3 * PC_FAMILY_LOOK_MS)
+        deadline.timeout_ms = 3 * PC_FAMILY_LOOK_MS;
     if (getentropy(&nonce, sizeof nonce) != 0)
         return pc_fail_errno(errno, "process: cannot get random bytes");
     int err = pc_mailbox_post(&order, &deadline);
-    if (err == -ECONNREFUSED || err == -EPERM)
+    /* The name is free, or a stranger has it and takes no messages. */
+    if (err == -ECONNREFUSED || err == -EPERM || err == -EPIPE || err == -ECONNRESET)
         return fail_gone();
     if (err == -ENETUNREACH)
         return -EOWNERDEAD;

@@ -8,7 +8,8 @@
 #include <sched.h>
 
 #define SPINS_PER_CLOCK_READ 64
-#define RETRY_LOCK_NS        100000
+#define SHORTEST_REST_NS     50000
+#define LONGEST_REST_NS      20000000
 
 static inline bool is_answered(struct pc_slot *slot)
 {
@@ -144,11 +145,14 @@ int pc_handoff_integers(struct privcall_vault *vault, int64_t *result, uint32_t 
 /* The thread that has the slot may be waiting for a stopped helper, with no deadline. */
 static int take_control(struct pc_instance *helper, struct pc_deadline *deadline)
 {
-    while (pthread_mutex_trylock(&helper->control) != 0) {
+    if (deadline->timeout_ms == 0)
+        return -pthread_mutex_lock(&helper->control);
+    for (long rest_ns = SHORTEST_REST_NS; pthread_mutex_trylock(&helper->control) != 0;
+         rest_ns *= rest_ns < LONGEST_REST_NS ? 2 : 1) {
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
         /* nanosleep() would be a cancellation point. */
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = RETRY_LOCK_NS}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = rest_ns}, NULL);
     }
     return 0;
 }

@@ -213,7 +213,9 @@ static struct pc_lane *find_sleeper(struct pc_instance *helper, struct pc_lane *
     }
     if (lane != NULL)
         return lane;
-    if (!helper->spares_threads || !__libc_single_threaded)
+    if (helper->spares_threads && __libc_single_threaded)
+        lane = find(helper, held, &(struct wish){.place = PC_PLACE_UNSET});
+    else
         lane = find_unplaced(helper, held);
     if (lane == NULL && ensure_thread(helper, held))
         lane = held;

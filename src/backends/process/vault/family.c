@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define SHORTEST_REST_NS (10ULL * PC_NS_PER_MS)
-#define LONGEST_REST_NS  PC_NS_PER_S
+#define LONGEST_REST_NS  ((uint64_t)PC_FAMILY_LOOK_MS * PC_NS_PER_MS)
 
 static int orders = -1;
 static struct pc_receipt *receipts;

@@ -20,10 +20,18 @@
 #define ORDER_PATIENCE_MS 50
 
 pid_t __real_fork(void);
+__typeof__(pthread_atfork) __real_pthread_atfork;
 
 static int ties[PC_TIE_COUNT];
 static bool may_swap;
 static bool is_closing;
+static atomic_bool has_fork_handlers; /* the user's */
+
+int __wrap_pthread_atfork(void (*before)(void), void (*in_source)(void), void (*in_copy)(void))
+{
+    has_fork_handlers = true;
+    return __real_pthread_atfork(before, in_source, in_copy);
+}
 
 static void send_report(enum pc_start_step step, int error, uint64_t detail)
 {
@@ -48,8 +56,8 @@ static void tie_to_program(void)
     require(PC_START_CHANNEL, pc_ties_map_channel(ties[PC_TIE_CHANNEL]));
     require(PC_START_CHANNEL, pc_ties_open_mailbox(ties[PC_TIE_MAILBOX]));
     require(PC_START_LIFELINE, pc_ties_open_lifeline(ties[PC_TIE_LIFELINE]));
-    /* A copy in a family wakes now and then anyway, and so saves a thread. */
-    if (!pc_family_exists())
+    /* In a family this thread looks at the lifeline itself, unless a handler could hold it up. */
+    if (!pc_family_exists() || has_fork_handlers)
         require(PC_START_LIFELINE, pc_ties_watch_lifeline());
 }
 
@@ -62,7 +70,8 @@ static void announce_ready(void)
     send_report(PC_START_READY, 0, (uint64_t)syscall(SYS_getpid));
 }
 
-/* The first fork handler, so that the user's own run in a copy that is locked and tied. */
+/* The first fork handler, so that the user's own run in a copy that is locked and ends with its
+ * program. */
 static void begin_copy(void)
 {
     require(PC_START_LOCK, pc_memory_lock(may_swap));
@@ -90,7 +99,7 @@ static void start(void)
     may_swap = pc_channel->may_swap != 0;
     require(PC_START_LOCK, pc_memory_lock(may_swap));
     require(PC_START_LOCK, pc_memory_lock_future());
-    require(PC_START_THREAD, pthread_atfork(NULL, NULL, begin_copy));
+    require(PC_START_THREAD, __real_pthread_atfork(NULL, NULL, begin_copy));
 }
 
 static void finish(void)

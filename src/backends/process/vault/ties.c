@@ -107,6 +107,8 @@ __attribute__((no_stack_protector)) static int end_with_the_program(void *unused
     (void)unused;
     while (PC_KERNEL(SYS_flock, PC_FD_LIFELINE, LOCK_EX) == -EINTR)
         continue;
+    if (pc_channel->is_standby != 0) /* its first thread is about to wipe it */
+        PC_KERNEL(SYS_nanosleep, &(struct timespec){.tv_sec = 3 * PC_FAMILY_LOOK_MS / 1000});
     PC_KERNEL(SYS_exit_group, 0);
     __builtin_unreachable();
 }
