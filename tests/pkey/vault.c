@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #define MARKER 0x5ec2e75ec2e75ec2
 
@@ -102,6 +103,20 @@ PRIVCALL_DEFINE(count_sound_blocks)
         count += blocks[i].bytes[0] == (unsigned char)(i + 1) &&
                  blocks[i].bytes[blocks[i].size - 1] == (unsigned char)(i + 1);
     return count;
+}
+
+/* The system call is trapped, so a signal's frame lands on that stack. */
+PRIVCALL_DEFINE(call_kernel_on, uint64_t, stack)
+{
+    long result = SYS_getppid;
+
+#ifdef __x86_64__ /* the other flavour is built, but never run */
+    __asm__ volatile("xchg %1, %%rsp; syscall; xchg %1, %%rsp"
+                     : "+a"(result), "+d"(stack)
+                     :
+                     : "rcx", "r11", "memory");
+#endif
+    return stack != 0 ? result : -EINVAL;
 }
 
 /* Leaves the heap as a burst of calls does: free and dirty, between blocks and above the last. */

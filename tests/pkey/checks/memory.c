@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/wait.h>
 
 #define GIB        ((size_t)1 << 30)
 #define CHECK_SIZE (64 * MIB) /* what Argon2 usually takes */
@@ -91,6 +92,19 @@ TEST(the_far_end_of_the_arena_is_guarded_and_what_follows_it_is_not)
 
     char *elsewhere = mmap(page - GIB, PC_PAGE, PROT_READ, flags, -1, 0);
     require(elsewhere != MAP_FAILED && elsewhere != page - GIB);
+}
+
+/* The gate ends the process with SIGILL. The program's side would fault with SIGSEGV. */
+TEST(a_signal_frame_in_the_far_heap_is_never_given_to_the_program)
+{
+    int64_t block;
+    pid_t child;
+
+    open_keyed();
+    assert_ok(keyed_map(vault, &block, 64 * KIB));
+    IN_BACKGROUND (child)
+        assert_ok(keyed_call_kernel_on(vault, NULL, (uint64_t)block + 64 * KIB));
+    assert_int_equal(WTERMSIG(wait_status(child)), SIGILL);
 }
 
 TEST(a_vaults_mappings_behave_as_on_linux_in_each_copy)

@@ -4,6 +4,7 @@
 
 #include <asm/ldt.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -203,4 +204,11 @@ TEST(a_process_vault_works_whether_it_opens_before_or_after)
         assert_int_equal(answer, 43);
         privcall_close(vaults[i]);
     }
+}
+
+TEST(the_default_is_mprotect_inside_the_machine_which_has_no_keys)
+{
+    make(PRIVCALL_REGION_SECRET);
+    require(unsetenv("PRIVCALL_REGION_BACKEND") == 0);
+    assert_string_equal(privcall_region_backend(make(PRIVCALL_REGION_SECRET).region), "mprotect");
 }
