@@ -16,8 +16,9 @@
  *
  *   orders    a socket like a mailbox, which every copy inherits. Whichever copy reads an order
  *             makes a new one. The name is taken for as long as any copy lives.
- *   receipts  a memfd that only the copies can write. Anyone may take the name once all are dead,
- *             so a program trusts a new copy only if it finds its order's random nonce there.
+ *   receipts  a memfd with struct pc_receipts, which only the copies can write. Anyone may take
+ *             the name once all are dead, so a program trusts a new copy only if it finds its
+ *             order's random nonce there.
  */
 #ifndef PC_ABI_PROCESS_H
 #define PC_ABI_PROCESS_H
@@ -111,6 +112,14 @@ struct pc_order {
 struct pc_receipt {
     _Atomic uint64_t nonce;
     _Atomic uint64_t error; /* the errno of a fork that failed, or 0 */
+};
+
+#define PC_MAX_SPARES 8
+
+/* A spare is a copy whose process has ended. It takes the next order itself, which saves a fork. */
+struct pc_receipts {
+    struct pc_receipt of_order[PC_RECEIPT_COUNT];
+    _Atomic uint64_t spare_until_ns[PC_MAX_SPARES]; /* on CLOCK_MONOTONIC */
 };
 
 enum pc_start_step {

@@ -93,6 +93,28 @@ TEST(a_child_gets_a_helper_of_two_threads_and_only_at_its_first_call)
     assert_eventually(count_helpers() == 0);
 }
 
+TEST(a_child_takes_over_the_helper_of_one_that_has_just_ended)
+{
+    pid_t *helpers = shared_memory(20 * sizeof *helpers);
+    bool was_reused = false;
+
+    open_with(PRIVCALL_STATELESS, 0);
+    for (int i = 0; i < 20 && !was_reused; i++) {
+        IN_CHILD () {
+            helpers[i] = helper_pid();
+            assert_int_equal(ASK(file_checksum, file_holding("a", 1)), checksum_of("a", 1));
+            call_side_by_side();
+            if (i != 0 && helpers[i] == helpers[i - 1]) {
+                REFUSED(EOWNERDEAD, crash, BY_SEGV, 0);
+                assert_error_mentions("SIGSEGV");
+            }
+        }
+        was_reused = i != 0 && helpers[i] == helpers[i - 1];
+        sleep_ms(200);
+    }
+    assert_true(was_reused);
+}
+
 TEST(standbys_live_as_long_as_any_child_and_no_longer)
 {
     atomic_bool *is_closed = shared_memory(sizeof *is_closed);

@@ -13,7 +13,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-#define RECEIPTS_SIZE (PC_RECEIPT_COUNT * sizeof(struct pc_receipt))
 /* A copy may be killed with an order in hand, and a receipt overwritten by a later one. */
 #define TRIES     3
 #define TRY_AGAIN 1
@@ -21,7 +20,7 @@
 struct pc_family {
     struct pc_mailbox orders;
     uint32_t token[PC_TOKEN_WORDS];
-    const struct pc_receipt *receipts;
+    const struct pc_receipts *receipts;
     struct pc_instance *standbys[PC_FAMILY_STANDBYS];
     uint32_t timeout_ms;
     bool knows_pids; /* this process is in the helpers' pid namespace */
@@ -33,7 +32,7 @@ static void leave(struct pc_family *family)
         if (family->standbys[i] != NULL)
             pc_ties_destroy(family->standbys[i], true);
     if (family->receipts != NULL)
-        munmap((void *)family->receipts, RECEIPTS_SIZE);
+        munmap((void *)family->receipts, sizeof *family->receipts);
     munmap(family, sizeof *family);
 }
 
@@ -54,7 +53,7 @@ static int hand_over(struct pc_family *family, struct pc_instance *helper, int o
         return pc_fail_errno(-found.outcome, "process: the helper cannot set up its memory");
 
     void *pages = fcntl(receipts, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) == 0
-                      ? mmap(NULL, RECEIPTS_SIZE, PROT_READ, MAP_SHARED, receipts, 0)
+                      ? mmap(NULL, sizeof *family->receipts, PROT_READ, MAP_SHARED, receipts, 0)
                       : MAP_FAILED;
     if (pages == MAP_FAILED)
         return pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
@@ -67,7 +66,7 @@ static int connect_family(struct pc_family *family, struct pc_instance *helper)
     int orders = pc_mailbox_create(&family->orders, family->token, sizeof(struct pc_order));
     if (orders < 0)
         return orders;
-    int receipts = pc_memfd_create("privcall-receipts", 0, RECEIPTS_SIZE);
+    int receipts = pc_memfd_create("privcall-receipts", 0, sizeof *family->receipts);
     int err = receipts < 0 ? receipts : hand_over(family, helper, orders, receipts);
     if (receipts >= 0)
         close(receipts);
@@ -123,7 +122,7 @@ static int fail_gone(void)
 /* Whoever answered without a receipt may be an impostor, so not even its error is believed. */
 static int judge(const struct pc_family *family, uint64_t nonce, int err, uint32_t waited_ms)
 {
-    const struct pc_receipt *receipt = &family->receipts[nonce % PC_RECEIPT_COUNT];
+    const struct pc_receipt *receipt = &family->receipts->of_order[nonce % PC_RECEIPT_COUNT];
     int fork_error = (int)atomic_load(&receipt->error);
     bool is_genuine = atomic_load(&receipt->nonce) == nonce;
 

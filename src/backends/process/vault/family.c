@@ -18,8 +18,11 @@
 #define SHORTEST_REST_NS (10ULL * PC_NS_PER_MS)
 #define LONGEST_REST_NS  ((uint64_t)PC_FAMILY_LOOK_MS * PC_NS_PER_MS)
 
+/* How long a standby leaves an order to the spares. */
+#define SPARES_TURN_NS (3ULL * PC_NS_PER_MS)
+
 static int orders = -1;
-static struct pc_receipt *receipts;
+static struct pc_receipts *receipts;
 static uint64_t next_look_ns;
 static uint64_t rest_ns;
 
@@ -30,8 +33,7 @@ int pc_family_found(void)
     if (pc_mailbox_take(PC_CONTROL, fds, 2) != 0)
         return EPROTO;
     errno = EEXIST;
-    void *pages =
-        orders < 0 ? pc_ties_map_shared(fds[1], PC_RECEIPT_COUNT * sizeof *receipts) : MAP_FAILED;
+    void *pages = orders < 0 ? pc_ties_map_shared(fds[1], sizeof *receipts) : MAP_FAILED;
     int err = pages == MAP_FAILED ? errno : 0;
     close(fds[1]);
     if (err != 0) {
@@ -61,7 +63,12 @@ bool pc_family_is_time_to_look(void)
 
 void pc_family_look_at_once(void)
 {
-    next_look_ns = pc_now_ns();
+    uint64_t now = pc_now_ns();
+
+    next_look_ns = now;
+    for (size_t i = 0; pc_family_exists() && i < PC_MAX_SPARES; i++)
+        if (atomic_load(&receipts->spare_until_ns[i]) > now)
+            next_look_ns = now + SPARES_TURN_NS;
 }
 
 void pc_family_look_soon(void)
@@ -92,8 +99,37 @@ struct pc_receipt *pc_family_take_order(int ties[PC_TIE_COUNT])
         return NULL;
     }
     memcpy(ties, delivery.fds, PC_TIE_COUNT * sizeof *ties);
-    struct pc_receipt *receipt = &receipts[order.nonce % PC_RECEIPT_COUNT];
+    struct pc_receipt *receipt = &receipts->of_order[order.nonce % PC_RECEIPT_COUNT];
     atomic_store(&receipt->error, 0);
     atomic_store(&receipt->nonce, order.nonce);
     return receipt;
+}
+
+/* A place lapses by itself, since a spare can be killed. */
+static _Atomic uint64_t *take_spares_place(uint64_t now, uint64_t until)
+{
+    for (size_t i = 0; i < PC_MAX_SPARES; i++) {
+        _Atomic uint64_t *place = &receipts->spare_until_ns[i];
+        uint64_t taken_until = atomic_load(place);
+        if (taken_until <= now && atomic_compare_exchange_strong(place, &taken_until, until))
+            return place;
+    }
+    return NULL;
+}
+
+bool pc_family_await_order(int ties[PC_TIE_COUNT])
+{
+    uint64_t now = pc_now_ns();
+    uint64_t until = now + LONGEST_REST_NS;
+    _Atomic uint64_t *place = take_spares_place(now, until);
+
+    for (; place != NULL && now < until; now = pc_now_ns()) {
+        int left_ms = (int)((until - now) / PC_NS_PER_MS) + 1;
+        if (poll(&(struct pollfd){.fd = orders, .events = POLLIN}, 1, left_ms) > 0 &&
+            pc_family_take_order(ties) != NULL) {
+            atomic_compare_exchange_strong(place, &until, 0);
+            return true;
+        }
+    }
+    return false;
 }

@@ -15,6 +15,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* Past this, an order is left for another copy, and calls that were held up go on. */
 #define ORDER_PATIENCE_MS 50
@@ -161,17 +162,29 @@ static void meet_order(void)
         close_ties();
 }
 
+/* Returns only if this copy has found another process to serve. */
+static void leave_program(void)
+{
+    if (!pc_workers_hold(0))
+        _exit(0);
+    pc_workers_stop();
+    /* No process can tell that it is the last to use a standby, so none closes it. */
+    if (pc_channel->is_standby != 0)
+        pc_memory_wipe_and_exit();
+    if (pc_ties_is_watching() || !pc_family_await_order(ties))
+        _exit(0);
+    munmap(pc_channel, sizeof *pc_channel);
+    pc_mailbox_forget();
+    pc_family_look_soon();
+    tie_to_program();
+    announce_ready();
+}
+
 static void look_at_family(void)
 {
-    if (pc_ties_program_has_let_go()) {
-        /* No process can tell that it is the last to use a standby, so none closes it. */
-        if (pc_channel->is_standby != 0 && pc_workers_hold(0)) {
-            pc_workers_stop();
-            pc_memory_wipe_and_exit();
-        }
-        _exit(0);
-    }
-    if (pc_family_has_order())
+    if (pc_ties_program_has_let_go())
+        leave_program();
+    else if (pc_family_has_order())
         meet_order();
 }
 

@@ -36,7 +36,7 @@ static struct lasting *lasting;
 
 static int map_lasting(void)
 {
-    if (lasting != NULL) /* the source's, in a copy */
+    if (lasting != NULL) /* the source's, or this copy's for an earlier process */
         munmap(lasting, sizeof *lasting);
     lasting =
         mmap(NULL, sizeof *lasting, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -59,7 +59,11 @@ void *pc_ties_map_shared(int fd, size_t size)
         errno = EPROTO;
         return MAP_FAILED;
     }
-    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    /* In two steps, or all of it would count against the limit where new pages are locked. */
+    void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED || munlock(page, 1) != 0)
+        return MAP_FAILED;
+    return mremap(page, 1, size, MREMAP_MAYMOVE);
 }
 
 int pc_ties_map_channel(int fd)
@@ -138,6 +142,11 @@ int pc_ties_watch_lifeline(void)
         return errno;
     lasting->is_watching = true;
     return 0;
+}
+
+bool pc_ties_is_watching(void)
+{
+    return lasting->is_watching;
 }
 
 bool pc_ties_program_has_let_go(void)

@@ -20,6 +20,7 @@ int pc_ties_open_lifeline(int fd);
 
 /* Has a thread end the helper as soon as the program lets go. Gives 0 or an errno. */
 int pc_ties_watch_lifeline(void);
+bool pc_ties_is_watching(void);
 bool pc_ties_program_has_let_go(void);
 
 /* On the first thread: has the kernel ring the slot's bell when the helper ends. */
