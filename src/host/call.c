@@ -166,12 +166,21 @@ __attribute__((noinline)) static int call_without_result(struct privcall_vault *
     return err;
 }
 
+/* It takes the arguments where privcall_invoke has them, so the common way moves no register. */
+__attribute__((noinline)) static int invoke_with_null(struct privcall_vault *vault, int64_t *result,
+                                                      uint32_t number, const uint64_t *words,
+                                                      size_t word_count,
+                                                      const struct privcall_image *image)
+{
+    if (vault != NULL)
+        return call_without_result(vault, number, words, word_count, image);
+    return check_and_call(vault, result, number, words, word_count, image);
+}
+
 int privcall_invoke(struct privcall_vault *vault, int64_t *result, uint32_t number,
                     const uint64_t *words, size_t word_count, const struct privcall_image *image)
 {
     if (PC_LIKELY(vault != NULL && result != NULL))
         return vault->invoke(vault, result, number, words, word_count, image);
-    if (vault != NULL)
-        return call_without_result(vault, number, words, word_count, image);
-    return check_and_call(vault, result, number, words, word_count, image);
+    return invoke_with_null(vault, result, number, words, word_count, image);
 }
