@@ -40,6 +40,8 @@ static int run(struct privcall_vault *vault, struct pc_request *request)
         err = pc_request_run(request, vault, lane);
         bool may_lack_standby = err == 0 && pc_standby_may_be_lost(vault);
         pc_lane_release(&vault->lanes, lane);
+        if (!vault->was_called)
+            vault->was_called = true;
         if (may_lack_standby)
             pc_standby_mend(vault);
         if (err != PC_DEAD_ALREADY)

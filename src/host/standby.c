@@ -138,6 +138,18 @@ static int replace_active(struct privcall_vault *vault)
     return err;
 }
 
+/* A server's master loads its keys and then only forks. It gets a copy again at its next call. */
+static void close_idle_copy(struct privcall_vault *vault)
+{
+    if (atomic_exchange(&vault->was_called, false) || vault->family == NULL ||
+        vault->instances.active == NULL || !__libc_single_threaded)
+        return;
+    vault->routine_count = 0;
+    vault->usable_lanes = 0;
+    vault->backend->close(vault->instances.active);
+    vault->instances.active = NULL;
+}
+
 static int prepare_for_child(struct privcall_vault *vault)
 {
     struct pc_instance *active = vault->instances.active;
@@ -151,7 +163,11 @@ static int prepare_for_child(struct privcall_vault *vault)
                        : vault->instances.standby != NULL && is_known_dead(vault, active))
         err = replace_active(vault);
     /* A child of a family has no copy of its own, and should outlive the loss of one standby. */
-    return err != 0 ? err : keep_standbys(vault, PC_FAMILY_STANDBYS);
+    if (err == 0)
+        err = keep_standbys(vault, PC_FAMILY_STANDBYS);
+    if (err == 0)
+        close_idle_copy(vault);
+    return err;
 }
 
 void pc_standby_mend_before_fork(struct privcall_vault *vault)

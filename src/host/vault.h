@@ -37,6 +37,7 @@ struct privcall_vault {
     struct pc_instances instances;      /* changed only while the lanes are paused */
     struct pc_instances for_child;      /* during a fork */
     _Atomic(struct pc_family *) family; /* takes the place of instances.standby and for_child */
+    atomic_bool was_called;             /* since the last fork */
     bool child_starts_from_standby;
     bool is_forking;
     bool is_closed;

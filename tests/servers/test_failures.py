@@ -198,12 +198,14 @@ def test_a_worker_recovers_after_every_helper_was_stopped_for_several_time_outs(
         assert server.workers() == workers
 
 
-def test_four_nginx_workers_take_at_most_four_tasks_each(make_site):
+@pytest.mark.parametrize("daemon", ["on", "off"])
+def test_four_nginx_workers_take_at_most_four_tasks_each(make_site, daemon):
     def tasks():
         return sum(len(process.read_threads("stat")) for process in server.family.members())
 
     server = Nginx(make_site())
     server.worker_count = 4
+    server.launch_options = ["-g", f"daemon {daemon};"]
     with server:
         wait_for(lambda: tasks() == 1 + 4 + 2, "the master, idle workers and the standbys alone")
         for worker in server.workers():

@@ -26,9 +26,9 @@ static void open_and_borrow_orders(void)
     mark_offspring();
     open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS));
     assert_ok(privcall_lock(vault));
-    helper = helper_pid();
     IN_CHILD () { /* for the second standby */
     }
+    helper = helper_pid();
     for (const pid_t *pid = offspring(); *pid; pid++) {
         require(kill(*pid, SIGSTOP) == 0);
         assert_eventually(status_of(*pid, "State")[0] == 'T');

@@ -80,17 +80,33 @@ TEST(a_child_gets_a_helper_of_two_threads_and_only_at_its_first_call)
     open_with(PRIVCALL_STATELESS, 0);
     pid_t parents = helper_pid();
 
-    for (int round = 0; round < 3; round++) {
-        IN_CHILD () {
-            assert_int_equal(count_helpers(), 1 + STANDBYS);
-            assert_int_not_equal(helper_pid(), parents);
-            assert_int_equal(count_helpers(), 2 + STANDBYS);
-            assert_int_equal(count_entries(proc_path(helper_pid(), "task")), 2);
-        }
-        assert_eventually(count_helpers() == 1 + STANDBYS);
+    IN_CHILD () {
+        assert_int_equal(count_helpers(), 1 + STANDBYS);
+        assert_int_not_equal(helper_pid(), parents);
+        assert_int_equal(count_helpers(), 2 + STANDBYS);
+        assert_int_equal(count_entries(proc_path(helper_pid(), "task")), 2);
     }
+    assert_eventually(count_helpers() == 1 + STANDBYS);
     close_vault();
     assert_eventually(count_helpers() == 0);
+}
+
+TEST(a_process_that_only_forks_gives_up_its_helper_until_its_next_call)
+{
+    open_with(PRIVCALL_STATELESS, 0);
+    pid_t first = helper_pid();
+
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(helper_pid(), first);
+        IN_CHILD () {
+        }
+    }
+    IN_CHILD () {
+    }
+    assert_eventually(has_ended(first));
+    assert_int_equal(count_helpers(), STANDBYS);
+    assert_int_equal(ASK(get), 5);
+    assert_int_equal(privcall_restarts(vault), 0);
 }
 
 TEST(a_child_takes_over_the_helper_of_one_that_has_just_ended)
@@ -191,26 +207,26 @@ TEST(a_child_recovers_from_a_shortage_of_processes)
     }
 }
 
-static void assert_outlives_each_helper_by_forking_alone(void)
+static void assert_outlives_each_helper_by_forking_alone(size_t most)
 {
-    for (int round = 0; round < 6; round++) {
+    for (int round = 0; round < 4; round++) {
         end(offspring()[0]);
         IN_CHILD ()
             assert_int_equal(ASK(get), 5);
-        assert_eventually(count_helpers() <= 1 + STANDBYS);
+        assert_eventually(count_helpers() <= most);
     }
 }
 
 TEST(a_process_that_only_forks_replaces_a_lost_standby)
 {
     open_with(PRIVCALL_STATELESS, 0);
-    assert_outlives_each_helper_by_forking_alone();
+    assert_outlives_each_helper_by_forking_alone(1 + STANDBYS);
 }
 
 TEST(a_process_that_only_forks_restarts_its_vault)
 {
     open_with(PRIVCALL_RESTART, 0);
-    assert_outlives_each_helper_by_forking_alone();
+    assert_outlives_each_helper_by_forking_alone(2);
 }
 
 TEST(a_family_with_no_copy_left_says_so_at_once)
