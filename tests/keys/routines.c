@@ -104,6 +104,24 @@ static int64_t forget(const struct sealed *key)
     return remaining;
 }
 
+TEST(oaep_takes_no_null_digest)
+{
+    /* The short name of each is "NULL". */
+    static const int nids[] = {NID_joint_iso_ccitt, NID_ccitt};
+    struct sample sample = make_sample("RSA");
+
+    open_vault(0);
+    struct sealed key = load(&sample);
+    for (size_t i = 0; i < COUNT(nids); i++) {
+        struct pc_scheme scheme = {RSA_PKCS1_OAEP_PADDING, .digest = nids[i],
+                                   .mask_digest = NID_sha256};
+        assert_int_equal(decrypt(&key, scheme, digest), PC_KEY_BAD_SCHEME);
+        scheme = (struct pc_scheme){RSA_PKCS1_OAEP_PADDING, .digest = NID_sha256,
+                                    .mask_digest = nids[i]};
+        assert_int_equal(decrypt(&key, scheme, digest), PC_KEY_BAD_SCHEME);
+    }
+}
+
 TEST(there_is_no_raw_rsa)
 {
     struct sample sample = make_sample("RSA");

@@ -43,7 +43,7 @@ static const OSSL_PARAM *find_taken(struct pc_operation *operation, const OSSL_P
 {
     const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, name);
 
-    return param != NULL && pc_operation_takes(operation, name) ? param : NULL;
+    return param != NULL && pc_operation_lists(operation, name) ? param : NULL;
 }
 
 /* For parameters that the plain context has accepted. */
@@ -61,12 +61,19 @@ static bool note_params(struct pc_operation *operation, const OSSL_PARAM params[
            pc_operation_refuse(operation, PC_PARAM_CONTEXT_STRING);
 }
 
-static int set_params(void *context, const OSSL_PARAM params[])
+static bool set_and_note(struct pc_operation *operation, const OSSL_PARAM params[])
 {
-    struct pc_operation *operation = context;
-
     return pc_operation_set_params(operation, params) &&
            (!operation->is_private || note_params(operation, params));
+}
+
+/* The instance goes first and alone, since the plain context keeps it even if the rest fails. */
+static int set_params(void *context, const OSSL_PARAM params[])
+{
+    const OSSL_PARAM *instance = find_taken(context, params, PC_PARAM_INSTANCE);
+
+    return (instance == NULL || set_and_note(context, (OSSL_PARAM[]){*instance, OSSL_PARAM_END})) &&
+           set_and_note(context, params);
 }
 
 static int start_signing_hash(void *context, void *slot, const OSSL_PARAM params[])

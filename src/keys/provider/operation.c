@@ -132,7 +132,7 @@ static bool understands(struct pc_operation *operation, const OSSL_PARAM params[
 {
     for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
         if (operation->is_private && !is_among(operation->kind->understood, param->key) &&
-            pc_operation_takes(operation, param->key))
+            pc_operation_lists(operation, param->key))
             return pc_operation_refuse(operation, param->key);
     return true;
 }
@@ -226,7 +226,7 @@ const OSSL_PARAM *pc_operation_settable_params(void *context, void *provider)
     return list != NULL ? list(operation->plain, operation->plain_provider) : NULL;
 }
 
-bool pc_operation_takes(struct pc_operation *operation, const char *param_name)
+bool pc_operation_lists(struct pc_operation *operation, const char *param_name)
 {
     return OSSL_PARAM_locate_const(pc_operation_settable_params(operation, NULL), param_name) !=
            NULL;

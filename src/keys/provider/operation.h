@@ -76,7 +76,7 @@ int pc_operation_get_params(void *context, OSSL_PARAM params[]);
 int pc_operation_set_params(void *context, const OSSL_PARAM params[]);
 const OSSL_PARAM *pc_operation_gettable_params(void *context, void *provider);
 const OSSL_PARAM *pc_operation_settable_params(void *context, void *provider);
-bool pc_operation_takes(struct pc_operation *operation, const char *param_name);
+bool pc_operation_lists(struct pc_operation *operation, const char *param_name);
 
 /* These raise an error when they fail. An empty name gives NID_undef. */
 bool pc_operation_find_digest(const struct pc_operation *operation, const char *name, int32_t *nid);

@@ -107,7 +107,7 @@ static bool compute_r(const EC_GROUP *group, const BIGNUM *k, BIGNUM *r, BN_CTX 
     return is_done && !BN_is_zero(r);
 }
 
-/* s = (b h + b x r) / (b k), for a random b. */
+/* s = (b h + b x r) / (b k), for a random b. `padded` is k + 2^bits, so b 2^bits is taken off. */
 static bool compute_s(const BIGNUM *q, const BIGNUM *x, const BIGNUM *h, const BIGNUM *padded,
                       const BIGNUM *r, BIGNUM *s, BN_CTX *pool)
 {

@@ -9,7 +9,7 @@
 
 #include <openssl/evp.h>
 
-#define PC_EC_MARK       1 /* no key in DER starts with this */
+#define PC_EC_MARK       1 /* starts no key in DER, and is a leading bit for the scalar */
 #define PC_EC_SCALAR_MAX 66
 
 /* What is sealed of an EC key. */

@@ -69,6 +69,19 @@ static enum pc_reason decrypt_as(EVP_PKEY *key, const struct pc_scheme *scheme,
     return reason;
 }
 
+/* With the null digest, OAEP has next to no padding to check, and its mask never ends. */
+static bool is_unset_or_real_digest(int nid)
+{
+    if (nid == NID_undef)
+        return true;
+    const char *name = OBJ_nid2sn(nid);
+    EVP_MD *digest = name != NULL ? EVP_MD_fetch(NULL, name, NULL) : NULL;
+    bool is_real = digest != NULL && EVP_MD_get_size(digest) > 0;
+
+    EVP_MD_free(digest);
+    return is_real;
+}
+
 static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_request *request,
                               struct pc_answer *answer)
 {
@@ -78,6 +91,9 @@ static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_request *request,
 
     if (padding == RSA_NO_PADDING)
         return PC_KEY_RAW_RSA;
+    if (!is_unset_or_real_digest(request->scheme.digest) ||
+        !is_unset_or_real_digest(request->scheme.mask_digest))
+        return PC_KEY_BAD_SCHEME;
     if (padding == RSA_PKCS1_OAEP_PADDING)
         return decrypt_as(key, &request->scheme, request, answer);
     if (padding != RSA_PKCS1_PADDING && padding != RSA_PKCS1_WITH_TLS_PADDING)

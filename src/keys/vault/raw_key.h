@@ -9,7 +9,7 @@
 
 #include <openssl/evp.h>
 
-#define PC_RAW_MARK     2 /* no key in DER starts with this, and no EC key */
+#define PC_RAW_MARK     2 /* neither DER nor a struct pc_ec_key starts with this */
 #define PC_RAW_HALF_MAX 57
 
 struct pc_raw_key {
