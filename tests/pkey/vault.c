@@ -2,6 +2,7 @@
 #include <privcall/vault.h>
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -93,6 +94,46 @@ PRIVCALL_DEFINE(map, size_t, size)
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     return keep(bytes != MAP_FAILED ? bytes : NULL, size);
+}
+
+static unsigned char *reserved;
+
+PRIVCALL_DEFINE(reserve_addresses, size_t, size)
+{
+    void *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (bytes == MAP_FAILED)
+        return -errno;
+    reserved = bytes;
+    return 0;
+}
+
+PRIVCALL_DEFINE(use_reserved_page, size_t, page)
+{
+    unsigned char *bytes = reserved + page * 4096;
+
+    return mprotect(bytes, 4096, PROT_READ | PROT_WRITE) == 0 ? keep(bytes, 4096) : -errno;
+}
+
+static size_t size_before_fork;
+
+static void allocate_before_fork(void)
+{
+    if (size_before_fork != 0 && keep(malloc(size_before_fork), size_before_fork) < 0)
+        abort();
+}
+
+static void register_early(void)
+{
+    pthread_atfork(allocate_before_fork, NULL, NULL);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const early)(void) = register_early;
+
+PRIVCALL_DEFINE(allocate_at_each_fork, size_t, size)
+{
+    size_before_fork = size;
+    return 0;
 }
 
 PRIVCALL_DEFINE(count_sound_blocks)

@@ -215,7 +215,7 @@ static void note_pkey_vault(struct reader *reader, struct mapping *mapping, cons
     if (strstr(line, " " PC_SAFE_GUARD_MAPPING " ") != NULL)
         reader->arena = strtoull(line, NULL, 16);
     if (starts_with(line, "ProtectionKey:") && reader->arena != 0)
-        mapping->is_pkey_vault = mapping->start - reader->arena < PC_GUARDED_SIZE &&
+        mapping->is_pkey_vault = mapping->start - reader->arena < PC_MAX_ARENA_SIZE &&
                                  strtol(strchr(line, ':') + 1, NULL, 10) >= PC_FENCE_KEY;
 }
 

@@ -2,18 +2,18 @@
  * What the library and its guard agree on. The guard is built into the library, so nothing here is
  * stored. C, assembly and the linker script all read it.
  *
- * The arena starts at a multiple of 32 GiB, so that the filter compares upper halves alone. Only
- * the guard may map anything in it. Just its first 4 GiB are reserved, so that the rest counts
- * against a limit on addresses only as it is used. Code that is loaded later lies in a zone below
- * it.
+ * The arena's start and size are multiples of 4 GiB, so that the filter compares upper halves
+ * alone. All of it is reserved for good, and only the guard may map anything in it. Code that is
+ * loaded later lies in a zone below it.
  */
 #ifndef PC_BACKENDS_PKEY_LAYOUT_H
 #define PC_BACKENDS_PKEY_LAYOUT_H
 
 #define PC_PAGE             0x1000
-#define PC_ARENA_ALIGNMENT  0x800000000
-#define PC_GUARDED_SIZE     (PC_AT_COPIES + PC_MAX_COPIES * PC_COPY_SIZE)
-#define PC_RESERVED_SIZE    0x100000000
+#define PC_ARENA_ALIGNMENT  0x800000000 /* keeps its code clear of an ancestor's filter */
+#define PC_ARENA_UNIT       0x100000000
+#define PC_MIN_ARENA_SIZE   0x200000000
+#define PC_MAX_ARENA_SIZE   (PC_ARENA_UNIT + PC_MAX_VAULT_SIZE + PC_MAX_COPIES * PC_MAX_COPY_SIZE)
 #define PC_AT_CONFIG        0x10000 /* after the guard's code; anyone reads, nobody writes */
 #define PC_AT_KEPT          0x20000 /* the guard's variables that a child inherits */
 #define PC_AT_WIPED         0x40000 /* and those that are zero in a child */
@@ -24,11 +24,10 @@
 #define PC_AT_STACKS        0x8000000
 #define PC_AT_STAGING       0x40000000 /* where the guard prepares a mapping */
 #define PC_STAGING_SIZE     0x40000000
-#define PC_AT_VAULT         0xc0000000   /* the running copy */
+#define PC_AT_VAULT         0xc0000000   /* the running copy; the stored ones end the arena */
 #define PC_PROGRAM_SIZE     0x40000000   /* its first part, which has all its code */
-#define PC_VAULT_SIZE       0x8000000000 /* 128 lanes with 2 GiB each, twice over */
-#define PC_AT_COPIES        0x8100000000
-#define PC_COPY_SIZE        0x1000000000
+#define PC_MAX_VAULT_SIZE   0x8000000000 /* 128 lanes with 2 GiB each, twice over */
+#define PC_MAX_COPY_SIZE    0x1000000000
 #define PC_MAX_COPIES       4 /* a standby, a replacement, and two for a child */
 
 /* The filter guards the 8 GiB just below the arena too, so the zone ends that far from it. */
@@ -67,11 +66,12 @@
 #define PC_RECORD_FIRST_NUMBER  0x3010
 
 /* struct pc_guard_config */
-#define PC_CONFIG_INVOKE 0
-#define PC_CONFIG_FINISH 8
-#define PC_CONFIG_WAKE   16
-#define PC_CONFIG_SIGNAL 24
-#define PC_CONFIG_RETRY  32
+#define PC_CONFIG_INVOKE     0
+#define PC_CONFIG_FINISH     8
+#define PC_CONFIG_WAKE       16
+#define PC_CONFIG_SIGNAL     24
+#define PC_CONFIG_RETRY      32
+#define PC_CONFIG_ARENA_SIZE 40
 
 #ifndef __ASSEMBLER__
 
@@ -99,8 +99,10 @@ struct pc_guard_config {
     void (*wake)(void);
     void (*signal)(int, siginfo_t *, void *); /* a signal that came outside the vault */
     void (*retry)(void); /* where it has let go of a lane, since the lanes are paused */
+    size_t arena_size, vault_size, copy_size;
     uintptr_t restorer;
     bool frames_ignore_keys; /* the kernel writes a signal frame whatever PKRU says */
+    bool is_sandboxed; /* by an earlier seccomp filter, which may kill for a rare system call */
 };
 
 /* The first of the guard's variables, which the library sets before it gives them the key. */
@@ -130,11 +132,17 @@ struct pc_notice {
 };
 
 /*
- * Makes a thread leave the vault for a look at its state, and does nothing else. glibc keeps this
- * signal for itself, so no program blocks it.
+ * Makes a thread leave the vault for a look at its state. glibc keeps this signal for itself, so no
+ * program blocks it.
  */
 #define PC_NUDGE_SIGNAL 33
 #define PC_NUDGE_VALUE  0x7063616c6c6e6467
+
+/* In a nudge's si_errno. */
+enum pc_nudge_reason {
+    PC_NUDGE_TO_LOOK = 0,
+    PC_NUDGE_TO_PREPARE, /* once, for each thread that is older than the guard */
+};
 
 #define PC_LAST_SIGNAL        64
 #define PC_SIGNAL_BIT(number) (1ULL << ((number)-1))
@@ -231,9 +239,9 @@ static inline void pc_set_signal_mask(uint64_t mask)
 }
 
 /* Gives 0 or a negative errno. */
-static inline long pc_nudge(long thread)
+static inline long pc_nudge(long thread, enum pc_nudge_reason reason)
 {
-    siginfo_t info = {.si_signo = PC_NUDGE_SIGNAL, .si_code = SI_QUEUE};
+    siginfo_t info = {.si_signo = PC_NUDGE_SIGNAL, .si_errno = reason, .si_code = SI_QUEUE};
 
     info.si_value.sival_ptr = pc_pointer_to(PC_NUDGE_VALUE);
     return PC_KERNEL(SYS_rt_tgsigqueueinfo, PC_KERNEL(SYS_getpid), thread, PC_NUDGE_SIGNAL, &info);

@@ -14,4 +14,7 @@ struct pc_half {
 extern const struct pc_half pc_process_half;
 extern const struct pc_half pc_pkey_half;
 
+/* Starts the half that is in use, unless that is done. */
+void pc_start_half(void);
+
 #endif

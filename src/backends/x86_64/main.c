@@ -6,8 +6,10 @@
 
 static const struct pc_half *half;
 
-static void start(void)
+void pc_start_half(void)
 {
+    if (half != NULL)
+        return;
     half = getauxval(PC_AT_PKEY) != 0 ? &pc_pkey_half : &pc_process_half;
     half->start();
 }
@@ -18,7 +20,8 @@ static void finish(void)
         half->finish();
 }
 
-__attribute__((used, section(".preinit_array"))) static void (*const start_first)(void) = start;
+__attribute__((used,
+               section(".preinit_array"))) static void (*const start_first)(void) = pc_start_half;
 __attribute__((used, section(".fini_array.00000"))) static void (*const finish_last)(void) = finish;
 
 int pc_backend_take_files(struct pc_call *call, int *fds, size_t count)

@@ -17,7 +17,7 @@ static PC_KEPT size_t range_count;
 /* The filter knows the system calls of the first code by address, and later ones by this zone. */
 static bool is_filtered(uintptr_t address, size_t size)
 {
-    return address >= pc_at(0) - PC_ZONE_DISTANCE && address + size < pc_at(PC_RESERVED_SIZE);
+    return address >= pc_at(0) - PC_ZONE_DISTANCE && address + size < pc_at(PC_ARENA_UNIT);
 }
 
 static bool remember(uintptr_t start, uintptr_t end)

@@ -4,8 +4,7 @@
  */
 #include "backends/pkey/guard/guard.h"
 
-/* Then come the control lane's stack from its perch up, and the pages of each run but the omitted.
- */
+/* Then come the control lane's stack from its perch up, and the pages of each run in use. */
 struct stored {
     size_t size;
     size_t header_size;
@@ -21,7 +20,7 @@ static PC_KEPT bool is_bequeathed[PC_MAX_COPIES];
 
 static uintptr_t place_of(long id)
 {
-    return pc_at(PC_AT_COPIES) + (uintptr_t)(id - 1) * PC_COPY_SIZE;
+    return pc_at(pc_config.arena_size) - (uintptr_t)id * pc_config.copy_size;
 }
 
 static struct stored *find(long id)
@@ -46,10 +45,10 @@ static long make_room(size_t size)
 
     while (find(id) != NULL)
         id++;
-    if (id > PC_MAX_COPIES || size > PC_COPY_SIZE)
+    if (id > PC_MAX_COPIES || size > pc_config.copy_size)
         return -ENOMEM;
 
-    long err = pc_map_secret(place_of(id), size);
+    long err = pc_map_secret(place_of(id), size, PC_READ_WRITE);
     if (err != 0)
         return err;
     is_owned[id - 1] = true;
@@ -63,7 +62,7 @@ static size_t stack_size_from(uintptr_t perch)
 
 static size_t stored_size_of(const struct pc_run *run)
 {
-    return (run->state & PC_PAGE_OMITTED) != 0 ? 0 : run->size;
+    return pc_use_of(run) == PC_PAGE_USED ? run->size : 0;
 }
 
 static long store_run(uintptr_t to, const struct pc_run *run)
@@ -91,7 +90,7 @@ long pc_copy_running(struct pc_signal_frame *frame)
                             .step = pc_seats.entries[PC_USE_FRAME],
                             .heap = pc_break};
 
-    for (struct pc_run run = {0}; pc_pages_next_run(&run, PC_VAULT_SIZE); header.run_count++)
+    for (struct pc_run run = {0}; pc_pages_next_run(&run, pc_config.vault_size); header.run_count++)
         header.size += stored_size_of(&run);
     header.header_size = pc_page_up(sizeof header + header.run_count * sizeof(struct pc_run));
     header.size += header.header_size;
@@ -106,7 +105,8 @@ long pc_copy_running(struct pc_signal_frame *frame)
     next += stack_size;
 
     struct pc_run run = {0};
-    for (size_t i = 0; pc_pages_next_run(&run, PC_VAULT_SIZE); i++, next += stored_size_of(&run)) {
+    for (size_t i = 0; pc_pages_next_run(&run, pc_config.vault_size);
+         i++, next += stored_size_of(&run)) {
         stored->runs[i] = run;
         if (store_run(next, &run) != 0) {
             pc_copy_destroy(id);
@@ -163,21 +163,28 @@ long pc_copy_destroy(long id)
     is_owned[id - 1] = is_bequeathed[id - 1] = false;
     if (!is_shared)
         pc_wipe_resident(place_of(id), stored->size);
-    pc_unmap(place_of(id), PC_COPY_SIZE);
+    pc_unmap(place_of(id), pc_config.copy_size);
     pc_vault_unload_if_unused();
     return 0;
+}
+
+static int first_protection_of(const struct pc_run *run)
+{
+    return pc_use_of(run) == PC_PAGE_BLANK ? pc_protection_of(run) : PC_READ_WRITE;
 }
 
 /* Runs that touch are mapped together: a heap can have thousands, between its omitted parts. */
 static long map_runs(const struct stored *stored)
 {
+    const struct pc_run *run = stored->runs, *last = run + stored->run_count;
     long err = 0;
 
-    for (size_t i = 0; i < stored->run_count && err == 0;) {
-        size_t start = stored->runs[i].offset, end = start;
-        for (; i < stored->run_count && stored->runs[i].offset == end; i++)
-            end += stored->runs[i].size;
-        err = pc_heap_take(start, end - start);
+    while (run < last && err == 0) {
+        size_t start = run->offset, end = start;
+        int protection = first_protection_of(run);
+        for (; run < last && run->offset == end && first_protection_of(run) == protection; run++)
+            end += run->size;
+        err = pc_heap_take(start, end - start, protection);
     }
     return err;
 }
@@ -195,7 +202,7 @@ static long restore(const struct stored *stored)
         uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
         pc_copy_unless_blank(address, next, stored_size_of(run));
         next += stored_size_of(run);
-        if (pc_protection_of(run) != PC_READ_WRITE)
+        if (pc_protection_of(run) != first_protection_of(run))
             err = pc_heap_protect(address, run->size, pc_protection_of(run));
     }
     if (err != 0)

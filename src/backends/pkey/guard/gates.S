@@ -226,8 +226,7 @@ function pc_gate_signal
 	lea	.Lheader(%rip), %rcx
 	mov	%rsp, %rax
 	sub	%rcx, %rax
-	shr	$32, %rax
-	cmp	$(PC_GUARDED_SIZE >> 32), %rax
+	cmp	CONFIG(PC_CONFIG_ARENA_SIZE), %rax
 	jb	1f
 	jmp	*CONFIG(PC_CONFIG_SIGNAL)
 1:	xor	%ecx, %ecx

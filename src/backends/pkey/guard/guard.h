@@ -78,7 +78,7 @@ void pc_wipe_resident(uintptr_t address, size_t size); /* for pages that are unm
 void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size);
 bool pc_is_guarded(uintptr_t address, size_t size);
 long pc_map(uintptr_t address, size_t size, int flags);
-long pc_map_secret(uintptr_t address, size_t size);
+long pc_map_secret(uintptr_t address, size_t size, int protection);
 long pc_protect(uintptr_t address, size_t size, int protection);
 long pc_keep_from_swap(uintptr_t address, size_t size);
 long pc_move_staged(uintptr_t address, size_t size);
@@ -90,15 +90,18 @@ long pc_code_add_to_vault(const struct pc_segment *segment);
 long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, uintptr_t target);
 
 /* pages.c: the running copy's own pages. Here and in heap.c, offsets are from PC_AT_VAULT. */
-#define PC_PAGE_OMITTED 4 /* the vault has no use for its contents, so the next copy lacks them */
-#define PC_PAGE_PRIVATE 8 /* with its PROT_READ and PROT_WRITE; 0 is not the copy's own */
+enum pc_page_use {
+    PC_PAGE_BLANK = 4, /* still as it was mapped, and not writable: nothing to copy or wipe */
+    PC_PAGE_USED = 8,
+    PC_PAGE_OMITTED = 12, /* the vault has no use for its contents, so the next copy lacks them */
+};
 struct pc_run {
     size_t offset, size;
-    int state;
+    int state; /* a use, with PROT_READ and PROT_WRITE; 0 is not the copy's own */
 };
 bool pc_pages_have_room(void);                            /* for any one change */
 bool pc_pages_set(size_t offset, size_t size, int state); /* false if there is no room */
-void pc_pages_clear_flag(int flag);
+void pc_pages_end_omission(void);
 /* Goes on from the end of `run` to the next stretch of pages that have one state, other than 0. */
 bool pc_pages_next_run(struct pc_run *run, size_t limit);
 size_t pc_pages_find_free(size_t size, size_t floor); /* the highest place, or 0 */
@@ -108,12 +111,17 @@ static inline int pc_protection_of(const struct pc_run *run)
     return run->state & PC_READ_WRITE;
 }
 
+static inline int pc_use_of(const struct pc_run *run)
+{
+    return run->state & ~PC_READ_WRITE;
+}
+
 /* heap.c */
 struct pc_break {
     size_t start, end;
 };
 extern struct pc_break pc_break;
-long pc_heap_take(size_t offset, size_t size);
+long pc_heap_take(size_t offset, size_t size, int protection);
 long pc_heap_protect(uintptr_t address, size_t size, int protection);
 long pc_heap_map(uintptr_t address, size_t size, int protection, int flags);
 long pc_heap_unmap(uintptr_t address, size_t size);

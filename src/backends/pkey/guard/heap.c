@@ -18,7 +18,8 @@ static bool find_range(uintptr_t address, size_t size, struct pc_run *range)
 {
     uintptr_t offset = address - address_of(0);
 
-    if (offset % PC_PAGE != 0 || offset > PC_VAULT_SIZE || size > PC_VAULT_SIZE - offset)
+    if (offset % PC_PAGE != 0 || offset > pc_config.vault_size ||
+        size > pc_config.vault_size - offset)
         return false;
     *range = (struct pc_run){offset, pc_page_up(size), 0};
     return true;
@@ -36,12 +37,13 @@ static bool find_private_range(uintptr_t address, size_t size, struct pc_run *ra
     return found == range->size;
 }
 
-long pc_heap_take(size_t offset, size_t size)
+long pc_heap_take(size_t offset, size_t size, int protection)
 {
-    long err = pc_pages_have_room() ? pc_map_secret(address_of(offset), size) : -ENOMEM;
+    int use = protection == PC_READ_WRITE ? PC_PAGE_USED : PC_PAGE_BLANK;
+    long err = pc_pages_have_room() ? pc_map_secret(address_of(offset), size, protection) : -ENOMEM;
 
     if (err == 0)
-        pc_pages_set(offset, size, PC_PAGE_PRIVATE | PC_READ_WRITE);
+        pc_pages_set(offset, size, use | protection);
     return err;
 }
 
@@ -51,8 +53,8 @@ static long give_back(size_t offset, size_t size)
         uintptr_t address = address_of(run.offset);
         if (!pc_pages_set(run.offset, run.size, 0))
             return -ENOMEM;
-        if (pc_protection_of(&run) == PC_READ_WRITE ||
-            pc_protect(address, run.size, PC_READ_WRITE) == 0)
+        if (pc_use_of(&run) != PC_PAGE_BLANK && (pc_protection_of(&run) == PC_READ_WRITE ||
+                                                 pc_protect(address, run.size, PC_READ_WRITE) == 0))
             pc_wipe_resident(address, run.size);
         pc_unmap(address, run.size);
     }
@@ -63,20 +65,21 @@ static long give_back(size_t offset, size_t size)
 static void omit(size_t offset, size_t size)
 {
     for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);)
-        pc_pages_set(run.offset, run.size, run.state | PC_PAGE_OMITTED);
+        if (pc_use_of(&run) == PC_PAGE_USED)
+            pc_pages_set(run.offset, run.size, PC_PAGE_OMITTED | pc_protection_of(&run));
 }
 
 void pc_heap_omit_freed(bool is_on)
 {
     omits_freed = is_on;
-    pc_pages_clear_flag(PC_PAGE_OMITTED);
+    pc_pages_end_omission();
 }
 
 /* Whole runs need no room in the list. */
 void pc_heap_release(void)
 {
     pc_heap_omit_freed(false);
-    give_back(0, PC_VAULT_SIZE);
+    give_back(0, pc_config.vault_size);
 }
 
 long pc_heap_unmap(uintptr_t address, size_t size)
@@ -98,7 +101,7 @@ long pc_heap_protect(uintptr_t address, size_t size, int protection)
 
     long err = pc_protect(address, range.size, protection);
     if (err == 0)
-        pc_pages_set(range.offset, range.size, PC_PAGE_PRIVATE | protection);
+        pc_pages_set(range.offset, range.size, PC_PAGE_USED | protection);
     return err;
 }
 
@@ -120,19 +123,17 @@ long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
     if (size == 0)
         return -EINVAL;
     if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0) {
-        if (size > PC_VAULT_SIZE || !find_room(size, &range))
+        if (size > pc_config.vault_size || !find_room(size, &range))
             return -ENOMEM;
     } else if (!find_range(address, size, &range) || range.offset < pc_break.end) {
         return -EINVAL;
     } else if ((flags & MAP_FIXED_NOREPLACE) != 0 && !is_free(range.offset, range.size)) {
         return -EEXIST;
     }
-    if (give_back(range.offset, range.size) != 0 || pc_heap_take(range.offset, range.size) != 0)
+    protection = protection == PROT_WRITE ? PC_READ_WRITE : protection;
+    if (give_back(range.offset, range.size) != 0 ||
+        pc_heap_take(range.offset, range.size, protection) != 0)
         return -ENOMEM;
-    if (pc_heap_protect(address_of(range.offset), range.size, protection) != 0) {
-        give_back(range.offset, range.size);
-        return -ENOMEM;
-    }
     return (long)address_of(range.offset);
 }
 
@@ -184,10 +185,10 @@ long pc_heap_move_break(uintptr_t end)
     size_t wanted = end - address_of(0);
     size_t has = pc_page_up(pc_break.end), needs = pc_page_up(wanted);
 
-    if (wanted < pc_break.start || wanted > PC_VAULT_SIZE)
+    if (wanted < pc_break.start || wanted > pc_config.vault_size)
         return (long)address_of(pc_break.end);
     if (needs > has) {
-        if (is_free(has, needs - has) && pc_heap_take(has, needs - has) == 0)
+        if (is_free(has, needs - has) && pc_heap_take(has, needs - has, PC_READ_WRITE) == 0)
             pc_break.end = wanted;
     } else if (omits_freed) {
         omit(needs, has - needs);

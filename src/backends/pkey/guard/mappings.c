@@ -50,7 +50,10 @@ void pc_wipe_resident(uintptr_t address, size_t size)
 
     for (size_t left = size / PC_PAGE, count; left != 0; left -= count) {
         count = left < WIPE_BATCH ? left : WIPE_BATCH;
-        bool is_known = PC_KERNEL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
+        bool is_known = !pc_config.is_sandboxed &&
+                        PC_KERNEL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
+        if (!is_known) /* one system call costs less than that many faults */
+            PC_TRUSTED(SYS_madvise, address, count * PC_PAGE, MADV_POPULATE_READ);
         for (size_t i = 0; i < count; i++, address += PC_PAGE)
             if (!is_known || (is_resident[i] & 1) != 0)
                 pc_wipe(address, PC_PAGE);
@@ -69,7 +72,7 @@ bool pc_is_guarded(uintptr_t address, size_t size)
 {
     uintptr_t end = pc_page_up(address + size);
 
-    return end < address || (address <= pc_at(PC_GUARDED_SIZE) && end >= pc_at(0));
+    return end < address || (address <= pc_at(pc_config.arena_size) && end >= pc_at(0));
 }
 
 long pc_protect(uintptr_t address, size_t size, int protection)
@@ -77,29 +80,28 @@ long pc_protect(uintptr_t address, size_t size, int protection)
     return PC_TRUSTED(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
 }
 
-/* Reserved addresses stay so. This can fail only at the limit on mappings, and then pages stay. */
+/* The addresses stay reserved. This can fail only at a limit of the process, and then pages stay.
+ */
 void pc_unmap(uintptr_t address, size_t size)
 {
-    uintptr_t end = address + size;
-    uintptr_t seam = pc_at(PC_RESERVED_SIZE);
-
-    seam = seam < address ? address : seam > end ? end : seam;
-    if (seam < end)
-        PC_TRUSTED(SYS_munmap, seam, end - seam);
-    if (address < seam)
-        PC_TRUSTED(SYS_mmap, address, seam - address, PROT_NONE,
-                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    PC_TRUSTED(SYS_mmap, address, size, PROT_NONE,
+               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
 /* The pages are out of everyone's reach until they have the key. */
-long pc_map(uintptr_t address, size_t size, int flags)
+static long map_as(uintptr_t address, size_t size, int protection, int flags)
 {
     long err =
         PC_TRUSTED(SYS_mmap, address, size, PROT_NONE, MAP_FIXED | MAP_ANONYMOUS | flags, -1);
 
     if (!pc_is_errno(err))
         err = PC_TRUSTED(SYS_madvise, address, size, MADV_DONTDUMP);
-    return err != 0 ? err : pc_protect(address, size, PC_READ_WRITE);
+    return err != 0 ? err : pc_protect(address, size, protection);
+}
+
+long pc_map(uintptr_t address, size_t size, int flags)
+{
+    return map_as(address, size, PC_READ_WRITE, flags);
 }
 
 long pc_keep_from_swap(uintptr_t address, size_t size)
@@ -110,9 +112,9 @@ long pc_keep_from_swap(uintptr_t address, size_t size)
 }
 
 /* A child gets a vault only as a copy that was made for it. */
-long pc_map_secret(uintptr_t address, size_t size)
+long pc_map_secret(uintptr_t address, size_t size, int protection)
 {
-    long err = pc_map(address, size, MAP_PRIVATE);
+    long err = map_as(address, size, protection, MAP_PRIVATE);
 
     if (err == 0)
         err = PC_TRUSTED(SYS_madvise, address, size, MADV_WIPEONFORK);

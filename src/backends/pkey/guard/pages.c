@@ -12,7 +12,7 @@ struct boundary {
     uint32_t state : 4;
 };
 
-_Static_assert(PC_VAULT_SIZE / PC_PAGE < 1 << 28, "a boundary can follow the last page");
+_Static_assert(PC_MAX_VAULT_SIZE / PC_PAGE < 1 << 28, "a boundary can follow the last page");
 
 /* In rising order, each with another state than the one before. Outside them, the state is 0. */
 static struct boundary boundaries[MAX_BOUNDARIES];
@@ -74,12 +74,14 @@ bool pc_pages_set(size_t offset, size_t size, int state)
     return true;
 }
 
-void pc_pages_clear_flag(int flag)
+void pc_pages_end_omission(void)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < count; i++) {
-        int state = boundaries[i].state & ~flag;
+        int state = boundaries[i].state;
+        if ((state & ~PC_READ_WRITE) == PC_PAGE_OMITTED)
+            state = PC_PAGE_USED | (state & PC_READ_WRITE);
         if (state != state_before(kept))
             boundaries[kept++] = (struct boundary){boundaries[i].page, state};
     }
@@ -105,7 +107,7 @@ bool pc_pages_next_run(struct pc_run *run, size_t limit)
 
 size_t pc_pages_find_free(size_t size, size_t floor)
 {
-    size_t end = PC_VAULT_SIZE;
+    size_t end = pc_config.vault_size;
 
     for (size_t i = count; i-- > 0 && end >= floor + size;) {
         size_t start = (size_t)boundaries[i].page * PC_PAGE;

@@ -85,7 +85,7 @@ long pc_seat_give_stack(uint32_t lane)
     if (!has_stack[lane]) {
         long err = build_fence(stack);
         if (err == 0)
-            err = pc_map_secret(stack, PC_PKEY_STACK_SIZE);
+            err = pc_map_secret(stack, PC_PKEY_STACK_SIZE, PC_READ_WRITE);
         if (err != 0)
             return err;
         has_stack[lane] = true;
@@ -154,6 +154,6 @@ void pc_seats_shut(void)
         seat->ready = 0;
         long sleeper = seat->sleeper;
         if (sleeper != 0)
-            pc_nudge(sleeper);
+            pc_nudge(sleeper, PC_NUDGE_TO_LOOK);
     }
 }

@@ -44,8 +44,8 @@ static long load_segment(const struct pc_segment *segment)
     if ((segment->protection & PROT_EXEC) != 0)
         return is_data ? -ENOEXEC : pc_code_add_to_vault(segment);
 
-    long err =
-        is_data ? pc_heap_take(run.offset, run.size) : pc_map(address, run.size, MAP_PRIVATE);
+    long err = is_data ? pc_heap_take(run.offset, run.size, PC_READ_WRITE)
+                       : pc_map(address, run.size, MAP_PRIVATE);
     if (err != 0)
         return err;
     pc_copy(pc_at(PC_AT_VAULT) + segment->offset, segment->bytes, segment->byte_count);
@@ -173,7 +173,7 @@ void pc_vault_unload_if_unused(void)
     if (pc_is_running || pc_copies_exist())
         return;
     /* With the copies: a child that was forked as one was bequeathed has it unrecorded. */
-    pc_unmap(pc_at(PC_AT_VAULT), PC_GUARDED_SIZE - PC_AT_VAULT);
+    pc_unmap(pc_at(PC_AT_VAULT), pc_config.arena_size - PC_AT_VAULT);
     pc_program.segment_count = 0;
     pc_shared.size = 0;
 }

@@ -1,15 +1,18 @@
-/* Reserves the arena, and maps the guard and the lanes in it. */
+/* Reserves the whole arena in one step, and maps the guard and the lanes in it. */
 #include "backends/pkey/host/guard.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 /*
- * The kernel puts nothing here unasked, so a program that this one runs meets no rule for it. With
- * an unlimited stack, mappings grow down from just below; in the legacy layout, up from just above.
+ * The kernel comes here unasked only after some 80 TiB of other mappings, so the code of a program
+ * that this one runs meets no rule for it. With an unlimited stack, mappings grow down from just
+ * below; in the legacy layout, up from just above.
  */
 #define LOWEST_ARENA 0x160000000000
 #define ARENA_COUNT  616
@@ -17,31 +20,72 @@
 
 #define SYS_MSEAL 462
 
-static bool map_blank(uintptr_t start, size_t size)
+_Static_assert(offsetof(struct pc_guard_config, arena_size) == PC_CONFIG_ARENA_SIZE,
+               "the signal gate reads it there");
+
+/* Gives the number after `label`, or 0 if there is none, as for "unlimited". */
+static size_t read_number(const char *path, const char *label)
 {
-    return mmap(pc_pointer_to(start), size, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
-                0) != MAP_FAILED;
+    FILE *file = fopen(path, "re");
+    char *line = NULL;
+    size_t room = 0, number = 0;
+
+    if (file == NULL)
+        return 0;
+    while (getline(&line, &room, file) > 0)
+        if (strncmp(line, label, strlen(label)) == 0)
+            number = strtoull(line + strlen(label), NULL, 10);
+    free(line);
+    (void)fclose(file);
+    return number;
 }
 
-/* The kernel looks for a mapping in the way before it looks at any limit. */
-static bool is_vacant(uintptr_t arena)
+static size_t nearest_size(size_t wanted)
 {
-    if (!map_blank(arena, PC_GUARDED_SIZE))
-        return errno == ENOMEM || errno == EAGAIN;
-    return munmap(pc_pointer_to(arena), PC_GUARDED_SIZE) == 0;
+    if (wanted > PC_MAX_ARENA_SIZE)
+        return PC_MAX_ARENA_SIZE;
+    return wanted < PC_MIN_ARENA_SIZE ? PC_MIN_ARENA_SIZE : wanted - wanted % PC_ARENA_UNIT;
 }
 
-static uintptr_t reserve(void)
+/* The program keeps half of what its limit has left. A sandbox may kill for getrlimit. */
+static size_t fair_size(void)
+{
+    size_t limit = read_number("/proc/self/limits", "Max address space");
+
+    if (limit == 0)
+        return PC_MAX_ARENA_SIZE;
+
+    size_t used = read_number("/proc/self/status", "VmSize:") << 10;
+    return nearest_size(limit > used ? (limit - used) / 2 : 0);
+}
+
+static uintptr_t reserve(size_t size)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint32_t choice = (uint32_t)attempt;
         (void)!getrandom(&choice, sizeof choice, 0);
         uintptr_t arena = LOWEST_ARENA + choice % ARENA_COUNT * PC_ARENA_ALIGNMENT;
-        if (!pc_filter_claims(arena) && is_vacant(arena) && map_blank(arena, PC_RESERVED_SIZE))
+        if (pc_filter_claims(arena))
+            continue;
+        if (mmap(pc_pointer_to(arena), size, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+                 0) != MAP_FAILED)
             return arena;
     }
     return 0;
+}
+
+/* Each size keeps the proportions of the largest, but any copy holds the whole of a program. */
+static void divide(size_t size, struct pc_guard_config *config)
+{
+    size_t shares = PC_MAX_VAULT_SIZE / PC_MAX_COPY_SIZE + PC_MAX_COPIES;
+    size_t share = pc_page_down((size - PC_ARENA_UNIT) / shares);
+
+    config->arena_size = size;
+    config->copy_size = share > PC_PROGRAM_SIZE ? share : PC_PROGRAM_SIZE;
+
+    size_t rest = size - PC_AT_VAULT - PC_MAX_COPIES * config->copy_size;
+    config->vault_size = rest < PC_MAX_VAULT_SIZE ? rest : PC_MAX_VAULT_SIZE;
 }
 
 /* From a sealed file with a name, by which `privcall scan` knows the gates. */
@@ -101,16 +145,24 @@ static bool furnish(uintptr_t arena, const struct pc_guard_config *config, uint6
     return true;
 }
 
-int pc_arena_create(const struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena)
+int pc_arena_create(struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena)
 {
-    uintptr_t start = reserve();
+    size_t size = fair_size();
+    uintptr_t start;
 
+    /*
+     * An emulator may allow less, and a program's scattered mappings may leave no such gap. After
+     * mlockall, the arena counts as locked memory, which the program needs more.
+     */
+    while ((start = reserve(size)) == 0 && size > PC_MIN_ARENA_SIZE)
+        size = errno == EAGAIN ? PC_MIN_ARENA_SIZE : nearest_size(size / 2);
     if (start == 0)
-        return pc_fail(ENOMEM, "cannot reserve 4 GiB of addresses; check the limit (ulimit -v), "
+        return pc_fail(ENOMEM, "cannot reserve 8 GiB of addresses; check the limit (ulimit -v), "
                                "and do without mlockall(MCL_FUTURE)");
+    divide(size, config);
     if (!furnish(start, config, cookie)) {
         int err = pc_fail_errno(errno, "cannot map the guard");
-        munmap(pc_pointer_to(start), PC_RESERVED_SIZE);
+        munmap(pc_pointer_to(start), size);
         return err;
     }
     *arena = start;

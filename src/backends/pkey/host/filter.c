@@ -28,13 +28,10 @@
 
 #define GUARD_INSTALL 102 /* of madvise, from Linux 6.13 on */
 
-/* In the unit of an address's upper half. */
-#define GUARDED_UNITS (PC_GUARDED_SIZE >> 32)
-#define ZONE_UNITS    (PC_ZONE_DISTANCE >> 32)
+#define ZONE_UNITS (PC_ZONE_DISTANCE / PC_ARENA_UNIT)
 
-_Static_assert(PC_GUARDED_SIZE % (1UL << 32) == 0 && PC_RESERVED_SIZE == 1UL << 32 &&
-                   PC_RESERVED_SIZE - PC_AT_VAULT == PC_PROGRAM_SIZE &&
-                   PC_AT_VAULT + PC_VAULT_SIZE < PC_AT_COPIES,
+_Static_assert(PC_ARENA_UNIT == 1UL << 32 && PC_ARENA_UNIT - PC_AT_VAULT == PC_PROGRAM_SIZE &&
+                   PC_MIN_ARENA_SIZE % PC_ARENA_UNIT == 0 && PC_MAX_ARENA_SIZE % PC_ARENA_UNIT == 0,
                "the rules assume this layout");
 
 #define SYS_MSEAL   462
@@ -90,7 +87,6 @@ static const struct rule rules[] = {
     {SYS_mremap, ALWAYS, 0, 0, EPERM},
     {SYS_remap_file_pages, ALWAYS, 0, 0, EPERM},
     {SYS_shmat, HAS_BITS, 2, SHM_EXEC | SHM_REMAP, EACCES},
-    {SYS_shmat, POINTS_IN, 1, 0, EPERM},
     {SYS_uselib, ALWAYS, 0, 0, EPERM},
     {SYS_personality, IS_NOT, 0, UINT32_MAX, EPERM},
     {SYS_userfaultfd, ALWAYS, 0, 0, EPERM},
@@ -143,6 +139,7 @@ struct builder {
     uint16_t refusals[COUNT(rules) + 2]; /* jumps to the test of the instruction pointer */
     uint16_t refusal_count;
     uint32_t arena; /* the upper half of its address */
+    uint32_t units; /* and of its size */
 };
 
 static void add(struct builder *filter, uint16_t code, uint32_t value, size_t if_so, size_t if_not)
@@ -187,7 +184,7 @@ static void land(struct builder *filter, uint16_t from)
 static void test_range(struct builder *filter)
 {
     load(filter, HIGH(0));
-    skip(filter, BPF_JGT, filter->arena + GUARDED_UNITS - 1, 4 + REFUSAL_STEPS, 0);
+    skip(filter, BPF_JGT, filter->arena + filter->units - 1, 4 + REFUSAL_STEPS, 0);
     add(filter, BPF_MISC | BPF_TAX, 0, 0, 0);
     load(filter, HIGH(1));
     add(filter, BPF_ALU | BPF_ADD | BPF_X, 0, 0, 0);
@@ -220,7 +217,7 @@ static void add_rule(struct builder *filter, const struct rule *rule)
         break;
     case POINTS_IN:
         add(filter, BPF_ALU | BPF_SUB | BPF_K, filter->arena, 0, 0);
-        skip(filter, BPF_JGE, GUARDED_UNITS, REFUSAL_STEPS, 0);
+        skip(filter, BPF_JGE, filter->units, REFUSAL_STEPS, 0);
         break;
     case IOCTL_TYPE:
         add(filter, BPF_ALU | BPF_AND | BPF_K, 0xff00, 0, 0);
@@ -330,6 +327,7 @@ static void build(struct builder *filter, uint64_t cookie, const uintptr_t *site
 {
     filter->count = filter->refusal_count = 0;
     filter->arena = (uint32_t)(pc_arena_start >> 32);
+    filter->units = (uint32_t)(pc_guard_config()->arena_size >> 32);
     add_foreign_rules(filter);
 
     load(filter, IP_HIGH);

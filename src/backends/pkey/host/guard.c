@@ -33,6 +33,7 @@ static int prepare(uint64_t cookie)
         .signal = pc_signals_deliver,
         .retry = (void (*)(void))pc_pkey_retry,
         .frames_ignore_keys = pc_frames_ignore_keys(),
+        .is_sandboxed = prctl(PR_GET_SECCOMP) != 0,
     };
 
     int err = pc_check_process();

@@ -34,8 +34,9 @@ static inline const struct pc_guard_config *pc_guard_config(void)
     return pc_pointer_to(pc_arena_start + PC_AT_CONFIG);
 }
 
-/* arena.c. Gives the arena's address, with the guard in it and the cookie under its key. */
-int pc_arena_create(const struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena);
+/* arena.c. Chooses the sizes in `config`. Gives the arena's address, with the guard in it and the
+ * cookie under its key. */
+int pc_arena_create(struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena);
 
 /* machine.c */
 int pc_pkey_probe(void);
@@ -64,9 +65,8 @@ long pc_signals_set_mask(int how, const uint64_t *wanted, uint64_t *old, size_t 
 long pc_signals_set_stack(const stack_t *wanted, stack_t *old);
 
 /* threads.c */
-extern _Thread_local bool pc_thread_is_admitted;
-void pc_thread_admit(void);
-void pc_thread_answer_nudge(void);
+void pc_thread_prepare(void);
+void pc_thread_admit(void); /* prepares the thread, unless an earlier call has */
 int pc_threads_admit_all(void);
 
 /* Written by the build. */

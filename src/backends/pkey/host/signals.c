@@ -156,8 +156,8 @@ void pc_signals_send_again(const siginfo_t *info)
 /* Where frames obey keys, the kernel cannot write SIGBUS's on the guard's stack, and sends this. */
 static bool stands_for_sigbus(const siginfo_t *info, const ucontext_t *context)
 {
-    return info->si_signo == SIGSEGV && info->si_code == SI_KERNEL && pc_thread_is_admitted &&
-           !pc_guard_config()->frames_ignore_keys &&
+    return info->si_signo == SIGSEGV && info->si_code == SI_KERNEL &&
+           (uintptr_t)context->uc_stack.ss_sp == pc_arena_start + PC_AT_CRASH_STACK &&
            context->uc_mcontext.gregs[REG_TRAPNO] != PROTECTION_TRAP;
 }
 
@@ -168,7 +168,8 @@ void pc_signals_deliver(int number, siginfo_t *info, void *context)
     uint64_t mask;
 
     if (pc_is_nudge(info)) {
-        pc_thread_answer_nudge();
+        if (info->si_errno == PC_NUDGE_TO_PREPARE)
+            pc_thread_prepare();
         return;
     }
     if (stands_for_sigbus(info, interrupted)) {
@@ -203,7 +204,7 @@ struct pc_restoration {
 /* From Linux 6.12 on, the next frame would be written there, whatever the key. */
 static void check_stack_pointer(greg_t rsp)
 {
-    if ((uintptr_t)rsp - pc_arena_start <= PC_GUARDED_SIZE + PC_CRASH_STACK_SIZE)
+    if ((uintptr_t)rsp - pc_arena_start <= pc_guard_config()->arena_size + PC_CRASH_STACK_SIZE)
         PC_KERNEL(SYS_kill, PC_KERNEL(SYS_getpid), SIGKILL);
 }
 

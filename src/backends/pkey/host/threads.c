@@ -7,23 +7,14 @@
 #include <linux/futex.h>
 #include <stdlib.h>
 
-_Thread_local bool pc_thread_is_admitted;
-
 /* When a thread dies in a call, the kernel would follow a writable list with the key open. */
 static void give_up_robust_list(void)
 {
     PC_KERNEL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
 }
 
-static bool lacks_robust_list(void)
-{
-    void *head = NULL;
-    size_t size = 0;
-
-    return PC_KERNEL(SYS_get_robust_list, 0, &head, &size) == 0 && head == NULL;
-}
-
-static void prepare_thread(void)
+/* A thread from a raw clone has no thread-local variables of its own, so this notes nothing. */
+void pc_thread_prepare(void)
 {
     pc_give_up_rseq_of_libc();
     give_up_robust_list();
@@ -34,22 +25,12 @@ static void prepare_thread(void)
 
 void pc_thread_admit(void)
 {
-    if (pc_thread_is_admitted)
-        return;
-    prepare_thread();
-    pc_thread_is_admitted = true;
-}
+    static _Thread_local bool is_admitted;
 
-/*
- * libc gives each of its threads a robust list. One from a raw clone has no thread-local variables
- * of its own, so to note anything there would change another thread's, or any other memory.
- */
-void pc_thread_answer_nudge(void)
-{
-    if (lacks_robust_list())
-        prepare_thread();
-    else
-        pc_thread_admit();
+    if (is_admitted)
+        return;
+    pc_thread_prepare();
+    is_admitted = true;
 }
 
 /* A thread takes the nudge before it runs on, so nothing waits for it. Later ones start clean. */
@@ -64,7 +45,7 @@ int pc_threads_admit_all(void)
     for (struct dirent *entry; (err == 0 || err == -ESRCH) && (entry = readdir(folder)) != NULL;) {
         long thread = strtol(entry->d_name, NULL, 10);
         if (thread != 0 && thread != own)
-            err = pc_nudge(thread);
+            err = pc_nudge(thread, PC_NUDGE_TO_PREPARE);
     }
     closedir(folder);
     return err == 0 || err == -ESRCH ? 0 : pc_fail_errno((int)-err, "cannot signal a thread");

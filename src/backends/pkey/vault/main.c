@@ -22,6 +22,7 @@ struct link {
  * names */
 extern struct link _dl_stack_user __attribute__((weak));
 pid_t __real_fork(void);
+__typeof__(pthread_atfork) __real_pthread_atfork;
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -190,7 +191,7 @@ static void start(void)
     mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_TOP_PAD, HEAP_STEP_SIZE);
     if (syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
-        pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
+        __real_pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
         abort();
 }
 

@@ -28,8 +28,10 @@ static bool may_swap;
 static bool is_closing;
 static atomic_bool has_fork_handlers; /* the user's */
 
+/* Each half's own handlers must be the first, but a vault's .preinit_array runs before ours. */
 int __wrap_pthread_atfork(void (*before)(void), void (*in_source)(void), void (*in_copy)(void))
 {
+    pc_start_half();
     has_fork_handlers = true;
     return __real_pthread_atfork(before, in_source, in_copy);
 }
