@@ -22,9 +22,12 @@ static inline struct pc_lane *pc_call_try_last_lane(struct privcall_vault *vault
     uint32_t index = pc_last_lane;
     struct pc_lane *lane = &vault->lanes.lane[index];
 
-    if (PC_LIKELY(index < atomic_load_explicit(&vault->usable_lanes, memory_order_relaxed) &&
-                  pc_lane_try(&vault->lanes, lane)))
+    if (!PC_LIKELY(pc_lane_try(&vault->lanes, lane)))
+        return NULL;
+    /* Only now, since until the lane is held a fork in a signal handler may close the copy. */
+    if (PC_LIKELY(index < atomic_load_explicit(&vault->usable_lanes, memory_order_relaxed)))
         return lane;
+    pc_lane_release(&vault->lanes, lane);
     return NULL;
 }
 

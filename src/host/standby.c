@@ -142,7 +142,7 @@ static int replace_active(struct privcall_vault *vault)
 static void close_idle_copy(struct privcall_vault *vault)
 {
     if (atomic_exchange(&vault->was_called, false) || vault->family == NULL ||
-        vault->instances.active == NULL || !__libc_single_threaded)
+        vault->instances.active == NULL || !__libc_single_threaded || vault->callers != 0)
         return;
     vault->routine_count = 0;
     vault->usable_lanes = 0;

@@ -37,6 +37,8 @@ TEST(after_a_fork_32_threads_sign)
     pthread_t threads[32];
 
     load_one_of_each();
+    /* This fills libcrypto's caches. A fork while another thread does would leave them locked. */
+    sign_with_each(NULL);
     IN_CHILD () {
         for (size_t i = 0; i < COUNT(threads); i++)
             require(pthread_create(&threads[i], NULL, sign_with_each, NULL) == 0);

@@ -200,7 +200,7 @@ def test_bad_input_gives_its_cause_and_no_verdict(make_site, folder):
         ([*mine, "--key", site.certificate], "a certificate but no private key"),
         ([*mine, "--key", folder / "cut"], "cut off"),
         ([*mine, "--key", folder / "absent"], "No such file"),
-        ([*mine, "--key", "/dev/zero"], "larger than the limit"),
+        ([*mine, "--key", "/dev/zero"], "not a regular file or a pipe"),
         (["--pid", "12x", "--key", site.key], "one process id"),
         ([*mine, *mine, "--key", site.key], "usage:"),
         (["--key", site.key], "usage:"),

@@ -22,6 +22,7 @@ DROP_PRIVILEGES = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"
 # Tests with these words in their names wait on a clock, or repeat something many times.
 SLOW_WORDS = re.compile(
     "time_out|stopped|idle|spinning|sigchld|a_low_|random_[df]|never_loses|deadlock"
+    "|only_forks|two_threads|as_long_as"
 )
 
 

@@ -333,3 +333,17 @@ TEST(a_copy_has_what_the_vaults_earliest_fork_handler_allocates)
     IN_CHILD ()
         assert_sound_blocks(1);
 }
+
+/* Where new mappings are locked, the one that would replace the old vault's passes the limit. */
+TEST(no_vault_opens_over_pages_that_the_last_one_could_not_give_back)
+{
+    static const struct rlimit limit = {8 * MIB, 8 * MIB};
+
+    open_keyed();
+    close_vault();
+    open_keyed();
+    require(setrlimit(RLIMIT_MEMLOCK, &limit) == 0 && mlockall(MCL_FUTURE | MCL_ONFAULT) == 0);
+    close_vault();
+    assert_fails(ENOMEM, privcall_open(&vault, &keyed_image, NULL));
+    assert_error_mentions("the guard cannot set up");
+}

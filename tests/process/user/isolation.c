@@ -144,6 +144,7 @@ TEST(the_filter_denies_what_a_vault_does_not_need)
         {SYS_inotify_init1},
         {SYS_getpriority},
         {SYS_umask, 022},
+        {SYS_munlock, 0, 4096},
         {SYS_munlockall},
         {SYS_setrlimit, RLIMIT_CORE},
         {SYS_ioctl, -1},

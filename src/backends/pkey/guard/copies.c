@@ -163,7 +163,8 @@ long pc_copy_destroy(long id)
     is_owned[id - 1] = is_bequeathed[id - 1] = false;
     if (!is_shared)
         pc_wipe_resident(place_of(id), stored->size);
-    pc_unmap(place_of(id), pc_config.copy_size);
+    if (pc_unmap(place_of(id), pc_config.copy_size) != 0 && is_shared)
+        pc_wipe_resident(place_of(id), stored->size);
     pc_vault_unload_if_unused();
     return 0;
 }

@@ -82,7 +82,7 @@ long pc_map_secret(uintptr_t address, size_t size, int protection);
 long pc_protect(uintptr_t address, size_t size, int protection);
 long pc_keep_from_swap(uintptr_t address, size_t size);
 long pc_move_staged(uintptr_t address, size_t size);
-void pc_unmap(uintptr_t address, size_t size);
+long pc_unmap(uintptr_t address, size_t size);
 
 /* code.c */
 long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes);
@@ -140,7 +140,7 @@ long pc_vault_load(uintptr_t program);
 long pc_vault_prepare(void);
 long pc_vault_stop(uint32_t cause);
 long pc_vault_destroy(void);
-void pc_vault_unload_if_unused(void);
+long pc_vault_unload_if_unused(void);
 
 /* copies.c */
 long pc_copy_running(struct pc_signal_frame *frame);

@@ -80,12 +80,13 @@ long pc_protect(uintptr_t address, size_t size, int protection)
     return PC_TRUSTED(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
 }
 
-/* The addresses stay reserved. This can fail only at a limit of the process, and then pages stay.
- */
-void pc_unmap(uintptr_t address, size_t size)
+/* The addresses stay reserved. This fails only at a limit of the process, and then pages stay. */
+long pc_unmap(uintptr_t address, size_t size)
 {
-    PC_TRUSTED(SYS_mmap, address, size, PROT_NONE,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long result = PC_TRUSTED(SYS_mmap, address, size, PROT_NONE,
+                             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+    return pc_is_errno(result) ? result : 0;
 }
 
 /* The pages are out of everyone's reach until they have the key. */

@@ -125,7 +125,9 @@ long pc_vault_load(uintptr_t program)
     if (end == 0)
         return -ENOEXEC;
 
-    pc_vault_unload_if_unused();
+    /* The program can make this fail through its limits, and what stays may be secret. */
+    if (pc_vault_unload_if_unused() != 0)
+        return -ENOMEM;
     pc_program.may_swap = wanted.may_swap;
     long err = pc_vault_prepare();
     if (err != 0)
@@ -168,12 +170,13 @@ long pc_vault_destroy(void)
     return 0;
 }
 
-void pc_vault_unload_if_unused(void)
+long pc_vault_unload_if_unused(void)
 {
     if (pc_is_running || pc_copies_exist())
-        return;
+        return 0;
     /* With the copies: a child that was forked as one was bequeathed has it unrecorded. */
-    pc_unmap(pc_at(PC_AT_VAULT), pc_config.arena_size - PC_AT_VAULT);
+    long err = pc_unmap(pc_at(PC_AT_VAULT), pc_config.arena_size - PC_AT_VAULT);
     pc_program.segment_count = 0;
     pc_shared.size = 0;
+    return err;
 }

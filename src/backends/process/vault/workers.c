@@ -14,6 +14,8 @@
 #include <stdlib.h>
 
 #define SPINS_PER_CLOCK_READ 64
+#define JOIN_TURN_NS         (10ULL * PC_NS_PER_MS)
+#define JOIN_TRIES           500
 
 enum activity {
     RESTING,
@@ -219,19 +221,37 @@ void pc_workers_release(void)
         (void)change_activity(workers[lane], HELD, RESTING);
 }
 
+static void tell_to_stop(struct worker *worker)
+{
+    _Atomic uint32_t *state = &pc_channel->slots[worker->lane].state;
+
+    atomic_store(&worker->activity, STOPPED);
+    atomic_store(state, PC_SLOT_REQUEST);
+    pc_futex_wake(state);
+}
+
+/* A late reply, or the program, can overwrite the request that wakes the thread. */
+static void join(struct worker *worker)
+{
+    for (int tries = 0; tries < JOIN_TRIES; tries++) {
+        uint64_t until_ns = pc_now_ns() + JOIN_TURN_NS;
+        struct timespec until = {(time_t)(until_ns / PC_NS_PER_S), (long)(until_ns % PC_NS_PER_S)};
+        if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+            return;
+        tell_to_stop(worker);
+    }
+    _exit(1);
+}
+
 void pc_workers_stop(void)
 {
+    for (size_t lane = 0; lane < PC_MAX_LANES; lane++)
+        if (workers[lane] != NULL)
+            tell_to_stop(workers[lane]);
     for (size_t lane = 0; lane < PC_MAX_LANES; lane++) {
         if (workers[lane] == NULL)
             continue;
-        atomic_store(&workers[lane]->activity, STOPPED);
-        atomic_store(&pc_channel->slots[lane].state, PC_SLOT_REQUEST);
-        pc_futex_wake(&pc_channel->slots[lane].state);
-    }
-    for (size_t lane = 0; lane < PC_MAX_LANES; lane++) {
-        if (workers[lane] == NULL)
-            continue;
-        pthread_join(workers[lane]->thread, NULL);
+        join(workers[lane]);
         destroy(workers[lane], true);
     }
 }
