@@ -49,12 +49,12 @@ int pc_fail_errno(int code, const char *format, ...)
 void pc_error_save(struct pc_saved_error *saved)
 {
     saved->number = errno;
-    memcpy(saved->message, last_error, sizeof last_error);
+    memcpy(saved->message, last_error, strlen(last_error) + 1);
 }
 
 void pc_error_restore(const struct pc_saved_error *saved)
 {
-    memcpy(last_error, saved->message, sizeof last_error);
+    memcpy(last_error, saved->message, strlen(saved->message) + 1);
     errno = saved->number;
 }
 

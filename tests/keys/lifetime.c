@@ -4,7 +4,6 @@
 
 #include <openssl/pem.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -274,15 +273,6 @@ static void rotate_keys(int count)
 static long data_kib(pid_t pid)
 {
     return strtol(status_of(pid, "VmData"), NULL, 10);
-}
-
-/* So that the helper has one lane, and one stack. */
-static void stay_on_one_core(void)
-{
-    cpu_set_t one = {0};
-
-    CPU_SET(sched_getcpu(), &one);
-    require(sched_setaffinity(0, sizeof one, &one) == 0);
 }
 
 TEST(helpers_and_the_program_stay_flat_while_keys_rotate)

@@ -128,6 +128,14 @@ size_t count_offspring(void)
     return count;
 }
 
+void stay_on_one_core(void)
+{
+    cpu_set_t one = {0};
+
+    CPU_SET(sched_getcpu(), &one);
+    require(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
 void become_user(void)
 {
     require(setgroups(0, NULL) == 0 && setgid(USER_ID) == 0 && setuid(USER_ID) == 0);

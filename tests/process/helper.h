@@ -32,6 +32,9 @@ size_t count_offspring(void);
 bool has_ended(pid_t pid);
 void set_limit(int resource, rlim_t limit);
 
+/* So that the helper has one lane, and one stack. */
+void stay_on_one_core(void);
+
 /* From root to a user like any other. */
 void become_user(void);
 

@@ -1,6 +1,7 @@
 #include "keys/vault/seal.h"
 
 #include <openssl/evp.h>
+#include <stdatomic.h>
 #include <sys/random.h>
 
 #define NONCE_SIZE 12
@@ -8,6 +9,8 @@
 
 static unsigned char wrapping_key[32];
 static EVP_CIPHER *cipher;
+/* Setting the key up costs more than unsealing, so one context is kept with it. */
+static _Atomic(EVP_CIPHER_CTX *) idle_opener;
 
 bool pc_seal_start(void)
 {
@@ -35,6 +38,17 @@ bool pc_seal(const unsigned char *plain, size_t size, unsigned char sealed[PC_SE
     return is_sealed;
 }
 
+static EVP_CIPHER_CTX *borrow_opener(void)
+{
+    EVP_CIPHER_CTX *context = atomic_exchange(&idle_opener, NULL);
+
+    if (context != NULL || (context = EVP_CIPHER_CTX_new()) == NULL ||
+        EVP_DecryptInit_ex2(context, cipher, wrapping_key, NULL, NULL))
+        return context;
+    EVP_CIPHER_CTX_free(context);
+    return NULL;
+}
+
 enum pc_reason pc_unseal(privcall_in sealed, unsigned char plain[PC_SEAL_PLAIN_MAX])
 {
     const unsigned char *nonce = (const unsigned char *)sealed.data;
@@ -43,13 +57,13 @@ enum pc_reason pc_unseal(privcall_in sealed, unsigned char plain[PC_SEAL_PLAIN_M
 
     if (!pc_has_sealed_size(sealed))
         return PC_KEY_LOST;
-    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-    if (context != NULL && EVP_DecryptInit_ex2(context, cipher, wrapping_key, nonce, NULL) &&
+    EVP_CIPHER_CTX *context = borrow_opener();
+    if (context != NULL && EVP_DecryptInit_ex2(context, NULL, NULL, nonce, NULL) &&
         EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE,
                             (void *)(nonce + NONCE_SIZE)) > 0 &&
         EVP_DecryptUpdate(context, plain, &count, nonce + PC_SEAL_NAME_SIZE,
                           (int)(sealed.len - PC_SEAL_NAME_SIZE)))
         reason = EVP_DecryptFinal_ex(context, plain + count, &count) ? PC_KEY_OK : PC_KEY_LOST;
-    EVP_CIPHER_CTX_free(context);
+    EVP_CIPHER_CTX_free(reason == PC_KEY_OK ? atomic_exchange(&idle_opener, context) : context);
     return reason;
 }

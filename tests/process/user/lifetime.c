@@ -187,6 +187,7 @@ TEST(a_helper_killed_between_calls_is_restarted_unnoticed)
 
 static pid_t open_and_stop(uint32_t timeout_ms)
 {
+    stay_on_one_core(); /* or the next call might first wait for a new lane */
     open_probe_with(OPTIONS(.timeout_ms = timeout_ms));
     pid_t helper = helper_pid();
     require(kill(helper, SIGSTOP) == 0);

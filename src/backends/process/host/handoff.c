@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #define SPINS_PER_CLOCK_READ 64
+#define MOVE_PATIENCE_NS     300000U
 #define SHORTEST_REST_NS     50000
 #define LONGEST_REST_NS      20000000
 
@@ -67,14 +68,20 @@ __attribute__((noinline)) static int wait_for_slow_spinner(struct pc_instance *h
 /*
  * A caller that sleeps is woken on whichever core is idle, far from its data and from the thread
  * that serves it. Yielding lets that thread run here while the caller keeps its place. A second
- * yield rarely helps where the first did not.
+ * yield rarely helps where the first did not, unless that thread is on its way here. If the caller
+ * slept then, the two would chase each other from core to core.
  */
 static bool yield_for_reply(struct pc_slot *slot)
 {
+    uint64_t patience_ns = pc_pace.awaits_move ? MOVE_PATIENCE_NS : 0;
+
+    pc_pace.awaits_move = false;
     if (!pc_pace_may_yield())
         return false;
     uint64_t start = pc_now_ns();
-    sched_yield();
+    do
+        sched_yield();
+    while (patience_ns != 0 && !is_answered(slot) && pc_now_ns() - start < patience_ns);
     pc_pace_note_yield(start, pc_now_ns());
     return is_answered(slot);
 }

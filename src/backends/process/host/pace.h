@@ -15,6 +15,7 @@ struct pc_pace {
     uint64_t no_spin_until_ns;
     uint64_t no_yield_until_ns;
     uint32_t dense_calls; /* in a row */
+    bool awaits_move;     /* the thread for this call is still on another core */
     bool has_stalled;     /* and must leave its spinner */
 };
 

@@ -193,6 +193,7 @@ static void move_thread(struct pc_instance *helper, struct pc_lane *lane, int pl
 {
     cpu_set_t cpus;
 
+    pc_pace.awaits_move = place >= 0 && place_of(lane) >= 0;
     CPU_ZERO(&cpus);
     if (place >= 0)
         CPU_SET(place, &cpus);
