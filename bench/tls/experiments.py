@@ -5,7 +5,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -67,14 +67,23 @@ def interleave(count: int, subjects: Sequence[str], turn: Callable[[str], Turn])
     return [{name: turn(name) for name in [*subjects[at:], *subjects[:at]]} for at in starts]
 
 
+def cpu_times(pids: Iterable[int]) -> dict[int, int]:
+    """Of those that still live: the helpers of an earlier server end a moment after it."""
+    times = {}
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            times[pid] = cpu_ns(pid)
+    return times
+
+
 def shake_hands(rig: Rig, servers: dict[str, Server], cores: Cores, ms: int, subject: str) -> Turn:
     """Counts every live process as the server's: those of the other subjects are asleep."""
     processes = descendants()
-    before = {pid: cpu_ns(pid) for pid in processes}
+    before = cpu_times(processes)
     output = run(confined(cores, [rig.program("client"), servers[subject].port, ms]))
-    used = {pid: cpu_ns(pid) - before[pid] for pid in processes}
+    used = {pid: ns - before[pid] for pid, ns in cpu_times(before).items()}
     count, elapsed_ns, client_ns = map(int, output.split())
-    helpers_ns = sum(used[pid] for pid, name in processes.items() if name != "nginx")
+    helpers_ns = sum(ns for pid, ns in used.items() if processes[pid] != "nginx")
     return {
         "per_second": count * 1e9 / elapsed_ns,
         "server_us": sum(used.values()) / count / 1e3,
