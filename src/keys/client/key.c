@@ -26,7 +26,7 @@ void pc_key_release(struct pc_key *key)
 {
     if (key == NULL || atomic_fetch_sub(&key->references, 1) != 1)
         return;
-    pc_private_half_release(key->private_half);
+    pc_private_half_free(key->private_half);
     EVP_PKEY_free(key->public_half);
     free(key);
 }

@@ -13,7 +13,6 @@
 #include <sys/queue.h>
 
 struct pc_private_half {
-    atomic_uint references;
     atomic_uint used_in; /* the copy of the vault that has a working copy of the key, or 0 */
     /* A call reads `sealed` only if this names the open vault, and it changes only if not. */
     atomic_uint vault_number;
@@ -64,7 +63,6 @@ struct pc_private_half *pc_private_half_create(const char *path, const struct pc
         free(half);
         return NULL;
     }
-    half->references = 1;
     half->is_encrypted = loaded->is_encrypted;
     half->library = library;
     half->public_half = public_half;
@@ -73,13 +71,6 @@ struct pc_private_half *pc_private_half_create(const char *path, const struct pc
     pthread_mutex_lock(&mutex);
     LIST_INSERT_HEAD(&halves, half, in_list);
     pthread_mutex_unlock(&mutex);
-    return half;
-}
-
-struct pc_private_half *pc_private_half_share(struct pc_private_half *half)
-{
-    if (half != NULL)
-        atomic_fetch_add(&half->references, 1);
     return half;
 }
 
@@ -117,11 +108,11 @@ static int call_forget(struct privcall_vault *vault, int64_t *result, struct pc_
     return key_vault_forget(vault, result, sealed.data, sealed.size);
 }
 
-void pc_private_half_release(struct pc_private_half *half)
+void pc_private_half_free(struct pc_private_half *half)
 {
     struct pc_failure ignored; /* a vault that fails has lost its working copies anyway */
 
-    if (half == NULL || atomic_fetch_sub(&half->references, 1) != 1)
+    if (half == NULL)
         return;
     pthread_mutex_lock(&mutex);
     LIST_REMOVE(half, in_list);

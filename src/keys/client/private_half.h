@@ -21,9 +21,8 @@ struct pc_bytes {
 struct pc_private_half *pc_private_half_create(const char *path, const struct pc_loaded_key *loaded,
                                                OSSL_LIB_CTX *library, EVP_PKEY *public_half);
 
-/* Both take NULL. */
-struct pc_private_half *pc_private_half_share(struct pc_private_half *half);
-void pc_private_half_release(struct pc_private_half *half);
+/* Takes NULL. */
+void pc_private_half_free(struct pc_private_half *half);
 
 /* Calls one stub whose routine gives an enum pc_reason. It must be safe to repeat. */
 typedef int pc_key_stub(struct privcall_vault *vault, int64_t *result, struct pc_bytes sealed,

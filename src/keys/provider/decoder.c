@@ -82,15 +82,10 @@ static enum pc_reason read_link(const struct pc_provider *provider, OSSL_CORE_BI
     return pc_link_parse(text, size, path);
 }
 
-static bool includes_private(int selection)
-{
-    return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
-}
-
 static int wants_private_key(void *provider, int selection)
 {
     (void)provider;
-    return selection == 0 || includes_private(selection);
+    return selection == 0 || pc_includes_private(selection);
 }
 
 /* Otherwise the key would load, and each use would fail with no word of the cause. */
@@ -125,7 +120,7 @@ static int offer_link(const struct pc_provider *provider, struct found_link *lin
     /* From 3.5 on, such properties keep the loaders from running at all. */
     if (link->key == NULL && wants_private_key(NULL, selection) && !can_be_fetched(provider))
         return pc_raise_reason(provider, PC_KEY_EXCLUDED, NULL);
-    if (!link->is_passed_on && includes_private(selection))
+    if (!link->is_passed_on && pc_includes_private(selection))
         return pc_raise_reason(provider, PC_KEY_NOT_ASKED_FOR, NULL);
     return result;
 }

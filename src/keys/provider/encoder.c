@@ -20,16 +20,11 @@ static void free_context(void *provider)
     (void)provider;
 }
 
-static bool includes_private(int selection)
-{
-    return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
-}
-
 /* Parameters too, since the default provider crashes on an RSA key that has nothing else. */
 static int does_selection(void *provider, int selection)
 {
     (void)provider;
-    return includes_private(selection) || (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) == 0;
+    return pc_includes_private(selection) || (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY) == 0;
 }
 
 /* The other provider's printer is called directly, since `out` belongs to the program's core. */
@@ -85,7 +80,7 @@ static int print(void *provider, OSSL_CORE_BIO *out, const void *data, const OSS
                  int selection, OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
 {
     const struct pc_key_slot *slot = data;
-    bool wants_private = includes_private(selection);
+    bool wants_private = pc_includes_private(selection);
     struct printing printing = {.out = out,
                                 .selection = wants_private ? EVP_PKEY_PUBLIC_KEY : selection};
 

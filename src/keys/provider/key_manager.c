@@ -9,11 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool includes_private(int selection)
-{
-    return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
-}
-
 static bool includes_either_half(int selection)
 {
     return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) != 0;
@@ -87,7 +82,7 @@ static bool copy_key(struct pc_key_slot *copy, const struct pc_key_slot *slot, i
     copy->has_only_params = slot->has_only_params || !includes_either_half(selection);
     if (!includes_either_half(selection))
         return replace_key(copy, copy_params(public_half));
-    if (!includes_private(selection))
+    if (!pc_includes_private(selection))
         return replace_key(copy, EVP_PKEY_dup(public_half));
     copy->key = pc_key_share(slot->key);
     copy->reformed = slot->reformed != NULL ? EVP_PKEY_dup(slot->reformed) : NULL;
@@ -114,7 +109,7 @@ static int has(const void *data, int selection)
 {
     const struct pc_key_slot *slot = data;
 
-    if (includes_private(selection))
+    if (pc_includes_private(selection))
         return is_private(slot);
     return pc_slot_public_half(slot) != NULL &&
            !(slot->has_only_params && includes_either_half(selection));
@@ -154,7 +149,7 @@ static int validate(const void *data, int selection, int thoroughness)
     if (!has(slot, selection) ||
         !check_public_half(slot, selection, thoroughness == OSSL_KEYMGMT_VALIDATE_QUICK_CHECK))
         return 0;
-    return !includes_private(selection) || pc_key_check(slot->key, &failure) ||
+    return !pc_includes_private(selection) || pc_key_check(slot->key, &failure) ||
            pc_raise(slot->provider, &failure);
 }
 
@@ -186,7 +181,7 @@ static int import(void *data, int selection, const OSSL_PARAM params[])
  */
 static int export_no_params(const struct pc_key_slot *slot, OSSL_CALLBACK *take, void *argument)
 {
-    if (slot->type == PC_KEY_RSA || slot->type == PC_KEY_RSA_PSS)
+    if (pc_key_is_rsa(slot->type))
         return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "RSA has no domain parameters");
     return take(&(OSSL_PARAM)OSSL_PARAM_END, argument);
 }
@@ -202,7 +197,7 @@ static int export(void *data, int selection, OSSL_CALLBACK *take, void *argument
         return 0;
     if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && slot->type != PC_KEY_EC)
         return export_no_params(slot, take, argument);
-    if (includes_private(selection) && is_private(slot) && !pc_is_legacy_accessor(slot, take))
+    if (pc_includes_private(selection) && is_private(slot) && !pc_is_legacy_accessor(slot, take))
         return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, NULL);
     return pc_public_half_export(pc_slot_public_half(slot), selection, take, argument);
 }

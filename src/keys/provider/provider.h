@@ -53,6 +53,11 @@ const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id);
 /* The algorithm that serves a type of key in an OSSL_OP_*, or NULL. */
 const char *pc_operation_name(enum pc_key_type type, int operation);
 
+static inline bool pc_includes_private(int selection)
+{
+    return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
+}
+
 /* These add to the program's error queue, and give 0. */
 int pc_raise(const struct pc_provider *provider, const struct pc_failure *failure);
 int pc_raise_reason(const struct pc_provider *provider, enum pc_reason reason, const char *detail);
