@@ -53,7 +53,7 @@ if(NOT PRIVCALL_TOOLS)
   set(unless_needed EXCLUDE_FROM_ALL)
 endif()
 privcall_add_folders(src/host src/pkeys src/codescan src/regions src/backends/process src/backends/ring
-                     src/backends/pkey src/cli)
+                     src/backends/pkey tools/common)
 target_include_directories(privcall INTERFACE "${PROJECT_SOURCE_DIR}/include")
 add_library(privcall::privcall ALIAS privcall)
 add_executable(privcall::cli ALIAS privcall-cli)
@@ -65,7 +65,7 @@ if(NOT PRIVCALL_TOOLS)
   return()
 endif()
 
-privcall_add_folders(src/doctor src/keys src/audit bench packaging)
+privcall_add_folders(tools/doctor src/keys tools/audit bench packaging)
 # The Debian packages are built from a copy without the examples and the tests.
 if(PROJECT_IS_TOP_LEVEL AND EXISTS "${PROJECT_SOURCE_DIR}/examples")
   add_subdirectory(examples)

@@ -37,7 +37,7 @@ test-thorough: build-tests
 	scripts/install-deps lint guest bochs debian-13
 	scripts/lint --thorough
 	$(pytest) -m thorough
-	$(pytest) -rP tests/ring/test_bochs.py
+	$(pytest) -rP tests/backends/ring/test_bochs.py
 
 test-quick: build-tests
 	$(pytest) -m 'not slow and not guest'

@@ -1,6 +1,6 @@
 #include "codescan/decoder.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 

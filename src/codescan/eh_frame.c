@@ -1,6 +1,6 @@
 #include "codescan/eh_frame.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <stdlib.h>

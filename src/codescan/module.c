@@ -1,7 +1,7 @@
 #include "codescan/module.h"
 
 #include "codescan/eh_frame.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "codescan/decoder.h"
 #include "codescan/patch/patch.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <inttypes.h>

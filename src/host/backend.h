@@ -6,7 +6,7 @@
 #ifndef PC_HOST_BACKEND_H
 #define PC_HOST_BACKEND_H
 
-#include "host/deadline.h"
+#include "base/deadline.h"
 #include "host/lanes.h"
 
 #include <stdbool.h>

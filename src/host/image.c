@@ -1,6 +1,6 @@
 #include "host/image.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 #include "host/lanes.h"
 
-#include "abi/futex.h"
-#include "host/deadline.h"
+#include "base/futex.h"
+#include "base/deadline.h"
 
 #define SOFT_PAUSE_MS 1000
 

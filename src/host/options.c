@@ -1,6 +1,6 @@
 #include "host/options.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <stdio.h>

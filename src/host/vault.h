@@ -4,7 +4,7 @@
 
 #include "abi/image.h"
 #include "host/backend.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #define PC_NOT_ONLY_INTEGERS (-1)
 

@@ -1,7 +1,7 @@
 #include "host/watch.h"
 
-#include "abi/futex.h"
-#include "host/deadline.h"
+#include "base/futex.h"
+#include "base/deadline.h"
 
 static bool (*_Atomic watcher)(void);
 

@@ -1,6 +1,6 @@
 #include "regions/fork.h"
 
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/handles.h"
 #include "regions/memory.h"
 

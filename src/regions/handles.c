@@ -1,6 +1,6 @@
 #include "regions/handles.h"
 
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/signals.h"
 
 #include <errno.h>

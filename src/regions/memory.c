@@ -1,6 +1,6 @@
 #include "regions/memory.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <sys/mman.h>

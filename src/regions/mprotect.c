@@ -3,7 +3,7 @@
  *
  *     guard | ledger, data | guard | door | guard
  */
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/memory.h"
 #include "regions/signals.h"
 

@@ -8,8 +8,8 @@
  *     guard | ledger, data | guard                                      secret
  *     guard | ledger, data | guard | view | guard | spare | guard       readable
  */
-#include "host/error.h"
-#include "pkeys/pkeys.h"
+#include "base/error.h"
+#include "regions/protection_keys.h"
 #include "regions/memory.h"
 
 #include <errno.h>

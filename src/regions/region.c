@@ -1,7 +1,7 @@
 /* The functions of <privcall/region.h>. */
-#include "host/error.h"
+#include "base/error.h"
 #include "host/options.h"
-#include "pkeys/pkeys.h"
+#include "regions/protection_keys.h"
 #include "regions/fork.h"
 #include "regions/handles.h"
 #include "regions/memory.h"

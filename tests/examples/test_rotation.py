@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from servers.processes import Family, wait_for
+from keys.servers.processes import Family, wait_for
 from support.programs import SOURCE
 from support.toolchain import Project
 

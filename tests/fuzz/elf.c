@@ -1,5 +1,5 @@
 /* The scanner's reading of ELF files and archives, up to the report that it prints. */
-#include "codescan/scan/contents.h"
+#include "scan/contents.h"
 #include "fuzz/fuzz.h"
 
 #include <privcall/privcall.h>

@@ -1,5 +1,5 @@
 /* The helpers behind the provider, on `process`: when they start, die and end. */
-#include "process/helper.h"
+#include "backends/process/helper.h"
 #include "user.h"
 
 #include <openssl/pem.h>

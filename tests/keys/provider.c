@@ -1,5 +1,5 @@
 /* The provider inside a program, on any back end. */
-#include "process/helper.h"
+#include "backends/process/helper.h"
 #include "user.h"
 
 #include <fcntl.h>

@@ -76,7 +76,7 @@
 #ifndef __ASSEMBLER__
 
 #include "abi/pkey_vault.h"
-#include "host/kernel.h"
+#include "base/system_call.h"
 
 #include <signal.h>
 #include <stdbool.h>

@@ -6,7 +6,7 @@
  * and the monitor switches the others, in the page tables of the thread that asks.
  */
 #include "regions/backend.h"
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/smap/entry.h"
 #include "regions/smap/requests.h"
 

@@ -1,7 +1,7 @@
 #include "regions/smap/decoder.h"
 
 #include "codescan/decoder.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #ifndef PC_HAVE_ZYDIS
 

@@ -1,7 +1,7 @@
 /* Sets up the monitor's zone and the virtual machine, while the process still runs natively. */
 #include "regions/smap/entry.h"
 
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/smap/monitor/monitor.h"
 
 #include <fcntl.h>

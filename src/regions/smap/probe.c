@@ -1,4 +1,4 @@
-#include "host/error.h"
+#include "base/error.h"
 #include "regions/smap/entry.h"
 
 #include <cpuid.h>

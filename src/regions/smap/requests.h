@@ -2,7 +2,7 @@
 #ifndef PC_SMAP_REQUESTS_H
 #define PC_SMAP_REQUESTS_H
 
-#include "host/kernel.h"
+#include "base/system_call.h"
 
 #include <stdint.h>
 

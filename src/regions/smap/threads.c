@@ -5,8 +5,8 @@
  *
  * While threads wait, they may hold any lock of libc's, so nothing here takes one.
  */
-#include "host/error.h"
-#include "host/rseq.h"
+#include "base/error.h"
+#include "base/rseq.h"
 #include "regions/smap/entry.h"
 #include "regions/smap/monitor/monitor.h"
 

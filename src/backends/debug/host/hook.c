@@ -1,7 +1,7 @@
 #include "backends/debug/host/hook.h"
 
 #include "backends/debug/entry.h"
-#include "host/error.h"
+#include "base/error.h"
 #include "host/image.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "backends/pkey/host/step.h"
 
 #include "abi/image.h"
-#include "host/hush.h"
+#include "base/write_signals.h"
 
 #include <fcntl.h>
 #include <string.h>

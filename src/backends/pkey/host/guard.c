@@ -3,7 +3,7 @@
 
 #include "backends/pkey/host/code.h"
 #include "host/call.h"
-#include "pkeys/pkeys.h"
+#include "regions/protection_keys.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>

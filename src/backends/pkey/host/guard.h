@@ -4,7 +4,7 @@
 
 #include "backends/pkey/layout.h"
 #include "host/backend.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #include <privcall/privcall.h>
 

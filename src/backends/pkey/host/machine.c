@@ -2,8 +2,8 @@
 #include "backends/pkey/host/guard.h"
 
 #include "codescan/decoder.h"
-#include "host/rseq.h"
-#include "pkeys/pkeys.h"
+#include "base/rseq.h"
+#include "regions/protection_keys.h"
 
 #include <asm/hwcap2.h>
 #include <asm/ldt.h>

@@ -1,7 +1,7 @@
 /* What each thread must give up or get before it enters the gate. */
 #include "backends/pkey/host/guard.h"
 
-#include "host/rseq.h"
+#include "base/rseq.h"
 
 #include <dirent.h>
 #include <linux/futex.h>

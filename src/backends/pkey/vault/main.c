@@ -1,7 +1,7 @@
 /* The pkey back end's vault half. libc's first thread takes the program's commands. */
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
-#include "backends/x86_64/halves.h"
+#include "vault/half.h"
 #include "vault/identity.h"
 #include "vault/setup.h"
 

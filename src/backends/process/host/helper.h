@@ -2,10 +2,10 @@
 #ifndef PC_PROCESS_HOST_HELPER_H
 #define PC_PROCESS_HOST_HELPER_H
 
-#include "abi/futex.h"
+#include "base/futex.h"
 #include "abi/process.h"
 #include "host/backend.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #include <pthread.h>
 #include <sys/socket.h>

@@ -7,7 +7,7 @@
 
 #include "backends/process/vault/mailbox.h"
 #include "backends/process/vault/ties.h"
-#include "host/deadline.h"
+#include "base/deadline.h"
 
 #include <errno.h>
 #include <poll.h>

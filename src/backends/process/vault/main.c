@@ -1,5 +1,5 @@
 /* The helper's first thread: starts the vault, then obeys the control slot. */
-#include "abi/futex.h"
+#include "base/futex.h"
 #include "backends/process/vault/crash.h"
 #include "backends/process/vault/family.h"
 #include "backends/process/vault/filter.h"
@@ -8,7 +8,7 @@
 #include "backends/process/vault/sandbox.h"
 #include "backends/process/vault/ties.h"
 #include "backends/process/vault/workers.h"
-#include "backends/x86_64/halves.h"
+#include "vault/half.h"
 #include "vault/identity.h"
 
 #include <errno.h>

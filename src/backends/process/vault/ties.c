@@ -1,8 +1,8 @@
 #include "backends/process/vault/ties.h"
 
-#include "abi/futex.h"
+#include "base/futex.h"
 #include "backends/process/vault/filter.h"
-#include "host/kernel.h"
+#include "base/system_call.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -156,7 +156,7 @@ bool pc_ties_program_has_let_go(void)
 
 /*
  * The bell must change, or a caller that is about to sleep would miss the wake-up. And it must
- * change in the same step, or a death in between would find no waiter. tests/model checks both.
+ * change in the same step, or a death in between would find no waiter. tests/backends/process/model checks both.
  */
 static void clear_and_ring(_Atomic uint32_t *bell)
 {

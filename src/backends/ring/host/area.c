@@ -1,7 +1,7 @@
 /* The program's one tie to the module: a mapping of the device over its lowest addresses. */
 #include "backends/ring/host/ring.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <asm/ldt.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "backends/ring/host/ring.h"
 
 #include "abi/image.h"
-#include "host/error.h"
+#include "base/error.h"
 
 #include <privcall/privcall.h>
 

@@ -1,7 +1,7 @@
 /* Reads a vault's ELF file, so that the kernel module need not. */
 #include "backends/ring/host/ring.h"
 
-#include "host/error.h"
+#include "base/error.h"
 
 #include <elf.h>
 #include <errno.h>

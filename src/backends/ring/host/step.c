@@ -1,8 +1,8 @@
 /* A step that takes more than one trip through the gate: interrupts, services, new lanes, death. */
 #include "backends/ring/host/ring.h"
 
-#include "host/error.h"
-#include "host/hush.h"
+#include "base/error.h"
+#include "base/write_signals.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,3 +1,0 @@
-add_executable(sealed-bench main.c ../../bench/samples.c)
-target_include_directories(sealed-bench PRIVATE ../runtime ../../bench)
-target_link_libraries(sealed-bench PRIVATE privcall-sealed sealed-qarma)

@@ -1,0 +1,19 @@
+/*
+ * With no OPENSSL_CONF, `privcall run` keeps the openssl.cnf that the command's libcrypto reads. A
+ * script or an interpreter may go on to load another libcrypto, with an openssl.cnf of its own.
+ * Only the provider is there to see that.
+ */
+#ifndef PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
+#define PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
+
+#include <openssl/core_dispatch.h>
+#include <stdbool.h>
+
+/*
+ * False if `privcall run` made this program lose settings of its own. Any difference is reported on
+ * standard error, since OpenSSL discards the errors of a provider that does not start.
+ */
+bool pc_assumed_config_fits(const OSSL_CORE_HANDLE *handle,
+                            OSSL_FUNC_core_get_params_fn *get_params);
+
+#endif

@@ -1,0 +1,248 @@
+/*
+ * Reads link files, in OpenSSL's two steps. The first finds the PEM block. The second runs, inside
+ * the first, only if the program wants a private key, and loads it. The first step reports the
+ * second's failure, because OpenSSL's file store would discard it.
+ */
+#include "keys/client/load.h"
+#include "keys/link.h"
+#include "keys/openssl/fetch_order.h"
+#include "keys/openssl/key_types.h"
+#include "keys/scheme.h"
+
+#include <openssl/core_names.h>
+#include <openssl/core_object.h>
+#include <openssl/err.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define ANY_BEGIN       "-----BEGIN "
+#define LINE_SIZE       256
+#define TEXT_SIZE       (PC_LINK_TEXT_MAX + LINE_SIZE)
+
+/* The structure that the first step passes to the second. */
+#define LINK_STRUCTURE "PRIVCALL-LINK"
+
+/* This is too large for the stack, which has only 32 KiB in one of OpenSSL's async jobs. */
+struct found_link {
+    char text[TEXT_SIZE];
+    char path[PC_LINK_PATH_SIZE];
+    struct pc_key *key;
+    bool is_passed_on;
+    struct pc_failure failure;
+};
+
+static _Thread_local struct found_link *current_link;
+
+static void *new_context(void *provider)
+{
+    return provider;
+}
+
+static void free_context(void *provider)
+{
+    (void)provider;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Stops at the first line of the next block, so it reads nothing of a plain PEM key. */
+static const char *find_begin_line(const struct pc_provider *provider, OSSL_CORE_BIO *in,
+                                   char line[LINE_SIZE])
+{
+    while (provider->read_line(in, line, LINE_SIZE) > 0) {
+        const char *start = line + (starts_with(line, BYTE_ORDER_MARK) ? 3 : 0);
+        start += strspn(start, " \t");
+        if (starts_with(start, ANY_BEGIN))
+            return start;
+    }
+    return "";
+}
+
+/* Reads even an outsize block to its end, or complaints about the rest would bury our error. */
+static enum pc_reason read_link(const struct pc_provider *provider, OSSL_CORE_BIO *in,
+                                char text[TEXT_SIZE], char *path)
+{
+    size_t size = strlen(text);
+    bool is_in_last_line = false;
+
+    for (bool is_done = strstr(text, PC_LINK_END) != NULL; !is_done;) {
+        char *line = text + (size < PC_LINK_TEXT_MAX ? size : PC_LINK_TEXT_MAX);
+        int count = provider->read_line(in, line, LINE_SIZE);
+        if (count <= 0)
+            break;
+        is_in_last_line |= memchr(line, '-', (size_t)count) != NULL;
+        is_done = is_in_last_line && line[count - 1] == '\n';
+        size = (size_t)(line - text) + (size_t)count;
+    }
+    return pc_link_parse(text, size, path);
+}
+
+static int wants_private_key(void *provider, int selection)
+{
+    (void)provider;
+    return selection == 0 || pc_includes_private(selection);
+}
+
+/* Otherwise the key would load, and each use would fail with no word of the cause. */
+static bool can_be_fetched(const struct pc_provider *provider)
+{
+    ERR_set_mark();
+    EVP_SIGNATURE *signature = EVP_SIGNATURE_fetch(provider->library, PC_SIGNATURE_NAME, NULL);
+    bool is_fetched = signature != NULL;
+
+    ERR_pop_to_mark();
+    EVP_SIGNATURE_free(signature);
+    return is_fetched;
+}
+
+static int offer_link(const struct pc_provider *provider, struct found_link *link, int selection,
+                      OSSL_CALLBACK *pass_on, void *argument)
+{
+    struct found_link *outer = current_link;
+    int type = OSSL_OBJECT_PKEY;
+    const OSSL_PARAM object[] = {
+        OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &type),
+        OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_STRUCTURE, LINK_STRUCTURE, 0),
+        OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_DATA, link->path, strlen(link->path)),
+        OSSL_PARAM_END,
+    };
+
+    current_link = link;
+    int result = pass_on(object, argument);
+    current_link = outer;
+    if (link->failure.reason != PC_KEY_OK)
+        return pc_raise(provider, &link->failure);
+    /* From 3.5 on, such properties keep the loaders from running at all. */
+    if (link->key == NULL && wants_private_key(NULL, selection) && !can_be_fetched(provider))
+        return pc_raise_reason(provider, PC_KEY_EXCLUDED, NULL);
+    if (!link->is_passed_on && pc_includes_private(selection))
+        return pc_raise_reason(provider, PC_KEY_NOT_ASKED_FOR, NULL);
+    return result;
+}
+
+static int find_link(void *provider, OSSL_CORE_BIO *in, int selection, OSSL_CALLBACK *pass_on,
+                     void *argument, OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
+{
+    char line[LINE_SIZE];
+    const char *begin = find_begin_line(provider, in, line);
+
+    (void)ask, (void)ask_argument;
+    if (!starts_with(begin, PC_LINK_BEGIN)) {
+        explicit_bzero(line, sizeof line); /* the file may have been a key in DER */
+        return 1;
+    }
+    struct found_link *link = calloc(1, sizeof *link);
+    if (link == NULL)
+        return pc_raise_reason(provider, PC_KEY_NO_MEMORY, NULL);
+    memcpy(link->text, begin, strlen(begin) + 1);
+    enum pc_reason reason = read_link(provider, in, link->text, link->path);
+    int result = reason == PC_KEY_OK ? offer_link(provider, link, selection, pass_on, argument)
+                                     : pc_raise_reason(provider, reason, NULL);
+    pc_key_release(link->key);
+    free(link);
+    return result;
+}
+
+/*
+ * OpenSSH takes the private numbers from a legacy accessor and uses them unchecked, so it crashes
+ * whether it gets the public half or nothing. Only a failed load gives it an error.
+ */
+static bool is_openssh(void)
+{
+    static const char *const names[] = {"ssh", "ssh-add", "ssh-keygen", "sshd", "sshd-session"};
+    const char *path = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+
+    for (size_t i = 0; path != NULL && i < sizeof names / sizeof names[0]; i++)
+        if (strcmp(basename(path), names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool may_follow_links(const struct pc_provider *provider, struct pc_failure *failure)
+{
+    /* Its caller chooses the input, and would gain the use of keys that only it can read. */
+    if (getauxval(AT_SECURE) != 0)
+        return pc_failed(failure, PC_KEY_SET_UID);
+    if (is_openssh())
+        return pc_failed(failure, PC_KEY_PROGRAM_UNSUPPORTED);
+    return can_be_fetched(provider) || pc_failed(failure, PC_KEY_EXCLUDED);
+}
+
+static bool load_once(const struct pc_provider *provider, struct found_link *link,
+                      OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
+{
+    if (link->key != NULL)
+        return true;
+    if (link->failure.reason != PC_KEY_OK || !may_follow_links(provider, &link->failure))
+        return false;
+    current_link = NULL; /* `ask` is the program's code, and may decode keys of its own */
+    link->key = pc_key_load(provider->library, link->path, ask, ask_argument, &link->failure);
+    current_link = link;
+    return link->key != NULL;
+}
+
+/* A link does not tell its key's type. The first loader loads it, and its own passes it on. */
+static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
+                     OSSL_CALLBACK *pass_on, void *argument, OSSL_PASSPHRASE_CALLBACK *ask,
+                     void *ask_argument)
+{
+    struct found_link *link = current_link;
+    int type = OSSL_OBJECT_PKEY;
+
+    if (link == NULL)
+        return 1;
+    if (!load_once(provider, link, ask, ask_argument))
+        return 0;
+    if (link->key->type != key_type)
+        return 1;
+    struct pc_key_slot slot = {.provider = provider, .type = key_type, .key = link->key};
+    const OSSL_PARAM object[] = {
+        OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &type),
+        OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE,
+                                         (char *)pc_key_type_names[key_type], 0),
+        OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &slot, sizeof slot),
+        OSSL_PARAM_END,
+    };
+    pc_stand_last_in_cache(provider, key_type);
+    link->is_passed_on = true;
+    current_link = NULL;
+    return pass_on(object, argument);
+}
+
+static const OSSL_DISPATCH finder[] = {
+    PC_FUNCTION(DECODER_NEWCTX, new_context),
+    PC_FUNCTION(DECODER_FREECTX, free_context),
+    PC_FUNCTION(DECODER_DECODE, find_link),
+    {0},
+};
+
+#define LOADER(type, names)                                                                        \
+    static int load_##type(void *provider, OSSL_CORE_BIO *in, int selection,                       \
+                           OSSL_CALLBACK *pass_on, void *argument, OSSL_PASSPHRASE_CALLBACK *ask,  \
+                           void *ask_argument)                                                     \
+    {                                                                                              \
+        (void)in, (void)selection;                                                                 \
+        return load_link(PC_KEY_##type, provider, pass_on, argument, ask, ask_argument);           \
+    }                                                                                              \
+    static const OSSL_DISPATCH loader_##type[] = {                                                 \
+        PC_FUNCTION(DECODER_NEWCTX, new_context),                                                  \
+        PC_FUNCTION(DECODER_FREECTX, free_context),                                                \
+        PC_FUNCTION(DECODER_DOES_SELECTION, wants_private_key),                                    \
+        PC_FUNCTION(DECODER_DECODE, load_##type),                                                  \
+        {0},                                                                                       \
+    };
+PC_EACH_KEY_TYPE(LOADER)
+
+#define ALGORITHM(type, names)                                                                     \
+    {names, "provider=privcall,input=der,structure=" LINK_STRUCTURE, loader_##type,                \
+     "loads a linked key into the vault"},
+
+const OSSL_ALGORITHM pc_decoders[] = {
+    {"DER", "provider=privcall,input=pem", finder, "finds a key link"},
+    PC_EACH_KEY_TYPE(ALGORITHM){0},
+};

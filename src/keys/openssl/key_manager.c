@@ -1,0 +1,338 @@
+/* Linked keys as OpenSSL sees them. Every question goes to the public half. */
+#include "keys/client/public_half.h"
+#include "keys/openssl/key_types.h"
+#include "keys/openssl/legacy.h"
+#include "keys/openssl/plain.h"
+#include "keys/scheme.h"
+
+#include <openssl/core_names.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool includes_either_half(int selection)
+{
+    return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) != 0;
+}
+
+static bool is_given(const OSSL_PARAM params[], const char *name)
+{
+    return OSSL_PARAM_locate_const(params, name) != NULL;
+}
+
+static bool is_private(const struct pc_key_slot *slot)
+{
+    return slot != NULL && slot->key != NULL && pc_key_is_private(slot->key);
+}
+
+EVP_PKEY *pc_slot_public_half(const struct pc_key_slot *slot)
+{
+    if (slot == NULL || slot->key == NULL)
+        return NULL;
+    return slot->reformed != NULL ? slot->reformed : slot->key->public_half;
+}
+
+static struct pc_key_slot *new_slot(struct pc_provider *provider, enum pc_key_type type)
+{
+    struct pc_key_slot *slot = malloc(sizeof *slot);
+
+    if (slot != NULL)
+        *slot = (struct pc_key_slot){.provider = provider, .type = type};
+    return slot;
+}
+
+static void free_slot(void *data)
+{
+    struct pc_key_slot *slot = data;
+
+    if (slot == NULL)
+        return;
+    pc_plain_key_drop(slot);
+    pc_key_release(slot->key);
+    EVP_PKEY_free(slot->reformed);
+    free(slot);
+}
+
+/* For a slot with no private half. Takes over `public_half`, which may be NULL. */
+static bool replace_key(struct pc_key_slot *slot, EVP_PKEY *public_half)
+{
+    struct pc_key *key = pc_key_create(slot->provider->library, slot->type, public_half);
+
+    if (key == NULL)
+        return false;
+    pc_plain_key_drop(slot);
+    pc_key_release(slot->key);
+    slot->key = key;
+    return true;
+}
+
+static EVP_PKEY *copy_params(const EVP_PKEY *key)
+{
+    EVP_PKEY *copy = EVP_PKEY_new();
+
+    if (copy != NULL && EVP_PKEY_copy_parameters(copy, key))
+        return copy;
+    EVP_PKEY_free(copy);
+    return NULL;
+}
+
+static bool copy_key(struct pc_key_slot *copy, const struct pc_key_slot *slot, int selection)
+{
+    EVP_PKEY *public_half = pc_slot_public_half(slot);
+
+    copy->has_only_params = slot->has_only_params || !includes_either_half(selection);
+    if (!includes_either_half(selection))
+        return replace_key(copy, copy_params(public_half));
+    if (!pc_includes_private(selection))
+        return replace_key(copy, EVP_PKEY_dup(public_half));
+    copy->key = pc_key_share(slot->key);
+    copy->reformed = slot->reformed != NULL ? EVP_PKEY_dup(slot->reformed) : NULL;
+    return slot->reformed == NULL || copy->reformed != NULL;
+}
+
+static void *duplicate(const void *data, int selection)
+{
+    const struct pc_key_slot *slot = data;
+    struct pc_key_slot *copy = new_slot(slot->provider, slot->type);
+
+    if (copy == NULL || slot->key == NULL || copy_key(copy, slot, selection))
+        return copy;
+    free_slot(copy);
+    return NULL;
+}
+
+static void *load(const void *reference, size_t size)
+{
+    return size == sizeof(struct pc_key_slot) ? duplicate(reference, EVP_PKEY_KEYPAIR) : NULL;
+}
+
+static int has(const void *data, int selection)
+{
+    const struct pc_key_slot *slot = data;
+
+    if (pc_includes_private(selection))
+        return is_private(slot);
+    return pc_slot_public_half(slot) != NULL &&
+           !(slot->has_only_params && includes_either_half(selection));
+}
+
+static int match(const void *left_data, const void *right_data, int selection)
+{
+    const EVP_PKEY *left = pc_slot_public_half(left_data);
+    const EVP_PKEY *right = pc_slot_public_half(right_data);
+
+    if (left == NULL || right == NULL)
+        return 0;
+    if (includes_either_half(selection))
+        return EVP_PKEY_eq(left, right) == 1;
+    return EVP_PKEY_parameters_eq(left, right) == 1;
+}
+
+static bool check_public_half(const struct pc_key_slot *slot, int selection, bool is_quick)
+{
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(
+        slot->provider->library, pc_slot_public_half(slot), PC_OTHER_PROVIDERS);
+    bool is_valid = context != NULL;
+
+    if (is_valid && (selection & OSSL_KEYMGMT_SELECT_ALL_PARAMETERS) != 0)
+        is_valid = (is_quick ? EVP_PKEY_param_check_quick : EVP_PKEY_param_check)(context) > 0;
+    if (is_valid && includes_either_half(selection))
+        is_valid = (is_quick ? EVP_PKEY_public_check_quick : EVP_PKEY_public_check)(context) > 0;
+    EVP_PKEY_CTX_free(context);
+    return is_valid;
+}
+
+static int validate(const void *data, int selection, int thoroughness)
+{
+    const struct pc_key_slot *slot = data;
+    struct pc_failure failure;
+
+    if (!has(slot, selection) ||
+        !check_public_half(slot, selection, thoroughness == OSSL_KEYMGMT_VALIDATE_QUICK_CHECK))
+        return 0;
+    return !pc_includes_private(selection) || pc_key_check(slot->key, &failure) ||
+           pc_raise(slot->provider, &failure);
+}
+
+/* For a certificate's key or a peer's. Of a whole key pair, only the public half is taken. */
+static int import(void *data, int selection, const OSSL_PARAM params[])
+{
+    struct pc_key_slot *slot = data;
+    bool has_public =
+        is_given(params, OSSL_PKEY_PARAM_PUB_KEY) || is_given(params, OSSL_PKEY_PARAM_RSA_N);
+    bool can_be_peer =
+        slot->type == PC_KEY_EC || slot->type == PC_KEY_X25519 || slot->type == PC_KEY_X448;
+
+    if (pc_legacy_probe != NULL)
+        return 1;
+    if (is_private(slot) || is_given(params, OSSL_PKEY_PARAM_RSA_D) ||
+        (is_given(params, OSSL_PKEY_PARAM_PRIV_KEY) && !(can_be_peer && has_public)))
+        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "importing a private key");
+    selection &= ~OSSL_KEYMGMT_SELECT_PRIVATE_KEY;
+    if (!replace_key(slot, pc_public_half_from_params(slot->provider->library, slot->type,
+                                                      selection, params)))
+        return 0;
+    slot->has_only_params = !has_public || !includes_either_half(selection);
+    return 1;
+}
+
+/*
+ * EVP_PKEY_parameters_eq asks for these. Another provider compares RSA keys by their exponents,
+ * but takes none in as a parameter, so it would call two equal keys different.
+ */
+static int export_no_params(const struct pc_key_slot *slot, OSSL_CALLBACK *take, void *argument)
+{
+    if (pc_key_is_rsa(slot->type))
+        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "RSA has no domain parameters");
+    return take(&(OSSL_PARAM)OSSL_PARAM_END, argument);
+}
+
+/* Refusing the private half also keeps OpenSSL from moving the key to another provider. */
+static int export(void *data, int selection, OSSL_CALLBACK *take, void *argument)
+{
+    const struct pc_key_slot *slot = data;
+
+    if (pc_legacy_probe != NULL)
+        *pc_legacy_probe = take;
+    if (slot->key == NULL)
+        return 0;
+    if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && slot->type != PC_KEY_EC)
+        return export_no_params(slot, take, argument);
+    if (pc_includes_private(selection) && is_private(slot) && !pc_is_legacy_accessor(slot, take))
+        return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, NULL);
+    return pc_public_half_export(pc_slot_public_half(slot), selection, take, argument);
+}
+
+static bool names_private_part(const char *name)
+{
+    static const char *const numbered[] = {OSSL_PKEY_PARAM_RSA_FACTOR, OSSL_PKEY_PARAM_RSA_EXPONENT,
+                                           OSSL_PKEY_PARAM_RSA_COEFFICIENT};
+
+    for (size_t i = 0; i < sizeof numbered / sizeof numbered[0]; i++)
+        if (strncmp(name, numbered[i], strlen(numbered[i])) == 0)
+            return true;
+    return strcmp(name, OSSL_PKEY_PARAM_PRIV_KEY) == 0 || strcmp(name, OSSL_PKEY_PARAM_RSA_D) == 0;
+}
+
+static int get_params(void *data, OSSL_PARAM params[])
+{
+    const struct pc_key_slot *slot = data;
+
+    for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
+        if (is_private(slot) && names_private_part(param->key))
+            return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, param->key);
+    return slot->key != NULL && EVP_PKEY_get_params(pc_slot_public_half(slot), params);
+}
+
+/* Works on a copy, since the slot's duplicates share its key. */
+static int set_params(void *data, const OSSL_PARAM params[])
+{
+    struct pc_key_slot *slot = data;
+    bool sets_public = is_given(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY);
+
+    if (slot->key == NULL)
+        return 0;
+    if (sets_public && is_private(slot))
+        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "replacing its public half");
+    EVP_PKEY *copy = EVP_PKEY_dup(pc_slot_public_half(slot));
+    if (copy == NULL || !EVP_PKEY_set_params(copy, (OSSL_PARAM *)params)) {
+        EVP_PKEY_free(copy);
+        return 0;
+    }
+    if (is_private(slot)) {
+        pc_plain_key_drop(slot);
+        EVP_PKEY_free(slot->reformed);
+        slot->reformed = copy;
+        return 1;
+    }
+    if (!replace_key(slot, copy))
+        return 0;
+    if (sets_public)
+        slot->has_only_params = false;
+    return 1;
+}
+
+/* The lists are constants of the other provider, so they outlast the reference to its manager. */
+static const OSSL_PARAM *list_params(const struct pc_provider *provider, enum pc_key_type type,
+                                     const OSSL_PARAM *(*list)(const EVP_KEYMGMT *))
+{
+    EVP_KEYMGMT *other =
+        EVP_KEYMGMT_fetch(provider->library, pc_key_type_names[type], PC_OTHER_PROVIDERS);
+    const OSSL_PARAM *params = other != NULL ? list(other) : NULL;
+
+    EVP_KEYMGMT_free(other);
+    return params;
+}
+
+static const OSSL_PARAM *public_parts(int selection)
+{
+    static const OSSL_PARAM params[] = {
+        OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_N, NULL, 0),
+        OSSL_PARAM_BN(OSSL_PKEY_PARAM_RSA_E, NULL, 0),
+        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0),
+        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_EC_POINT_CONVERSION_FORMAT, NULL, 0),
+        OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PUB_KEY, NULL, 0),
+        OSSL_PARAM_END,
+    };
+
+    (void)selection;
+    return params;
+}
+
+/* OpenSSL asks a key's own manager for a new key like it. Without these, it gives no cause. */
+static void *refuse_to_generate(void *provider, int selection, const OSSL_PARAM params[])
+{
+    (void)selection, (void)params;
+    pc_raise_reason(provider, PC_KEY_BAD_SCHEME, "generating a key; name the key's type instead");
+    return NULL;
+}
+
+static void *generate(void *context, OSSL_CALLBACK *progress, void *argument)
+{
+    (void)context, (void)progress, (void)argument;
+    return NULL;
+}
+
+#define KEY_MANAGER(type, names)                                                                   \
+    static void *new_##type(void *provider)                                                        \
+    {                                                                                              \
+        return new_slot(provider, PC_KEY_##type);                                                  \
+    }                                                                                              \
+    static const OSSL_PARAM *gettable_##type(void *provider)                                       \
+    {                                                                                              \
+        return list_params(provider, PC_KEY_##type, EVP_KEYMGMT_gettable_params);                  \
+    }                                                                                              \
+    static const OSSL_PARAM *settable_##type(void *provider)                                       \
+    {                                                                                              \
+        return list_params(provider, PC_KEY_##type, EVP_KEYMGMT_settable_params);                  \
+    }                                                                                              \
+    static const char *operation_name_##type(int operation)                                        \
+    {                                                                                              \
+        return pc_operation_name(PC_KEY_##type, operation);                                        \
+    }                                                                                              \
+    static const OSSL_DISPATCH manager_##type[] = {                                                \
+        PC_FUNCTION(KEYMGMT_NEW, new_##type),                                                      \
+        PC_FUNCTION(KEYMGMT_FREE, free_slot),                                                      \
+        PC_FUNCTION(KEYMGMT_LOAD, load),                                                           \
+        PC_FUNCTION(KEYMGMT_DUP, duplicate),                                                       \
+        PC_FUNCTION(KEYMGMT_HAS, has),                                                             \
+        PC_FUNCTION(KEYMGMT_MATCH, match),                                                         \
+        PC_FUNCTION(KEYMGMT_VALIDATE, validate),                                                   \
+        PC_FUNCTION(KEYMGMT_IMPORT, import),                                                       \
+        PC_FUNCTION(KEYMGMT_IMPORT_TYPES, public_parts),                                           \
+        PC_FUNCTION(KEYMGMT_EXPORT, export),                                                       \
+        PC_FUNCTION(KEYMGMT_EXPORT_TYPES, public_parts),                                           \
+        PC_FUNCTION(KEYMGMT_GET_PARAMS, get_params),                                               \
+        PC_FUNCTION(KEYMGMT_GETTABLE_PARAMS, gettable_##type),                                     \
+        PC_FUNCTION(KEYMGMT_SET_PARAMS, set_params),                                               \
+        PC_FUNCTION(KEYMGMT_SETTABLE_PARAMS, settable_##type),                                     \
+        PC_FUNCTION(KEYMGMT_GEN_INIT, refuse_to_generate),                                         \
+        PC_FUNCTION(KEYMGMT_GEN, generate),                                                        \
+        PC_FUNCTION(KEYMGMT_GEN_CLEANUP, free),                                                    \
+        PC_FUNCTION(KEYMGMT_QUERY_OPERATION_NAME, operation_name_##type),                          \
+        {0},                                                                                       \
+    };
+PC_EACH_KEY_TYPE(KEY_MANAGER)
+
+#define ALGORITHM(type, names) {names, "provider=privcall", manager_##type, "key in a vault"},
+
+const OSSL_ALGORITHM pc_key_managers[] = {PC_EACH_KEY_TYPE(ALGORITHM){0}};

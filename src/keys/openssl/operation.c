@@ -1,0 +1,251 @@
+#include "keys/openssl/operation.h"
+
+#include "keys/openssl/fetch_order.h"
+#include "keys/scheme.h"
+
+#include <openssl/provider.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* All kinds give these functions the same types, but that a signature's new context takes more. */
+#define COMMON(operation, field, name)                                                             \
+    OSSL_FUNC_keyexch_##name(pc_find_function((operation)->functions, (operation)->kind->field))
+
+const char *pc_operation_name(enum pc_key_type type, int operation)
+{
+    bool derives = type == PC_KEY_EC || pc_key_only_derives(type);
+
+    switch (operation) {
+    case OSSL_OP_SIGNATURE:
+        if (pc_key_signs_whole_messages(type))
+            return PC_EDDSA_NAME;
+        return pc_key_only_derives(type) ? NULL : PC_SIGNATURE_NAME;
+    case OSSL_OP_ASYM_CIPHER:
+        return pc_key_is_rsa(type) ? PC_CIPHER_NAME : NULL;
+    case OSSL_OP_KEYEXCH:
+        return derives ? PC_EXCHANGE_NAME : NULL;
+    case OSSL_OP_KEM:
+        return derives || pc_key_is_rsa(type) ? PC_KEM_NAME : NULL;
+    default:
+        return NULL;
+    }
+}
+
+void *pc_operation_new(struct pc_provider *provider, const struct pc_kind *kind)
+{
+    static const OSSL_DISPATCH none[] = {{0}};
+    struct pc_operation *operation = malloc(sizeof *operation);
+
+    if (operation != NULL)
+        *operation = (struct pc_operation){.provider = provider, .kind = kind, .functions = none};
+    return operation;
+}
+
+void pc_operation_free(void *context)
+{
+    struct pc_operation *operation = context;
+
+    if (operation == NULL)
+        return;
+    if (operation->plain != NULL)
+        COMMON(operation, free, freectx)(operation->plain);
+    EVP_MD_CTX_free(operation->hash);
+    pc_key_release(operation->peer);
+    pc_key_release(operation->key);
+    free(operation);
+}
+
+void *pc_operation_duplicate(void *context)
+{
+    const struct pc_operation *original = context;
+    OSSL_FUNC_keyexch_dupctx_fn *duplicate = COMMON(original, duplicate, dupctx);
+    struct pc_operation *copy = duplicate != NULL ? malloc(sizeof *copy) : NULL;
+
+    if (copy == NULL)
+        return NULL;
+    *copy = *original;
+    pc_key_share(copy->key);
+    pc_key_share(copy->peer);
+    copy->plain = duplicate(original->plain);
+    copy->hash = original->hash != NULL ? EVP_MD_CTX_new() : NULL;
+    if (copy->plain != NULL &&
+        (original->hash == NULL ||
+         (copy->hash != NULL && EVP_MD_CTX_copy_ex(copy->hash, original->hash))))
+        return copy;
+    pc_operation_free(copy);
+    return NULL;
+}
+
+int pc_operation_refuse(const struct pc_operation *operation, const char *what)
+{
+    return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, what);
+}
+
+int pc_operation_fail(const struct pc_operation *operation, const struct pc_scheme *scheme,
+                      struct pc_failure *failure)
+{
+    if (failure->reason == PC_KEY_BAD_SCHEME && failure->detail[0] == '\0')
+        pc_failed_with(failure, failure->reason, "digest %s, mgf1-digest %s, pad-mode %d",
+                       OBJ_nid2sn(scheme->digest), OBJ_nid2sn(scheme->mask_digest),
+                       scheme->padding);
+    return pc_raise(operation->provider, failure);
+}
+
+static int lacks_operation(const struct pc_operation *operation)
+{
+    pc_operation_refuse(operation, "neither does a plain key of its type");
+    return PC_NOT_OFFERED;
+}
+
+static int make_plain_context(struct pc_operation *operation, const struct pc_plain_key *key,
+                              enum pc_key_type type)
+{
+    const struct pc_kind *kind = operation->kind;
+    const OSSL_DISPATCH *functions = pc_plain_functions(key, type, kind->operation);
+
+    if (functions == NULL)
+        return lacks_operation(operation);
+    const OSSL_DISPATCH *create = pc_find_function(functions, kind->new_context);
+    void *provider = OSSL_PROVIDER_get0_provider_ctx(key->provider);
+    void *plain = kind->operation == OSSL_OP_SIGNATURE
+                      ? OSSL_FUNC_signature_newctx(create)(provider, NULL)
+                      : OSSL_FUNC_keyexch_newctx(create)(provider);
+    if (plain == NULL)
+        return 0;
+    if (operation->plain != NULL)
+        COMMON(operation, free, freectx)(operation->plain);
+    operation->functions = functions;
+    operation->plain_provider = provider;
+    operation->plain = plain;
+    return 1;
+}
+
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names != NULL && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+/* A parameter that the plain provider does not list is ignored, as it is for a plain key. */
+static bool understands(struct pc_operation *operation, const OSSL_PARAM params[])
+{
+    for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
+        if (operation->is_private && !is_among(operation->kind->understood, param->key) &&
+            pc_operation_lists(operation, param->key))
+            return pc_operation_refuse(operation, param->key);
+    return true;
+}
+
+static int prepare(struct pc_operation *operation, int id, bool is_private,
+                   struct pc_key_slot *slot, const OSSL_PARAM params[], void **plain_key)
+{
+    *plain_key = NULL;
+    if (slot != NULL) {
+        pc_stand_last_in_cache(operation->provider, slot->type);
+        const struct pc_plain_key *key = pc_plain_key_of(slot);
+        int result = key != NULL ? make_plain_context(operation, key, slot->type) : 0;
+        if (result <= 0)
+            return result;
+        *plain_key = key->data;
+        pc_key_release(operation->key);
+        operation->key = pc_key_share(slot->key);
+    }
+    if (pc_find_function(operation->functions, id)->function == NULL)
+        return lacks_operation(operation);
+    operation->is_private = is_private;
+    return understands(operation, params);
+}
+
+int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
+                       struct pc_key_slot *slot, const OSSL_PARAM params[])
+{
+    void *key;
+    int result = prepare(operation, id, is_private, slot, params, &key);
+
+    if (result <= 0)
+        return result;
+    const OSSL_DISPATCH *start = pc_find_function(operation->functions, id);
+    return OSSL_FUNC_keyexch_init(start)(operation->plain, key, params);
+}
+
+int pc_operation_start_with_digest(struct pc_operation *operation, int id, bool is_private,
+                                   const char *digest_name, struct pc_key_slot *slot,
+                                   const OSSL_PARAM params[])
+{
+    void *key;
+    int result = prepare(operation, id, is_private, slot, params, &key);
+
+    if (result <= 0)
+        return result;
+    const OSSL_DISPATCH *start = pc_find_function(operation->functions, id);
+    return OSSL_FUNC_signature_digest_sign_init(start)(operation->plain, digest_name, key, params);
+}
+
+void pc_operation_set_peer(struct pc_operation *operation, struct pc_key *peer)
+{
+    pc_key_share(peer);
+    pc_key_release(operation->peer);
+    operation->peer = peer;
+}
+
+int pc_operation_get_params(void *context, OSSL_PARAM params[])
+{
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_get_ctx_params_fn *get = COMMON(operation, get, get_ctx_params);
+
+    return get != NULL && get(operation->plain, params);
+}
+
+int pc_operation_set_params(void *context, const OSSL_PARAM params[])
+{
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_set_ctx_params_fn *set = COMMON(operation, set, set_ctx_params);
+
+    return set != NULL && understands(operation, params) ? set(operation->plain, params) : 0;
+}
+
+/* With no context there is no key, and so no list. */
+const OSSL_PARAM *pc_operation_gettable_params(void *context, void *provider)
+{
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_gettable_ctx_params_fn *list =
+        operation != NULL ? COMMON(operation, gettable, gettable_ctx_params) : NULL;
+
+    (void)provider;
+    return list != NULL ? list(operation->plain, operation->plain_provider) : NULL;
+}
+
+const OSSL_PARAM *pc_operation_settable_params(void *context, void *provider)
+{
+    struct pc_operation *operation = context;
+    OSSL_FUNC_keyexch_settable_ctx_params_fn *list =
+        operation != NULL ? COMMON(operation, settable, settable_ctx_params) : NULL;
+
+    (void)provider;
+    return list != NULL ? list(operation->plain, operation->plain_provider) : NULL;
+}
+
+bool pc_operation_lists(struct pc_operation *operation, const char *param_name)
+{
+    return OSSL_PARAM_locate_const(pc_operation_settable_params(operation, NULL), param_name) !=
+           NULL;
+}
+
+bool pc_operation_find_digest(const struct pc_operation *operation, const char *name, int32_t *nid)
+{
+    *nid = NID_undef;
+    if (name[0] == '\0')
+        return true;
+    EVP_MD *digest = EVP_MD_fetch(operation->provider->library, name, NULL);
+    if (digest != NULL)
+        *nid = EVP_MD_get_type(digest);
+    EVP_MD_free(digest);
+    return *nid != NID_undef || pc_operation_refuse(operation, name);
+}
+
+bool pc_operation_has_room(const struct pc_operation *operation, size_t room, size_t size)
+{
+    return room >= size ||
+           pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "no room for the output");
+}

@@ -1,1 +1,0 @@
-target_sources(privcall-host PRIVATE pkeys.c)

@@ -1,0 +1,41 @@
+/*
+ * The one owner of protection keys: 14 and 15 are the vault's, and regions get 1 to 13. A function
+ * that returns int fails with a negative errno through pc_fail(), and its message has no prefix.
+ */
+#ifndef PC_REGIONS_PROTECTION_KEYS_H
+#define PC_REGIONS_PROTECTION_KEYS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PC_FIRST_VAULT_KEY 14
+#define PC_KEY_COUNT       16
+
+/* A key's bits in PKRU: access disabled, then write disabled. */
+static inline uint32_t pc_pkeys_bits(int key, uint32_t rights)
+{
+    return rights << (2 * key);
+}
+
+/* Whether the CPU has keys and the kernel has turned them on. It makes no system call. */
+bool pc_pkeys_exist(void);
+
+/* Whether this process may use them; if not, -ENOTSUP, the cause and what to do. */
+int pc_pkeys_probe(void);
+
+/*
+ * Allocates keys 14 and 15 for good, closed to this thread, whose other rights stay as they were.
+ * -EBUSY if the program holds either. May be called again. Probes first.
+ */
+int pc_pkeys_take_vault_keys(void);
+
+/*
+ * Gives a key from 1 to 13, closed to this thread, or -ENOSPC. Takes the vault's keys first: every
+ * switch closes them, so the program must not come to own them.
+ */
+int pc_pkeys_allocate(void);
+
+/* No page may have the key any longer. */
+void pc_pkeys_release(int key);
+
+#endif

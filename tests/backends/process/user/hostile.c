@@ -1,0 +1,127 @@
+/* A program that goes round the library and writes the shared pages itself. */
+#include "abi/image.h"
+#include "backends/process/helper.h"
+#include "support/seeded.h"
+
+#include <string.h>
+
+#define INDEX(number) ((number) % PC_IMAGE_MAX_ROUTINES)
+
+static struct pc_channel *channel;
+
+static void open_locked(void)
+{
+    open_probe_with(OPTIONS(.timeout_ms = PATIENCE_MS));
+    ASK(setup_set, 5);
+    assert_ok(privcall_lock(vault));
+    channel = own_channel();
+}
+
+static void assert_refused(const struct pc_frame *reply, enum pc_status status)
+{
+    assert_int_equal(reply->status, status);
+    assert_int_equal(ASK(get), 5);
+}
+
+TEST(a_forged_request_gets_an_error_and_the_vault_lives_on)
+{
+    open_locked();
+    assert_int_equal(FORGE(0, INDEX(PROBE_NR_GIVE), 77)->result, 77); /* forging reaches it */
+    assert_refused(FORGE(0, probe_image.routine_count, 0), PC_NO_ROUTINE);
+    assert_refused(FORGE(0, UINT32_MAX, 0), PC_NO_ROUTINE);
+    assert_refused(FORGE(0, INDEX(PROBE_NR_SETUP_SET), 6), PC_LOCKED);
+    assert_refused(FORGE(0, INDEX(PROBE_NR_CHECKSUM), UINT64_MAX), PC_TOO_BIG);
+    assert_refused(FORGE(0, INDEX(PROBE_NR_CHECKSUM), PC_MAX_CALL_BYTES + 1), PC_TOO_BIG);
+    assert_refused(FORGE(0, INDEX(PROBE_NR_HOLD), 1ULL << 32), PC_OUT_OF_RANGE);
+    assert_refused(FORGE(0, PC_REQUEST_CONTINUE, 0), PC_MALFORMED);
+    assert_refused(FORGE(0, INDEX(PROBE_NR_CHECKSUM), PC_WINDOW_SIZE + 1), PC_MORE_INPUT);
+}
+
+TEST(a_forged_descriptor_number_reaches_none_of_the_helpers_files)
+{
+    open_locked();
+    for (uint64_t fd = 0; fd < 16; fd++) {
+        assert_refused(FORGE(0, INDEX(PROBE_NR_FILE_CHECKSUM), fd), PC_MALFORMED);
+        assert_refused(FORGE(0, INDEX(PROBE_NR_SAVE_SECRET), fd), PC_MALFORMED);
+    }
+}
+
+static void *hold_while_it_changes(void *unused)
+{
+    REFUSED(EPROTO, hold, 500);
+    return unused;
+}
+
+TEST(a_request_changed_during_the_call_gives_eproto)
+{
+    open_locked();
+    pthread_t thread = start_thread(hold_while_it_changes, NULL);
+    assert_eventually(ASK(counter, HOLDS_STARTED) == 1);
+    for (size_t lane = 0; lane < PC_MAX_LANES; lane++) {
+        if (channel->slots[lane].state == PC_SLOT_REQUEST)
+            channel->slots[lane].frame.arguments[0] = UINT32_MAX;
+    }
+    join_thread(thread);
+    assert_int_equal(ASK(get), 5);
+}
+
+TEST(a_forged_command_gets_an_error_and_the_vault_lives_on)
+{
+    open_locked();
+    assert_int_equal(FORGE(PC_CONTROL, PC_COMMAND_START_LANE, 0)->result, 0);
+    require(FORGE(PC_CONTROL, 0, 0)->result < 0);
+    require(FORGE(PC_CONTROL, UINT32_MAX, 0)->result < 0);
+    require(FORGE(PC_CONTROL, PC_COMMAND_START_LANE, PC_CONTROL)->result < 0);
+    require(FORGE(PC_CONTROL, PC_COMMAND_START_LANE, 1ULL << 32)->result < 0);
+    require(FORGE(PC_CONTROL, PC_COMMAND_START_LANE, UINT64_MAX)->result < 0);
+    require(FORGE(PC_CONTROL, PC_COMMAND_COPY, 0)->result < 0);
+    assert_fully_working();
+}
+
+TEST(a_forged_close_cannot_wipe_the_vault_under_a_running_routine)
+{
+    open_locked();
+    pthread_t thread = start_slow_call();
+    require(FORGE(PC_CONTROL, PC_COMMAND_CLOSE, 0)->result < 0);
+    join_thread(thread);
+    assert_int_equal(ASK(get), 5);
+}
+
+TEST(a_forged_placement_cannot_keep_the_helper_spinning)
+{
+    open_locked();
+    pid_t helper = helper_pid();
+    for (int filler = 0; filler <= UINT8_MAX; filler += UINT8_MAX) {
+        sleep_ms(50); /* it reads its placement on waking */
+        memset(channel->placements[0].cpus, filler, sizeof channel->placements[0].cpus);
+        channel->placements[0].spin_ns = UINT32_MAX;
+        channel->placements[0].serial += 1000;
+        assert_int_equal(FORGE(0, INDEX(PROBE_NR_GET), 0)->result, 5);
+        sleep_ms(500);
+        for (const pid_t *thread = threads_of(helper); *thread; thread++)
+            assert_int_equal(status_of(*thread, "State")[0], 'S');
+    }
+}
+
+TEST(random_requests_leave_a_live_vault_serving)
+{
+    /* Routines that neither crash nor wait, whatever they are given. */
+    static const uint32_t requests[] = {
+        INDEX(PROBE_NR_GIVE),      INDEX(PROBE_NR_CHECKSUM), INDEX(PROBE_NR_ECHO),
+        INDEX(PROBE_NR_SWAP),      INDEX(PROBE_NR_JOIN),     INDEX(PROBE_NR_SIGNED_WIDTHS),
+        INDEX(PROBE_NR_SETUP_SET), PC_REQUEST_CONTINUE,      PC_REQUEST_CONTINUE,
+        PC_REQUEST_LOCK,           PC_IMAGE_MAX_ROUTINES,
+    };
+
+    open_locked();
+    for (int round = 0; round < 5000; round++) {
+        struct pc_frame request = {.request = requests[seeded_below(COUNT(requests))]};
+
+        for (uint32_t i = seeded_below(PRIVCALL_MAX_ARGUMENTS + 1); i-- > 0;)
+            request.arguments[i] = seeded_edge_value();
+        assert_in_range(forge(0, request)->status, PC_DONE, PC_MALFORMED);
+        if (round % 50 == 0)
+            assert_int_equal(ASK(get), 5);
+    }
+    assert_fully_working();
+}

@@ -1,0 +1,102 @@
+/* Reads the key to search for, from a key file or through a link. */
+#include "keys/vault/key_file.h"
+
+#include "audit/key_search/search.h"
+#include "keys/client/failure.h"
+#include "common/secret_file.h"
+#include "keys/link.h"
+
+#include <err.h>
+#include <openssl/pem.h>
+#include <string.h>
+
+static _Noreturn void refuse(enum pc_reason reason, const char *path)
+{
+    errx(PC_EXIT_NO_VERDICT, "%s: %s", pc_reason_texts[reason], path);
+}
+
+/* Valid until the next call. Takes a byte past the limit, so that a larger file shows as one. */
+static privcall_file read_file(const char *path)
+{
+    static char text[PC_KEY_FILE_MAX + 2];
+    FILE *file = pc_open_secret_file(path, PC_EXIT_NO_VERDICT);
+    size_t size = fread(text, 1, sizeof text - 1, file);
+
+    if (ferror(file))
+        err(PC_EXIT_NO_VERDICT, "cannot read %s", path);
+    fclose(file);
+    text[size] = '\0';
+    return (privcall_file){.data = text, .len = size};
+}
+
+static void read_passphrase(const char *file, char passphrase[PEM_BUFSIZE])
+{
+    if (file != NULL) {
+        const char *text = read_file(file).data;
+        size_t size = strcspn(text, "\r\n");
+        if (size >= PEM_BUFSIZE)
+            errx(PC_EXIT_NO_VERDICT, "the passphrase in %s is longer than the limit of %d bytes",
+                 file, PEM_BUFSIZE - 1);
+        (void)snprintf(passphrase, PEM_BUFSIZE, "%.*s", (int)size, text);
+        return;
+    }
+    FILE *terminal = fopen("/dev/tty", "r");
+    if (terminal == NULL || fclose(terminal) != 0 ||
+        EVP_read_pw_string(passphrase, PEM_BUFSIZE - 1, "Passphrase of the key: ", 0) != 0)
+        errx(PC_EXIT_NO_VERDICT, "%s; use --passphrase-file",
+             pc_reason_texts[PC_KEY_NEEDS_PASSPHRASE]);
+}
+
+/* Certificates may stand before and after the link. */
+static enum pc_reason follow_link(privcall_file file, char target[PC_LINK_PATH_SIZE])
+{
+    const char *begin = memmem(file.data, file.len, PC_LINK_BEGIN, strlen(PC_LINK_BEGIN));
+    const char *end = begin != NULL ? strstr(begin, PC_LINK_END) : NULL;
+
+    if (end == NULL)
+        return PC_KEY_LINK_DAMAGED;
+    return pc_link_parse(begin, (size_t)(end - begin) + strlen(PC_LINK_END), target);
+}
+
+static enum pc_reason decrypt(privcall_file file, const char *passphrase_file, struct pc_der *der)
+{
+    static struct pc_key_report unused;
+    char passphrase[PEM_BUFSIZE];
+    char *copy = OPENSSL_memdup(file.data, file.len + 1);
+
+    if (copy == NULL)
+        return PC_KEY_NO_MEMORY;
+    file.data = copy;
+    read_passphrase(passphrase_file, passphrase);
+    pc_der_release(der);
+    enum pc_reason reason = pc_key_file_read(
+        file, &(privcall_in){.data = passphrase, .len = strlen(passphrase)}, der, &unused);
+    explicit_bzero(passphrase, sizeof passphrase);
+    OPENSSL_free(copy);
+    return reason;
+}
+
+EVP_PKEY *pc_read_key(const char *path, const char *passphrase_file)
+{
+    static struct pc_key_report unused;
+    char target[PC_LINK_PATH_SIZE];
+    struct pc_der der;
+    privcall_file file = read_file(path);
+    enum pc_reason reason = pc_key_file_read(file, NULL, &der, &unused);
+
+    if (reason == PC_KEY_IS_LINK && (reason = follow_link(file, target)) == PC_KEY_OK) {
+        path = target;
+        file = read_file(path);
+        reason = pc_key_file_read(file, NULL, &der, &unused);
+    }
+    if (reason == PC_KEY_NEEDS_PASSPHRASE)
+        reason = decrypt(file, passphrase_file, &der);
+    if (reason != PC_KEY_OK)
+        refuse(reason, path);
+    const unsigned char *next = der.data;
+    EVP_PKEY *key = d2i_AutoPrivateKey(NULL, &next, der.size);
+    if (key == NULL)
+        refuse(der.was_encrypted ? PC_KEY_WRONG_PASSPHRASE : PC_KEY_NOT_FOUND, path);
+    pc_der_release(&der);
+    return key;
+}

@@ -1,0 +1,195 @@
+/* What `privcall bench` runs. It is apart from the CLI because the CLI builds its vaults. */
+#include "common/progress.h"
+#include "machine.h"
+#include "results.h"
+#include "subject.h"
+
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXIT_USAGE     2
+#define DEFAULT_ROUNDS 32
+#define MAX_ROUNDS     10000
+
+const char *const pc_part_names[] = {"one-core", "two-cores", "busy", "paper", "regions",
+                                     "switches", "gate",      "fork", "open",  "idle"};
+const char *const pc_pace_names[] = {"dense", "sparse"};
+const size_t pc_sizes[] = {0, 64, 4096, 65536, PC_MAX_PAYLOAD};
+
+static const char usage[] =
+    "usage: privcall bench [OPTION...]\n"
+    "\n"
+    "Measures calls into a vault beside their baselines, in the same run. A missed\n"
+    "target is not a failure.\n"
+    "\n"
+    "Options:\n"
+    "  --rounds N           From 1 to 10000. The default, 32, takes under a minute.\n"
+    "  --only PART,...      Measure only these of one-core, two-cores, busy, paper,\n"
+    "                       regions, switches, gate, fork, open and idle. switches\n"
+    "                       is a switch, a system call and the shadow stack on each\n"
+    "                       back end of regions. gate is a call on pkey, and fork a\n"
+    "                       fork there, where the CPU has protection keys.\n"
+    "  --pace dense|sparse  Measure only calls in a stream, or only calls with gaps.\n"
+    "  --size 0|64|4096|65536|1048576\n"
+    "                       Measure only calls that carry this many bytes.\n"
+    "  --json               Print one JSON object.\n"
+    "  -h, --help           Print this help.\n"
+    "\n"
+    "Environment:\n"
+    "  PRIVCALL_BACKEND  The back end to measure. The default is process.\n"
+    "\n"
+    "Exit status:\n"
+    "  0  All that this machine can run was measured.\n"
+    "  1  The vault did not open, or a measurement failed.\n"
+    "  2  The command line is wrong.\n"
+    "\n"
+    "Example:\n"
+    "  privcall bench --only two-cores --pace dense --size 64\n";
+
+_Noreturn static void refuse(const char *option, const char *value)
+{
+    errx(EXIT_USAGE, "--%s cannot be '%s'; see --help", option, value);
+}
+
+/* Gives a bit for each word of the list, by its place in `names`. */
+static unsigned parse_names(const char *option, char *list, const char *const *names, size_t count)
+{
+    unsigned chosen = 0;
+
+    for (const char *word; (word = strsep(&list, ",")) != NULL;) {
+        size_t i = 0;
+
+        while (i < count && strcmp(word, names[i]) != 0)
+            i++;
+        if (i == count)
+            refuse(option, word);
+        chosen |= 1U << i;
+    }
+    return chosen;
+}
+
+static unsigned parse_rounds(const char *text)
+{
+    char *end;
+    long rounds = strtol(text, &end, 10);
+
+    if (*end != '\0' || rounds < 1 || rounds > MAX_ROUNDS)
+        refuse("rounds", text);
+    return (unsigned)rounds;
+}
+
+static size_t parse_size(const char *text)
+{
+    char *end;
+    size_t size = strtoul(text, &end, 10);
+
+    for (size_t i = 0; i < PC_SIZE_COUNT; i++)
+        if (end != text && *end == '\0' && size == pc_sizes[i])
+            return size;
+    refuse("size", text);
+}
+
+/* Returns whether JSON is wanted. */
+static bool parse_options(int argc, char **argv, struct pc_plan *plan)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"rounds", required_argument, NULL, 'r'},
+        {"only", required_argument, NULL, 'o'},
+        {"pace", required_argument, NULL, 'p'},
+        {"size", required_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    bool json = false;
+
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        switch (option) {
+        case 'j':
+            json = true;
+            break;
+        case 'r':
+            plan->rounds = parse_rounds(optarg);
+            break;
+        case 'o':
+            plan->parts = parse_names("only", optarg, pc_part_names, PC_PART_COUNT);
+            break;
+        case 'p':
+            plan->paces = parse_names("pace", optarg, pc_pace_names, PC_PACE_COUNT);
+            break;
+        case 's':
+            plan->size = parse_size(optarg);
+            break;
+        case 'h':
+            fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        default:
+            errx(EXIT_USAGE, "see --help");
+        }
+    }
+    if (optind < argc)
+        errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    return json;
+}
+
+static void measure(const struct pc_plan *plan, struct pc_results *results)
+{
+    struct privcall_vault *vault = pc_open_measured_vault();
+
+    snprintf(results->backend, sizeof results->backend, "%s", privcall_backend(vault));
+    privcall_close(vault);
+    pc_prepare_local();
+
+    size_t step_count = (size_t)__builtin_popcount(plan->parts & ((1U << PC_PART_COUNT) - 1));
+    size_t step = 0;
+    for (enum pc_part part = 0; part < PC_PART_COUNT; part++) {
+        if (!(plan->parts & 1U << part))
+            continue;
+        /* Only between parts, since a terminal that redraws would disturb the times. */
+        pc_progress(++step, step_count, pc_part_names[part]);
+        if (part == PC_OPEN)
+            pc_measure_open(plan, results);
+        else if (part == PC_IDLE)
+            pc_measure_idle(results);
+        else if (part == PC_REGIONS)
+            pc_measure_regions(plan, results);
+        else if (part == PC_SWITCHES)
+            pc_measure_switches(plan, results);
+        else if (part == PC_GATE)
+            pc_measure_gate(plan, results);
+        else if (part == PC_FORK)
+            pc_measure_forks(plan, results);
+        else
+            pc_measure_calls(plan, part, results);
+    }
+    pc_progress_erase();
+}
+
+int main(int argc, char **argv)
+{
+    static struct pc_results results;
+    static char name[] = "privcall bench";
+    struct pc_plan plan = {DEFAULT_ROUNDS, ~0U, ~0U, PC_EVERY_SIZE};
+
+    argv[0] = program_invocation_short_name = name;
+    bool json = parse_options(argc, argv, &plan);
+
+    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
+    getloadavg(&results.load, 1);
+    results.has_two_cores = pc_choose_cores();
+    if (!results.has_two_cores)
+        plan.parts &= ~(1U << PC_TWO_CORES | 1U << PC_BUSY);
+    pc_confine(0, PC_BOTH_CORES);
+    measure(&plan, &results);
+    pc_judge_rows(&results);
+
+    (json ? pc_report_json : pc_report_text)(&plan, &results);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(EXIT_FAILURE, "cannot write the report");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,70 @@
+/* privcall build: sources in, a typed header and one object out. */
+#include "build/compiler.h"
+#include "build/depfile.h"
+#include "build/image.h"
+#include "build/output.h"
+#include "build/scratch.h"
+#include "build/stubs.h"
+#include "common/commands.h"
+
+/* The user's flags are for the vault. These suit any program or shared library. */
+static const char stub_flags[] = "-m64 -O2 -fPIC -fno-plt -fno-lto -g0 -fcf-protection";
+
+static const char *with_debug_loader(const char *stubs, const char *loader)
+{
+    const char *object = pc_scratch_path("debug.o");
+    struct pc_list command = pc_compiler_command("-m64 -r -nostdlib -Wl,--build-id=none -o");
+    const char *log;
+
+    pc_list_add(&command, object);
+    pc_list_add(&command, stubs);
+    pc_list_add(&command, loader);
+    if (!pc_run(&command, &log)) {
+        fputs(log, stderr);
+        pc_stop("cannot link %s; install privcall again", loader);
+    }
+    return object;
+}
+
+static struct pc_bytes build_object(struct pc_built_vault *vault, const char *header)
+{
+    const char *image = pc_scratch_path("image");
+    const char *source = pc_scratch_path("stubs.c");
+    const char *object = pc_scratch_path("stubs.o");
+    struct pc_list command = pc_compiler_command(stub_flags);
+    const char *log;
+
+    pc_write_image(vault, image);
+    pc_write_stubs(vault, source, header, image);
+    if (!pc_compile(&command, source, object, &log)) {
+        fputs(log, stderr);
+        pc_stop("the stubs did not compile; if a name above clashes, rename the routine or give "
+                "another --name");
+    }
+    if (vault->flavours[0].kind == PC_FLAVOUR_DEBUG) {
+        const char *loader = pc_installed_path("lib/privcall/debug/loader.a");
+
+        pc_add_input(&vault->inputs, loader);
+        object = with_debug_loader(object, loader);
+    }
+    return pc_read_file(object);
+}
+
+int pc_command_build(int argc, char **argv)
+{
+    struct pc_build_options options = pc_parse_build_options(argc, argv);
+
+    pc_check_output(&options);
+    pc_scratch_open();
+
+    struct pc_built_vault vault = pc_build_flavours(&options);
+    const char *header = pc_scratch_path("stubs.h");
+
+    pc_write_header(&vault, header);
+
+    struct pc_bytes object = build_object(&vault, header);
+    if (options.depfile_path)
+        pc_publish_depfile(&options, &vault.inputs);
+    pc_publish_output(&options, pc_read_file(header), object);
+    return PC_EXIT_OK;
+}

@@ -1,0 +1,112 @@
+#include "build/compiler.h"
+
+#include "build/scratch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+const char *pc_installed_path(const char *relative)
+{
+    static char *program;
+
+    if (!program)
+        program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        pc_stop("cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
+                strerror(errno));
+
+    char *bin = pc_folder_of(program);
+    bin[strlen(bin) - 1] = '\0';
+    return pc_format("%s%s", pc_folder_of(bin), relative);
+}
+
+struct pc_list pc_compiler_command(const char *flags)
+{
+    const char *compiler = getenv("CC");
+    struct pc_list command = {0};
+
+    /* CC is either a path, which may have spaces, or words such as "ccache gcc". */
+    if (compiler && strchr(compiler, '/') && access(compiler, X_OK) == 0)
+        pc_list_add(&command, compiler);
+    else if (compiler)
+        pc_list_add_split(&command, compiler, " \t");
+    if (command.count == 0)
+        pc_list_add(&command, "cc");
+    pc_list_add_split(&command, flags, " ");
+    return command;
+}
+
+/* Defined here, since clang before 16 does not read SOURCE_DATE_EPOCH. */
+static void add_fixed_time(struct pc_list *command)
+{
+    static const char *const macros[] = {"-D__DATE__=\"%b %e %Y\"", "-D__TIME__=\"%T\"",
+                                         "-D__TIMESTAMP__=\"%a %b %e %T %Y\""};
+    const char *setting = getenv("SOURCE_DATE_EPOCH");
+    char *end = "";
+    time_t seconds = setting ? strtoll(setting, &end, 10) : 0;
+    struct tm time;
+    char flag[80];
+
+    if (*end || !gmtime_r(&seconds, &time))
+        pc_stop("SOURCE_DATE_EPOCH is `%s`; it must be a number of seconds", setting);
+    pc_list_add(command, "-Wno-builtin-macro-redefined");
+    for (size_t i = 0; i < PC_COUNT(macros); i++) {
+        strftime(flag, sizeof flag, macros[i], &time);
+        pc_list_add(command, pc_format("%s", flag));
+    }
+}
+
+void pc_add_reproducible_flags(struct pc_list *command, const char *source)
+{
+    char *current = get_current_dir_name();
+    const char *folder = pc_folder_of(source);
+
+    add_fixed_time(command);
+    /* Only __FILE__ matters: debugging information is stripped, and link errors quote it. */
+    if (current)
+        pc_list_add(command, pc_format("-fmacro-prefix-map=%s/=", current));
+    if (*folder)
+        pc_list_add(command, pc_format("-fmacro-prefix-map=%s=", folder));
+    free(current);
+}
+
+bool pc_compile(struct pc_list *command, const char *source, const char *object, const char **log)
+{
+    /* Last, since the folder may hold other headers than ours. */
+    pc_list_add(command, pc_format("-I%s", pc_installed_path("include")));
+    pc_list_add(command, "-c");
+    pc_list_add(command, source);
+    pc_list_add(command, "-o");
+    pc_list_add(command, object);
+    return pc_run(command, log);
+}
+
+static bool is_noise(const char *line, bool linked)
+{
+    return strstr(line, "in statically linked applications requires at runtime") ||
+           (linked && strstr(line, "skipping incompatible"));
+}
+
+const char *pc_without_link_noise(const char *log, bool linked)
+{
+    struct pc_list lines = {0};
+    char *kept = pc_resize(NULL, strlen(log) + 2);
+    char *end = kept;
+
+    *end = '\0';
+    pc_list_add_split(&lines, log, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        bool introduces_noise =
+            i + 1 < lines.count && pc_ends_with(line, ":") && is_noise(lines.items[i + 1], linked);
+        bool explains_noise = i > 0 && strstr(line, "note: the message above") &&
+                              is_noise(lines.items[i - 1], linked);
+
+        if (!introduces_noise && !explains_noise && !is_noise(line, linked))
+            end = stpcpy(stpcpy(end, line), "\n");
+    }
+    return kept;
+}

@@ -1,0 +1,25 @@
+/* How `privcall build` calls the C compiler. */
+#ifndef PC_BUILD_COMPILER_H
+#define PC_BUILD_COMPILER_H
+
+#include "common/support.h"
+
+/* A path below the folder that holds this program's bin/, include/ and lib/. */
+const char *pc_installed_path(const char *relative);
+
+/* $CC and the space-separated `flags`. */
+struct pc_list pc_compiler_command(const char *flags);
+
+/* Adds flags that keep the time and the place of `source` out of its object. */
+void pc_add_reproducible_flags(struct pc_list *command, const char *source);
+
+/* Adds our headers and `-c source -o object`, and runs the command. */
+bool pc_compile(struct pc_list *command, const char *source, const char *object, const char **log);
+
+/*
+ * Drops glibc's warnings about dlopen and name look-ups, which a vault cannot use anyway, and,
+ * if the link worked, notes about another flavour's libraries.
+ */
+const char *pc_without_link_noise(const char *log, bool linked);
+
+#endif

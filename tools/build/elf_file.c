@@ -1,0 +1,112 @@
+#include "build/elf_file.h"
+
+#include <privcall/vault.h>
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+#include <unistd.h>
+
+static Elf *open_elf(struct pc_bytes file)
+{
+    elf_version(EV_CURRENT);
+
+    Elf *elf = elf_memory(file.data, file.size);
+    if (!elf || elf_kind(elf) != ELF_K_ELF)
+        pc_stop("the compiler did not write an ELF file; check CC and the flags after --");
+    return elf;
+}
+
+static Elf_Data *find_section(Elf *elf, const char *wanted)
+{
+    size_t names;
+    GElf_Shdr header;
+
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+        if (name && strcmp(name, wanted) == 0)
+            return elf_getdata(section, NULL);
+    }
+    return NULL;
+}
+
+struct pc_bytes pc_elf_records(struct pc_bytes object)
+{
+    Elf *elf = open_elf(object);
+    const Elf_Data *data = find_section(elf, PRIVCALL_RECORD_SECTION);
+    struct pc_bytes records = {0};
+
+    if (data && data->d_buf) {
+        records.size = data->d_size;
+        records.data = memcpy(pc_resize(NULL, records.size + 1), data->d_buf, records.size);
+        records.data[records.size] = '\0';
+    }
+    elf_end(elf);
+    return records;
+}
+
+/* A file that libelf cannot read is the linker's to judge. */
+bool pc_elf_has_routines(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool found = false;
+
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+
+    Elf *file = elf_begin(fd, ELF_C_READ, NULL);
+    /* For a plain object, this loop runs once. */
+    for (Elf_Cmd next = ELF_C_READ; file && !found && next != ELF_C_NULL;) {
+        Elf *member = elf_begin(fd, next, file);
+
+        found = member && find_section(member, PRIVCALL_RECORD_SECTION);
+        next = elf_next(member);
+        elf_end(member);
+    }
+    elf_end(file);
+    close(fd);
+    return found;
+}
+
+static bool needs_shared_library(Elf *elf)
+{
+    Elf_Data *dynamic = find_section(elf, ".dynamic");
+    GElf_Dyn entry;
+
+    for (int i = 0; dynamic && gelf_getdyn(dynamic, i, &entry); i++)
+        if (entry.d_tag == DT_NEEDED)
+            return true;
+    return false;
+}
+
+static bool has_interpreter(Elf *elf)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return true;
+    return false;
+}
+
+const char *pc_elf_unfit_reason(struct pc_bytes program, unsigned machine)
+{
+    Elf *elf = open_elf(program);
+    const char *reason = NULL;
+    GElf_Ehdr header;
+
+    if (!gelf_getehdr(elf, &header) || header.e_machine != machine)
+        reason = "it was built for another machine; check CC and the flags after --";
+    else if (needs_shared_library(elf) || has_interpreter(elf))
+        reason = "it needs a shared library or a loader, and a vault must be static; link only "
+                 "static libraries (.a)";
+    else if (header.e_type != ET_DYN)
+        reason = "it is not position-independent; leave out flags such as -no-pie";
+    elf_end(elf);
+    return reason;
+}

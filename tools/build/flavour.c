@@ -1,0 +1,377 @@
+#include "build/flavour.h"
+
+#include "build/compiler.h"
+#include "build/dependencies.h"
+#include "build/depfile.h"
+#include "build/elf_file.h"
+#include "build/scratch.h"
+#include "common/link_record.h"
+#include "common/progress.h"
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+struct flavour {
+    const char *name;
+    enum pc_flavour_kind kind;
+    unsigned machine;
+    const char *machine_flag;
+    const char *position_flag;
+};
+
+static const struct flavour x86_64 = {"x86_64", PC_FLAVOUR_X86_64, EM_X86_64, "-m64", "-fPIE"};
+static const struct flavour i386 = {"i386", PC_FLAVOUR_I386, EM_386, "-m32", "-fPIE"};
+static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, EM_X86_64, "-m64", "-fPIC"};
+
+/* Fewer are compiled before anyone could read the line. */
+#define SOURCES_FOR_PROGRESS 4
+
+/*
+ * A routine that ends without a return would hand the program whatever was in a register.
+ * -g1 lets the linker name the line of an undefined reference.
+ */
+static const char default_flags[] =
+    "-O2 -g1 -Wall -Werror=return-type -Werror=implicit-function-declaration "
+    "-fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections";
+
+/* Valgrind 3.19 cannot read clang's DWARF 5. */
+static const char debug_flags[] = "-O0 -g3 -gdwarf-4 -fno-omit-frame-pointer";
+
+struct job {
+    const struct flavour *flavour;
+    const struct pc_build_options *options;
+    struct pc_list *inputs; /* of all flavours */
+    struct pc_list objects;
+    struct pc_list linked;
+    struct pc_routines routines;
+    struct pc_bytes program;
+    const char *log; /* of the last step */
+};
+
+/* i386 would only repeat the warnings. */
+static void show_log(const struct job *job)
+{
+    if (job->flavour != &i386)
+        fputs(job->log, stderr);
+}
+
+static const char *runtime_file(const struct flavour *flavour, const char *name)
+{
+    return pc_installed_path(pc_format("lib/privcall/%s/%s", flavour->name, name));
+}
+
+static const char *job_file(const struct job *job, const char *name)
+{
+    return pc_scratch_path(pc_format("%s-%s", job->flavour->name, name));
+}
+
+static bool any_has(const struct pc_list *flags, const char *part)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        if (strstr(flags->items[i], part))
+            return true;
+    return false;
+}
+
+/* These follow the user's flags. With LTO, an object would have no records to read. */
+static void add_required_flags(struct pc_list *command, const struct flavour *flavour)
+{
+    pc_list_add(command, flavour->position_flag);
+    pc_list_add(command, "-fno-lto");
+}
+
+static bool compile_with_progress(struct job *job, struct pc_list *command, const char *source,
+                                  const char *object)
+{
+    size_t count = job->options->sources.count;
+
+    if (count >= SOURCES_FOR_PROGRESS)
+        pc_progress(job->objects.count + 1, count,
+                    pc_format("%s: %s", job->flavour->name, basename(source)));
+
+    bool compiled = pc_compile(command, source, object, &job->log);
+    if (count >= SOURCES_FOR_PROGRESS)
+        pc_progress_erase();
+    return compiled;
+}
+
+static bool compile_source(struct job *job, const char *source)
+{
+    const char *object = job_file(job, pc_format("%zu.o", job->objects.count));
+    const struct pc_list *flags = &job->options->compile_flags;
+    struct pc_list command = pc_compiler_command(default_flags);
+
+    pc_list_add(&command, job->flavour->machine_flag);
+    if (job->flavour != &i386 && isatty(STDERR_FILENO))
+        pc_list_add(&command, "-fdiagnostics-color=always");
+    if (job->flavour == &debug)
+        pc_list_add_split(&command, debug_flags, " ");
+    else if (!any_has(flags, "_FORTIFY_SOURCE") && !pc_list_has(flags, "-O0"))
+        pc_list_add_split(&command, "-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", " ");
+    pc_add_reproducible_flags(&command, source);
+    pc_list_add_all(&command, flags);
+    add_required_flags(&command, job->flavour);
+
+    const char *depfile = pc_format("%s.d", object);
+    if (job->options->depfile_path && !pc_ends_with(source, ".s")) {
+        pc_list_add_split(&command, "-MD -MF", " ");
+        pc_list_add(&command, depfile);
+    }
+
+    bool compiled = compile_with_progress(job, &command, source, object);
+    show_log(job);
+    pc_add_input(job->inputs, source);
+    pc_add_compiler_inputs(job->inputs, depfile);
+    if (compiled) {
+        pc_list_add(&job->objects, object);
+        pc_routines_read(&job->routines, object, source);
+    }
+    return compiled;
+}
+
+/* Returns the source that failed, or NULL. */
+static const char *compile_sources(struct job *job)
+{
+    const struct pc_list *sources = &job->options->sources;
+
+    for (size_t i = 0; i < sources->count; i++)
+        if (!compile_source(job, sources->items[i]))
+            return sources->items[i];
+    return NULL;
+}
+
+static bool compile_table(struct job *job, const struct pc_routines *routines)
+{
+    const char *source = job_file(job, "table.c");
+    const char *object = job_file(job, "table.o");
+    FILE *table = pc_create_file(source);
+
+    fputs("#include <privcall/detail/routine.h>\n", table);
+    for (size_t i = 0; i < routines->count; i++)
+        fprintf(table, "extern const struct privcall_routine privcall_entry_%s;\n",
+                routines->items[i].name);
+    fputs("const struct privcall_routine *const privcall_routine_table[] = {\n", table);
+    for (size_t i = 0; i < routines->count; i++)
+        fprintf(table, "    &privcall_entry_%s,\n", routines->items[i].name);
+    fprintf(table, "};\nconst uint32_t privcall_routine_count = %zu;\n", routines->count);
+    pc_finish_file(table, source);
+
+    struct pc_list command = pc_compiler_command(job->flavour->machine_flag);
+    add_required_flags(&command, job->flavour);
+    pc_list_add(&job->objects, object);
+    return pc_compile(&command, source, object, &job->log);
+}
+
+/* A debug build shares the program's libc, where the tools watch, but no other library. */
+static void add_debug_link_flags(struct pc_list *command, const struct pc_list *flags)
+{
+    pc_list_add(command, "-Xlinker");
+    pc_list_add(command, pc_format("--version-script=%s", runtime_file(&debug, "exports.map")));
+    /* clang leaves a sanitizer's functions to the program. */
+    if (!any_has(flags, "-fsanitize="))
+        pc_list_add(command, "-Wl,--no-undefined");
+    pc_list_add_split(command, "-Wl,--push-state,--no-as-needed -lm -lc -Wl,-Bstatic", " ");
+    pc_list_add_all(command, flags);
+    pc_list_add(command, "-Wl,--pop-state");
+}
+
+/* The records go as unused sections. */
+static bool link_objects(struct job *job, const struct pc_list *flags, const char *output)
+{
+    struct pc_list command = pc_compiler_command("-Wl,--build-id=none");
+    const char *depfile = job_file(job, "link.d");
+
+    pc_list_add(&command, job->flavour->machine_flag);
+    pc_list_add_all(&command, &job->objects);
+    pc_list_add(&command, pc_format("@%s", runtime_file(job->flavour, "link.rsp")));
+    pc_list_add(&command, "-T");
+    pc_list_add(&command, runtime_file(job->flavour, "vault.ld"));
+    pc_list_add(&command, "-Wl,--whole-archive");
+    pc_list_add(&command, runtime_file(job->flavour, "runtime.a"));
+    pc_list_add(&command, "-Wl,--no-whole-archive");
+    if (job->flavour == &debug) {
+        add_debug_link_flags(&command, flags);
+    } else {
+        pc_list_add(&command, "-s"); /* opening a vault is mostly copying it */
+        pc_list_add_all(&command, flags);
+    }
+    pc_list_add(&command, "-Xlinker");
+    pc_list_add(&command, pc_format("--dependency-file=%s", depfile));
+    pc_list_add(&command, "-o");
+    pc_list_add(&command, output);
+
+    bool linked = pc_run(&command, &job->log);
+    job->log = pc_without_link_noise(job->log, linked);
+    job->linked = (struct pc_list){0};
+    pc_add_linker_inputs(&job->linked, depfile);
+    for (size_t i = 0; i < job->linked.count; i++)
+        pc_add_input(job->inputs, job->linked.items[i]);
+    pc_add_input(job->inputs, runtime_file(job->flavour, "link.rsp"));
+    pc_add_input(job->inputs, runtime_file(job->flavour, "vault.ld"));
+    return linked;
+}
+
+/* What links as it was given is left so, since a dependency may have no static build here. */
+static bool link_with_dependencies(struct job *job, const char *output)
+{
+    const struct pc_list *given = &job->options->link_flags;
+    struct pc_list flags = {0};
+
+    if (link_objects(job, given, output))
+        return true;
+    if (!strstr(job->log, "undefined "))
+        return false;
+
+    struct pc_list dependencies = pc_static_dependencies(given);
+    pc_list_add_all(&flags, given);
+    pc_list_add_all(&flags, &dependencies);
+    return dependencies.count > 0 && link_objects(job, &flags, output);
+}
+
+static const char *link_failure(const char *log)
+{
+    if (strstr(log, "cannot find -l"))
+        return "it did not link; each library must be there as a static one (.a)";
+    if (strstr(log, "undefined reference"))
+        return "it did not link; add the source or the library that defines what is missing";
+    if (strstr(log, "recompile with -fPIC"))
+        return "it did not link; compile each library with -fPIC";
+    return "it did not link";
+}
+
+/* Returns why it failed, or NULL. */
+static const char *link_program(struct job *job, const struct pc_routines *routines)
+{
+    const char *output = job_file(job, "vault");
+    bool linked = compile_table(job, routines) && link_with_dependencies(job, output);
+
+    show_log(job);
+    if (!linked)
+        return link_failure(job->log);
+    job->program = pc_read_file(output);
+    return job->flavour == &debug ? NULL : pc_elf_unfit_reason(job->program, job->flavour->machine);
+}
+
+static void add_flavour(struct pc_built_vault *vault, const struct job *job)
+{
+    vault->flavours[vault->flavour_count].kind = job->flavour->kind;
+    vault->flavours[vault->flavour_count++].program =
+        pc_with_link_record(job->program, &job->linked);
+}
+
+static _Noreturn void stop_uncompiled(const char *source)
+{
+    const char *text = pc_read_file(source).data;
+    bool lacks_header = strstr(text, "PRIVCALL_DEFINE") && !strstr(text, "privcall/vault.h");
+
+    pc_stop("%s did not compile%s", source,
+            lacks_header ? "; does it include <privcall/vault.h>?" : "");
+}
+
+static void build_first(struct pc_built_vault *vault, const struct pc_build_options *options,
+                        const struct flavour *flavour)
+{
+    struct job job = {.flavour = flavour, .options = options, .inputs = &vault->inputs};
+    const char *runtime = runtime_file(flavour, "runtime.a");
+
+    if (access(runtime, R_OK) != 0)
+        pc_stop("the vault runtime %s is missing; install privcall again", runtime);
+
+    const char *failed_source = compile_sources(&job);
+    if (failed_source)
+        stop_uncompiled(failed_source);
+    if (job.routines.count == 0)
+        pc_stop("no routine in %s%s; define one with PRIVCALL_DEFINE from <privcall/vault.h>",
+                options->sources.items[0],
+                options->sources.count > 1 ? " or the other sources" : "");
+    pc_routines_check(&job.routines, options->name);
+
+    const char *reason = link_program(&job, &job.routines);
+    if (reason)
+        pc_stop("cannot make the vault `%s`: %s", options->name, reason);
+    vault->routines = job.routines;
+    add_flavour(vault, &job);
+}
+
+static bool is_summary(const char *line)
+{
+    return strstr(line, "ld returned") || strstr(line, "linker command failed") ||
+           pc_ends_with(line, ":");
+}
+
+/* The line of a log that best says what went wrong. */
+static const char *first_error(const char *log)
+{
+    static const char *const signs[] = {"cannot find", "incompatible", "undefined ref",
+                                        "error: ",     "Error: ",      "ld: "};
+    struct pc_list lines = {0};
+
+    pc_list_add_split(&lines, log, "\n");
+    for (size_t sign = 0; sign < PC_COUNT(signs); sign++)
+        for (size_t i = 0; i < lines.count; i++)
+            if (strstr(lines.items[i], signs[sign]) && !is_summary(lines.items[i]))
+                return lines.items[i];
+    return lines.count ? lines.items[0] : "the compiler failed without a message";
+}
+
+static const char *with_i386_advice(const char *error)
+{
+    const char *advice = "make the sources and libraries build with -m32";
+
+    if (strcasestr(error, "openssl") || strstr(error, "-lcrypto") || strstr(error, "-lssl"))
+        advice = "install libssl-dev:i386 (after dpkg --add-architecture i386)";
+    else if (strstr(error, "find -lz:") || strstr(error, "find -lzstd:"))
+        advice = "install zlib1g-dev:i386 and libzstd-dev:i386";
+    else if (strstr(error, "bits/") || strstr(error, "gnu/stubs") || strstr(error, "asm/") ||
+             strstr(error, "crt") || strstr(error, "-lgcc"))
+        advice = "install gcc-multilib";
+    else if (strstr(error, "cannot find") || strstr(error, "incompatible"))
+        advice = "install or build that library for i386 too, and name it with -L and -l";
+    return pc_format("%s\n  To get it, %s.", error, advice);
+}
+
+/* Returns why it failed, or NULL. */
+static const char *build_i386(struct pc_built_vault *vault, const struct pc_build_options *options)
+{
+    struct job job = {.flavour = &i386, .options = options, .inputs = &vault->inputs};
+
+    if (access(runtime_file(&i386, "runtime.a"), R_OK) != 0)
+        return "this privcall has no i386 runtime\n"
+               "  To get it, install gcc-multilib and build privcall again.";
+    if (compile_sources(&job))
+        return with_i386_advice(first_error(job.log));
+
+    const struct pc_routine *odd = pc_routines_difference(&vault->routines, &job.routines);
+    if (odd)
+        return pc_format("%s: routine `%s` is not the same on i386 and x86_64\n"
+                         "  To get it, define the same routines and arguments on both.",
+                         odd->place, odd->name);
+
+    const char *reason = link_program(&job, &vault->routines);
+    if (reason)
+        return job.program.data ? reason : with_i386_advice(first_error(job.log));
+    add_flavour(vault, &job);
+    return NULL;
+}
+
+struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
+{
+    struct pc_built_vault vault = {.name = options->name};
+
+    for (size_t i = 0; i < options->libraries.count; i++)
+        if (pc_elf_has_routines(options->libraries.items[i]))
+            pc_stop("%s defines routines, which are taken from sources only; give its .c files",
+                    options->libraries.items[i]);
+    pc_add_input(&vault.inputs, pc_installed_path("bin/privcall"));
+    if (!options->is_debug && any_has(&options->compile_flags, "-fsanitize=address"))
+        pc_stop("AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
+    build_first(&vault, options, options->is_debug ? &debug : &x86_64);
+    if (options->is_debug)
+        return vault;
+
+    const char *reason = build_i386(&vault, options);
+    if (reason)
+        pc_note("left out the i386 flavour, which only the ring back end needs: %s", reason);
+    return vault;
+}

@@ -1,0 +1,26 @@
+/* Compiling and linking a vault for each machine that a back end may run it on. */
+#ifndef PC_BUILD_FLAVOUR_H
+#define PC_BUILD_FLAVOUR_H
+
+#include "abi/image.h"
+#include "build/options.h"
+#include "build/routines.h"
+
+struct pc_built_vault {
+    const char *name;
+    struct pc_routines routines; /* as on x86-64 */
+    struct {
+        enum pc_flavour_kind kind;
+        struct pc_bytes program;
+    } flavours[PC_IMAGE_MAX_FLAVOURS];
+    size_t flavour_count;
+    struct pc_list inputs; /* every file that the build read */
+};
+
+/*
+ * Stops the build if x86-64 fails. Any other flavour that fails is left out, with a note. A debug
+ * build has only its own flavour.
+ */
+struct pc_built_vault pc_build_flavours(const struct pc_build_options *options);
+
+#endif

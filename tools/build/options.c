@@ -1,0 +1,201 @@
+#include "build/options.h"
+
+#include "build/names.h"
+#include "common/commands.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+    "usage: privcall build -o PATH [OPTION...] FILE... [-- FLAG...]\n"
+    "\n"
+    "Builds a vault, and writes PATH.h and PATH.o for the program that calls it.\n"
+    "A build that fails leaves earlier output as it was.\n"
+    "\n"
+    "Each FILE is a source (.c, .s, .S), a static library (.a) or an object (.o).\n"
+    "Each FLAG is for the compiler and the linker, such as -Iinc, -DX or -lcrypto.\n"
+    "Libraries are linked statically, so build again after a security update.\n"
+    "\n"
+    "Options:\n"
+    "  -o PATH              Where to write. A missing folder is created.\n"
+    "  --name NAME          The prefix of the vault's C names. The default is the\n"
+    "                       last part of PATH.\n"
+    "  --depfile FILE       Also write a Make rule that lists all that was read.\n"
+    "  --debug-unprotected  Build for gdb, Valgrind and sanitizers. The vault then\n"
+    "                       runs in the program and keeps nothing secret. It opens\n"
+    "                       only with PRIVCALL_UNPROTECTED=1 in the environment.\n"
+    "  -h, --help           Print this help.\n"
+    "\n"
+    "Environment:\n"
+    "  CC                 The compiler, gcc or clang. The default is cc.\n"
+    "  TMPDIR             Where temporary files go.\n"
+    "  SOURCE_DATE_EPOCH  The time that __DATE__ and __TIME__ give. The default is 0.\n"
+    "\n"
+    "Exit status:\n"
+    "  0  The vault was built.\n"
+    "  1  The build failed.\n"
+    "  2  The command line is wrong.\n"
+    "\n"
+    "Example:\n"
+    "  privcall build -o out/passwords passwords.c -- -lcrypto\n"
+    "  cc -Iout app.c out/passwords.o $(pkg-config --cflags --libs privcall)\n";
+
+static const char refused_flags[] = "-c -S -E -M -MM -r -shared -m16 -m32 -mx32 -fsyntax-only";
+static const char link_flags_with_value[] = "-l -L -T -u -z -Xlinker";
+static const char compile_flags_with_value[] =
+    "-I -D -U -include -imacros -isystem -iquote -idirafter -Xpreprocessor -Xassembler -Xclang "
+    "-mllvm -MF -MT -MQ";
+static const char shared_flags_with_value[] = "-B --param --sysroot -isysroot -target";
+
+static bool is_source(const char *path)
+{
+    return pc_ends_with(path, ".c") || pc_ends_with(path, ".s") || pc_ends_with(path, ".S");
+}
+
+/* A compiler takes a leading - for an option, and a leading @ for a file of options. */
+static const char *checked_input(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        pc_stop("cannot read %s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        pc_stop("%s is not a regular file; name each source or library", path);
+    return path[0] == '-' || path[0] == '@' ? pc_format("./%s", path) : path;
+}
+
+static void add_library(struct pc_build_options *options, const char *path)
+{
+    if (pc_ends_with(path, ".so") || strstr(basename(path), ".so."))
+        pc_stop("%s is a shared library, and a vault is static; give the .a instead", path);
+    path = checked_input(path);
+    pc_list_add(&options->libraries, path);
+    pc_list_add(&options->link_flags, path);
+}
+
+static void add_file(struct pc_build_options *options, const char *path)
+{
+    if (is_source(path))
+        pc_list_add(&options->sources, checked_input(path));
+    else if (pc_ends_with(path, ".a") || pc_ends_with(path, ".o") || pc_ends_with(path, ".so"))
+        add_library(options, path);
+    else
+        pc_stop_usage("%s is not a C or assembly source (.c, .s, .S), a static library (.a) or an "
+                      "object (.o)",
+                      path);
+}
+
+static bool is_for_linker_only(const char *flag)
+{
+    return pc_starts_with(flag, "-l") || pc_starts_with(flag, "-L") ||
+           pc_starts_with(flag, "-Wl,") || pc_starts_with(flag, "-fuse-ld=") ||
+           pc_starts_with(flag, "-static-") || pc_is_among(flag, link_flags_with_value);
+}
+
+/* Sends the flag to the steps that use it, since clang warns of the rest. Returns words taken. */
+static int add_flag(struct pc_build_options *options, char **words)
+{
+    const char *flag = words[0];
+    bool compile_only = pc_is_among(flag, compile_flags_with_value);
+    bool has_value = compile_only || pc_is_among(flag, link_flags_with_value) ||
+                     pc_is_among(flag, shared_flags_with_value);
+
+    if (pc_is_among(flag, refused_flags) || pc_starts_with(flag, "-o") ||
+        pc_starts_with(flag, "-x"))
+        pc_stop_usage("leave out %s: the language, machine and kind of output are set for you",
+                      flag);
+    if (has_value && !words[1])
+        pc_stop_usage("%s needs a value", flag);
+    /* Every vault is static, and every flavour sets its own word size. */
+    if (pc_is_among(flag, "-static -m64"))
+        return 1;
+    for (int i = 0; i <= has_value; i++) {
+        if (!is_for_linker_only(flag))
+            pc_list_add(&options->compile_flags, words[i]);
+        if (!compile_only)
+            pc_list_add(&options->link_flags, words[i]);
+    }
+    return 1 + has_value;
+}
+
+static void add_flags(struct pc_build_options *options, char **words)
+{
+    while (*words) {
+        if (**words == '-' || (**words == '@' && access(*words, F_OK) != 0))
+            words += add_flag(options, words);
+        else if (is_source(*words))
+            add_file(options, *words++);
+        else
+            add_library(options, *words++);
+    }
+}
+
+static void set_output(struct pc_build_options *options, const char *path)
+{
+    if (!path)
+        pc_stop_usage("say where to write, as in -o out/passwords");
+
+    const char *stem = basename(path);
+    if (!*stem || pc_is_among(stem, ". .."))
+        pc_stop_usage("-o `%s` has no file name; add one, as in -o out/passwords", path);
+    if (pc_ends_with(stem, ".o") || pc_ends_with(stem, ".h"))
+        pc_stop_usage("-o %s has an extension; leave it off, and .h and .o are added", path);
+    options->header_path = pc_format("%s.h", path);
+    options->object_path = pc_format("%s.o", path);
+    if (!options->name)
+        options->name = pc_name_from_file(stem);
+    pc_check_vault_name(options->name);
+}
+
+struct pc_build_options pc_parse_build_options(int argc, char **argv)
+{
+    static const struct option long_options[] = {{"name", required_argument, NULL, 'n'},
+                                                 {"depfile", required_argument, NULL, 'd'},
+                                                 {"debug-unprotected", no_argument, NULL, 'g'},
+                                                 {"help", no_argument, NULL, 'h'},
+                                                 {0}};
+    struct pc_build_options options = {0};
+    struct pc_list files = {0};
+    const char *output = NULL;
+    int option;
+
+    /* The leading - keeps files in order, and leaves what follows -- alone. */
+    for (int at = 1; (option = getopt_long(argc, argv, "-:o:h", long_options, NULL)) != -1;
+         at = optind) {
+        if (option == 1) {
+            pc_list_add(&files, optarg);
+        } else if (option == 'o') {
+            output = optarg;
+        } else if (option == 'n') {
+            options.name = optarg;
+        } else if (option == 'd') {
+            options.depfile_path = optarg;
+        } else if (option == 'g') {
+            /* getopt takes any prefix, but --debug does not say what is given up. */
+            if (strcmp(argv[at], "--debug-unprotected") != 0)
+                pc_stop_usage("write --debug-unprotected in full");
+            options.is_debug = true;
+        } else if (option == 'h') {
+            exit(fputs(help, stdout) < 0 || fflush(stdout) ? PC_EXIT_FAILED : PC_EXIT_OK);
+        } else if (option == ':') {
+            pc_stop_usage("%s needs a value", argv[at]);
+        } else if (is_source(argv[at]) && access(argv[at], F_OK) == 0) {
+            pc_stop_usage("%s looks like an option; write it as ./%s", argv[at], argv[at]);
+        } else {
+            pc_stop_usage("there is no option %s; flags for the compiler go after --", argv[at]);
+        }
+    }
+    set_output(&options, output);
+    if (options.depfile_path && !*basename(options.depfile_path))
+        pc_stop_usage("--depfile `%s` has no file name", options.depfile_path);
+    for (size_t i = 0; i < files.count; i++)
+        add_file(&options, files.items[i]);
+    add_flags(&options, argv + optind);
+    if (options.sources.count == 0)
+        pc_stop_usage("no source file was given");
+    return options;
+}

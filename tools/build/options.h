@@ -1,0 +1,22 @@
+/* The command line of `privcall build`. */
+#ifndef PC_BUILD_OPTIONS_H
+#define PC_BUILD_OPTIONS_H
+
+#include "common/support.h"
+
+struct pc_build_options {
+    const char *name;
+    const char *header_path;
+    const char *object_path;
+    const char *depfile_path; /* or NULL */
+    bool is_debug;
+    struct pc_list sources;
+    struct pc_list libraries; /* archives and objects given by path; also in link_flags */
+    struct pc_list compile_flags;
+    struct pc_list link_flags;
+};
+
+/* Exits after --help or a mistake. */
+struct pc_build_options pc_parse_build_options(int argc, char **argv);
+
+#endif

@@ -1,0 +1,138 @@
+#include "build/output.h"
+
+#include "build/depfile.h"
+#include "build/scratch.h"
+#include "build/stubs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void check_not_among(const char *path, const struct stat *output,
+                            const struct pc_list *inputs, const char *option)
+{
+    struct stat input;
+
+    for (size_t i = 0; i < inputs->count; i++)
+        if (stat(inputs->items[i], &input) == 0 && input.st_dev == output->st_dev &&
+            input.st_ino == output->st_ino)
+            pc_stop("writing %s would overwrite the input %s; give another %s", path,
+                    inputs->items[i], option);
+}
+
+/* Returns whether there is anything at `path` to lose. */
+static bool check_replaceable(const struct pc_build_options *options, const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0) {
+        if (errno != ENOENT)
+            pc_stop("cannot write %s: %s", path, strerror(errno));
+        return false;
+    }
+    if (!S_ISREG(status.st_mode))
+        pc_stop("%s is not a regular file; move it, or give another -o", path);
+    check_not_among(path, &status, &options->sources, "-o");
+    check_not_among(path, &status, &options->libraries, "-o");
+    return status.st_size > 0;
+}
+
+void pc_check_output(const struct pc_build_options *options)
+{
+    const char *header = options->header_path;
+
+    check_replaceable(options, options->object_path);
+    if (check_replaceable(options, header) && !strstr(pc_read_file(header).data, PC_HEADER_MARK))
+        pc_stop("%s was not written by privcall, so it is not overwritten; move it, or give "
+                "another -o",
+                header);
+}
+
+static void make_folders_for(const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        const char *folder = pc_format("%.*s", (int)(slash - path), path);
+
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            pc_stop("cannot create the folder %s: %s", folder, strerror(errno));
+    }
+}
+
+/* Beside `path`, since a rename cannot cross file systems. */
+static const char *stage(const char *path, struct pc_bytes content)
+{
+    char *staged = pc_format("%s.privcall-XXXXXX", pc_folder_of(path));
+    int fd = mkostemp(staged, O_CLOEXEC);
+    mode_t mask = umask(0);
+
+    umask(mask);
+    if (fd < 0)
+        pc_stop("cannot write %s: %s", path, strerror(errno));
+    pc_remove_at_exit(staged);
+    /* Some file systems have no modes, and the file is as good without. */
+    fchmod(fd, 0666 & ~mask);
+
+    FILE *stream = fdopen(fd, "wb");
+    if (!stream)
+        pc_stop("cannot write %s: %s", path, strerror(errno));
+    fwrite(content.data, 1, content.size, stream);
+    pc_finish_file(stream, path);
+    return staged;
+}
+
+static bool is_same_place(const char *left, const char *right)
+{
+    struct stat first;
+    struct stat second;
+
+    return strcmp(basename(left), basename(right)) == 0 &&
+           stat(pc_format("%s.", pc_folder_of(left)), &first) == 0 &&
+           stat(pc_format("%s.", pc_folder_of(right)), &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs)
+{
+    const char *path = options->depfile_path;
+    struct pc_bytes text = pc_depfile_text(options->object_path, inputs);
+    struct stat status;
+
+    make_folders_for(path);
+    if (is_same_place(path, options->header_path) || is_same_place(path, options->object_path))
+        pc_stop("%s is an output already; give another --depfile", path);
+    if (stat(path, &status) == 0) {
+        if (!S_ISREG(status.st_mode))
+            pc_stop("%s is not a regular file; move it, or give another --depfile", path);
+        check_not_among(path, &status, inputs, "--depfile");
+    }
+    if (rename(stage(path, text), path) != 0)
+        pc_stop("cannot write %s: %s", path, strerror(errno));
+}
+
+void pc_publish_output(const struct pc_build_options *options, struct pc_bytes header,
+                       struct pc_bytes object)
+{
+    const char *header_path = options->header_path;
+
+    make_folders_for(header_path);
+
+    const char *new_header = stage(header_path, header);
+    const char *new_object = stage(options->object_path, object);
+    const char *old_header =
+        access(header_path, F_OK) == 0 ? stage(header_path, pc_read_file(header_path)) : NULL;
+
+    if (rename(new_header, header_path) != 0)
+        pc_stop("cannot write %s: %s", header_path, strerror(errno));
+    if (rename(new_object, options->object_path) != 0) {
+        int error = errno;
+
+        if (old_header)
+            rename(old_header, header_path);
+        else
+            unlink(header_path);
+        pc_stop("cannot write %s: %s", options->object_path, strerror(error));
+    }
+}

@@ -1,0 +1,16 @@
+/* Putting the header and the object in place: both or neither, and never over a user's own file. */
+#ifndef PC_BUILD_OUTPUT_H
+#define PC_BUILD_OUTPUT_H
+
+#include "build/options.h"
+
+/* Stops the build if the output would replace anything but earlier output. */
+void pc_check_output(const struct pc_build_options *options);
+
+/* Comes first, so that no new object ever has an old list. */
+void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs);
+
+void pc_publish_output(const struct pc_build_options *options, struct pc_bytes header,
+                       struct pc_bytes object);
+
+#endif

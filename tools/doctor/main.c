@@ -1,0 +1,67 @@
+/* What `privcall doctor` runs. It is apart from the CLI because the CLI builds its vault. */
+#include "common/commands.h"
+#include "doctor/findings.h"
+
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+static const char usage[] =
+    "usage: privcall doctor [--json]\n"
+    "\n"
+    "Opens and calls a vault on each back end, builds one in each flavour, and uses\n"
+    "a region on each back end of regions. For what does not work, it gives the\n"
+    "cause and what to do. It names each gap that needs PRIVCALL_ACCEPT=code-gaps.\n"
+    "\n"
+    "Options:\n"
+    "  --json      Print one JSON object.\n"
+    "  -h, --help  Print this help.\n"
+    "\n"
+    "Exit status:\n"
+    "  0  The default back end works, whether or not the others do.\n"
+    "  1  It does not.\n"
+    "  2  The command line is wrong.\n"
+    "\n"
+    "Example:\n"
+    "  privcall doctor\n";
+
+static void read_memory_settings(struct pc_findings *findings)
+{
+    struct sysinfo machine;
+    struct rlimit limit;
+
+    if (sysinfo(&machine) != 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+        err(PC_EXIT_FAILED, "cannot read the machine's memory settings");
+    findings->swap_bytes = (uint64_t)machine.totalswap * machine.mem_unit;
+    findings->lock_limit_bytes = limit.rlim_cur;
+}
+
+int main(int argc, char **argv)
+{
+    static struct pc_findings findings;
+    bool json = false;
+
+    program_invocation_short_name = "privcall doctor";
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
+            fputs(usage, stdout);
+            return PC_EXIT_OK;
+        }
+        if (strcmp(argv[i], "--json") != 0)
+            errx(PC_EXIT_USAGE, "unexpected argument '%s'; the one option is --json", argv[i]);
+        json = true;
+    }
+
+    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
+    pc_try_backends(&findings);
+    pc_try_flavours(&findings);
+    read_memory_settings(&findings);
+
+    (json ? pc_print_findings_json : pc_print_findings)(&findings);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(PC_EXIT_FAILED, "cannot write the report");
+    return findings.backends[0].works ? PC_EXIT_OK : PC_EXIT_FAILED;
+}

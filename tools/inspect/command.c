@@ -1,0 +1,58 @@
+/* privcall inspect: what built vaults hold. */
+#include "common/commands.h"
+#include "inspect/findings.h"
+
+#include <errno.h>
+#include <getopt.h>
+
+static const char help[] =
+    "usage: privcall inspect [--json] FILE...\n"
+    "\n"
+    "Shows each vault in FILE: its format version, routines and flavours, and the\n"
+    "static libraries that each flavour was linked with. FILE is an object, a\n"
+    "program, or a shared or static library, stripped or not. Nothing in it is run.\n"
+    "\n"
+    "A vault has its own copy of each library, which no update reaches. So each is\n"
+    "compared with this machine's, and DIFFERS marks a vault to build again after a\n"
+    "security update.\n"
+    "\n"
+    "Options:\n"
+    "  --json      Print one JSON object.\n"
+    "  -h, --help  Print this help.\n"
+    "\n"
+    "Exit status:\n"
+    "  0  Every FILE holds a vault.\n"
+    "  1  A FILE cannot be read, or holds no vault, or a damaged or newer one.\n"
+    "  2  The command line is wrong.\n"
+    "\n"
+    "Example:\n"
+    "  privcall inspect out/passwords.o ./app\n";
+
+int pc_command_inspect(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static struct pc_inspection inspection;
+    bool json = false;
+
+    argv[0] = program_invocation_short_name;
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return PC_EXIT_OK;
+        }
+        if (option != 'j')
+            pc_stop_usage("the one option is --json");
+        json = true;
+    }
+    if (optind == argc)
+        pc_stop_usage("name a file, as in `privcall inspect out/passwords.o`");
+
+    for (int i = optind; i < argc; i++)
+        pc_inspect_file(&inspection, argv[i]);
+    (json ? pc_print_inspection_json : pc_print_inspection)(&inspection);
+    fflush(stdout);
+    for (size_t i = 0; i < inspection.errors.count; i++)
+        pc_note("%s", pc_printable(inspection.errors.items[i]));
+    return inspection.errors.count ? PC_EXIT_FAILED : PC_EXIT_OK;
+}

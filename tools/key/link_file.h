@@ -1,0 +1,13 @@
+/* Where `privcall key link` writes. These end the program on failure. */
+#ifndef PC_KEY_LINK_FILE_H
+#define PC_KEY_LINK_FILE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Gives false if nothing is there, and true for a file that holds a link and nothing else. */
+bool pc_link_file_check(const char *path);
+/* `mode` is for a new file. One that is replaced keeps its mode and its owner. */
+void pc_link_file_write(const char *path, const char *text, size_t size, mode_t mode);
+
+#endif

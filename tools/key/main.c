@@ -1,0 +1,183 @@
+/* `privcall key link`: checks a key in a vault, and writes the file that stands in for it. */
+#include "common/commands.h"
+#include "keys/client/connection.h"
+#include "keys/client/load.h"
+#include "keys/client/operations.h"
+#include "key/link_file.h"
+#include "common/secret_file.h"
+#include "keys/link.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SYNOPSIS "usage: privcall key link KEY -o LINK [--passphrase-file FILE]"
+
+static const char usage[] =
+    SYNOPSIS "\n"
+             "\n"
+             "Checks KEY in a vault and writes LINK, a PEM file that holds KEY's path and no\n"
+             "secret. Name LINK in place of KEY, and start the program with `privcall run`.\n"
+             "\n"
+             "Options:\n"
+             "  -o LINK                 Where to write. Only a link file is ever overwritten.\n"
+             "  --passphrase-file FILE  Its first line is the key's passphrase, of at most\n"
+             "                          1023 bytes. The default is to ask on the terminal.\n"
+             "  -h, --help              Print this help.\n"
+             "\n"
+             "Exit status:\n"
+             "  0  LINK was written.\n"
+             "  1  The key cannot be used, or LINK cannot be written.\n"
+             "  2  The command line is wrong.\n"
+             "\n"
+             "Example:\n"
+             "  privcall key link /etc/nginx/site.key -o /etc/nginx/site.link\n";
+
+struct arguments {
+    const char *key;
+    const char *link;
+    const char *passphrase_file;
+};
+
+static struct arguments parse_arguments(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"passphrase-file", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
+    struct arguments arguments = {0};
+
+    argv[0] = program_invocation_short_name;
+    for (int option; (option = getopt_long(argc, argv, "o:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            exit(fputs(usage, stdout) < 0 ? PC_EXIT_FAILED : PC_EXIT_OK);
+        if (option == '?')
+            errx(PC_EXIT_USAGE, SYNOPSIS);
+        *(option == 'o' ? &arguments.link : &arguments.passphrase_file) = optarg;
+    }
+    if (argc - optind != 2 || strcmp(argv[optind], "link") != 0 || argv[optind + 1][0] == '\0' ||
+        arguments.link == NULL || arguments.link[0] == '\0')
+        errx(PC_EXIT_USAGE, SYNOPSIS);
+    arguments.key = argv[optind + 1];
+    return arguments;
+}
+
+static void read_first_line(const char *path, char *line, size_t room)
+{
+    FILE *file = pc_open_secret_file(path, PC_EXIT_FAILED);
+
+    if (fgets(line, (int)room, file) == NULL && ferror(file))
+        err(PC_EXIT_FAILED, "cannot read the passphrase from %s", path);
+    size_t size = strcspn(line, "\r\n");
+    int next = size == room - 1 ? fgetc(file) : EOF;
+    if (next != EOF && next != '\r' && next != '\n')
+        errx(PC_EXIT_FAILED, "the passphrase in %s is longer than the limit of %zu bytes", path,
+             size);
+    fclose(file);
+    line[size] = '\0';
+}
+
+static int ask_passphrase(char *passphrase, size_t room, size_t *size, const OSSL_PARAM about[],
+                          void *file)
+{
+    (void)about;
+    passphrase[0] = '\0';
+    if (file != NULL) {
+        read_first_line(file, passphrase, room);
+    } else {
+        int terminal = open("/dev/tty", O_RDWR);
+        if (terminal < 0)
+            errx(PC_EXIT_FAILED, "the key file is encrypted, and there is no terminal to ask for "
+                                 "its passphrase; use --passphrase-file");
+        close(terminal);
+        if (EVP_read_pw_string(passphrase, (int)room - 1, "Passphrase of the key: ", 0) != 0)
+            return 0;
+    }
+    *size = strlen(passphrase);
+    return 1;
+}
+
+static void check_key(const char *path, const char *passphrase_file)
+{
+    struct pc_failure failure;
+
+    pc_connection_hold();
+    struct pc_key *key = pc_key_load(NULL, path, ask_passphrase, (void *)passphrase_file, &failure);
+    bool works = key != NULL && pc_key_check(key, &failure);
+    if (works && key->came_with_certificate)
+        warnx("warning: %s also holds a certificate. A program that reads it from there reads the "
+              "key too; give the certificate a file of its own",
+              path);
+    pc_key_release(key);
+    pc_connection_release();
+    if (!works)
+        errx(PC_EXIT_FAILED, "%s: %s", pc_reason_texts[failure.reason],
+             failure.detail[0] != '\0' ? failure.detail : path);
+}
+
+/* Symbolic links stay as they are, so that the link follows one that is pointed elsewhere. */
+static char *make_absolute(const char *path)
+{
+    char *absolute;
+
+    if (path[0] == '/')
+        return strdup(path);
+    /* Leading dots are resolved, or the link would need the current folder to exist. */
+    const char *rest = path;
+    while (strncmp(rest, "./", 2) == 0 || strncmp(rest, "../", 3) == 0 || rest[0] == '/')
+        rest = strchr(rest, '/') + 1;
+    char *dots = strndup(path, (size_t)(rest - path));
+    if (dots == NULL)
+        return NULL;
+    char *folder = strstr(dots, "..") != NULL ? realpath(dots, NULL) : get_current_dir_name();
+    if (folder == NULL || asprintf(&absolute, "%s/%s", folder[1] != '\0' ? folder : "", rest) < 0)
+        absolute = NULL;
+    free(folder);
+    free(dots);
+    return absolute;
+}
+
+static bool names_a_descriptor(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/stdin", "/dev/fd/", "/proc/self/",
+                                           "/proc/thread-self/"};
+
+    for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    char text[PC_LINK_TEXT_MAX];
+    struct stat status;
+
+    program_invocation_short_name = "privcall key";
+    struct arguments arguments = parse_arguments(argc, argv);
+    char *path = make_absolute(arguments.key);
+    if (path == NULL)
+        err(PC_EXIT_FAILED, "cannot find the full path of %s", arguments.key);
+    if (names_a_descriptor(path))
+        errx(PC_EXIT_FAILED, "%s means another file in each program; name the key's own path",
+             path);
+    size_t size = pc_link_format(path, text);
+    if (size == 0)
+        errx(PC_EXIT_FAILED, "the key's full path is longer than the limit of %d bytes",
+             PC_LINK_PATH_SIZE - 1);
+
+    (void)pc_link_file_check(arguments.link); /* before anyone types a passphrase */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    check_key(path, arguments.passphrase_file);
+    if (stat(path, &status) != 0)
+        err(PC_EXIT_FAILED, "cannot read %s", path);
+    signal(SIGXFSZ, SIG_IGN);
+    /* PostgreSQL wants a key file's mode on the link. */
+    pc_link_file_write(arguments.link, text, size, status.st_mode & 0644);
+    free(path);
+    return PC_EXIT_OK;
+}

@@ -1,0 +1,99 @@
+#include "rewrite/files.h"
+
+#include "common/commands.h"
+#include "rewrite/image.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BLOCK_SIZE ((size_t)64 << 10)
+
+struct pc_input pc_read_input(const char *path)
+{
+    struct pc_input input = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    if (fd < 0 || fstat(fd, &input.status) != 0)
+        err(PC_EXIT_FAILED, "cannot read %s", path);
+    if (!S_ISREG(input.status.st_mode))
+        errx(PC_EXIT_FAILED, "%s: not a regular file", path);
+    size_t size = (size_t)input.status.st_size;
+    if (size > PC_IMAGE_MAX_SIZE)
+        errx(PC_EXIT_FAILED, "%s: larger than 2 GiB", path);
+
+    input.bytes = pc_image_allocate(size, 1);
+    while (input.size < size) {
+        ssize_t got = read(fd, input.bytes + input.size, size - input.size);
+        if (got < 0)
+            err(PC_EXIT_FAILED, "cannot read %s", path);
+        if (got == 0)
+            errx(PC_EXIT_FAILED, "%s: it is shorter than its size says", path);
+        input.size += (size_t)got;
+    }
+    close(fd);
+    return input;
+}
+
+char *pc_resolve_output(const char *path, const struct pc_input *input)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+
+    if (!exists && errno != ENOENT)
+        err(PC_EXIT_FAILED, "cannot write %s", path);
+    if (exists && status.st_dev == input->status.st_dev && status.st_ino == input->status.st_ino)
+        errx(PC_EXIT_USAGE, "%s is the input, which is never changed; name another file", path);
+    if (exists ? !S_ISREG(status.st_mode) : lstat(path, &status) == 0)
+        errx(PC_EXIT_FAILED, "%s exists, and is not a regular file", path);
+    char *resolved = exists ? realpath(path, NULL) : strdup(path);
+    if (resolved == NULL)
+        err(PC_EXIT_FAILED, "cannot write %s", path);
+    return resolved;
+}
+
+/* Zeros are left as holes, since the new tables lie beyond the whole of .bss. */
+static bool write_sparsely(int fd, const unsigned char *bytes, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        size_t block = size - at < BLOCK_SIZE ? size - at : BLOCK_SIZE;
+        bool is_hole = bytes[at] == 0 && memcmp(bytes + at, bytes + at + 1, block - 1) == 0;
+        ssize_t done = is_hole ? (ssize_t)block : pwrite(fd, bytes + at, block, (off_t)at);
+
+        if (done <= 0)
+            return false;
+        at += (size_t)done;
+    }
+    return ftruncate(fd, (off_t)size) == 0;
+}
+
+void pc_write_output(const char *path, const unsigned char *bytes, size_t size, mode_t mode)
+{
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash != NULL ? (int)(slash + 1 - path) : 0;
+    sigset_t all, previous;
+    char *temporary;
+
+    if (asprintf(&temporary, "%.*s.privcall-XXXXXX", folder_length, path) < 0)
+        errx(PC_EXIT_FAILED, "out of memory");
+    signal(SIGXFSZ, SIG_IGN);
+    /* A signal has to wait, or it would leave the temporary file behind. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &previous);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        err(PC_EXIT_FAILED, "cannot write %s", path);
+    if (!write_sparsely(fd, bytes, size) || fchmod(fd, mode) != 0 || fsync(fd) != 0 ||
+        close(fd) != 0 || rename(temporary, path) != 0) {
+        int cause = errno;
+        unlink(temporary);
+        errx(PC_EXIT_FAILED, "cannot write %s: %s", path, strerror(cause));
+    }
+    sigprocmask(SIG_SETMASK, &previous, NULL);
+    free(temporary);
+}

@@ -1,0 +1,19 @@
+/* The command's input and output. A failure ends it, and leaves every file as it was. */
+#ifndef PC_REWRITE_FILES_H
+#define PC_REWRITE_FILES_H
+
+#include <stddef.h>
+#include <sys/stat.h>
+
+struct pc_input {
+    unsigned char *bytes;
+    size_t size;
+    struct stat status;
+};
+
+struct pc_input pc_read_input(const char *path);
+/* The path to replace, which the caller frees. It is not the input, under any name. */
+char *pc_resolve_output(const char *path, const struct pc_input *input);
+void pc_write_output(const char *path, const unsigned char *bytes, size_t size, mode_t mode);
+
+#endif

@@ -1,0 +1,11 @@
+/* Rewrites every executable segment of a file. */
+#ifndef PC_REWRITE_SEGMENTS_H
+#define PC_REWRITE_SEGMENTS_H
+
+#include "rewrite/image.h"
+
+/* `image` starts as a copy of `module`. It is fit to be written if the report has none left. */
+void pc_rewrite_segments(const struct pc_module *module, struct pc_image *image,
+                         struct pc_rewrite_report *report);
+
+#endif

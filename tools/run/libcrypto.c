@@ -1,0 +1,120 @@
+#include "run/libcrypto.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <limits.h>
+#include <openssl/crypto.h>
+#include <openssl/x509.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LOADER "/lib64/" LD_SO
+
+/* The path has no symbolic link, since the loader takes $ORIGIN from it. */
+static bool resolve_executable(const char *path, char resolved[PATH_MAX])
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0 &&
+           realpath(path, resolved) != NULL;
+}
+
+/* Searches as execvp() does. */
+static bool find_executable(const char *command, char resolved[PATH_MAX])
+{
+    const char *folders = getenv("PATH");
+
+    if (strchr(command, '/') != NULL)
+        return resolve_executable(command, resolved);
+    for (const char *next = folders != NULL ? folders : "/bin:/usr/bin";; next++) {
+        char path[PATH_MAX];
+        int size = (int)strcspn(next, ":");
+        int length = snprintf(path, sizeof path, "%.*s%s%s", size, next, size ? "/" : "", command);
+
+        if (length < PATH_MAX && resolve_executable(path, resolved))
+            return true;
+        next += size;
+        if (*next == '\0')
+            return false;
+    }
+}
+
+/* Lists the libraries as ldd does, which runs none of the executable's code. Gives 0 on failure. */
+static pid_t start_listing(char *executable, int output)
+{
+    char *arguments[] = {LOADER, "--list", executable, NULL};
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+
+    if (posix_spawn_file_actions_init(&actions) != 0)
+        return 0;
+    if (posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) != 0 ||
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) != 0 ||
+        posix_spawn(&child, LOADER, &actions, NULL, arguments, environ) != 0)
+        child = 0;
+    posix_spawn_file_actions_destroy(&actions);
+    return child;
+}
+
+/* The line to look for is "\tlibcrypto.so.3 => PATH (0xADDRESS)". */
+static void *open_listed_libcrypto(FILE *listing)
+{
+    static const char name[] = "\tlibcrypto.so";
+    static const char arrow[] = " => ";
+    char line[2 * PATH_MAX];
+    void *library = NULL;
+
+    while (fgets(line, sizeof line, listing) != NULL) {
+        char *path = strstr(line, arrow);
+        char *end = path != NULL ? strstr(path, " (0x") : NULL;
+
+        if (library == NULL && strncmp(line, name, strlen(name)) == 0 && end != NULL) {
+            *end = '\0';
+            library = dlopen(path + strlen(arrow), RTLD_LAZY | RTLD_LOCAL);
+        }
+    }
+    return library;
+}
+
+static void *open_libcrypto_of(char *executable)
+{
+    void *library = NULL;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return NULL;
+    pid_t child = start_listing(executable, ends[1]);
+    close(ends[1]);
+    FILE *listing = fdopen(ends[0], "r");
+    if (listing != NULL) {
+        library = open_listed_libcrypto(listing);
+        fclose(listing);
+    } else {
+        close(ends[0]);
+    }
+    if (child != 0)
+        waitpid(child, NULL, 0);
+    return library;
+}
+
+struct pc_libcrypto pc_find_libcrypto(const char *command)
+{
+    char executable[PATH_MAX];
+    void *library = find_executable(command, executable) ? open_libcrypto_of(executable) : NULL;
+
+    if (library != NULL) {
+        unsigned long (*get_version)(void) = dlsym(library, "OpenSSL_version_num");
+        const char *(*get_folder)(void) = dlsym(library, "X509_get_default_cert_area");
+
+        if (get_version != NULL && get_folder != NULL)
+            return (struct pc_libcrypto){get_version(), get_folder()};
+    }
+    return (struct pc_libcrypto){0, X509_get_default_cert_area()};
+}

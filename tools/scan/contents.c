@@ -1,0 +1,222 @@
+#include "scan/contents.h"
+
+#include "scan/search.h"
+#include "base/error.h"
+
+#include <ar.h>
+#include <errno.h>
+#include <gelf.h>
+#include <privcall/privcall.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define THIN_ARCHIVE_MAGIC "!<thin>\n"
+
+/* One ELF file, which may be a member of an archive. */
+struct image {
+    struct pc_report *report;
+    struct pc_origin origin;
+    const unsigned char *bytes;
+    size_t size;
+    struct pc_landmarks landmarks;
+};
+
+static bool is_in_file(const struct image *image, uint64_t offset, uint64_t size)
+{
+    return offset <= image->size && size <= image->size - offset;
+}
+
+static void search(struct image *image, const struct pc_area *areas, size_t count, bool is_unlinked)
+{
+    const struct pc_space space = {.areas = areas, .count = count, .file = image->bytes};
+    const struct pc_search how = {image->report, &image->origin, &space, &image->landmarks,
+                                  .is_unlinked = is_unlinked};
+
+    for (size_t i = 0; i < count; i++)
+        pc_search_area(&how, &areas[i]);
+}
+
+/* A loader maps whole pages, each segment over what the one before it mapped. */
+static int add_segment(const struct image *image, const Elf64_Phdr *segment, struct pc_area *areas,
+                       size_t *count)
+{
+    uint64_t end = segment->p_vaddr + segment->p_filesz;
+    struct pc_area area = {
+        .address = pc_module_page_down(segment->p_vaddr),
+        .file_offset = pc_module_page_down(segment->p_offset),
+        .cleared_from = segment->p_memsz > segment->p_filesz ? end : 0,
+    };
+
+    if (segment->p_filesz > 0 && (segment->p_vaddr - segment->p_offset) % PC_MODULE_PAGE_SIZE != 0)
+        return pc_fail(EBADMSG, "damaged ELF file: a segment's address and offset differ within a "
+                                "page, so it cannot be mapped");
+    if (area.file_offset >= image->size || pc_module_page_up(end) == area.address)
+        return 0;
+    area.size = MIN(pc_module_page_up(end) - area.address, image->size - area.file_offset);
+
+    struct pc_area *last = *count > 0 ? &areas[*count - 1] : NULL;
+    if (last != NULL && area.address < last->address + last->size) {
+        /* The kernel passes over an empty segment, where ld.so maps a page for it. */
+        if (segment->p_filesz == 0 ||
+            area.address + PC_MODULE_PAGE_SIZE < last->address + last->size)
+            return pc_fail(EBADMSG,
+                           "damaged ELF file: its executable segments overlap or are out of order");
+        last->size = area.address - last->address;
+    }
+    areas[(*count)++] = area;
+    return 0;
+}
+
+static int check_section_table(const struct image *image, const Elf64_Ehdr *header)
+{
+    uint64_t count = header->e_shnum;
+    Elf64_Shdr first;
+
+    if (header->e_shoff == 0 && count == 0 && header->e_type != ET_REL)
+        return 0;
+    if (count == 0 && is_in_file(image, header->e_shoff, sizeof first)) {
+        memcpy(&first, image->bytes + header->e_shoff, sizeof first);
+        count = MIN(first.sh_size, image->size);
+    }
+    if (header->e_shoff == 0 || count == 0 || header->e_shentsize != sizeof first ||
+        !is_in_file(image, header->e_shoff, count * sizeof first))
+        return pc_fail(EBADMSG, "damaged ELF file: its section headers are missing or cut short");
+    return 0;
+}
+
+static int scan_loadable(struct image *image)
+{
+    struct pc_module module;
+    int err = pc_module_open_file(&module, image->bytes, image->size);
+
+    if (err != 0)
+        return err;
+
+    struct pc_area *areas = pc_scan_resize(NULL, module.segment_count, sizeof *areas);
+    size_t count = 0;
+
+    for (size_t i = 0; i < module.segment_count && err == 0; i++) {
+        if (module.segments[i].p_type == PT_LOAD && (module.segments[i].p_flags & PF_X))
+            err = add_segment(image, &module.segments[i], areas, &count);
+    }
+    if (err == 0) {
+        search(image, areas, count, false);
+        /* Last, since the file would still run. */
+        err = check_section_table(image, &module.header);
+    }
+    free(areas);
+    pc_module_close(&module);
+    return err;
+}
+
+static int scan_section(struct image *image, Elf_Scn *section)
+{
+    GElf_Shdr header;
+
+    if (gelf_getshdr(section, &header) == NULL)
+        return pc_fail(EBADMSG, "damaged ELF file: %s", elf_errmsg(-1));
+    if (!(header.sh_flags & SHF_EXECINSTR) || header.sh_type == SHT_NOBITS)
+        return 0;
+    if (!is_in_file(image, header.sh_offset, header.sh_size))
+        return pc_fail(EBADMSG, "damaged ELF file: section %zu goes past its end",
+                       elf_ndxscn(section));
+    search(image, &(struct pc_area){.size = header.sh_size, .file_offset = header.sh_offset}, 1,
+           true);
+    return 0;
+}
+
+static int scan_relocatable(struct image *image, const Elf64_Ehdr *header)
+{
+    int err = check_section_table(image, header);
+
+    if (err != 0)
+        return err;
+    Elf *elf = pc_open_with_libelf(image->bytes, image->size);
+    if (elf_kind(elf) != ELF_K_ELF)
+        err = pc_fail(EBADMSG, "damaged ELF file: its header is not valid");
+    for (Elf_Scn *section = NULL; err == 0 && (section = elf_nextscn(elf, section)) != NULL;)
+        err = scan_section(image, section);
+    elf_end(elf);
+    return err;
+}
+
+static bool is_relocatable(const Elf64_Ehdr *header)
+{
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_machine == EM_X86_64 && header->e_type == ET_REL;
+}
+
+static bool scan_image(struct pc_report *report, struct pc_origin origin,
+                       const unsigned char *bytes, size_t size)
+{
+    struct image image = {report, origin, bytes, size, {.file = bytes, .size = size}};
+    Elf64_Ehdr header = {0};
+
+    if (size >= sizeof header)
+        memcpy(&header, bytes, sizeof header);
+    int err = is_relocatable(&header) ? scan_relocatable(&image, &header) : scan_loadable(&image);
+    if (err != 0 && err != -ENOEXEC)
+        pc_report_error(report, &origin, "%s", privcall_error());
+    pc_landmarks_close(&image.landmarks);
+    return err != -ENOEXEC;
+}
+
+/* libelf silently shortens a member that the file cuts off, so this reads the size once more. */
+static uint64_t stated_size(const unsigned char *member)
+{
+    const struct ar_hdr *header = (const struct ar_hdr *)member - 1;
+    char digits[sizeof header->ar_size + 1] = {0};
+
+    return strtoull(memcpy(digits, header->ar_size, sizeof header->ar_size), NULL, 10);
+}
+
+static bool scan_archive(struct pc_report *report, const char *path, const unsigned char *bytes,
+                         size_t size)
+{
+    Elf *archive = pc_open_with_libelf(bytes, size);
+    size_t end = SARMAG, native = 0, foreign = 0;
+    Elf *member;
+
+    for (Elf_Cmd next = ELF_C_READ_MMAP; (member = elf_begin(-1, next, archive)) != NULL;) {
+        const Elf_Arhdr *header = elf_getarhdr(member);
+        size_t start = (size_t)elf_getbase(member);
+
+        if (header == NULL || start < end + sizeof(struct ar_hdr) || start > size ||
+            stated_size(bytes + start) > size - start)
+            break;
+        end = start + stated_size(bytes + start);
+        if (scan_image(report, (struct pc_origin){path, header->ar_name, 0}, bytes + start,
+                       end - start))
+            native++;
+        else if (header->ar_name[0] != '/') /* the archive's own tables */
+            foreign++;
+        next = elf_next(member);
+        elf_end(member);
+    }
+    elf_end(member);
+    elf_end(archive);
+
+    if (end + end % 2 < size) {
+        pc_report_error(report, &(struct pc_origin){.path = path},
+                        "damaged archive: it cannot be read from byte %zu on", end);
+    } else if (native == 0 && foreign > 0) {
+        pc_fail(ENOEXEC, "an archive with no x86-64 ELF file in it");
+        return false;
+    }
+    report->passed_over += foreign;
+    return true;
+}
+
+bool pc_scan_contents(struct pc_report *report, const char *path, const unsigned char *bytes,
+                      size_t size)
+{
+    if (size >= SARMAG && memcmp(bytes, ARMAG, SARMAG) == 0)
+        return scan_archive(report, path, bytes, size);
+    if (size >= SARMAG && memcmp(bytes, THIN_ARCHIVE_MAGIC, SARMAG) == 0) {
+        pc_fail(ENOEXEC, "a thin archive, which holds no code; scan the objects that it names");
+        return false;
+    }
+    return scan_image(report, (struct pc_origin){.path = path}, bytes, size);
+}

@@ -1,0 +1,14 @@
+/* Scans the bytes of a file: a program, a library, a relocatable object, or an archive of them. */
+#ifndef PC_SCAN_CONTENTS_H
+#define PC_SCAN_CONTENTS_H
+
+#include "scan/report.h"
+
+/*
+ * Reports findings and damage. Returns false for a foreign file, which only the caller can judge;
+ * privcall_error() then says what it is.
+ */
+bool pc_scan_contents(struct pc_report *report, const char *path, const unsigned char *bytes,
+                      size_t size);
+
+#endif

@@ -1,0 +1,25 @@
+/* Scans files and folders by name. */
+#ifndef PC_SCAN_FILES_H
+#define PC_SCAN_FILES_H
+
+#include "scan/report.h"
+
+#include <sys/types.h>
+
+/* Follows `path` if it is a symbolic link, but no link below it. */
+void pc_scan_path(struct pc_report *report, const char *path);
+
+struct pc_mapped_file {
+    const unsigned char *bytes;
+    size_t size;
+    ino_t inode;
+};
+
+/*
+ * Fails with a message for privcall_error(); with -ENOEXEC if the file plainly holds no code. It
+ * opens only a regular file, since opening a device may act on it.
+ */
+int pc_map_file(struct pc_mapped_file *file, const char *path);
+void pc_unmap_file(struct pc_mapped_file *file);
+
+#endif

@@ -1,0 +1,133 @@
+/* What `privcall scan` runs. */
+#include "common/commands.h"
+#include "scan/files.h"
+#include "scan/process.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <privcall/privcall.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: privcall scan [--json] [--pid PID]... [PATH]...\n"
+    "\n"
+    "Finds WRPKRU and XRSTOR, the instructions that can change protection-key\n"
+    "rights, at every byte offset of executable code. It prints a line for each:\n"
+    "where it lies, and whether the check that makes it safe follows it.\n"
+    "\n"
+    "A PATH is an x86-64 ELF program, library or object, an archive of them, or a\n"
+    "folder. Folders are searched to any depth. Symbolic links and other kinds of\n"
+    "file in them are passed over, and counted.\n"
+    "\n"
+    "Options:\n"
+    "  --pid PID   Scan the executable memory of a running process. This takes the\n"
+    "              right to trace it.\n"
+    "  --json      Print one JSON object.\n"
+    "  -h, --help  Print this help.\n"
+    "\n"
+    "Exit status:\n"
+    "  0  Everything was scanned, and nothing is unsafe.\n"
+    "  1  Something is unsafe.\n"
+    "  2  The command line is wrong.\n"
+    "  3  Something could not be scanned, and nothing in the rest is unsafe.\n"
+    "\n"
+    "Example:\n"
+    "  privcall scan ./server /usr/lib/x86_64-linux-gnu\n"
+    "  privcall scan --json --pid 1234\n";
+
+enum {
+    OPTION_JSON = UCHAR_MAX + 1,
+    OPTION_PID,
+};
+
+struct options {
+    bool as_json;
+    int *pids;
+    size_t pid_count;
+};
+
+static int parse_pid(const char *text)
+{
+    char *end;
+    long pid = strtol(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end != '\0' || pid < 1 || pid > INT_MAX)
+        errx(PC_EXIT_USAGE, "--pid takes a process's number, not '%s'", text);
+    return (int)pid;
+}
+
+/* Leaves the paths from argv[optind] on. */
+static struct options parse_options(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"help", no_argument, NULL, 'h'},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"pid", required_argument, NULL, OPTION_PID},
+        {0},
+    };
+    struct options options = {.pids = pc_scan_resize(NULL, (size_t)argc, sizeof *options.pids)};
+
+    argv[0] = program_invocation_short_name; /* for getopt's messages */
+    for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        if (option == OPTION_JSON) {
+            options.as_json = true;
+        } else if (option == OPTION_PID) {
+            options.pids[options.pid_count++] = parse_pid(optarg);
+        } else if (option == 'h') {
+            fputs(usage, stdout);
+            exit(PC_EXIT_OK);
+        } else {
+            errx(PC_EXIT_USAGE, "see 'privcall scan --help'");
+        }
+    }
+    if (optind == argc && options.pid_count == 0)
+        errx(PC_EXIT_USAGE, "name a file, a folder or --pid PID; see 'privcall scan --help'");
+    return options;
+}
+
+static void stop_at_lost_page(int number)
+{
+    static const char message[] =
+        "\nprivcall scan: a file shrank, or its disk failed, while it was being read\n";
+
+    (void)number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(PC_EXIT_INCOMPLETE);
+}
+
+int main(int argc, char **argv)
+{
+    program_invocation_short_name = "privcall scan";
+
+    struct options options = parse_options(argc, argv);
+    struct pc_report report = {
+        .out = stdout,
+        .messages = stderr,
+        .as_json = options.as_json,
+        /* JSON is one long line, which progress on the same terminal would write over. */
+        .shows_progress = isatty(STDERR_FILENO) && !(options.as_json && isatty(STDOUT_FILENO)),
+    };
+
+    if (pc_decoder_load() != 0)
+        errx(PC_EXIT_INCOMPLETE, "%s", privcall_error());
+    signal(SIGBUS, stop_at_lost_page);
+
+    pc_report_begin(&report);
+    for (size_t i = 0; i < options.pid_count; i++)
+        pc_scan_process(&report, options.pids[i]);
+    for (int i = optind; i < argc; i++)
+        pc_scan_path(&report, argv[i]);
+    pc_report_end(&report);
+    free(options.pids);
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        errx(PC_EXIT_INCOMPLETE, "cannot write the report");
+    if (report.unsafe > 0)
+        return PC_EXIT_FAILED;
+    return report.error_count > 0 ? PC_EXIT_INCOMPLETE : PC_EXIT_OK;
+}

@@ -1,0 +1,64 @@
+/* What a scan prints: findings as they come, errors, progress, and the totals. */
+#ifndef PC_SCAN_REPORT_H
+#define PC_SCAN_REPORT_H
+
+#include "common/json.h"
+#include "codescan/find.h"
+#include "scan/landmarks.h"
+#include "scan/place.h"
+
+/* Beside those of cli/commands.h. */
+#define PC_EXIT_INCOMPLETE 3
+
+/* A file, a member of an archive, or a mapping. */
+struct pc_origin {
+    const char *path;
+    const char *member; /* or NULL */
+    int pid;            /* or 0 */
+};
+
+struct pc_finding {
+    enum pc_stray_kind kind;
+    uint64_t address;
+    uint64_t file_offset;
+    bool is_safe;
+    bool is_gate;
+    struct pc_landmark landmark;
+    struct pc_place place;
+};
+
+/* Set the first four fields, and zero the rest. */
+struct pc_report {
+    FILE *out;
+    FILE *messages;
+    bool as_json;
+    bool shows_progress;
+
+    uint64_t files;
+    uint64_t processes;
+    uint64_t passed_over;
+    uint64_t code_bytes;
+    uint64_t found;
+    uint64_t unsafe;
+    size_t error_count;
+
+    struct pc_json json;
+    struct pc_kept_error *errors;
+    uint64_t progress_due_ns;
+    int progress_width;
+};
+
+void pc_report_begin(struct pc_report *report);
+void pc_report_finding(struct pc_report *report, const struct pc_origin *origin,
+                       const struct pc_finding *finding);
+__attribute__((format(printf, 3, 4))) void
+pc_report_error(struct pc_report *report, const struct pc_origin *origin, const char *format, ...);
+/* Cheap enough to call for every file. */
+void pc_report_progress(struct pc_report *report);
+void pc_report_end(struct pc_report *report);
+
+/* These end the program if memory runs out. */
+__attribute__((returns_nonnull)) void *pc_scan_resize(void *items, size_t count, size_t size);
+char *pc_scan_copy(const char *text);
+
+#endif
