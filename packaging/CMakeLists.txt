@@ -6,3 +6,6 @@ write_basic_package_version_file(privcall-config-version.cmake COMPATIBILITY Sam
 install(FILES privcall-config.cmake "${CMAKE_CURRENT_BINARY_DIR}/privcall-config-version.cmake"
               "${PROJECT_SOURCE_DIR}/cmake/AddVault.cmake"
         DESTINATION lib/cmake/privcall)
+
+add_subdirectory(man)
+add_subdirectory(completion)

@@ -1,16 +1,22 @@
-# Test programs land in tests/ of the build folder. A subfolder's own binary folder has another
-# name, so that a program may be named after its folder.
+# Test programs land in tests/ of the build folder. The subfolders' own files go below
+# tests/folders/, so that a program may be named after its folder.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # The drivers copy programs to where an unprivileged user can run them.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-include_directories(.)
+include_directories(. ../tools)
 
-file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
 # The other folders use what support/ defines.
-list(REMOVE_ITEM lists support/CMakeLists.txt)
-foreach(list support/CMakeLists.txt ${lists})
-  cmake_path(GET list PARENT_PATH folder)
-  add_subdirectory(${folder} ${folder}.dir)
+set(folders support abi vault host/reliability host/stack backends/conformance backends/process
+            backends/debug keys examples)
+if(PRIVCALL_MECHANISMS)
+  list(APPEND folders codescan regions backends/ring backends/pkey tools/audit tools/scan
+                      tools/rewrite fuzz)
+endif()
+if(TARGET privcall-sealed)
+  list(APPEND folders sealed)
+endif()
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder} folders/${folder})
 endforeach()

@@ -1,9 +1,9 @@
 /* Times the search for WRPKRU and XRSTOR against memmem, in turns, on the same bytes. */
 #include "../../tools/bench/samples.h"
 
+#include "base/deadline.h"
 #include "codescan/find.h"
 #include "codescan/safe_sequences.h"
-#include "base/deadline.h"
 
 #include <err.h>
 #include <link.h>

@@ -1,5 +1,4 @@
 # For developers: `make bench-tls` builds and runs these, and nothing here is installed.
-pkg_check_modules(PRIVCALL_HAVE_LIBCRYPTO REQUIRED QUIET IMPORTED_TARGET libcrypto>=3.0.8)
 add_library(bench-tls-common STATIC EXCLUDE_FROM_ALL common.c)
 target_link_libraries(bench-tls-common PUBLIC PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
 

@@ -1,6 +1,6 @@
 set(folder "${PROJECT_BINARY_DIR}/share/man")
 
-# The companions are declared after this folder, and a build may lack some.
+# A build may lack some of the commands.
 foreach(command key run doctor audit bench scan rewrite)
   list(APPEND companions "$<TARGET_NAME_IF_EXISTS:privcall-${command}>")
 endforeach()

@@ -17,6 +17,9 @@
 #define PC_PKEY_WINDOW_AT     0x1000 /* from a lane's frame */
 #define PC_PKEY_FIRST_FILE    3      /* the descriptor of a call's first file */
 
+/* The exit status, as it starts, of a vault that was built with PRIVCALL_MECHANISMS=OFF. */
+#define PC_PKEY_EXIT_NO_HALF 111
+
 /*
  * What the gate calls, on the lane's stack and with its thread pointer. Only `index` has a meaning,
  * and it is the program's choice. The value goes back to the program.

@@ -1,16 +1,34 @@
+/*
+ * Where the x86-64 flavour of a vault starts. It carries the vault halves of `process` and `pkey`,
+ * so that a program holds one copy of the vault's code and not two. Only the chosen half ever runs.
+ */
+#include "abi/pkey_vault.h"
 #include "vault/half.h"
 
-#include "abi/pkey_vault.h"
-
+#include <pthread.h>
 #include <sys/auxv.h>
+#include <unistd.h>
+
+__typeof__(pthread_atfork) __real_pthread_atfork;
 
 static const struct pc_half *half;
 
-void pc_start_half(void)
+static const struct pc_half *choose_half(void)
+{
+    if (getauxval(PC_AT_PKEY) == 0)
+        return &pc_process_half;
+#ifdef PC_CORE_ONLY
+    _exit(PC_PKEY_EXIT_NO_HALF);
+#else
+    return &pc_pkey_half;
+#endif
+}
+
+static void start(void)
 {
     if (half != NULL)
         return;
-    half = getauxval(PC_AT_PKEY) != 0 ? &pc_pkey_half : &pc_process_half;
+    half = choose_half();
     half->start();
 }
 
@@ -20,9 +38,17 @@ static void finish(void)
         half->finish();
 }
 
-__attribute__((used,
-               section(".preinit_array"))) static void (*const start_first)(void) = pc_start_half;
+__attribute__((used, section(".preinit_array"))) static void (*const start_first)(void) = start;
 __attribute__((used, section(".fini_array.00000"))) static void (*const finish_last)(void) = finish;
+
+/* A half's own fork handlers must be the first, but the user's .preinit_array runs before ours. */
+int __wrap_pthread_atfork(void (*before)(void), void (*in_source)(void), void (*in_copy)(void))
+{
+    start();
+    if (half->note_fork_handlers != NULL)
+        half->note_fork_handlers();
+    return __real_pthread_atfork(before, in_source, in_copy);
+}
 
 int pc_backend_take_files(struct pc_call *call, int *fds, size_t count)
 {

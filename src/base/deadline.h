@@ -32,6 +32,12 @@ static inline uint64_t pc_now_ns(void)
     return (uint64_t)now.tv_sec * PC_NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+static inline struct timespec pc_timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / PC_NS_PER_S),
+                             .tv_nsec = (long)(ns % PC_NS_PER_S)};
+}
+
 /* Starts the count if this is its first use. While it gives false, wait until at_ns at most. */
 static inline bool pc_deadline_passed(struct pc_deadline *deadline)
 {

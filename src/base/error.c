@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <privcall/privcall.h>
 
 #include <errno.h>
@@ -18,10 +20,7 @@ __attribute__((format(printf, 2, 0))) static void record(const char *cause, cons
     size_t used = strlen(message);
     if (cause != NULL)
         (void)snprintf(message + used, sizeof message - used, ": %s", cause);
-    /* Messages quote settings and go to logs, where a control character could forge a line. */
-    for (char *c = message; *c != '\0'; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
+    pc_replace_controls(message); /* it may quote a setting */
     memcpy(last_error, message, strlen(message) + 1);
 }
 

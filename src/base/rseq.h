@@ -27,9 +27,9 @@ static inline bool pc_libc_has_rseq(void)
 
 static inline long pc_call_rseq_for_libc(int flags)
 {
-    return PC_KERNEL(SYS_rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
-                     __rseq_size > PC_FIRST_RSEQ_SIZE ? __rseq_size : PC_FIRST_RSEQ_SIZE, flags,
-                     PC_GLIBC_RSEQ_SIGNATURE);
+    return PC_SYSCALL(SYS_rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
+                      __rseq_size > PC_FIRST_RSEQ_SIZE ? __rseq_size : PC_FIRST_RSEQ_SIZE, flags,
+                      PC_GLIBC_RSEQ_SIGNATURE);
 }
 
 static inline void pc_give_up_rseq_of_libc(void)
@@ -45,11 +45,11 @@ static inline void pc_give_up_rseq_of_libc(void)
 static inline bool pc_has_foreign_rseq(void)
 {
     struct rseq trial = {0};
-    long err = PC_KERNEL(SYS_rseq, &trial, PC_FIRST_RSEQ_SIZE, 0, PC_GLIBC_RSEQ_SIGNATURE);
+    long err = PC_SYSCALL(SYS_rseq, &trial, PC_FIRST_RSEQ_SIZE, 0, PC_GLIBC_RSEQ_SIGNATURE);
 
     if (err != 0)
         return pc_libc_has_rseq() ? pc_call_rseq_for_libc(0) != -EBUSY : err == -EINVAL;
-    PC_KERNEL(SYS_rseq, &trial, PC_FIRST_RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, PC_GLIBC_RSEQ_SIGNATURE);
+    PC_SYSCALL(SYS_rseq, &trial, PC_FIRST_RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, PC_GLIBC_RSEQ_SIGNATURE);
     return false;
 }
 

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 /* Gives the kernel's own result: a negative errno on failure. */
-static inline long pc_kernel(long number, long a, long b, long c, long d, long e, long f)
+static inline long pc_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long fourth __asm__("r10") = d;
     register long fifth __asm__("r8") = e;
@@ -19,8 +19,8 @@ static inline long pc_kernel(long number, long a, long b, long c, long d, long e
 }
 
 /* Arguments that are left out are zero. */
-#define PC_KERNEL_(number, a, b, c, d, e, f, ...)                                                  \
-    pc_kernel(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define PC_KERNEL(...) PC_KERNEL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define PC_SYSCALL_(number, a, b, c, d, e, f, ...)                                                 \
+    pc_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define PC_SYSCALL(...) PC_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 #endif

@@ -3,29 +3,29 @@
 #include <errno.h>
 #include <pthread.h>
 
-void pc_hush_begin(struct pc_hush *hush)
+void pc_write_signals_block(struct pc_write_signals *signals)
 {
     sigset_t pending;
 
-    sigemptyset(&hush->unwanted);
-    sigaddset(&hush->unwanted, SIGPIPE);
-    sigaddset(&hush->unwanted, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &hush->unwanted, &hush->blocked);
+    sigemptyset(&signals->unwanted);
+    sigaddset(&signals->unwanted, SIGPIPE);
+    sigaddset(&signals->unwanted, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals->unwanted, &signals->old_mask);
     sigpending(&pending);
     if (sigismember(&pending, SIGPIPE))
-        sigdelset(&hush->unwanted, SIGPIPE);
+        sigdelset(&signals->unwanted, SIGPIPE);
     if (sigismember(&pending, SIGXFSZ))
-        sigdelset(&hush->unwanted, SIGXFSZ);
+        sigdelset(&signals->unwanted, SIGXFSZ);
 }
 
-void pc_hush_end(const struct pc_hush *hush)
+void pc_write_signals_discard(const struct pc_write_signals *signals)
 {
     int saved_errno = errno;
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    sigtimedwait(&hush->unwanted, NULL, &(struct timespec){0});
+    sigtimedwait(&signals->unwanted, NULL, &(struct timespec){0});
     pthread_setcancelstate(cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &hush->blocked, NULL);
+    pthread_sigmask(SIG_SETMASK, &signals->old_mask, NULL);
     errno = saved_errno;
 }

@@ -1,16 +1,18 @@
-/* Where a vault's write runs on the caller's thread, the signal for a failed one must not arrive.
+/*
+ * A write that fails raises SIGPIPE or SIGXFSZ. Where a vault's write runs on the caller's thread,
+ * that signal would end the program, so it is blocked during the write and then discarded.
  */
 #ifndef PC_BASE_WRITE_SIGNALS_H
 #define PC_BASE_WRITE_SIGNALS_H
 
 #include <signal.h>
 
-struct pc_hush {
-    sigset_t blocked;
+struct pc_write_signals {
+    sigset_t old_mask;
     sigset_t unwanted; /* SIGPIPE and SIGXFSZ, unless the program had one waiting */
 };
 
-void pc_hush_begin(struct pc_hush *hush);
-void pc_hush_end(const struct pc_hush *hush);
+void pc_write_signals_block(struct pc_write_signals *signals);
+void pc_write_signals_discard(const struct pc_write_signals *signals);
 
 #endif

@@ -1,7 +1,7 @@
 #include "codescan/module.h"
 
-#include "codescan/eh_frame.h"
 #include "base/error.h"
+#include "codescan/eh_frame.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "codescan/rewrite.h"
 
+#include "base/error.h"
 #include "codescan/decoder.h"
 #include "codescan/patch/patch.h"
-#include "base/error.h"
 
 #include <errno.h>
 #include <inttypes.h>

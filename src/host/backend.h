@@ -134,10 +134,8 @@ struct pc_backend {
 };
 
 extern const struct pc_backend pc_process_backend;
+/* These are what the modules export. */
 extern const struct pc_backend pc_ring_backend;
 extern const struct pc_backend pc_pkey_backend;
-
-/* Every back end, the default first, then NULL. */
-extern const struct pc_backend *const pc_backends[];
 
 #endif

@@ -1,7 +1,7 @@
 /* A call's way from the stub to a lane and back. */
 #include "host/call.h"
 
-#include "host/image.h"
+#include "abi/image_reader.h"
 #include "host/request.h"
 #include "host/standby.h"
 

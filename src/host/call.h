@@ -7,14 +7,13 @@
 #define PC_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* A thread keeps to one lane, whose memory is then in its cache. */
-extern _Thread_local uint32_t pc_last_lane;
+extern _Thread_local uint32_t pc_last_lane PC_EXPORT(last_lane);
 
 /* privcall_invoke(), for a vault that is not NULL. */
-pc_invoke_function pc_invoke;
+pc_invoke_function pc_invoke PC_EXPORT(invoke);
 
 /* The general way, for a routine that exists. Results as privcall_invoke(). */
-int pc_call(struct privcall_vault *vault, int64_t *result, uint32_t index, const uint64_t *words,
-            size_t word_count);
+pc_call_function pc_call PC_EXPORT(call);
 
 /* Takes the lane that this thread used last, or gives NULL. */
 static inline struct pc_lane *pc_call_try_last_lane(struct privcall_vault *vault)
@@ -45,7 +44,7 @@ static inline void pc_call_put_integers(volatile struct pc_frame *frame, uint32_
  * frame and releases the lane. Results as privcall_invoke().
  */
 int pc_call_finish_integers(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                            struct pc_lane *lane, int err);
+                            struct pc_lane *lane, int err) PC_EXPORT(call_finish_integers);
 
 /* The same for an exchange that gave 0 and PC_DONE, without a further function call. */
 static inline void pc_call_take_result(struct privcall_vault *vault, int64_t *result,

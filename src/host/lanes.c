@@ -1,7 +1,7 @@
 #include "host/lanes.h"
 
-#include "base/futex.h"
 #include "base/deadline.h"
+#include "base/futex.h"
 
 #define SOFT_PAUSE_MS 1000
 

@@ -6,6 +6,7 @@
 #define PC_HOST_LANES_H
 
 #include "abi/frame.h"
+#include "base/export.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -30,7 +31,7 @@ struct pc_lanes {
     struct pc_lane lane[PC_MAX_LANES];
 };
 
-void pc_lanes_wake(struct pc_lanes *lanes);
+void pc_lanes_wake(struct pc_lanes *lanes) PC_EXPORT(lanes_wake);
 
 static inline void pc_lane_release(struct pc_lanes *lanes, struct pc_lane *lane)
 {

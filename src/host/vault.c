@@ -1,10 +1,9 @@
 /* A vault's life in the program: open, lock and close. */
 #include "host/vault.h"
 
-#include "backends/debug/host/hook.h"
+#include "abi/image_reader.h"
+#include "base/settings.h"
 #include "host/call.h"
-#include "host/image.h"
-#include "host/options.h"
 #include "host/registry.h"
 #include "host/standby.h"
 
@@ -41,14 +40,15 @@ int pc_vault_activate(struct privcall_vault *vault)
     return err;
 }
 
-static void describe(struct privcall_vault *vault, const struct privcall_image *image,
-                     const struct pc_settings *settings)
+static void describe(struct privcall_vault *vault, const struct pc_opening *opening)
 {
+    const struct privcall_image *image = opening->image;
+
     vault->is_ours = true;
     vault->image = image;
     vault->first_number = image->first_number;
-    vault->timeout_ms = settings->timeout_ms;
-    vault->flags = settings->flags;
+    vault->timeout_ms = opening->timeout_ms;
+    vault->flags = opening->flags;
     if ((vault->flags & PRIVCALL_STATELESS) != 0)
         vault->flags |= PRIVCALL_RESTART;
     for (uint32_t i = 0; i < image->routine_count; i++) {
@@ -72,7 +72,7 @@ static int start_on(struct privcall_vault *vault, const struct pc_backend *backe
         .name = image->name,
         .program = (const char *)image + flavour->offset,
         .program_size = flavour->size,
-        .may_swap = pc_options_may_swap(vault->flags),
+        .may_swap = pc_settings_may_swap(vault->flags),
         .accepts_code_gaps = (vault->flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0,
         .timeout_ms = vault->timeout_ms,
     };
@@ -91,53 +91,20 @@ static int start_on(struct privcall_vault *vault, const struct pc_backend *backe
     return err;
 }
 
-/* Where all fail, the errno is the first choice's and the message has every cause. */
-static int start_on_first_that_works(struct privcall_vault *vault,
-                                     const struct pc_backend *const *backends)
+int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend)
 {
-    int first_err = 0;
-
-    for (; *backends != NULL; backends++) {
-        char earlier[PC_ERROR_SIZE];
-        (void)snprintf(earlier, sizeof earlier, "%s", privcall_error());
-        vault->why_absent[0] = '\0';
-        int err = start_on(vault, *backends);
-        if (err == 0)
-            return 0;
-        if (first_err == 0)
-            first_err = err;
-        else
-            pc_fail(-first_err, "%s. %s", earlier, privcall_error());
-    }
-    return first_err;
-}
-
-int privcall_open(struct privcall_vault **vault, const struct privcall_image *image,
-                  const struct privcall_options *options)
-{
-    struct pc_settings settings;
-
-    if (vault != NULL)
-        *vault = NULL;
-    if (vault == NULL || image == NULL)
-        return pc_fail(EINVAL, "privcall_open: the %s is NULL", vault == NULL ? "vault" : "image");
-    int err = pc_image_check(image);
-    if (err == 0)
-        err = pc_settings_read(options, &settings);
-    if (err == 0)
-        err = pc_debug_choose_backend(image, &settings);
-    if (err != 0)
-        return err;
+    int err = -ENOMEM;
 
     pc_registry_enter();
-    struct privcall_vault *made = pc_registry_take_record();
-    if (made != NULL)
-        describe(made, image, &settings);
-    err = made != NULL ? start_on_first_that_works(made, settings.backends) : -ENOMEM;
-    if (err == 0)
-        *vault = made;
-    else if (made != NULL)
-        pc_registry_return_record(made);
+    struct privcall_vault *vault = pc_registry_take_record();
+    if (vault != NULL) {
+        describe(vault, opening);
+        err = start_on(vault, backend);
+        if (err == 0)
+            opening->vault = vault;
+        else
+            pc_registry_return_record(vault);
+    }
     pc_registry_leave();
     return err;
 }

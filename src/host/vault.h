@@ -3,8 +3,8 @@
 #define PC_HOST_VAULT_H
 
 #include "abi/image.h"
-#include "host/backend.h"
 #include "base/error.h"
+#include "host/backend.h"
 
 #define PC_NOT_ONLY_INTEGERS (-1)
 
@@ -48,6 +48,16 @@ struct privcall_vault {
     bool is_taken;
     struct privcall_vault *next;
 };
+
+/* A vault that is to be opened, with an image that has been checked. */
+struct pc_opening {
+    const struct privcall_image *image;
+    uint32_t flags;
+    uint32_t timeout_ms;
+    struct privcall_vault *vault; /* the result */
+};
+
+int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend);
 
 /* Sends calls to instances.active. If it cannot, every later call gives the reason. */
 int pc_vault_activate(struct privcall_vault *vault);

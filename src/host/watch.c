@@ -1,11 +1,11 @@
 #include "host/watch.h"
 
-#include "base/futex.h"
 #include "base/deadline.h"
+#include "base/futex.h"
 
 static bool (*_Atomic watcher)(void);
 
-void privcall_detail_watch_waits(bool (*keeps_waiting)(void))
+void pc_watch_waits(bool (*keeps_waiting)(void))
 {
     watcher = keeps_waiting;
 }

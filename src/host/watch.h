@@ -3,6 +3,8 @@
 #ifndef PC_HOST_WATCH_H
 #define PC_HOST_WATCH_H
 
+#include "base/export.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,7 +15,7 @@
  * A thread that waits for a helper calls `keeps_waiting` once in each period. If that gives false,
  * the vault is ended, and every call to it fails. Only libprivcall-sealed may use this.
  */
-void privcall_detail_watch_waits(bool (*keeps_waiting)(void));
+void pc_watch_waits(bool (*keeps_waiting)(void)) PC_EXPORT(watch_waits);
 
 /* As pc_futex_wait(), but it may return early. Gives false if the vault is to be ended. */
 bool pc_watched_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns);

@@ -9,8 +9,8 @@
  *     guard | ledger, data | guard | view | guard | spare | guard       readable
  */
 #include "base/error.h"
-#include "regions/protection_keys.h"
 #include "regions/memory.h"
+#include "regions/protection_keys.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -5,6 +5,8 @@
 #ifndef PC_REGIONS_PROTECTION_KEYS_H
 #define PC_REGIONS_PROTECTION_KEYS_H
 
+#include "base/export.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -21,13 +23,13 @@ static inline uint32_t pc_pkeys_bits(int key, uint32_t rights)
 bool pc_pkeys_exist(void);
 
 /* Whether this process may use them; if not, -ENOTSUP, the cause and what to do. */
-int pc_pkeys_probe(void);
+int pc_pkeys_probe(void) PC_EXPORT(pkeys_probe);
 
 /*
  * Allocates keys 14 and 15 for good, closed to this thread, whose other rights stay as they were.
  * -EBUSY if the program holds either. May be called again. Probes first.
  */
-int pc_pkeys_take_vault_keys(void);
+int pc_pkeys_take_vault_keys(void) PC_EXPORT(pkeys_take_vault_keys);
 
 /*
  * Gives a key from 1 to 13, closed to this thread, or -ENOSPC. Takes the vault's keys first: every

@@ -1,20 +1,24 @@
 /* The functions of <privcall/region.h>. */
 #include "base/error.h"
-#include "host/options.h"
-#include "regions/protection_keys.h"
+#include "base/module.h"
+#include "base/settings.h"
 #include "regions/fork.h"
 #include "regions/handles.h"
 #include "regions/memory.h"
+#include "regions/protection_keys.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <string.h>
 
 #define MAX_SIZE  ((size_t)1 << 40)
 #define ALIGNMENT 16
 
-static const struct pc_region_backend *const backends[] = {&pc_mprotect_regions, &pc_pkey_regions,
-                                                           &pc_smap_regions};
-#define BACKEND_COUNT (sizeof backends / sizeof backends[0])
+static const char *const backend_names[] = {"mprotect", "pkey", "smap", NULL};
+
+struct creation {
+    struct privcall_region wanted;
+    struct privcall_region **handle;
+};
 
 struct allocation {
     size_t size;
@@ -29,12 +33,15 @@ static size_t round_up(size_t size, size_t unit)
 /* The machine alone decides the default, so that nothing which a program does can weaken it. */
 static int read_choices(const struct privcall_options *options, struct pc_choices *choices)
 {
-    const char *names[BACKEND_COUNT + 1] = {0};
+    return pc_settings_read_choices(options, "PRIVCALL_REGION_BACKEND",
+                                    pc_pkeys_exist() ? "pkey" : "mprotect", backend_names, choices);
+}
 
-    for (size_t i = 0; i < BACKEND_COUNT; i++)
-        names[i] = backends[i]->name;
-    return pc_options_read_choices(options, "PRIVCALL_REGION_BACKEND",
-                                   pc_pkeys_exist() ? "pkey" : "mprotect", names, choices);
+static const struct pc_region_backend *find_backend(const char *name)
+{
+    if (strcmp(name, "smap") == 0)
+        return pc_module_load(name, "pc_smap_regions");
+    return strcmp(name, "pkey") == 0 ? &pc_pkey_regions : &pc_mprotect_regions;
 }
 
 static int create_on(const struct pc_region_backend *backend, const struct privcall_region *wanted,
@@ -55,30 +62,24 @@ static int create_on(const struct pc_region_backend *backend, const struct privc
     return err;
 }
 
-/* Where all fail, the errno is the first choice's and the message has every cause. */
-static int create_on_first_that_works(const struct pc_choices *choices,
-                                      const struct privcall_region *wanted,
-                                      struct privcall_region **handle)
+static int try_backend(const char *name, void *context)
 {
-    char earlier[PC_ERROR_SIZE] = "";
-    int first_err = 0;
+    const struct pc_region_backend *backend = find_backend(name);
+    const struct creation *creation = context;
+    int err = -ENOTSUP;
 
-    for (size_t i = 0; i < choices->count; i++) {
-        const struct pc_region_backend *backend = backends[choices->places[i]];
-        int err = create_on(backend, wanted, handle);
-        if (err == 0)
-            return 0;
-        first_err = pc_fail(i == 0 ? -err : -first_err, "%s%s%s: %s", earlier, i == 0 ? "" : ". ",
-                            backend->name, privcall_error());
-        (void)snprintf(earlier, sizeof earlier, "%s", privcall_error());
+    if (backend != NULL) {
+        pc_handles_lock();
+        err = create_on(backend, &creation->wanted, creation->handle);
+        pc_handles_unlock();
     }
-    return first_err;
+    return err == 0 ? 0 : pc_fail(-err, "%s: %s", name, privcall_error());
 }
 
 /* Whether a list with mprotect in it would cure this failure of the default. */
 static bool lacks_a_key(const struct pc_choices *choices, int err)
 {
-    return choices->is_default && backends[choices->places[0]] == &pc_pkey_regions &&
+    return choices->is_default && strcmp(choices->names[0], "pkey") == 0 &&
            (err == -ENOSPC || err == -EBUSY || err == -ENOTSUP);
 }
 
@@ -96,7 +97,7 @@ int privcall_region_create(struct privcall_region **region, size_t size,
     if (size == 0 || size > MAX_SIZE)
         return pc_fail(size == 0 ? EINVAL : E2BIG, "a region holds 1 byte to 1 TiB, not %zu bytes",
                        size);
-    int err = pc_options_read_flags(options, &flags);
+    int err = pc_settings_read_flags(options, &flags);
     if (err == 0)
         err = read_choices(options, &choices);
     if (err == 0)
@@ -108,11 +109,9 @@ int privcall_region_create(struct privcall_region **region, size_t size,
         .span = sizeof(struct pc_region_ledger) + round_up(size, PC_REGION_PAGE),
         .capacity = round_up(size, ALIGNMENT),
         .is_secret = kind == PRIVCALL_REGION_SECRET,
-        .may_swap = pc_options_may_swap(flags),
+        .may_swap = pc_settings_may_swap(flags),
     };
-    pc_handles_lock();
-    err = create_on_first_that_works(&choices, &wanted, region);
-    pc_handles_unlock();
+    err = pc_choices_try(&choices, try_backend, &(struct creation){wanted, region});
     if (lacks_a_key(&choices, err))
         return pc_fail(-err,
                        "%s. To accept regions that open to all threads, list the back ends "

@@ -2,7 +2,7 @@ include(CheckLanguage)
 
 # A plug-in fits one version of clang only, so these are the places of Debian's version 14.
 set(PRIVCALL_LLVM /usr/lib/llvm-14 CACHE PATH "The prefix of clang 14 and of its headers")
-set(SEALED_CLANG "${PRIVCALL_LLVM}/bin/clang")
+set(SEALED_CLANG "${PRIVCALL_LLVM}/bin/clang" CACHE INTERNAL "")
 
 if(EXISTS "${SEALED_CLANG}" AND EXISTS "${PRIVCALL_LLVM}/include/clang/AST/Expr.h"
    AND EXISTS "${PRIVCALL_LLVM}/include/llvm/IR/Module.h")
@@ -26,10 +26,6 @@ endif()
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 
-foreach(folder qarma runtime compiler riscv bench)
+foreach(folder cipher runtime compiler riscv)
   add_subdirectory(${folder})
 endforeach()
-
-if(PRIVCALL_TESTS AND PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(tests)
-endif()

@@ -1,20 +1,21 @@
-/* The x86-64 flavour carries the vault halves of two back ends, and uses one. */
+/* What a back end does on the vault's side, where one flavour serves two: see
+ * backends/vault_main.c. */
 #ifndef PC_VAULT_HALF_H
 #define PC_VAULT_HALF_H
 
 #include "vault/dispatch.h"
 
 struct pc_half {
-    void (*start)(void);  /* before every constructor, the user's included */
-    void (*run)(void);    /* as main; never returns */
-    void (*finish)(void); /* optional: after every atexit handler and destructor */
+    void (*start)(void); /* runs before every constructor, the user's included */
+    void (*run)(void);   /* runs as main, and never returns */
     int (*take_files)(struct pc_call *call, int *fds, size_t count);
+
+    /* These are optional. */
+    void (*finish)(void);             /* runs after every atexit handler and destructor */
+    void (*note_fork_handlers)(void); /* runs when the user's code calls pthread_atfork() */
 };
 
 extern const struct pc_half pc_process_half;
 extern const struct pc_half pc_pkey_half;
-
-/* Starts the half that is in use, unless that is done. */
-void pc_start_half(void);
 
 #endif

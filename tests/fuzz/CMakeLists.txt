@@ -1,6 +1,6 @@
 # privcall_add_fuzzer(NAME SOURCES file... [FLAGS flag...] [LIBRARIES flag...])
 #
-# Builds NAME.c and the SOURCES, which are relative to src/, into tests/fuzz-NAME. libFuzzer needs
+# Builds NAME.c and the SOURCES, which are relative to the top, into tests/fuzz-NAME. libFuzzer needs
 # clang, whichever compiler builds the rest. `run` takes the first inputs from seeds/NAME.py.
 find_program(PRIVCALL_CLANG clang REQUIRED)
 
@@ -9,7 +9,6 @@ function(privcall_add_fuzzer name)
   set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fuzz-${name}")
   set(clang "${PRIVCALL_CLANG}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
             -fprofile-instr-generate -fcoverage-mapping)
-  list(TRANSFORM arg_SOURCES PREPEND src/)
 
   set(objects "")
   foreach(source tests/fuzz/${name}.c ${arg_SOURCES})
@@ -18,7 +17,8 @@ function(privcall_add_fuzzer name)
     add_custom_command(
       OUTPUT "${object}" DEPENDS "${PROJECT_SOURCE_DIR}/${source}" DEPFILE "${object}.d"
       COMMAND ${clang} -Wall -Wextra -Werror -D_GNU_SOURCE "-I${PROJECT_SOURCE_DIR}/include"
-              "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/tests" ${arg_FLAGS}
+              "-I${PROJECT_SOURCE_DIR}/src" "-I${PROJECT_SOURCE_DIR}/tools" "-I${PROJECT_SOURCE_DIR}/tests"
+              ${arg_FLAGS}
               -MD -MF "${object}.d" -c "${PROJECT_SOURCE_DIR}/${source}" -o "${object}"
       COMMENT "Building ${source} for fuzz-${name}" VERBATIM)
     list(APPEND objects "${object}")
@@ -28,13 +28,13 @@ function(privcall_add_fuzzer name)
   add_custom_target(fuzz-${name} ALL DEPENDS "${program}")
 endfunction()
 
-privcall_add_fuzzer(frame SOURCES vault/dispatch.c vault/call.c vault/buffer.c vault/files.c)
-privcall_add_fuzzer(image SOURCES host/image.c host/error.c backends/ring/host/program.c)
-privcall_add_fuzzer(link SOURCES keys/link.c LIBRARIES -lcrypto)
-privcall_add_fuzzer(key_file SOURCES keys/vault/key_file.c LIBRARIES -lcrypto)
-privcall_add_fuzzer(padding SOURCES keys/vault/pkcs1.c LIBRARIES -lcrypto)
-
-file(GLOB more_fuzzers CONFIGURE_DEPENDS *.cmake)
-foreach(fuzzer IN LISTS more_fuzzers)
-  include("${fuzzer}")
-endforeach()
+privcall_add_fuzzer(frame SOURCES src/vault/dispatch.c src/vault/call.c src/vault/buffer.c src/vault/files.c)
+privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/error.c src/backends/ring/host/program.c)
+privcall_add_fuzzer(link SOURCES src/keys/link.c LIBRARIES -lcrypto)
+privcall_add_fuzzer(key_file SOURCES src/keys/vault/key_file.c LIBRARIES -lcrypto)
+privcall_add_fuzzer(padding SOURCES src/keys/vault/pkcs1.c LIBRARIES -lcrypto)
+privcall_add_fuzzer(elf FLAGS -DPC_HAVE_ZYDIS LIBRARIES -lelf
+                    SOURCES tools/scan/contents.c tools/scan/landmarks.c tools/scan/place.c
+                            tools/scan/report.c tools/scan/search.c tools/scan/space.c
+                            src/codescan/decoder.c src/codescan/eh_frame.c src/codescan/find.c src/codescan/module.c
+                            tools/common/json.c src/base/error.c)

@@ -1,6 +1,6 @@
 /* The scanner's reading of ELF files and archives, up to the report that it prints. */
-#include "scan/contents.h"
 #include "fuzz/fuzz.h"
+#include "scan/contents.h"
 
 #include <privcall/privcall.h>
 

@@ -1,5 +1,5 @@
 /* The image reader, and the ring back end's reader of the ELF program inside. */
-#include "host/image.h"
+#include "abi/image_reader.h"
 #include "backends/ring/host/ring.h"
 #include "fuzz/fuzz.h"
 

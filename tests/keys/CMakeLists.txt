@@ -6,7 +6,7 @@ target_link_libraries(keys-link PRIVATE test-harness test-sanitizers PkgConfig::
 add_executable(keys-routines routines.c samples.c)
 target_link_libraries(keys-routines PRIVATE test-harness keys-client)
 
-add_executable(keys-provider provider.c lifetime.c user.c samples.c ../process/helper.c
+add_executable(keys-provider provider.c lifetime.c user.c samples.c ../backends/process/helper.c
                "${PROJECT_SOURCE_DIR}/src/keys/link.c")
 target_link_libraries(keys-provider PRIVATE test-fixture privcall PkgConfig::LIBSSL)
 # One test runs it as if set-uid, where $ORIGIN is ignored.

@@ -18,7 +18,7 @@ def folder():
 @pytest.fixture(scope="session")
 def flags(build, folder):
     """What a user gets from pkg-config, once the library is installed."""
-    for part in ("src/host", "src/regions", "packaging"):
+    for part in ("src", "packaging"):
         run(["cmake", "--install", build / part, "--prefix", folder])
     env = {"PKG_CONFIG_PATH": str(folder / "lib/pkgconfig")}
     query = ["pkg-config", "--cflags", "--libs", "privcall-shadow-stack"]

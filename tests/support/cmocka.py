@@ -71,8 +71,9 @@ def public_copy(build: Path, *programs: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="privcall-programs-", dir="/var/tmp") as name:
         top = Path(name)
         libraries = [path.relative_to(build) for path in build.glob("lib/libprivcall.so.*")]
+        libraries += [path.relative_to(build) for path in build.glob("lib/privcall/modules/*")]
         for file in [*libraries, *(Path("tests", program) for program in programs)]:
-            (top / file).parent.mkdir(exist_ok=True)
+            (top / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(build / file, top / file)
         for path in [top, *top.rglob("*")]:
             path.chmod(0o755)

@@ -1,6 +1,7 @@
 /* What `privcall audit` runs. It is apart from the CLI because the CLI builds its vault. */
 #include "audit/regions.h"
 #include "audit/report.h"
+#include "backends/open.h"
 #include "common/commands.h"
 #include "common/progress.h"
 
@@ -133,22 +134,23 @@ static bool passes(const struct pc_column *column, bool may_have_gaps)
 
 static bool run_audit(struct pc_audit *audit)
 {
-    const char *asked_for = secure_getenv("PRIVCALL_BACKEND");
-    bool is_chosen = asked_for != NULL && asked_for[0] != '\0';
-    struct pc_settings settings;
+    struct pc_choices choices;
+    uint32_t flags, timeout_ms;
     bool is_clean = true;
 
-    if (pc_settings_read(NULL, &settings) != 0)
+    if (pc_settings_read_flags(NULL, &flags) != 0 ||
+        pc_settings_read_choices(NULL, "PRIVCALL_BACKEND", "process,ring,pkey", pc_backend_names,
+                                 &choices) != 0 ||
+        pc_settings_read_timeout(NULL, &timeout_ms) != 0)
         errx(PC_EXIT_USAGE, "%s", privcall_error());
     run_controls(audit);
-    for (const struct pc_backend *const *backend = is_chosen ? settings.backends : pc_backends;
-         *backend != NULL; backend++) {
+    for (size_t i = 0; i < choices.count; i++) {
         struct pc_column *column = &audit->columns[audit->column_count++];
-        column->backend = (*backend)->name;
+        column->backend = choices.names[i];
         if (audit_backend(audit, column))
             is_clean &=
-                passes(column, !is_chosen || (settings.flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0);
-        else if (is_chosen || *backend == pc_backends[0] || column->opening.verdict == PC_BROKEN)
+                passes(column, choices.is_default || (flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0);
+        else if (!choices.is_default || i == 0 || column->opening.verdict == PC_BROKEN)
             is_clean = false;
     }
     return is_clean;

@@ -1,9 +1,9 @@
 /* Runs each check on a control and on each back end of regions, and prints the table. */
 #include "audit/regions.h"
 
+#include "base/error.h"
 #include "common/commands.h"
 #include "common/json.h"
-#include "base/error.h"
 
 #include <err.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #define PC_AUDIT_REPORT_H
 
 #include "audit/trial.h"
-#include "host/options.h"
+#include "base/settings.h"
 
 struct pc_column {
     const char *backend;
@@ -13,7 +13,7 @@ struct pc_column {
 
 struct pc_audit {
     struct pc_outcome controls[PC_CHECK_COUNT];
-    struct pc_column columns[PC_MAX_BACKENDS];
+    struct pc_column columns[PC_MAX_CHOICES];
     size_t column_count;
 };
 

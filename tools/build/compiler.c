@@ -8,21 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-const char *pc_installed_path(const char *relative)
-{
-    static char *program;
-
-    if (!program)
-        program = realpath("/proc/self/exe", NULL);
-    if (!program)
-        pc_stop("cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
-                strerror(errno));
-
-    char *bin = pc_folder_of(program);
-    bin[strlen(bin) - 1] = '\0';
-    return pc_format("%s%s", pc_folder_of(bin), relative);
-}
-
 struct pc_list pc_compiler_command(const char *flags)
 {
     const char *compiler = getenv("CC");

@@ -4,9 +4,6 @@
 
 #include "common/support.h"
 
-/* A path below the folder that holds this program's bin/, include/ and lib/. */
-const char *pc_installed_path(const char *relative);
-
 /* $CC and the space-separated `flags`. */
 struct pc_list pc_compiler_command(const char *flags);
 

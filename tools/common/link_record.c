@@ -1,6 +1,6 @@
 #include "common/link_record.h"
 
-#include "build/compiler.h"
+#include "common/support.h"
 
 #include <ar.h>
 #include <stdlib.h>

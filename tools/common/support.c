@@ -169,3 +169,18 @@ void pc_finish_file(FILE *stream, const char *path)
     if (fclose(stream) != 0 || failed)
         pc_stop("cannot write %s: %s", path, strerror(errno));
 }
+
+const char *pc_installed_path(const char *relative)
+{
+    static char *program;
+
+    if (!program)
+        program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        pc_stop("cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
+                strerror(errno));
+
+    char *bin = pc_folder_of(program);
+    bin[strlen(bin) - 1] = '\0';
+    return pc_format("%s%s", pc_folder_of(bin), relative);
+}

@@ -52,4 +52,7 @@ FILE *pc_create_file(const char *path);
 /* Closes the stream, and stops the build if any write to it failed. */
 void pc_finish_file(FILE *stream, const char *path);
 
+/* A path below the folder that holds this program's bin/, include/ and lib/. */
+const char *pc_installed_path(const char *relative);
+
 #endif

@@ -1,3 +1,4 @@
+#include "backends/open.h"
 #include "checkup.h"
 #include "doctor/findings.h"
 
@@ -25,7 +26,7 @@ static int open_noting_gap(struct privcall_vault **vault, struct pc_finding *fin
     struct privcall_options options = {
         .size = sizeof options, .backends = finding->name, .timeout_ms = TIMEOUT_MS};
 
-    int err = pc_options_read_flags(NULL, &options.flags);
+    int err = pc_settings_read_flags(NULL, &options.flags);
     if (err != 0)
         return err;
     unsetenv("PRIVCALL_ACCEPT");
@@ -40,11 +41,13 @@ static int open_noting_gap(struct privcall_vault **vault, struct pc_finding *fin
 
 static const char *try_vault(struct pc_finding *finding, size_t index)
 {
+    const struct pc_backend *backend;
     struct privcall_vault *vault;
     int64_t answer;
 
     /* Open probes too, but only after it finds its flavour; what the machine lacks comes first. */
-    if (pc_backends[index]->probe() != 0 || open_noting_gap(&vault, finding) != 0)
+    if (pc_backend_find(pc_backend_names[index], &backend) != 0 || backend->probe() != 0 ||
+        open_noting_gap(&vault, finding) != 0)
         return privcall_error();
 
     int err = checkup_successor(vault, &answer, 41);
@@ -107,8 +110,8 @@ void pc_try_backends(struct pc_findings *findings)
 {
     static const char *const region_names[PC_REGION_BACKEND_COUNT] = {"mprotect", "pkey", "smap"};
 
-    for (size_t i = 0; pc_backends[i] != NULL; i++) {
-        findings->backends[findings->backend_count++].name = pc_backends[i]->name;
+    for (size_t i = 0; pc_backend_names[i] != NULL; i++) {
+        findings->backends[findings->backend_count++].name = pc_backend_names[i];
         try_in_child(try_vault, &findings->backends[i], i);
     }
     for (size_t i = 0; i < PC_REGION_BACKEND_COUNT; i++) {

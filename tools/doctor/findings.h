@@ -2,7 +2,7 @@
 #ifndef PC_DOCTOR_FINDINGS_H
 #define PC_DOCTOR_FINDINGS_H
 
-#include "host/options.h"
+#include "base/settings.h"
 
 #include <sys/resource.h>
 
@@ -17,7 +17,7 @@ struct pc_finding {
 };
 
 struct pc_findings {
-    struct pc_finding backends[PC_MAX_BACKENDS]; /* the default first */
+    struct pc_finding backends[PC_MAX_CHOICES]; /* the default first */
     size_t backend_count;
     struct pc_finding region_backends[PC_REGION_BACKEND_COUNT]; /* likewise */
     struct pc_finding flavours[PC_FLAVOUR_COUNT];

@@ -1,6 +1,6 @@
-#include "inspect/findings.h"
+#include "abi/image_reader.h"
 #include "common/json.h"
-#include "host/image.h"
+#include "inspect/findings.h"
 
 static const char *const kind_names[] = {
     [PRIVCALL_KIND_BOOL] = "bool",

@@ -1,6 +1,6 @@
 /* Images are found by their bytes, so that stripping and archives make no difference. */
+#include "abi/image_reader.h"
 #include "inspect/findings.h"
-#include "host/image.h"
 
 #include <privcall/privcall.h>
 

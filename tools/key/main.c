@@ -1,10 +1,10 @@
 /* `privcall key link`: checks a key in a vault, and writes the file that stands in for it. */
 #include "common/commands.h"
+#include "common/secret_file.h"
+#include "key/link_file.h"
 #include "keys/client/connection.h"
 #include "keys/client/load.h"
 #include "keys/client/operations.h"
-#include "key/link_file.h"
-#include "common/secret_file.h"
 #include "keys/link.h"
 
 #include <err.h>

@@ -1,6 +1,6 @@
 /* Commands that hold vaults are programs of their own, since it takes this one to build a vault. */
-#include "build/compiler.h"
 #include "common/commands.h"
+#include "common/support.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "rewrite/image.h"
 
-#include "common/commands.h"
 #include "codescan/eh_frame.h"
 #include "codescan/unwind.h"
+#include "common/commands.h"
 
 #include <err.h>
 #include <stdlib.h>

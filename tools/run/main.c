@@ -1,6 +1,6 @@
 /* `privcall run`: tells openssl.cnf, beside this file, about the system's settings, and execs. */
-#include "common/support.h"
 #include "common/commands.h"
+#include "common/support.h"
 #include "run/libcrypto.h"
 
 #include <err.h>

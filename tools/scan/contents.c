@@ -1,7 +1,7 @@
 #include "scan/contents.h"
 
-#include "scan/search.h"
 #include "base/error.h"
+#include "scan/search.h"
 
 #include <ar.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "scan/files.h"
 
-#include "scan/contents.h"
 #include "base/error.h"
+#include "scan/contents.h"
 
 #include <errno.h>
 #include <fcntl.h>

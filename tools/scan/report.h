@@ -2,8 +2,8 @@
 #ifndef PC_SCAN_REPORT_H
 #define PC_SCAN_REPORT_H
 
-#include "common/json.h"
 #include "codescan/find.h"
+#include "common/json.h"
 #include "scan/landmarks.h"
 #include "scan/place.h"
 

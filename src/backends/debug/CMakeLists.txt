@@ -1,12 +1,13 @@
 set(version PC_VERSION="${PROJECT_VERSION}")
-target_sources(privcall-host PRIVATE host/hook.c)
-target_compile_definitions(privcall-host PRIVATE ${version})
+privcall_add_part(debug host/open.c)
+target_compile_definitions(privcall-debug PRIVATE ${version})
+target_link_libraries(privcall-debug PRIVATE privcall-base privcall-abi privcall-host)
 
 # What `privcall build --debug-unprotected` links: runtime.a into the vault, and loader.a beside it.
 set(folder "${PROJECT_BINARY_DIR}/lib/privcall/debug")
 set(common "${PROJECT_SOURCE_DIR}/src/vault")
-file(GLOB runtime_sources CONFIGURE_DEPENDS "${common}/*.c" vault/*.c)
-add_library(privcall-debug-runtime STATIC ${runtime_sources})
+add_library(privcall-debug-runtime STATIC vault/backend.c vault/handlers.c)
+target_link_libraries(privcall-debug-runtime PRIVATE privcall-vault)
 add_library(privcall-debug-loader STATIC object/loader.c)
 target_compile_definitions(privcall-debug-loader PRIVATE ${version})
 foreach(part runtime loader)
@@ -24,6 +25,5 @@ file(CONFIGURE OUTPUT "${folder}/link.rsp" @ONLY
 configure_file("${common}/vault.ld" "${folder}/vault.ld" COPYONLY)
 configure_file(vault/exports.map "${folder}/exports.map" COPYONLY)
 
-install(FILES "$<TARGET_FILE:privcall-debug-runtime>" "$<TARGET_FILE:privcall-debug-loader>"
-              "${folder}/link.rsp" "${folder}/vault.ld" "${folder}/exports.map"
-        DESTINATION lib/privcall/debug)
+privcall_install_tool(FILES "${folder}/runtime.a" "${folder}/loader.a" "${folder}/link.rsp"
+                      "${folder}/vault.ld" "${folder}/exports.map" DESTINATION lib/privcall/debug)

@@ -1,5 +1,6 @@
-# The guard is a flat program of its own, which the library carries as data and maps when asked.
-file(GLOB guard_sources CONFIGURE_DEPENDS guard/*.c)
+# The guard is a flat program of its own, which the module carries as data and maps when asked.
+set(guard_sources guard/code.c guard/copies.c guard/heap.c guard/lanes.c guard/mappings.c
+    guard/pages.c guard/seats.c guard/services.c guard/system_calls.c guard/vault.c guard/waits.c)
 add_library(privcall-guard OBJECT ${guard_sources} guard/gates.S ../../codescan/find.c)
 target_compile_options(privcall-guard PRIVATE
   -O2 -ffreestanding -fvisibility=hidden -fno-stack-protector -fno-sanitize=all -fno-lto
@@ -18,8 +19,14 @@ add_custom_command(
   COMMENT "Linking the pkey guard"
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(privcall-guard-image DEPENDS guard_image.c)
-add_dependencies(privcall-host privcall-guard-image)
 
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.c host/*.S)
-target_sources(privcall-host PRIVATE ${host_sources} "${CMAKE_CURRENT_BINARY_DIR}/guard_image.c")
-target_compile_definitions(privcall-host PRIVATE PC_HAVE_PKEY)
+privcall_add_module(pkey host/arena.c host/backend.c host/code.c host/entry.S host/filter.c
+                    host/first_code.c host/guard.c host/hooks.c host/later_code.c host/machine.c
+                    host/program.c host/signals.c host/step.c host/threads.c
+                    "${CMAKE_CURRENT_BINARY_DIR}/guard_image.c")
+target_link_libraries(privcall-pkey PRIVATE privcall privcall-base privcall-abi privcall-codescan)
+add_dependencies(privcall-pkey privcall-guard-image)
+
+add_library(privcall-pkey-half INTERFACE)
+target_sources(privcall-pkey-half INTERFACE vault/main.c)
+target_link_libraries(privcall-pkey-half INTERFACE privcall-vault)

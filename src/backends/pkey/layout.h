@@ -224,7 +224,7 @@ static inline uint64_t pc_change_signal_mask(int how, uint64_t signals)
 {
     uint64_t before = 0;
 
-    PC_KERNEL(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
+    PC_SYSCALL(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
     return before;
 }
 
@@ -244,7 +244,8 @@ static inline long pc_nudge(long thread, enum pc_nudge_reason reason)
     siginfo_t info = {.si_signo = PC_NUDGE_SIGNAL, .si_errno = reason, .si_code = SI_QUEUE};
 
     info.si_value.sival_ptr = pc_pointer_to(PC_NUDGE_VALUE);
-    return PC_KERNEL(SYS_rt_tgsigqueueinfo, PC_KERNEL(SYS_getpid), thread, PC_NUDGE_SIGNAL, &info);
+    return PC_SYSCALL(SYS_rt_tgsigqueueinfo, PC_SYSCALL(SYS_getpid), thread, PC_NUDGE_SIGNAL,
+                      &info);
 }
 
 static inline bool pc_is_nudge(const siginfo_t *info)

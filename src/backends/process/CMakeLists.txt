@@ -1,5 +1,7 @@
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.c host/*.S)
-target_sources(privcall-host PRIVATE ${host_sources})
+privcall_add_part(process host/backend.c host/family.c host/handoff.c host/helper.c host/keeper.S
+                  host/mailbox.c host/pace.c host/placement.c host/report.c host/spawn.c
+                  host/ties.c)
+target_link_libraries(privcall-process PRIVATE privcall-base privcall-abi privcall-host)
 
 # The filter is compiled here, so that a vault needs no libseccomp and no time to build it.
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
@@ -8,8 +10,11 @@ target_link_libraries(privcall-compile-filter PRIVATE PkgConfig::SECCOMP)
 set_target_properties(privcall-compile-filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
 add_custom_command(OUTPUT filter.c COMMAND privcall-compile-filter filter.c
                    DEPENDS privcall-compile-filter)
+add_custom_target(privcall-filter DEPENDS filter.c)
 
-# One flavour serves this back end and pkey.
-file(GLOB vault_sources CONFIGURE_DEPENDS vault/*.c ../pkey/vault/*.c ../x86_64/*.c)
-privcall_add_runtime(x86_64 SOURCES ${vault_sources} "${CMAKE_CURRENT_BINARY_DIR}/filter.c"
-                     LINK_FLAGS -Wl,--wrap=pthread_atfork)
+add_library(privcall-process-half INTERFACE)
+target_sources(privcall-process-half INTERFACE vault/crash.c vault/family.c vault/mailbox.c
+               vault/main.c vault/memory.c vault/sandbox.c vault/ties.c vault/workers.c
+               "${CMAKE_CURRENT_BINARY_DIR}/filter.c")
+target_link_libraries(privcall-process-half INTERFACE privcall-base-headers privcall-vault)
+add_dependencies(privcall-process-half privcall-filter)

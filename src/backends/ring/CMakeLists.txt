@@ -1,6 +1,6 @@
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.c host/*.S)
-target_sources(privcall-host PRIVATE ${host_sources})
-target_compile_definitions(privcall-host PRIVATE PC_HAVE_RING)
+privcall_add_module(ring host/area.c host/backend.c host/call.c host/gate.S host/program.c
+                    host/step.c)
+target_link_libraries(privcall-ring PRIVATE privcall privcall-base privcall-abi)
 
 # A failure is not kept, since the 32-bit libraries may be installed later.
 if(NOT PRIVCALL_HAVE_I386)
@@ -12,10 +12,12 @@ if(NOT PRIVCALL_HAVE_I386)
 endif()
 
 if(PRIVCALL_HAVE_I386)
-  file(GLOB vault_sources CONFIGURE_DEPENDS vault/*.c vault/*.S)
+  set(vault_sources vault/entry.S vault/fortify.c vault/main.c vault/memory.c vault/system_call.c
+      vault/threads.c vault/time.c)
   # libc makes system calls before it has a thread pointer, and so before there is a canary.
   set_source_files_properties(vault/system_call.c vault/memory.c vault/threads.c
                               PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
   privcall_add_runtime(i386 SOURCES ${vault_sources} FLAGS -m32 -fvisibility=hidden
                        LINK_FLAGS -Wl,--entry=pc_ring_start,--undefined=pc_ring_fortify)
+  target_link_libraries(privcall-runtime-i386 PRIVATE privcall-vault)
 endif()

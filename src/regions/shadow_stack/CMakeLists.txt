@@ -1,10 +1,8 @@
 add_library(privcall-shadow-stack SHARED hooks.c records.c)
 target_link_libraries(privcall-shadow-stack PRIVATE privcall)
 set_target_properties(privcall-shadow-stack PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
-                      INSTALL_RPATH "$ORIGIN" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-target_link_options(privcall-shadow-stack PRIVATE
-                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-                    LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,--no-undefined)
+                      INSTALL_RPATH "$ORIGIN")
+privcall_set_exports(privcall-shadow-stack exports.map)
 
 # The hooks find a frame by its frame pointer, so each must be a real call from a whole function.
 set(flags -finstrument-functions -fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-inline

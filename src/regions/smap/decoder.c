@@ -1,7 +1,7 @@
 #include "regions/smap/decoder.h"
 
-#include "codescan/decoder.h"
 #include "base/error.h"
+#include "codescan/decoder.h"
 
 #ifndef PC_HAVE_ZYDIS
 

@@ -11,15 +11,15 @@
 /* Gives the start of the zone, or 0. */
 static uint64_t reserve_zone(void)
 {
-    long start = PC_KERNEL(SYS_mmap, 0, PC_SMAP_ZONE_SIZE + PC_SMAP_SLOT_SIZE, PROT_NONE,
-                           PC_SMAP_ANONYMOUS, -1);
+    long start = PC_SYSCALL(SYS_mmap, 0, PC_SMAP_ZONE_SIZE + PC_SMAP_SLOT_SIZE, PROT_NONE,
+                            PC_SMAP_ANONYMOUS, -1);
     if (start < 0)
         return 0;
 
     uint64_t zone = (start + PC_SMAP_SLOT_SIZE - 1) & -PC_SMAP_SLOT_SIZE;
-    PC_KERNEL(SYS_munmap, start, zone - start);
-    PC_KERNEL(SYS_munmap, zone + PC_SMAP_ZONE_SIZE, start + PC_SMAP_SLOT_SIZE - zone);
-    PC_KERNEL(SYS_madvise, zone, PC_SMAP_ZONE_SIZE, MADV_DONTDUMP);
+    PC_SYSCALL(SYS_munmap, start, zone - start);
+    PC_SYSCALL(SYS_munmap, zone + PC_SMAP_ZONE_SIZE, start + PC_SMAP_SLOT_SIZE - zone);
+    PC_SYSCALL(SYS_madvise, zone, PC_SMAP_ZONE_SIZE, MADV_DONTDUMP);
     return zone;
 }
 

@@ -29,6 +29,6 @@ static inline uint64_t pc_smap_read_flags(void)
     return flags;
 }
 
-#define PC_SMAP_ASK(...) PC_KERNEL(SYS_prctl, PC_SMAP_OPTION, __VA_ARGS__)
+#define PC_SMAP_ASK(...) PC_SYSCALL(SYS_prctl, PC_SMAP_OPTION, __VA_ARGS__)
 
 #endif

@@ -48,7 +48,7 @@ static void look_for_foreign_rseq(void)
 static void announce(enum verdict verdict)
 {
     muster.verdict = verdict;
-    PC_KERNEL(SYS_futex, &muster.verdict, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    PC_SYSCALL(SYS_futex, &muster.verdict, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 static void on_summons(int number, siginfo_t *info, void *context)
@@ -61,14 +61,14 @@ static void on_summons(int number, siginfo_t *info, void *context)
         return;
     }
     if (gettid() == muster.leader) {
-        PC_KERNEL(SYS_rt_sigaction, SUMMONS, &muster.programs_action, 0, sizeof(uint64_t));
+        PC_SYSCALL(SYS_rt_sigaction, SUMMONS, &muster.programs_action, 0, sizeof(uint64_t));
         pc_smap_take_over_signals(muster.machine);
         announce(GO);
     } else {
         look_for_foreign_rseq();
         place = ++muster.waiting;
         while (muster.verdict == WAIT)
-            PC_KERNEL(SYS_futex, &muster.verdict, FUTEX_WAIT_PRIVATE, WAIT);
+            PC_SYSCALL(SYS_futex, &muster.verdict, FUTEX_WAIT_PRIVATE, WAIT);
     }
     if (muster.verdict == GO) {
         pc_give_up_rseq_of_libc();
@@ -82,7 +82,7 @@ static long summon(pid_t thread)
     siginfo_t info = {.si_signo = SUMMONS, .si_code = SI_QUEUE};
 
     info.si_ptr = &muster;
-    return PC_KERNEL(SYS_rt_tgsigqueueinfo, getpid(), thread, SUMMONS, &info);
+    return PC_SYSCALL(SYS_rt_tgsigqueueinfo, getpid(), thread, SUMMONS, &info);
 }
 
 static void summon_once(pid_t thread)
@@ -114,7 +114,7 @@ static bool main_thread_has_ended(void)
 {
     char byte;
 
-    return PC_KERNEL(SYS_readlink, "/proc/self/exe", &byte, 1) == -ENOENT;
+    return PC_SYSCALL(SYS_readlink, "/proc/self/exe", &byte, 1) == -ENOENT;
 }
 
 /* The folder has two links and one for each thread. Those who wait can start no more. */
@@ -177,8 +177,8 @@ static void dismiss(void)
 {
     const struct pc_smap_action ignore = {.handler = (uint64_t)SIG_IGN};
 
-    PC_KERNEL(SYS_rt_sigaction, SUMMONS, &ignore, 0, sizeof(uint64_t));
-    PC_KERNEL(SYS_rt_sigaction, SUMMONS, &muster.programs_action, 0, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigaction, SUMMONS, &ignore, 0, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigaction, SUMMONS, &muster.programs_action, 0, sizeof(uint64_t));
     announce(STAY);
     for (const time_t start = seconds(); muster.waiting != 0 && seconds() - start <= PATIENCE_S;)
         doze();
@@ -197,7 +197,7 @@ int pc_smap_move_threads(struct pc_smap_machine *machine)
     muster.summoned_count = 0;
     muster.verdict = WAIT;
     muster.has_foreign_rseq = false;
-    PC_KERNEL(SYS_rt_sigaction, SUMMONS, &action, &muster.programs_action, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigaction, SUMMONS, &action, &muster.programs_action, sizeof(uint64_t));
 
     long err = prepare(machine);
     if (err == 0)

@@ -16,10 +16,10 @@ endif()
 # makes NAME.elf. FLAGS are for assembly too.
 function(privcall_riscv_image name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" SCRIPT "SOURCES;FLAGS;C_FLAGS;DEPENDS")
-  set(sealed "${PROJECT_SOURCE_DIR}/sealed")
+  set(sealed "${PROJECT_SOURCE_DIR}/src/sealed")
   # lld 14 cannot relax. Without relaxation, compiled code also leaves gp alone.
   set(flags --target=riscv64-unknown-elf -march=rv64imac -mabi=lp64 -mcmodel=medany -mno-relax
-            -ffreestanding -O2 ${warnings} ${arg_FLAGS} "-I${sealed}/riscv" "-I${sealed}/qarma"
+            -ffreestanding -O2 ${warnings} ${arg_FLAGS} "-I${sealed}/riscv" "-I${sealed}/cipher"
             "-I${PROJECT_SOURCE_DIR}/include" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.")
   set(objects)
   foreach(source IN LISTS arg_SOURCES)
@@ -43,7 +43,7 @@ function(privcall_riscv_image name)
 endfunction()
 
 set(firmware SCRIPT firmware/firmware.ld
-    SOURCES firmware/entry.S firmware/boot.c firmware/keys.c firmware/trap.c board.c ../qarma/qarma.c)
+    SOURCES firmware/entry.S firmware/boot.c firmware/keys.c firmware/trap.c board.c ../cipher/qarma.c)
 privcall_riscv_image(firmware ${firmware})
 privcall_riscv_image(firmware-trace ${firmware} FLAGS -DSEALED_TRACE)
 
@@ -52,7 +52,7 @@ set(example SCRIPT supervisor.ld
             example/services.c example/scenarios.c board.c
     FLAGS -fno-omit-frame-pointer)
 privcall_riscv_image(example-unsealed ${example} FLAGS -DUNSEALED
-                     "-I${PROJECT_SOURCE_DIR}/sealed/tests/unsealed")
+                     "-I${PROJECT_SOURCE_DIR}/tests/sealed/unsealed")
 privcall_riscv_image(example ${example}
                      C_FLAGS "-fplugin=$<TARGET_FILE:sealed-plugin>" -Rpass-missed=privcall-sealed
                      -fplugin-arg-privcall-function-pointers -fplugin-arg-privcall-return-addresses

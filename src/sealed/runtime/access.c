@@ -43,7 +43,7 @@ static void start(void)
     const struct privcall_options options = {.size = sizeof options, .backends = "process"};
     const char *why = NULL;
 
-    privcall_detail_watch_waits(pc_sealed_keeps_waiting);
+    pc_watch_waits(pc_sealed_keeps_waiting);
     if (pthread_atfork(before_fork, after_fork, after_fork) != 0)
         why = "no memory for the fork handlers";
     else if (privcall_open(&vault, &sealed_keys_image, &options) != 0 ||

@@ -15,7 +15,7 @@ struct pc_sealed_hold {
 void pc_sealed_hold_signals(struct pc_sealed_hold *hold, bool is_access);
 void pc_sealed_release_signals(const struct pc_sealed_hold *hold);
 
-/* For privcall_detail_watch_waits(). */
+/* For pc_watch_waits(). */
 bool pc_sealed_keeps_waiting(void);
 
 /* The signal for which the vault was given up, or 0. */

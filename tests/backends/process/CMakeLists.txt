@@ -6,7 +6,7 @@ target_link_libraries(process-user PRIVATE test-fixture privcall)
 # With the library built in, since the loader ignores $ORIGIN in a set-uid program.
 file(GLOB root_sources CONFIGURE_DEPENDS root/*.c)
 add_executable(process-root helper.c ${root_sources})
-target_link_libraries(process-root PRIVATE test-fixture privcall-host)
+target_link_libraries(process-root PRIVATE test-fixture privcall-static)
 
 add_executable(process-swap helper.c swap.c)
 target_link_libraries(process-swap PRIVATE test-fixture privcall)
@@ -14,7 +14,7 @@ target_link_libraries(process-swap PRIVATE test-fixture privcall)
 privcall_add_vault(test-vault-failing NAME failing SOURCES failures/vault.c
                    FLAGS -D_GNU_SOURCE -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
 add_executable(process-whole-life failures/whole_life.c failures/program_heap.c pretend_swap.c
-               ../support/proc.c)
+               ../../support/proc.c)
 target_link_libraries(process-whole-life PRIVATE test-vault-failing privcall)
 
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)

@@ -4,7 +4,7 @@ privcall_add_vault(test-vault-specimen NAME specimen SOURCES vault/specimen.c
 
 file(GLOB sources CONFIGURE_DEPENDS checks/*.c)
 add_executable(ring-checks ${sources})
-target_link_libraries(ring-checks PRIVATE test-fixture test-vault-specimen privcall-host)
+target_link_libraries(ring-checks PRIVATE test-fixture test-vault-specimen privcall-with-modules)
 
 add_executable(ring-empty-call empty_call.c)
 target_link_libraries(ring-empty-call PRIVATE test-vault-specimen privcall)

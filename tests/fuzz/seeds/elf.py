@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-SPECIMEN = Path(__file__).resolve().parents[2] / "scan" / "specimen.s"
+SPECIMEN = Path(__file__).resolve().parents[2] / "tools/scan/specimen.s"
 LONG_NAME = "a-member-with-a-long-name.o"
 SMALL = ["-z", "noseparate-code", "-z", "norelro"]
 COMMANDS = [

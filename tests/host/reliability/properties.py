@@ -32,7 +32,7 @@ SKIPPED = b"before the offset"
 def build_library(build, signatures, folder):
     (folder / "routines.c").write_text(model.vault_source(signatures))
     sources = [folder / "routines.c", HERE / "vaults/witness.c"]
-    flags = [f"-I{HERE}/vaults", f"-I{HERE.parents[1]}/src", WRAPS]
+    flags = [f"-I{HERE}/vaults", f"-I{HERE.parents[2]}/src", WRAPS]
     command = [build / "bin/privcall", "build", "-o", folder / "v", *sources, "--", *flags]
     subprocess.run(command, check=True)
     link = [f"-L{build}/lib", "-Xlinker", f"-rpath={build}/lib", "-lprivcall"]

@@ -72,7 +72,7 @@ def compiled(request, build, source, run, tmp_path_factory):
             "exposed keys": [*plug_in, build / "tests" / "libsealed-exposed-keys.a"],
             "unsealed": sealing.UNSEALED,
         }[kind]
-        file = source / "sealed" / "examples" / f"{name}.c"
+        file = source / "examples/sealed" / f"{name}.c"
         run([sealing.CLANG, request.param, file, *flags, "-o", folder / f"{name}, {kind}"])
         return folder / f"{name}, {kind}"
 

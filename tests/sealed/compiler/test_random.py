@@ -88,5 +88,5 @@ def test_on_riscv(build, supervisor, unsealed, tmp_path, seed, level):
     run([sealing.CLANG, *flags, "-c", path, "-o", tmp_path / "program.o"])
     run(["ld.lld", "-T", riscv / "supervisor.ld", *supervisor, tmp_path / "program.o", "-o", image])
 
-    output = run([riscv / "run", build / "sealed/riscv/firmware.elf", image]).stdout
+    output = run([riscv / "run", build / "src/sealed/riscv/firmware.elf", image]).stdout
     assert numbers(output) == expected

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def hardware(source):
-    return source / "sealed" / "hardware"
+    return source / "src/sealed" / "hardware"
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +93,9 @@ def test_a_bad_trace_is_refused_with_its_line(measure, tmp_path):
 @pytest.mark.guest
 @pytest.mark.parametrize("sizes", ["8", pytest.param("1,2,4,16,32,64", marks=pytest.mark.thorough)])
 def test_the_documented_hit_rate_is_the_examples(measure, build, source, run, tmp_path, sizes):
-    images = [build / "sealed" / "riscv" / name for name in ("firmware-trace.elf", "example.elf")]
+    images = [build / "src/sealed" / "riscv" / name for name in ("firmware-trace.elf", "example.elf")]
     request = "0f0e0d0c0b0a09080706050403020100 work\n"
-    trace = run([source / "sealed" / "riscv" / "run", *images], stdin=request).stdout
+    trace = run([source / "src/sealed" / "riscv" / "run", *images], stdin=request).stdout
     table = documented(source, "Hit rate")
 
     for column, text in (0, trace), (2, re.sub(r"(?m)^clb . [04].*", "", trace)):
@@ -123,7 +123,7 @@ def test_other_sizes_of_buffer_equal_the_model(measure):
 )
 def test_the_comparison_catches_a_broken_rule(hardware, run, tmp_path, file, right, wrong):
     broken = shutil.copytree(hardware, tmp_path / "hardware")
-    shutil.copytree(hardware.parent / "qarma", tmp_path / "qarma")
+    shutil.copytree(hardware.parent / "cipher", tmp_path / "cipher")
     (broken / file).write_text((broken / file).read_text().replace(right, wrong))
     assert "differs" in run([broken / "evaluate", "compare"], check=False, timeout=400).stderr
 

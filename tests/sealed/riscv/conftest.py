@@ -35,7 +35,7 @@ def boot(build, source, run):
     """Runs a kernel, given by its path under the build's sealed/, until it powers off."""
 
     def boot(kernel, *options, firmware="firmware", line=""):
-        images = build / f"sealed/riscv/{firmware}.elf", build / f"sealed/{kernel}.elf"
+        images = build / f"src/sealed/riscv/{firmware}.elf", build / f"sealed/{kernel}.elf"
         command = [source / "src/sealed/riscv/run", *images, *options]
         return run(command, stdin=f"{line}\n", check=False, timeout=60)
 

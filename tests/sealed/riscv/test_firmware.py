@@ -191,7 +191,7 @@ def test_a_backward_range_and_other_illegal_instructions_go_to_the_supervisor(pr
 
 
 def test_only_machine_mode_reaches_the_firmware_and_dma_devices(probe, build, run):
-    symbols = run(["nm", build / "sealed/riscv/firmware.elf"]).stdout.splitlines()
+    symbols = run(["nm", build / "src/sealed/riscv/firmware.elf"]).stdout.splitlines()
     (keys,) = (int(line.split()[0], 16) for line in symbols if line.endswith(" keys"))
     virtio, fw_cfg, pci = 0x1000_1000, 0x1010_0010, 0x3000_0000
     addresses = [FIRMWARE, *range(keys, keys + 128, 8), CODE - 8, virtio, fw_cfg, pci]

@@ -79,10 +79,8 @@ TEST(children_keep_the_keys_while_other_threads_are_busy)
     uint64_t word = privcall_detail_seal(1000, 8, LOW_HALF);
     pthread_t thread = start_thread(make_round_trips, NULL);
 
-    IN_CHILD()
-    {
-        IN_CHILD()
-        {
+    IN_CHILD () {
+        IN_CHILD () {
             assert_int_equal(privcall_detail_unseal(word, 8, LOW_HALF, "word"), 1000);
         }
     }
@@ -93,8 +91,7 @@ TEST(a_child_forked_before_the_first_access_shares_the_keys)
 {
     uint64_t *word = shared_memory(sizeof *word);
 
-    IN_CHILD()
-    {
+    IN_CHILD () {
         *word = privcall_detail_seal(1000, 8, LOW_HALF);
     }
     assert_int_equal(privcall_detail_unseal(*word, 8, LOW_HALF, "word"), 1000);
@@ -125,8 +122,7 @@ TEST(a_signal_handler_may_access_while_its_thread_accesses_or_forks)
     while (handled < 100)
         make_round_trips(NULL);
     for (int i = 0; i < 10; i++) {
-        IN_CHILD()
-        {
+        IN_CHILD () {
             assert_int_equal(round_trip(i, 8, WHOLE), i);
         }
     }
@@ -148,8 +144,7 @@ TEST(a_handler_may_jump_out_more_often_than_there_are_lanes)
     while (handled < 300)
         make_round_trips(NULL);
     stop_signals();
-    IN_CHILD()
-    {
+    IN_CHILD () {
         assert_int_equal(round_trip(1, 8, WHOLE), 1);
     }
 }
@@ -160,8 +155,7 @@ TEST(the_program_may_have_a_vault_of_its_own)
 
     open_probe();
     assert_alive();
-    IN_CHILD()
-    {
+    IN_CHILD () {
         assert_alive();
         assert_int_equal(privcall_detail_unseal(word, 8, LOW_HALF, "word"), 1000);
     }

@@ -124,8 +124,8 @@ static void fork_and_use_a_field(void)
 {
     pid_t child;
 
-    IN_BACKGROUND(child)
-    use_a_field();
+    IN_BACKGROUND (child)
+        use_a_field();
     require(WTERMSIG(wait_status(child)) == SIGABRT && raise(SIGUSR1) == 0);
     use_a_field();
 }

@@ -1,8 +1,8 @@
 #include "stall.h"
 
+#include "backends/process/helper.h"
 #include "base/futex.h"
 #include "forms.h"
-#include "backends/process/helper.h"
 
 #include <stdlib.h>
 
@@ -44,8 +44,7 @@ struct stall start_stall(int number, sighandler_t action, void (*body)(void))
     _Atomic pid_t *stopped = shared_memory(sizeof *stopped);
     pid_t child;
 
-    IN_BACKGROUND(child)
-    {
+    IN_BACKGROUND (child) {
         require(signal(number, action) != SIG_ERR);
         *stopped = stop_own_vault();
         body();

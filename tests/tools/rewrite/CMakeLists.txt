@@ -1,5 +1,5 @@
 add_library(rewrite-at-load MODULE at_load.c)
-target_link_libraries(rewrite-at-load PRIVATE privcall-codescan)
+target_link_libraries(rewrite-at-load PRIVATE privcall-codescan privcall-error)
 set_target_properties(rewrite-at-load PROPERTIES
                       PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
@@ -7,7 +7,6 @@ set_target_properties(rewrite-at-load PROPERTIES
 add_executable(rewrite-run-cases run_cases.c enter_case.S)
 target_link_options(rewrite-run-cases PRIVATE -no-pie)
 
-get_target_property(sources privcall-rewrite SOURCES)
-list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/tools/rewrite/")
-add_executable(rewrite-sanitized ${sources})
-target_link_libraries(rewrite-sanitized PRIVATE privcall-sanitized)
+add_executable(rewrite-sanitized)
+test_compile_in(rewrite-sanitized privcall-rewrite privcall-codescan privcall-codescan-find)
+target_link_libraries(rewrite-sanitized PRIVATE tools-common privcall-sanitized)

@@ -2,8 +2,8 @@
 #include "keys/vault/key_file.h"
 
 #include "audit/key_search/search.h"
-#include "keys/client/failure.h"
 #include "common/secret_file.h"
+#include "keys/client/failure.h"
 #include "keys/link.h"
 
 #include <err.h>

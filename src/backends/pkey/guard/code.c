@@ -51,7 +51,7 @@ static bool has_system_call(const unsigned char *bytes, size_t size)
 /* Given a way that it does not know, the kernel reads the set and then refuses. */
 static bool is_readable(uintptr_t address)
 {
-    return PC_KERNEL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+    return PC_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 /*

@@ -51,7 +51,7 @@ void pc_wipe_resident(uintptr_t address, size_t size)
     for (size_t left = size / PC_PAGE, count; left != 0; left -= count) {
         count = left < WIPE_BATCH ? left : WIPE_BATCH;
         bool is_known = !pc_config.is_sandboxed &&
-                        PC_KERNEL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
+                        PC_SYSCALL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
         if (!is_known) /* one system call costs less than that many faults */
             PC_TRUSTED(SYS_madvise, address, count * PC_PAGE, MADV_POPULATE_READ);
         for (size_t i = 0; i < count; i++, address += PC_PAGE)

@@ -10,7 +10,7 @@ _Atomic uint32_t pc_lock;
 void pc_lock_take(void)
 {
     while (atomic_exchange(&pc_lock, 1) != 0)
-        PC_KERNEL(SYS_sched_yield);
+        PC_SYSCALL(SYS_sched_yield);
 }
 
 void pc_lock_release(void)

@@ -27,7 +27,7 @@ static long new_thread_id(void)
 {
     uint32_t id = 0;
 
-    PC_KERNEL(SYS_getrandom, &id, sizeof id);
+    PC_SYSCALL(SYS_getrandom, &id, sizeof id);
     return (id & FUTEX_TID_MASK) | 1;
 }
 

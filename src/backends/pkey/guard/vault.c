@@ -88,7 +88,7 @@ static long build_first_stack(struct pc_seat *control)
     control->start = base + pc_program.entry;
     pc_copy(name_at, (uintptr_t)name, sizeof name);
     pc_copy(control->start_stack, (uintptr_t)pairs, sizeof pairs);
-    return PC_KERNEL(SYS_getrandom, random_at, RANDOM_SIZE) == RANDOM_SIZE ? 0 : -EIO;
+    return PC_SYSCALL(SYS_getrandom, random_at, RANDOM_SIZE) == RANDOM_SIZE ? 0 : -EIO;
 }
 
 /* What a new vault and a stored copy both need before they run. */

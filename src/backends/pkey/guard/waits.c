@@ -25,7 +25,7 @@ static long poll_file(uint32_t lane, struct pollfd *files, long count, long time
         return -EINVAL;
     if (count == 1)
         real = (struct pollfd){real_descriptor(lane, files->fd), files->events, 0};
-    long result = PC_KERNEL(SYS_poll, &real, count, timeout);
+    long result = PC_SYSCALL(SYS_poll, &real, count, timeout);
     if (count == 1)
         files->revents = real.revents;
     return result;
@@ -38,7 +38,7 @@ static long sleep_through_signals(long clock, long flags, const struct timespec 
     long result;
 
     do
-        result = PC_KERNEL(SYS_clock_nanosleep, clock, flags, &left, &left);
+        result = PC_SYSCALL(SYS_clock_nanosleep, clock, flags, &left, &left);
     while (result == -EINTR);
     return result;
 }
@@ -50,7 +50,7 @@ static long wait_in_kernel(uint32_t lane, int number, const greg_t *r)
         if ((r[REG_RSI] & FUTEX_CMD_MASK) != FUTEX_WAIT &&
             (r[REG_RSI] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET)
             return -ENOSYS;
-        return PC_KERNEL(number, r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], 0, r[REG_R9]);
+        return PC_SYSCALL(number, r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], 0, r[REG_R9]);
     case SYS_nanosleep:
         return sleep_through_signals(CLOCK_MONOTONIC, 0, pc_pointer_to((uintptr_t)r[REG_RDI]));
     case SYS_clock_nanosleep:
@@ -58,7 +58,7 @@ static long wait_in_kernel(uint32_t lane, int number, const greg_t *r)
     case SYS_poll:
         return poll_file(lane, pc_pointer_to((uintptr_t)r[REG_RDI]), r[REG_RSI], r[REG_RDX]);
     default:
-        return PC_KERNEL(number, real_descriptor(lane, r[REG_RDI]), r[REG_RSI], r[REG_RDX]);
+        return PC_SYSCALL(number, real_descriptor(lane, r[REG_RDI]), r[REG_RSI], r[REG_RDX]);
     }
 }
 
@@ -66,7 +66,7 @@ long pc_emulate_wait(uint32_t lane, const struct pc_signal_frame *frame)
 {
     struct pc_seat *seat = &pc_seats.seat[lane];
 
-    seat->sleeper = PC_KERNEL(SYS_gettid);
+    seat->sleeper = PC_SYSCALL(SYS_gettid);
     if (pc_cause != 0)
         pc_lane_die(lane, pc_cause, frame->mask);
     pc_set_signal_mask(frame->mask);

@@ -140,8 +140,8 @@ static bool furnish(uintptr_t arena, const struct pc_guard_config *config, uint6
         !lock_away(arena + PC_AT_KEPT, crash_stack_end))
         return false;
     /* A second line behind the filter, from Linux 6.10 on. */
-    PC_KERNEL(SYS_MSEAL, arena, crash_stack_end - arena);
-    PC_KERNEL(SYS_MSEAL, arena + PC_AT_LANES, lanes_end - arena - PC_AT_LANES);
+    PC_SYSCALL(SYS_MSEAL, arena, crash_stack_end - arena);
+    PC_SYSCALL(SYS_MSEAL, arena + PC_AT_LANES, lanes_end - arena - PC_AT_LANES);
     return true;
 }
 

@@ -202,7 +202,7 @@ static int attach_files(struct pc_instance *instance, struct pc_lane *lane, cons
 
     (void)deadline;
     for (size_t i = 0; i < count; i++)
-        if (PC_KERNEL(SYS_fcntl, fds[i], F_GETFD) < 0)
+        if (PC_SYSCALL(SYS_fcntl, fds[i], F_GETFD) < 0)
             return pc_fail(EBADF, "a file argument is not an open descriptor");
     memcpy(notice->files, fds, count * sizeof *fds);
     notice->file_count = (uint32_t)count;
@@ -214,7 +214,7 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
 {
     uint32_t number = number_of(instance, lane);
     struct pc_notice *notice = pc_pkey_notice(number);
-    struct pc_hush hush;
+    struct pc_write_signals signals;
 
     /* The vault died first. The lane may have no stack, on which the gate could say so. */
     if (lane->backend_data != STARTED) {
@@ -224,9 +224,9 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
     }
     if (notice->file_count == 0)
         return pc_pkey_step(number, deadline);
-    pc_hush_begin(&hush);
+    pc_write_signals_block(&signals);
     int err = pc_pkey_step(number, deadline);
-    pc_hush_end(&hush);
+    pc_write_signals_discard(&signals);
     if (err != 0 || lane->frame->status != PC_MORE_INPUT)
         notice->file_count = 0;
     return err;

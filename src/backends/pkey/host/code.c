@@ -51,8 +51,8 @@ void pc_code_free(struct pc_code *code)
 
 static bool reserves(uintptr_t address, size_t size)
 {
-    return !pc_is_errno(PC_KERNEL(SYS_mmap, address, size, PROT_NONE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1));
+    return !pc_is_errno(PC_SYSCALL(SYS_mmap, address, size, PROT_NONE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1));
 }
 
 /* Below first: above a program is where its heap grows. */

@@ -347,9 +347,9 @@ static long install(const struct builder *filter)
     struct sock_fprog program = {filter->count, (struct sock_filter *)filter->steps};
     long flags = SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
 
-    long err = PC_KERNEL(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
-    if (err == -EACCES && PC_KERNEL(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) == 0)
-        err = PC_KERNEL(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    long err = PC_SYSCALL(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (err == -EACCES && PC_SYSCALL(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) == 0)
+        err = PC_SYSCALL(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     return err;
 }
 
@@ -373,5 +373,5 @@ int pc_filter_install(uint64_t cookie, const uintptr_t *sites, size_t count)
 
 bool pc_filter_claims(uintptr_t arena)
 {
-    return PC_KERNEL(SYS_prctl, ASK_ARENA, arena >> 32) == -EEXIST;
+    return PC_SYSCALL(SYS_prctl, ASK_ARENA, arena >> 32) == -EEXIST;
 }

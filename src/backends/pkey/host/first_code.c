@@ -69,10 +69,10 @@ static int place_whole(const struct pc_code *code)
         return err;
     memcpy(copy.bytes, code->bytes, code->size);
     /* Not through libc, whose own pages these may be, with hooks that lead to the guard. */
-    long result = PC_KERNEL(SYS_mprotect, copy.bytes, copy.size, PROT_READ | PROT_EXEC);
+    long result = PC_SYSCALL(SYS_mprotect, copy.bytes, copy.size, PROT_READ | PROT_EXEC);
     if (result == 0)
-        result = PC_KERNEL(SYS_mremap, copy.bytes, copy.size, copy.size,
-                           MREMAP_MAYMOVE | MREMAP_FIXED, code->address);
+        result = PC_SYSCALL(SYS_mremap, copy.bytes, copy.size, copy.size,
+                            MREMAP_MAYMOVE | MREMAP_FIXED, code->address);
     if (!pc_is_errno(result))
         return 0;
     pc_code_free(&copy);
@@ -84,7 +84,7 @@ int pc_first_code_place_changes(const struct pc_code *code)
 {
     int err = 0;
 
-    if (PC_KERNEL(SYS_madvise, code->address, code->size, MADV_POPULATE_READ) != 0)
+    if (PC_SYSCALL(SYS_madvise, code->address, code->size, MADV_POPULATE_READ) != 0)
         return place_whole(code); /* addresses that were only reserved */
     for (size_t at = 0; at < code->size && err == 0; at += PC_PAGE)
         if (memcmp(code->bytes + at, pc_pointer_to(code->address + at), PC_PAGE) != 0)

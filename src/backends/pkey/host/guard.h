@@ -3,8 +3,8 @@
 #define PC_BACKENDS_PKEY_HOST_GUARD_H
 
 #include "backends/pkey/layout.h"
-#include "host/backend.h"
 #include "base/error.h"
+#include "host/backend.h"
 
 #include <privcall/privcall.h>
 

@@ -205,10 +205,10 @@ int pc_hooks_plant(void)
 /* Some allocators give random addresses as hints, and the filter refuses those in the arena. */
 static long map_data(const long *a)
 {
-    long result = pc_kernel(SYS_mmap, a[0], a[1], a[2], a[3], a[4], a[5]);
+    long result = pc_syscall(SYS_mmap, a[0], a[1], a[2], a[3], a[4], a[5]);
 
     if (result == -EPERM && (a[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0)
-        result = pc_kernel(SYS_mmap, 0, a[1], a[2], a[3], a[4], a[5]);
+        result = pc_syscall(SYS_mmap, 0, a[1], a[2], a[3], a[4], a[5]);
     return result;
 }
 
@@ -218,7 +218,7 @@ static long emulate_mapping(uint32_t number, const long *arguments)
 
     if ((arguments[2] & PROT_EXEC) == 0 && number != (SYS_mmap | FROM_LOADER))
         return is_mmap ? map_data(arguments)
-                       : PC_KERNEL(SYS_mprotect, arguments[0], arguments[1], arguments[2]);
+                       : PC_SYSCALL(SYS_mprotect, arguments[0], arguments[1], arguments[2]);
 
     int saved_errno = errno;
     long result = is_mmap ? pc_later_mmap(arguments, (number & FROM_LOADER) != 0)

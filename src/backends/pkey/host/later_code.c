@@ -22,8 +22,8 @@ static long map(const struct request *request, uintptr_t address, long flags)
 {
     long protection = request->protection & PROT_EXEC ? PROT_READ : request->protection;
 
-    return PC_KERNEL(SYS_mmap, address, request->size, protection, request->flags | flags,
-                     request->file, request->offset);
+    return PC_SYSCALL(SYS_mmap, address, request->size, protection, request->flags | flags,
+                      request->file, request->offset);
 }
 
 static long map_in_zone(const struct request *request)
@@ -125,7 +125,7 @@ long pc_later_mmap(const long *arguments, bool is_loader)
                   ? pc_code_clean(NULL, 0, request.address, pc_page_up(request.size), place)
                   : add_file(&request);
     if (err != 0 && (request.flags & MAP_FIXED) == 0)
-        PC_KERNEL(SYS_munmap, request.address, request.size);
+        PC_SYSCALL(SYS_munmap, request.address, request.size);
     return err == 0 ? result : explain(err);
 }
 
@@ -137,11 +137,11 @@ long pc_later_mprotect(uintptr_t address, size_t size, int protection)
         return 0;
 
     /* Pages that can be read are left alone until they have passed: they may be running. */
-    long err = PC_KERNEL(SYS_madvise, address, size, MADV_POPULATE_READ);
+    long err = PC_SYSCALL(SYS_madvise, address, size, MADV_POPULATE_READ);
     if (err != 0)
-        err = PC_KERNEL(SYS_mprotect, address, size, PROT_READ);
+        err = PC_SYSCALL(SYS_mprotect, address, size, PROT_READ);
     if (err == 0)
-        err = PC_KERNEL(SYS_madvise, address, size, MADV_POPULATE_READ);
+        err = PC_SYSCALL(SYS_madvise, address, size, MADV_POPULATE_READ);
     if (err != 0)
         return err;
     err = pc_code_clean(NULL, 0, address, pc_page_up(size), place);

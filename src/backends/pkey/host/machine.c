@@ -1,8 +1,8 @@
 /* What the back end needs of the machine, and of the process before its guard is there. */
 #include "backends/pkey/host/guard.h"
 
-#include "codescan/decoder.h"
 #include "base/rseq.h"
+#include "codescan/decoder.h"
 #include "regions/protection_keys.h"
 
 #include <asm/hwcap2.h>
@@ -90,7 +90,7 @@ int pc_check_process(void)
     uint64_t shadow_stack = 0;
 
     /* The checks after WRPKRU mean something else in a 16-bit segment. */
-    if ((int)PC_KERNEL(SYS_modify_ldt, 0, &segment, sizeof segment) > 0)
+    if ((int)PC_SYSCALL(SYS_modify_ldt, 0, &segment, sizeof segment) > 0)
         return pc_fail(ENOTSUP, "this process has segments of its own, as after a vault on ring");
     int persona = personality(0xffffffff);
     if (persona == -1)
@@ -98,7 +98,7 @@ int pc_check_process(void)
     if ((persona & READ_IMPLIES_EXEC) != 0)
         return pc_fail(ENOTSUP, "all readable memory of this process is executable; run it "
                                 "without setarch -X");
-    if (PC_KERNEL(SYS_arch_prctl, ARCH_SHSTK_STATUS, &shadow_stack) == 0 && shadow_stack != 0)
+    if (PC_SYSCALL(SYS_arch_prctl, ARCH_SHSTK_STATUS, &shadow_stack) == 0 && shadow_stack != 0)
         return pc_fail(ENOTSUP, "this process has a hardware shadow stack, which forbids the "
                                 "gate's change of stacks");
     if (!pc_libc_has_rseq() && pc_has_foreign_rseq())

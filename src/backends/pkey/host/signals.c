@@ -28,7 +28,7 @@ static _Thread_local stack_t alternate_stack = {.ss_flags = SS_DISABLE};
 
 static void claim_actions(void)
 {
-    *owner = PC_KERNEL(SYS_getpid);
+    *owner = PC_SYSCALL(SYS_getpid);
 }
 
 int pc_signals_prepare(void)
@@ -62,7 +62,7 @@ int pc_signals_check(uintptr_t restorer)
 {
     for (long number = 1; number <= PC_LAST_SIGNAL; number++) {
         struct pc_action action = {0};
-        PC_KERNEL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
+        PC_SYSCALL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
         if (has_handler(&action) && action.restorer != restorer)
             return pc_fail(ENOTSUP,
                            "the handler of signal %ld was set without libc, which the "
@@ -83,7 +83,7 @@ int pc_signals_take_over(void)
 {
     for (long number = 1; number <= PC_LAST_SIGNAL; number++) {
         struct pc_action action = {0};
-        long err = PC_KERNEL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
+        long err = PC_SYSCALL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
         if (err == 0 && action.handler - pc_arena_start < PC_AT_CONFIG)
             continue;
         actions[number] = action;
@@ -100,7 +100,7 @@ static bool owns_actions(void)
 {
     if (*owner == 0)
         claim_actions();
-    return *owner == PC_KERNEL(SYS_getpid);
+    return *owner == PC_SYSCALL(SYS_getpid);
 }
 
 long pc_signals_set_action(long number, const struct pc_action *wanted, struct pc_action *old)
@@ -132,7 +132,7 @@ long pc_signals_set_mask(int how, const uint64_t *wanted, uint64_t *old, size_t 
         allowed = *wanted & ~PC_FAULT_SIGNALS;
         wanted = &allowed;
     }
-    return PC_KERNEL(SYS_rt_sigprocmask, how, wanted, old, size);
+    return PC_SYSCALL(SYS_rt_sigprocmask, how, wanted, old, size);
 }
 
 long pc_signals_set_stack(const stack_t *wanted, stack_t *old)
@@ -149,8 +149,8 @@ long pc_signals_set_stack(const stack_t *wanted, stack_t *old)
 void pc_signals_send_again(const siginfo_t *info)
 {
     /* The filter lets SIGSYS be sent only without its information. */
-    PC_KERNEL(info->si_signo == SIGSYS ? SYS_tgkill : SYS_rt_tgsigqueueinfo, PC_KERNEL(SYS_getpid),
-              PC_KERNEL(SYS_gettid), info->si_signo, info);
+    PC_SYSCALL(info->si_signo == SIGSYS ? SYS_tgkill : SYS_rt_tgsigqueueinfo,
+               PC_SYSCALL(SYS_getpid), PC_SYSCALL(SYS_gettid), info->si_signo, info);
 }
 
 /* Where frames obey keys, the kernel cannot write SIGBUS's on the guard's stack, and sends this. */
@@ -205,7 +205,7 @@ struct pc_restoration {
 static void check_stack_pointer(greg_t rsp)
 {
     if ((uintptr_t)rsp - pc_arena_start <= pc_guard_config()->arena_size + PC_CRASH_STACK_SIZE)
-        PC_KERNEL(SYS_kill, PC_KERNEL(SYS_getpid), SIGKILL);
+        PC_SYSCALL(SYS_kill, PC_SYSCALL(SYS_getpid), SIGKILL);
 }
 
 __attribute__((visibility("hidden"))) struct pc_restoration

@@ -1,7 +1,7 @@
 #include "backends/pkey/host/step.h"
 
+#include "abi/image_reader.h"
 #include "host/call.h"
-#include "host/image.h"
 
 #include <string.h>
 
@@ -33,12 +33,12 @@ static long start_timer(struct pc_deadline *deadline)
     int timer = 0;
 
     event.sigev_value.sival_ptr = pc_pointer_to(PC_NUDGE_VALUE);
-    event._sigev_un._tid = (pid_t)PC_KERNEL(SYS_gettid);
-    long err = PC_KERNEL(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
+    event._sigev_un._tid = (pid_t)PC_SYSCALL(SYS_gettid);
+    long err = PC_SYSCALL(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
     if (err != 0)
         return pc_fail(ENOMEM, "pkey: no timer for the time-out; check the limit on pending "
                                "signals (ulimit -i)");
-    PC_KERNEL(SYS_timer_settime, timer, TIMER_ABSTIME, &times, NULL);
+    PC_SYSCALL(SYS_timer_settime, timer, TIMER_ABSTIME, &times, NULL);
     return timer;
 }
 
@@ -107,7 +107,7 @@ int pc_pkey_step(uint32_t lane, struct pc_deadline *deadline)
         return (int)timer;
     int err = complete(lane, enter(lane, &value), &value, deadline);
     if (deadline->timeout_ms != 0)
-        PC_KERNEL(SYS_timer_delete, timer);
+        PC_SYSCALL(SYS_timer_delete, timer);
     return err;
 }
 

@@ -10,7 +10,7 @@
 /* When a thread dies in a call, the kernel would follow a writable list with the key open. */
 static void give_up_robust_list(void)
 {
-    PC_KERNEL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
+    PC_SYSCALL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
 }
 
 /* A thread from a raw clone has no thread-local variables of its own, so this notes nothing. */
@@ -37,7 +37,7 @@ void pc_thread_admit(void)
 int pc_threads_admit_all(void)
 {
     DIR *folder = opendir("/proc/self/task");
-    long own = PC_KERNEL(SYS_gettid), err = 0;
+    long own = PC_SYSCALL(SYS_gettid), err = 0;
 
     if (folder == NULL)
         return pc_fail_errno(errno, "cannot read /proc/self/task");

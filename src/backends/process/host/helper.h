@@ -2,10 +2,10 @@
 #ifndef PC_PROCESS_HOST_HELPER_H
 #define PC_PROCESS_HOST_HELPER_H
 
-#include "base/futex.h"
 #include "abi/process.h"
-#include "host/backend.h"
 #include "base/error.h"
+#include "base/futex.h"
+#include "host/backend.h"
 
 #include <pthread.h>
 #include <sys/socket.h>

@@ -1,5 +1,4 @@
 /* The helper's first thread: starts the vault, then obeys the control slot. */
-#include "base/futex.h"
 #include "backends/process/vault/crash.h"
 #include "backends/process/vault/family.h"
 #include "backends/process/vault/filter.h"
@@ -8,6 +7,7 @@
 #include "backends/process/vault/sandbox.h"
 #include "backends/process/vault/ties.h"
 #include "backends/process/vault/workers.h"
+#include "base/futex.h"
 #include "vault/half.h"
 #include "vault/identity.h"
 
@@ -28,12 +28,9 @@ static bool may_swap;
 static bool is_closing;
 static atomic_bool has_fork_handlers; /* the user's */
 
-/* Each half's own handlers must be the first, but a vault's .preinit_array runs before ours. */
-int __wrap_pthread_atfork(void (*before)(void), void (*in_source)(void), void (*in_copy)(void))
+static void note_fork_handlers(void)
 {
-    pc_start_half();
     has_fork_handlers = true;
-    return __real_pthread_atfork(before, in_source, in_copy);
 }
 
 static void send_report(enum pc_start_step step, int error, uint64_t detail)
@@ -245,4 +242,10 @@ static void run(void)
     }
 }
 
-const struct pc_half pc_process_half = {start, run, finish, pc_workers_take_files};
+const struct pc_half pc_process_half = {
+    .start = start,
+    .run = run,
+    .take_files = pc_workers_take_files,
+    .finish = finish,
+    .note_fork_handlers = note_fork_handlers,
+};

@@ -1,7 +1,7 @@
 #include "backends/process/vault/ties.h"
 
-#include "base/futex.h"
 #include "backends/process/vault/filter.h"
+#include "base/futex.h"
 #include "base/system_call.h"
 
 #include <errno.h>
@@ -109,11 +109,11 @@ int pc_ties_open_mailbox(int fd)
 __attribute__((no_stack_protector)) static int end_with_the_program(void *unused)
 {
     (void)unused;
-    while (PC_KERNEL(SYS_flock, PC_FD_LIFELINE, LOCK_EX) == -EINTR)
+    while (PC_SYSCALL(SYS_flock, PC_FD_LIFELINE, LOCK_EX) == -EINTR)
         continue;
     if (pc_channel->is_standby != 0) /* its first thread is about to wipe it */
-        PC_KERNEL(SYS_nanosleep, &(struct timespec){.tv_sec = 3 * PC_FAMILY_LOOK_MS / 1000});
-    PC_KERNEL(SYS_exit_group, 0);
+        PC_SYSCALL(SYS_nanosleep, &(struct timespec){.tv_sec = 3 * PC_FAMILY_LOOK_MS / 1000});
+    PC_SYSCALL(SYS_exit_group, 0);
     __builtin_unreachable();
 }
 
@@ -156,7 +156,8 @@ bool pc_ties_program_has_let_go(void)
 
 /*
  * The bell must change, or a caller that is about to sleep would miss the wake-up. And it must
- * change in the same step, or a death in between would find no waiter. tests/backends/process/model checks both.
+ * change in the same step, or a death in between would find no waiter. tests/backends/process/model
+ * checks both.
  */
 static void clear_and_ring(_Atomic uint32_t *bell)
 {

@@ -1,11 +1,11 @@
 #include "backends/process/vault/workers.h"
 
-#include "base/futex.h"
 #include "backends/process/vault/crash.h"
 #include "backends/process/vault/mailbox.h"
 #include "backends/process/vault/memory.h"
 #include "backends/process/vault/ties.h"
 #include "base/deadline.h"
+#include "base/futex.h"
 #include "vault/dispatch.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* Where pc_ring_call_integers(), in gate.S, goes on when a call is not a plain success. */
 #include "backends/ring/host/ring.h"
 
+#include "abi/image_reader.h"
 #include "host/call.h"
-#include "host/image.h"
 
 _Static_assert(offsetof(struct privcall_vault, lanes.paused) == PC_VAULT_PAUSED &&
                    offsetof(struct privcall_vault, lanes.waiters) == PC_VAULT_WAITERS &&

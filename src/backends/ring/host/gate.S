@@ -73,15 +73,15 @@ end pc_ring_order
  */
 function pc_ring_call_integers
 	test	%r8, %r8
-	jnz	pc_call
-	mov	pc_last_lane@gottpoff(%rip), %rax
+	jnz	privcall_private_call@PLT
+	mov	privcall_private_last_lane@gottpoff(%rip), %rax
 	mov	%fs:(%rax), %eax		/* every lane is usable, so there is no bound */
 	shl	$PC_LANE_SHIFT, %eax
 	lea	PC_VAULT_LANE(%rdi, %rax), %r9
 	mov	%fs:0, %r10
 	xor	%eax, %eax
 	lock cmpxchg %r10, (%r9)
-	jne	pc_call
+	jne	privcall_private_call@PLT
 	save	rbx, rbp, rdi, rsi, rdx, r9	/* the last four are a struct pc_ring_empty_call */
 	cmpl	$0, PC_VAULT_PAUSED(%rdi)
 	jne	.Lpaused

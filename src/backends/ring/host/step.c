@@ -95,11 +95,11 @@ static long order_service(const struct step *step)
 
 static long order_service_with_files(const struct step *step)
 {
-    struct pc_hush hush;
+    struct pc_write_signals signals;
 
-    pc_hush_begin(&hush);
+    pc_write_signals_block(&signals);
     long result = order_service(step);
-    pc_hush_end(&hush);
+    pc_write_signals_discard(&signals);
     return result;
 }
 

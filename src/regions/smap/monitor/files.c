@@ -16,13 +16,13 @@ int pc_smap_set_aside(int file)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
 
-    PC_KERNEL(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
+    PC_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
     const rlim_t last_quarter = limit.rlim_cur - limit.rlim_cur / 4;
-    const long moved = PC_KERNEL(SYS_fcntl, file, F_DUPFD_CLOEXEC,
-                                 last_quarter < FIRST_FILE ? last_quarter : FIRST_FILE);
+    const long moved = PC_SYSCALL(SYS_fcntl, file, F_DUPFD_CLOEXEC,
+                                  last_quarter < FIRST_FILE ? last_quarter : FIRST_FILE);
     if (moved < 0)
         return file;
-    PC_KERNEL(SYS_close, file);
+    PC_SYSCALL(SYS_close, file);
     return (int)moved;
 }
 
@@ -53,11 +53,11 @@ static bool is_memory(long file)
     struct statfs system = {0};
     struct stat status = {0};
 
-    if (PC_KERNEL(SYS_fstatfs, file, &system) == 0 && system.f_type != PROC_SUPER_MAGIC)
+    if (PC_SYSCALL(SYS_fstatfs, file, &system) == 0 && system.f_type != PROC_SUPER_MAGIC)
         return false;
-    if (PC_KERNEL(SYS_fstat, file, &status) == 0 && status.st_mode != (S_IFREG | 0600))
+    if (PC_SYSCALL(SYS_fstat, file, &status) == 0 && status.st_mode != (S_IFREG | 0600))
         return false;
-    return PC_KERNEL(SYS_lseek, file, far, SEEK_SET) == far;
+    return PC_SYSCALL(SYS_lseek, file, far, SEEK_SET) == far;
 }
 
 /* That file would reach the zone, whatever its protection. */
@@ -68,7 +68,7 @@ long pc_smap_open(struct pc_smap_thread *thread, long number, uint64_t *argument
     (void)thread;
     if (file < 0 || !is_memory(file))
         return file;
-    PC_KERNEL(SYS_close, file);
+    PC_SYSCALL(SYS_close, file);
     return -EACCES;
 }
 
@@ -89,7 +89,7 @@ static long unshare_files(struct pc_smap_thread *thread, long number, uint64_t a
     struct pc_smap_machine *machine = thread->machine;
 
     pc_smap_lock(machine);
-    const long err = PC_KERNEL(number, a, b, c);
+    const long err = PC_SYSCALL(number, a, b, c);
     for (unsigned i = 0; err == 0 && i < machine->thread_count; i++) {
         const struct pc_smap_thread *other = pc_smap_thread_at(machine, i);
 
@@ -118,7 +118,7 @@ long pc_smap_close_range(struct pc_smap_thread *thread, long number, uint64_t *a
         uint64_t own = next_own(thread->machine, (uint32_t)first);
 
         if (own > first)
-            err = PC_KERNEL(number, first, own > last ? last : own - 1, arguments[2]);
+            err = PC_SYSCALL(number, first, own > last ? last : own - 1, arguments[2]);
         first = own + 1;
     }
     return err;

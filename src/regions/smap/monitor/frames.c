@@ -217,10 +217,10 @@ void pc_smap_sigreturn(struct pc_smap_thread *thread)
 /* Shared memory does not grow with its mapping. */
 static greg_t page_past_end(void)
 {
-    long page =
-        PC_KERNEL(SYS_mmap, 0, PC_SMAP_PAGE, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_ANONYMOUS, -1);
+    long page = PC_SYSCALL(SYS_mmap, 0, PC_SMAP_PAGE, PROT_READ | PROT_EXEC,
+                           MAP_SHARED | MAP_ANONYMOUS, -1);
 
-    return PC_KERNEL(SYS_mremap, page, PC_SMAP_PAGE, 2 * PC_SMAP_PAGE, MREMAP_MAYMOVE) +
+    return PC_SYSCALL(SYS_mremap, page, PC_SMAP_PAGE, 2 * PC_SMAP_PAGE, MREMAP_MAYMOVE) +
            (greg_t)PC_SMAP_PAGE;
 }
 
@@ -244,7 +244,7 @@ static greg_t code_that_raises(int number)
 void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info)
 {
     ucontext_t context = {.uc_stack.ss_flags = SS_DISABLE};
-    const long process = PC_KERNEL(SYS_getpid), task = PC_KERNEL(SYS_gettid);
+    const long process = PC_SYSCALL(SYS_getpid), task = PC_SYSCALL(SYS_gettid);
     struct kvm_sregs special;
 
     pc_smap_get_special(thread, &special);
@@ -254,12 +254,12 @@ void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info)
     /* The lock is kept, so that no thread puts a handler back, unless other processes need it. */
     if (thread->actions == thread->machine->actions && !thread->has_own_files)
         pc_smap_lock(thread->machine);
-    PC_KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, 0, sizeof(uint64_t));
-    PC_KERNEL(SYS_rt_sigaction, info->si_signo, &(struct pc_smap_action){0}, 0, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, 0, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigaction, info->si_signo, &(struct pc_smap_action){0}, 0, sizeof(uint64_t));
     /* The first process of a PID namespace ignores what it sends itself. */
-    if (process == 1 || PC_KERNEL(SYS_rt_tgsigqueueinfo, process, task, info->si_signo, info) != 0)
+    if (process == 1 || PC_SYSCALL(SYS_rt_tgsigqueueinfo, process, task, info->si_signo, info) != 0)
         context.uc_mcontext.gregs[REG_RIP] = code_that_raises(info->si_signo);
-    PC_KERNEL(SYS_arch_prctl, ARCH_SET_FS, special.fs.base);
+    PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, special.fs.base);
     pc_smap_return_to(&context);
 }
 
@@ -273,8 +273,8 @@ void pc_smap_adopt(struct pc_smap_thread *thread, const ucontext_t *context)
     thread->mask = context->uc_sigmask.__val[0];
     (void)set_stack(thread, context->uc_stack);
     pc_smap_take_over_robust_list(thread);
-    PC_KERNEL(SYS_arch_prctl, ARCH_GET_FS, &thread->fs_base);
-    PC_KERNEL(SYS_arch_prctl, ARCH_GET_GS, &thread->gs_base);
-    PC_KERNEL(SYS_arch_prctl, ARCH_SET_FS, thread);
+    PC_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &thread->fs_base);
+    PC_SYSCALL(SYS_arch_prctl, ARCH_GET_GS, &thread->gs_base);
+    PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, thread);
     pc_smap_run_on(thread, pc_smap_stack_of(thread));
 }

@@ -12,21 +12,21 @@ void pc_smap_lock(struct pc_smap_machine *machine)
 
     if (!atomic_compare_exchange_strong(&machine->lock, &expected, 1))
         while (atomic_exchange(&machine->lock, 2) != 0)
-            PC_KERNEL(SYS_futex, &machine->lock, FUTEX_WAIT_PRIVATE, 2);
+            PC_SYSCALL(SYS_futex, &machine->lock, FUTEX_WAIT_PRIVATE, 2);
 }
 
 void pc_smap_unlock(struct pc_smap_machine *machine)
 {
     if (atomic_exchange(&machine->lock, 0) == 2)
-        PC_KERNEL(SYS_futex, &machine->lock, FUTEX_WAKE_PRIVATE, 1);
+        PC_SYSCALL(SYS_futex, &machine->lock, FUTEX_WAKE_PRIVATE, 1);
 }
 
 /* For when the program cannot run another instruction, and so cannot be told. */
 void pc_smap_end_with(const char *message, size_t size)
 {
-    PC_KERNEL(SYS_write, 2, message, size);
+    PC_SYSCALL(SYS_write, 2, message, size);
     for (;;)
-        PC_KERNEL(SYS_exit_group, GAVE_UP);
+        PC_SYSCALL(SYS_exit_group, GAVE_UP);
 }
 
 /* A fault that was on its way when the CPU stopped comes again when its instruction runs again. */
@@ -34,14 +34,14 @@ static void drop_events(const struct pc_smap_thread *thread)
 {
     const struct kvm_vcpu_events none = {0};
 
-    PC_KERNEL(SYS_ioctl, thread->vcpu, KVM_SET_VCPU_EVENTS, &none);
+    PC_SYSCALL(SYS_ioctl, thread->vcpu, KVM_SET_VCPU_EVENTS, &none);
 }
 
 /* KVM finishes an `in` or `out` at the next run, which would spoil a handler's registers. */
 static void finish_port_access(struct pc_smap_thread *thread)
 {
     thread->run.immediate_exit = 1;
-    PC_KERNEL(SYS_ioctl, thread->vcpu, KVM_RUN);
+    PC_SYSCALL(SYS_ioctl, thread->vcpu, KVM_RUN);
 }
 
 static void on_other_exit(struct pc_smap_thread *thread)
@@ -69,7 +69,7 @@ static void run_once(struct pc_smap_thread *thread)
 
     thread->run.s.regs.regs = thread->regs;
     thread->run.kvm_dirty_regs = thread->run.kvm_valid_regs = KVM_SYNC_X86_REGS;
-    long result = PC_KERNEL(SYS_ioctl, thread->vcpu, KVM_RUN);
+    long result = PC_SYSCALL(SYS_ioctl, thread->vcpu, KVM_RUN);
     thread->regs = thread->run.s.regs.regs;
     if (stays_closed)
         thread->regs.rflags &= ~PC_SMAP_ACCESS_FLAG;

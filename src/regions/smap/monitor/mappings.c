@@ -51,8 +51,8 @@ static bool file_starts_at(const struct pc_smap_machine *machine, uint64_t addre
 
 static long call(long number, const uint64_t *arguments)
 {
-    return PC_KERNEL(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
-                     arguments[5]);
+    return PC_SYSCALL(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                      arguments[5]);
 }
 
 static long remap(struct pc_smap_machine *machine, const uint64_t *arguments)
@@ -78,7 +78,7 @@ static bool is_kernel_object(uint64_t file)
 {
     struct statfs system = {0};
 
-    return PC_KERNEL(SYS_fstatfs, file, &system) == 0 && system.f_type == ANON_INODE_FS_MAGIC;
+    return PC_SYSCALL(SYS_fstatfs, file, &system) == 0 && system.f_type == ANON_INODE_FS_MAGIC;
 }
 
 static long change(struct pc_smap_machine *machine, long number, uint64_t *arguments)

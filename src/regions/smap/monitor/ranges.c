@@ -145,19 +145,19 @@ static struct pc_smap_range find_own_image(void)
 
 long pc_smap_read_ranges(struct pc_smap_machine *machine)
 {
-    long size, file = PC_KERNEL(SYS_open, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    long size, file = PC_SYSCALL(SYS_open, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     struct line line = {0};
     char text[2048] = "";
 
     if (file < 0)
         return file;
-    while ((size = PC_KERNEL(SYS_read, file, text, sizeof text)) > 0)
+    while ((size = PC_SYSCALL(SYS_read, file, text, sizeof text)) > 0)
         for (long i = 0; i < size; i++)
             take_character(machine, &line, text[i]);
-    PC_KERNEL(SYS_close, file);
+    PC_SYSCALL(SYS_close, file);
     if (size < 0)
         return size;
     machine->own_image = find_own_image();
-    machine->heap_end = PC_KERNEL(SYS_brk, 0);
+    machine->heap_end = PC_SYSCALL(SYS_brk, 0);
     return 0;
 }

@@ -142,11 +142,11 @@ static long create(struct pc_smap_thread *thread, uint64_t span, bool is_readabl
     const struct pc_smap_region region = {machine->zone + first * PC_SMAP_SLOT_SIZE + PC_SMAP_GUARD,
                                           span, is_readable ? needed / 2 * PC_SMAP_SLOT_SIZE : 0,
                                           flag_is_free};
-    long err = PC_KERNEL(SYS_mprotect, region.base, span, PROT_READ | PROT_WRITE);
+    long err = PC_SYSCALL(SYS_mprotect, region.base, span, PROT_READ | PROT_WRITE);
     if (err != 0)
         return err;
     if (is_readable)
-        PC_KERNEL(SYS_madvise, region.base, span, MADV_DODUMP);
+        PC_SYSCALL(SYS_madvise, region.base, span, MADV_DODUMP);
     for (unsigned slot = first; slot < after; slot++)
         machine->regions[slot] = region;
     return (long)region.base | (region.has_flag ? PC_SMAP_HAS_FLAG : 0);
@@ -156,9 +156,9 @@ static long lose(struct pc_smap_machine *machine, const struct pc_smap_region *r
 {
     pc_smap_clear(machine, region->base, region->base + region->span);
 
-    long result = PC_KERNEL(SYS_mmap, region->base, region->span, PROT_NONE,
-                            PC_SMAP_ANONYMOUS | MAP_FIXED, -1);
-    PC_KERNEL(SYS_madvise, region->base, region->span, MADV_DONTDUMP);
+    long result = PC_SYSCALL(SYS_mmap, region->base, region->span, PROT_NONE,
+                             PC_SMAP_ANONYMOUS | MAP_FIXED, -1);
+    PC_SYSCALL(SYS_madvise, region->base, region->span, MADV_DONTDUMP);
     return result < 0 ? result : 0;
 }
 

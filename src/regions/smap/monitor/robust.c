@@ -16,8 +16,8 @@ void pc_smap_take_over_robust_list(struct pc_smap_thread *thread)
 {
     size_t size;
 
-    PC_KERNEL(SYS_get_robust_list, 0, &thread->robust_list, &size);
-    PC_KERNEL(SYS_set_robust_list, 0, sizeof(struct head));
+    PC_SYSCALL(SYS_get_robust_list, 0, &thread->robust_list, &size);
+    PC_SYSCALL(SYS_set_robust_list, 0, sizeof(struct head));
 }
 
 long pc_smap_robust_list(struct pc_smap_thread *thread, long number, uint64_t *arguments)
@@ -30,7 +30,7 @@ long pc_smap_robust_list(struct pc_smap_thread *thread, long number, uint64_t *a
     }
 
     const long err = pc_smap_try(number, arguments);
-    if (err != 0 || ((int)arguments[0] != 0 && (int)arguments[0] != PC_KERNEL(SYS_gettid)))
+    if (err != 0 || ((int)arguments[0] != 0 && (int)arguments[0] != PC_SYSCALL(SYS_gettid)))
         return err;
     return pc_smap_write(thread, arguments[1], &thread->robust_list, sizeof thread->robust_list);
 }
@@ -44,7 +44,7 @@ static bool read_outside(const struct pc_smap_thread *thread, void *to, uint64_t
 /* Gives whether a waiter must be woken. */
 static bool mark_abandoned(const struct pc_smap_thread *thread, uint64_t word, bool is_pending)
 {
-    const long self = PC_KERNEL(SYS_gettid);
+    const long self = PC_SYSCALL(SYS_gettid);
     uint32_t value;
 
     while (word % sizeof value == 0 && read_outside(thread, &value, word, sizeof value)) {
@@ -65,7 +65,7 @@ static void release(const struct pc_smap_thread *thread, const struct head *head
     const uint64_t word = (link & ~INHERITS_PRIORITY) + head->word_offset;
 
     if (mark_abandoned(thread, word, link == head->pending) && !(link & INHERITS_PRIORITY))
-        PC_KERNEL(SYS_futex, word, FUTEX_WAKE, 1);
+        PC_SYSCALL(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
 void pc_smap_release_mutexes(struct pc_smap_thread *thread)

@@ -48,7 +48,7 @@ static void on_signal(int number, siginfo_t *info, void *argument)
     }
     if (is_own &&
         is_native_fault(info, *rip)) { /* the monitor's own fault, which now comes again */
-        PC_KERNEL(SYS_rt_sigaction, number, &(struct pc_smap_action){0}, 0, MASK_SIZE);
+        PC_SYSCALL(SYS_rt_sigaction, number, &(struct pc_smap_action){0}, 0, MASK_SIZE);
         return;
     }
     *(is_own ? &thread->sent[number == SIGBUS] : &thread->caught) = *info;
@@ -83,15 +83,15 @@ static long install(int number, const struct pc_smap_action *action)
                                         kept | SA_SIGINFO | PC_SMAP_SA_RESTORER,
                                         (uint64_t)pc_smap_restorer, UINT64_MAX};
 
-    return PC_KERNEL(SYS_rt_sigaction, number, needs_ours(number, action) ? &ours : action, 0,
-                     MASK_SIZE);
+    return PC_SYSCALL(SYS_rt_sigaction, number, needs_ours(number, action) ? &ours : action, 0,
+                      MASK_SIZE);
 }
 
 /* Setting an action that ignores a signal would drop a pending one, so those are left alone. */
 void pc_smap_take_over_signals(struct pc_smap_machine *machine)
 {
     for (int number = 1; number <= PC_SMAP_SIGNALS; number++) {
-        PC_KERNEL(SYS_rt_sigaction, number, 0, &machine->actions[number], MASK_SIZE);
+        PC_SYSCALL(SYS_rt_sigaction, number, 0, &machine->actions[number], MASK_SIZE);
         if (needs_ours(number, &machine->actions[number]))
             (void)install(number, &machine->actions[number]);
     }
@@ -99,7 +99,7 @@ void pc_smap_take_over_signals(struct pc_smap_machine *machine)
 
 void pc_smap_hold_signals(void)
 {
-    PC_KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~OWN_SIGNALS}, 0, MASK_SIZE);
+    PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~OWN_SIGNALS}, 0, MASK_SIZE);
 }
 
 static siginfo_t *deliverable_sent(struct pc_smap_thread *thread)
@@ -153,8 +153,8 @@ static void enter_handler(struct pc_smap_thread *thread, const siginfo_t *info,
 
 static void requeue(const siginfo_t *info)
 {
-    PC_KERNEL(SYS_rt_tgsigqueueinfo, PC_KERNEL(SYS_getpid), PC_KERNEL(SYS_gettid), info->si_signo,
-              info);
+    PC_SYSCALL(SYS_rt_tgsigqueueinfo, PC_SYSCALL(SYS_getpid), PC_SYSCALL(SYS_gettid),
+               info->si_signo, info);
 }
 
 /* The action or the mask may have changed since the signal was caught. */
@@ -174,7 +174,7 @@ static void deliver(struct pc_smap_thread *thread, siginfo_t *slot)
         enter_handler(thread, &info, &action);
     else if (!needs_ours(info.si_signo, &action))
         requeue(&info);
-    else if (dumps_core(info.si_signo, &action) && PC_KERNEL(SYS_getpid) != 1)
+    else if (dumps_core(info.si_signo, &action) && PC_SYSCALL(SYS_getpid) != 1)
         pc_smap_crash(thread, &info); /* the first process of a namespace ignores it */
 }
 

@@ -18,7 +18,7 @@ void *pc_smap_new_page(struct pc_smap_machine *machine)
 
     if (machine->table_count == PC_SMAP_MAX_TABLES ||
         (machine->table_count % GROWTH == 0 &&
-         PC_KERNEL(SYS_mprotect, page, GROWTH * PC_SMAP_PAGE, PROT_READ | PROT_WRITE) != 0))
+         PC_SYSCALL(SYS_mprotect, page, GROWTH * PC_SMAP_PAGE, PROT_READ | PROT_WRITE) != 0))
         PC_SMAP_GIVE_UP("no memory for more page tables");
     machine->table_count++;
     return (void *)page;

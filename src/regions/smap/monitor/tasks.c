@@ -36,8 +36,8 @@ static long add_block(struct pc_smap_machine *machine)
     if (machine->thread_count == PC_SMAP_MAX_THREADS)
         return -EAGAIN;
 
-    long err = PC_KERNEL(SYS_mprotect, (char *)thread - STACK_SIZE, STACK_SIZE + sizeof *thread,
-                         PROT_READ | PROT_WRITE);
+    long err = PC_SYSCALL(SYS_mprotect, (char *)thread - STACK_SIZE, STACK_SIZE + sizeof *thread,
+                          PROT_READ | PROT_WRITE);
     if (err != 0)
         return err;
     thread->self = thread;
@@ -157,8 +157,8 @@ static long copy_memory(struct pc_smap_thread *thread, const struct request *req
         return -EINVAL;
     pc_smap_save_vcpu(thread, thread);
     pc_smap_lock(thread->machine);
-    long result = PC_KERNEL(SYS_clone, request->flags & ~CLONE_SETTLS, 0, request->parent_tid,
-                            request->child_tid);
+    long result = PC_SYSCALL(SYS_clone, request->flags & ~CLONE_SETTLS, 0, request->parent_tid,
+                             request->child_tid);
     if (result == 0) {
         begin_as_child(thread, request);
         rebuild(thread);
@@ -190,13 +190,13 @@ long pc_smap_end_task(struct pc_smap_thread *thread, long number, uint64_t *argu
     pc_smap_hold_signals();
     if (!thread->has_signal)
         pc_smap_release_mutexes(thread);
-    PC_KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, 0, sizeof(uint64_t));
+    PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, 0, sizeof(uint64_t));
     if (thread->has_signal) {
         pc_smap_hold_signals();
         return PC_SMAP_RESTART;
     }
     if (thread->is_lent)
-        return PC_KERNEL(number, arguments[0]);
+        return PC_SYSCALL(number, arguments[0]);
     pc_smap_exit((int)arguments[0], &thread->is_taken);
 }
 

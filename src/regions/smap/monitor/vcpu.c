@@ -22,7 +22,7 @@
 static long control(const struct pc_smap_thread *thread, unsigned long request,
                     const void *argument)
 {
-    return PC_KERNEL(SYS_ioctl, thread->vcpu, request, argument);
+    return PC_SYSCALL(SYS_ioctl, thread->vcpu, request, argument);
 }
 
 static long set_msr(const struct pc_smap_thread *thread, uint32_t index, uint64_t value)
@@ -116,18 +116,18 @@ static long configure(struct pc_smap_thread *thread)
 
 long pc_smap_create_vcpu(struct pc_smap_thread *thread, unsigned number)
 {
-    long file = PC_KERNEL(SYS_ioctl, thread->machine->vm, KVM_CREATE_VCPU, number);
+    long file = PC_SYSCALL(SYS_ioctl, thread->machine->vm, KVM_CREATE_VCPU, number);
     if (file < 0)
         return file;
     thread->vcpu = pc_smap_set_aside((int)file);
     thread->cpu = UINT32_MAX;
 
-    long err = PC_KERNEL(SYS_mmap, &thread->run, PC_SMAP_PAGE, PROT_READ | PROT_WRITE,
-                         MAP_SHARED | MAP_FIXED, thread->vcpu);
+    long err = PC_SYSCALL(SYS_mmap, &thread->run, PC_SMAP_PAGE, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_FIXED, thread->vcpu);
     if (err >= 0)
         err = configure(thread);
     if (err != 0) {
-        PC_KERNEL(SYS_close, thread->vcpu);
+        PC_SYSCALL(SYS_close, thread->vcpu);
         thread->vcpu = -1;
     }
     return err;

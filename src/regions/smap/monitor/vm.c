@@ -35,7 +35,7 @@ long pc_smap_learn_cpu(struct pc_smap_machine *machine)
 
     learn_fpu(machine);
     machine->cpuid.count = sizeof machine->cpuid.entries / sizeof *machine->cpuid.entries;
-    long err = PC_KERNEL(SYS_ioctl, machine->kvm, KVM_GET_SUPPORTED_CPUID, &machine->cpuid);
+    long err = PC_SYSCALL(SYS_ioctl, machine->kvm, KVM_GET_SUPPORTED_CPUID, &machine->cpuid);
     for (uint32_t i = 0; err == 0 && i < machine->cpuid.count; i++) {
         struct kvm_cpuid_entry2 *leaf = &machine->cpuid.entries[i];
 
@@ -66,7 +66,7 @@ static long set_slot(const struct pc_smap_machine *machine, unsigned slot, uint6
         .userspace_addr = address,
     };
 
-    return PC_KERNEL(SYS_ioctl, machine->vm, KVM_SET_USER_MEMORY_REGION, &region);
+    return PC_SYSCALL(SYS_ioctl, machine->vm, KVM_SET_USER_MEMORY_REGION, &region);
 }
 
 /* Only the filter is required: older kernels lack the other two, which merely add faults. */
@@ -85,9 +85,9 @@ static long take_away_privileges(const struct pc_smap_machine *machine)
         KVM_CAP_DISABLE_QUIRKS2,
         .args = {KVM_X86_QUIRK_MWAIT_NEVER_UD_FAULTS | KVM_X86_QUIRK_FIX_HYPERCALL_INSN}};
 
-    PC_KERNEL(SYS_ioctl, machine->vm, KVM_ENABLE_CAP, &no_counters);
-    PC_KERNEL(SYS_ioctl, machine->vm, KVM_ENABLE_CAP, &no_quirks);
-    return PC_KERNEL(SYS_ioctl, machine->vm, KVM_X86_SET_MSR_FILTER, &filter) ? -ENOTSUP : 0;
+    PC_SYSCALL(SYS_ioctl, machine->vm, KVM_ENABLE_CAP, &no_counters);
+    PC_SYSCALL(SYS_ioctl, machine->vm, KVM_ENABLE_CAP, &no_quirks);
+    return PC_SYSCALL(SYS_ioctl, machine->vm, KVM_X86_SET_MSR_FILTER, &filter) ? -ENOTSUP : 0;
 }
 
 /* A child of fork gets the same chunks in the same places, so its page tables stay good. */
@@ -96,7 +96,7 @@ long pc_smap_create_vm(struct pc_smap_machine *machine)
     long vm;
 
     do
-        vm = PC_KERNEL(SYS_ioctl, machine->kvm, KVM_CREATE_VM);
+        vm = PC_SYSCALL(SYS_ioctl, machine->kvm, KVM_CREATE_VM);
     while (vm == -EINTR);
     if (vm < 0)
         return vm;
@@ -113,14 +113,14 @@ void pc_smap_close_vm(struct pc_smap_machine *machine)
     for (unsigned i = 0; i < machine->thread_count; i++) {
         struct pc_smap_thread *thread = pc_smap_thread_at(machine, i);
 
-        PC_KERNEL(SYS_mmap, &thread->run, PC_SMAP_PAGE, PROT_READ | PROT_WRITE,
-                  PC_SMAP_ANONYMOUS | MAP_FIXED, -1);
-        PC_KERNEL(SYS_close, thread->vcpu);
+        PC_SYSCALL(SYS_mmap, &thread->run, PC_SMAP_PAGE, PROT_READ | PROT_WRITE,
+                   PC_SMAP_ANONYMOUS | MAP_FIXED, -1);
+        PC_SYSCALL(SYS_close, thread->vcpu);
         thread->vcpu = -1;
         thread->is_taken = false;
     }
     if (machine->vm >= 0)
-        PC_KERNEL(SYS_close, machine->vm);
+        PC_SYSCALL(SYS_close, machine->vm);
 }
 
 uint64_t pc_smap_physical(struct pc_smap_machine *machine, uint64_t address)

@@ -33,8 +33,8 @@ static int run_without_libc(void *unused)
 {
     (void)unused;
     while (!has_guard)
-        PC_KERNEL(SYS_sched_yield);
-    PC_KERNEL(SYS_sched_yield);
+        PC_SYSCALL(SYS_sched_yield);
+    PC_SYSCALL(SYS_sched_yield);
     has_answered = true;
     return 0;
 }

@@ -1,6 +1,6 @@
 /* Reads the format of abi/image.h. */
-#ifndef PC_HOST_IMAGE_H
-#define PC_HOST_IMAGE_H
+#ifndef PC_ABI_IMAGE_READER_H
+#define PC_ABI_IMAGE_READER_H
 
 #include "abi/image.h"
 

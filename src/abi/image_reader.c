@@ -1,4 +1,4 @@
-#include "host/image.h"
+#include "abi/image_reader.h"
 
 #include "base/error.h"
 

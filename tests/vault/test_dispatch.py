@@ -1,4 +1,4 @@
-"""The dispatcher and the image reader against hostile input, under ASan and UBSan."""
+"""The dispatcher against hostile input, under ASan and UBSan."""
 
 from pathlib import Path
 
@@ -13,8 +13,3 @@ DISPATCH_TESTS = cmocka.names_in(HERE / "dispatch.c", HERE / "random_frames.c")
 @pytest.mark.parametrize("name", cmocka.cases(DISPATCH_TESTS))
 def test_dispatch(build, name):
     cmocka.assert_passes([build / "tests" / "unit-dispatch", name])
-
-
-@pytest.mark.parametrize("name", cmocka.cases(cmocka.names_in(HERE / "image.c")))
-def test_image(build, name):
-    cmocka.assert_passes([build / "tests" / "unit-image", name])

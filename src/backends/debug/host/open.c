@@ -1,19 +1,23 @@
-#include "backends/debug/host/hook.h"
+#include "backends/debug/host/open.h"
 
+#include "abi/image_reader.h"
 #include "backends/debug/entry.h"
 #include "base/error.h"
-#include "host/image.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-int pc_debug_choose_backend(const struct privcall_image *image, struct pc_settings *settings)
+bool pc_is_debug_build(const struct privcall_image *image)
 {
-    const struct pc_image_flavour *flavour = pc_image_flavours(image);
+    return image->flavour_count == 1 && pc_image_flavours(image)->kind == PC_FLAVOUR_DEBUG;
+}
 
-    if (image->flavour_count != 1 || flavour->kind != PC_FLAVOUR_DEBUG)
-        return 0;
+int pc_debug_open(struct pc_opening *opening)
+{
+    const struct privcall_image *image = opening->image;
+    const struct pc_image_flavour *flavour = pc_image_flavours(image);
+    const struct pc_backend *backend;
 
     /* So that a debug build that was shipped by mistake does not run. */
     const char *consent = secure_getenv("PRIVCALL_UNPROTECTED");
@@ -28,7 +32,7 @@ int pc_debug_choose_backend(const struct privcall_image *image, struct pc_settin
     memcpy(&distance, end, sizeof distance);
     pc_debug_entry *enter = (pc_debug_entry *)(end + distance);
 
-    settings->backends[1] = NULL;
-    return enter(PC_VERSION, pc_fail, (const char *)image + flavour->offset, flavour->size,
-                 &settings->backends[0]);
+    int err =
+        enter(PC_VERSION, pc_fail, (const char *)image + flavour->offset, flavour->size, &backend);
+    return err != 0 ? err : pc_vault_open(opening, backend);
 }

@@ -1,4 +1,4 @@
-#include "host/options.h"
+#include "base/settings.h"
 
 #include "base/error.h"
 
@@ -13,20 +13,6 @@
      PRIVCALL_STATELESS)
 #define MAX_OPTIONS_SIZE 4096
 #define SEPARATORS       ", \t\r\n"
-
-const struct pc_backend *const pc_backends[] = {
-    &pc_process_backend,
-#ifdef PC_HAVE_RING
-    &pc_ring_backend,
-#endif
-#ifdef PC_HAVE_PKEY
-    &pc_pkey_backend,
-#endif
-    NULL,
-};
-
-_Static_assert(sizeof pc_backends / sizeof pc_backends[0] <= PC_MAX_BACKENDS + 1,
-               "a list of distinct back ends fits in the settings");
 
 struct word {
     const char *text;
@@ -67,9 +53,17 @@ static int unknown_backend(const char *source, struct word word, const char *con
                    word.length, word.text, known);
 }
 
-int pc_options_read_choices(const struct privcall_options *options, const char *variable,
-                            const char *fallback, const char *const *names,
-                            struct pc_choices *choices)
+static void choose(struct pc_choices *choices, const char *name)
+{
+    for (size_t i = 0; i < choices->count; i++)
+        if (choices->names[i] == name)
+            return;
+    choices->names[choices->count++] = name;
+}
+
+int pc_settings_read_choices(const struct privcall_options *options, const char *variable,
+                             const char *fallback, const char *const *known,
+                             struct pc_choices *choices)
 {
     const char *source = "options.backends";
     const char *list = options != NULL ? options->backends : NULL;
@@ -79,40 +73,44 @@ int pc_options_read_choices(const struct privcall_options *options, const char *
         source = variable;
         list = environment(source);
     }
-    choices->is_default = list[0] == '\0';
+    *choices = (struct pc_choices){.is_default = list[0] == '\0'};
     if (choices->is_default)
         list = fallback;
-    choices->count = 0;
     while (next_word(&list, &word)) {
-        uint8_t known = 0;
-        while (names[known] != NULL && !word_is(word, names[known]))
-            known++;
-        if (names[known] == NULL)
-            return unknown_backend(source, word, names);
-        if (memchr(choices->places, known, choices->count) == NULL)
-            choices->places[choices->count++] = known;
+        const char *const *name = known;
+        while (*name != NULL && !word_is(word, *name))
+            name++;
+        if (*name == NULL)
+            return unknown_backend(source, word, known);
+        choose(choices, *name);
     }
-    return choices->count != 0 ? 0 : unknown_backend(source, word, names);
+    return choices->count != 0 ? 0 : unknown_backend(source, word, known);
 }
 
-static int read_backends(const struct privcall_options *options, struct pc_settings *settings)
+int pc_choices_try(const struct pc_choices *choices,
+                   int (*attempt)(const char *name, void *context), void *context)
 {
-    const char *names[PC_MAX_BACKENDS + 1] = {pc_backends[0]->name};
-    struct pc_choices choices;
+    int first_err = attempt(choices->names[0], context);
 
-    for (size_t i = 1; pc_backends[i] != NULL; i++)
-        names[i] = pc_backends[i]->name;
-    int err = pc_options_read_choices(options, "PRIVCALL_BACKEND", names[0], names, &choices);
-    for (size_t i = 0; err == 0 && i < choices.count; i++)
-        settings->backends[i] = pc_backends[choices.places[i]];
-    return err;
+    for (size_t i = 1; first_err != 0 && i < choices->count; i++) {
+        char earlier[PC_ERROR_SIZE];
+        (void)snprintf(earlier, sizeof earlier, "%s", privcall_error());
+        if (attempt(choices->names[i], context) == 0)
+            return 0;
+        pc_fail(-first_err, "%s. %s", earlier, privcall_error());
+    }
+    return first_err;
 }
 
-static int read_timeout(uint32_t *timeout_ms)
+int pc_settings_read_timeout(const struct privcall_options *options, uint32_t *timeout_ms)
 {
     const char *text = environment("PRIVCALL_TIMEOUT_MS");
     uint64_t value = 0;
 
+    if (options != NULL && options->timeout_ms != 0) {
+        *timeout_ms = options->timeout_ms;
+        return 0;
+    }
     for (const char *digit = text; *digit != '\0'; digit++) {
         value = value * 10 + (uint64_t)(*digit - '0');
         if (*digit < '0' || *digit > '9' || value > UINT32_MAX)
@@ -154,7 +152,7 @@ static int check_size(const struct privcall_options *options)
     return 0;
 }
 
-int pc_options_read_flags(const struct privcall_options *options, uint32_t *flags)
+int pc_settings_read_flags(const struct privcall_options *options, uint32_t *flags)
 {
     int err = options != NULL ? check_size(options) : 0;
     if (err != 0)
@@ -165,22 +163,10 @@ int pc_options_read_flags(const struct privcall_options *options, uint32_t *flag
     return read_accepted(flags);
 }
 
-bool pc_options_may_swap(uint32_t flags)
+bool pc_settings_may_swap(uint32_t flags)
 {
     struct sysinfo machine;
 
     return (flags & PRIVCALL_ACCEPT_SWAP) != 0 ||
            (sysinfo(&machine) == 0 && machine.totalswap == 0);
-}
-
-int pc_settings_read(const struct privcall_options *options, struct pc_settings *settings)
-{
-    *settings = (struct pc_settings){0};
-    int err = pc_options_read_flags(options, &settings->flags);
-    if (err == 0)
-        err = read_backends(options, settings);
-    if (err != 0)
-        return err;
-    settings->timeout_ms = options != NULL ? options->timeout_ms : 0;
-    return settings->timeout_ms == 0 ? read_timeout(&settings->timeout_ms) : 0;
 }

@@ -1,0 +1,11 @@
+/*
+ * Marks a declaration that libprivcall exports to the rest of privcall: its modules, its commands
+ * and libprivcall-sealed. The symbol gets our prefix, or a function of the same name in the user's
+ * program would take its place. src/CMakeLists.txt ties these symbols to the private headers.
+ */
+#ifndef PC_BASE_EXPORT_H
+#define PC_BASE_EXPORT_H
+
+#define PC_EXPORT(name) __asm__("privcall_private_" #name)
+
+#endif

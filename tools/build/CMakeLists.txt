@@ -1,0 +1,3 @@
+add_library(tools-build STATIC command.c compiler.c dependencies.c depfile.c elf_file.c flavour.c
+            image.c names.c options.c output.c routines.c scratch.c stubs.c)
+target_link_libraries(tools-build PRIVATE tools-common privcall-base privcall-abi PkgConfig::LIBELF)

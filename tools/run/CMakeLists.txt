@@ -1,0 +1,12 @@
+privcall_add_command(run libcrypto.c main.c)
+target_link_libraries(privcall-run PRIVATE tools-common PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
+add_dependencies(privcall-run privcall-provider)
+
+set(folder "${PROJECT_BINARY_DIR}/lib/privcall")
+configure_file(openssl.cnf "${folder}/openssl.cnf" COPYONLY)
+install(FILES openssl.cnf DESTINATION lib/privcall)
+foreach(module oid_section stbl_section providers alg_section random engines ssl_conf)
+  file(GENERATE OUTPUT "${folder}/run/${module}.cnf"
+       CONTENT "${module} = \${ENV::PRIVCALL_RUN_${module}}\n")
+  install(FILES "${folder}/run/${module}.cnf" DESTINATION lib/privcall/run)
+endforeach()
