@@ -8,6 +8,7 @@ import pytest
 
 from support import openssl as openssl_versions
 from support import programs
+from support.keys import Keys
 
 TEST_SECONDS = 180
 SLOW_TEST_SECONDS = 900
@@ -33,6 +34,12 @@ def source():
 def run():
     """See support.programs.run."""
     return programs.run
+
+
+@pytest.fixture
+def keys(build, tmp_path):
+    """Makes keys, links and certificates in the test's folder. See support.keys.Keys."""
+    return Keys(build, tmp_path)
 
 
 @pytest.fixture(scope="session", params=openssl_versions.VERSIONS)

@@ -1,22 +1,22 @@
 pkg_check_modules(LIBSSL REQUIRED IMPORTED_TARGET libssl libcrypto)
 
-add_executable(keys-link link.c "${PROJECT_SOURCE_DIR}/src/keys/link.c")
+add_executable(keys-link client/link.c "${PROJECT_SOURCE_DIR}/src/keys/link.c")
 target_link_libraries(keys-link PRIVATE test-harness test-sanitizers PkgConfig::LIBSSL)
 
-add_executable(keys-routines routines.c samples.c)
+add_executable(keys-routines vault/routines.c samples.c)
 target_link_libraries(keys-routines PRIVATE test-harness keys-client)
 
-add_executable(keys-provider provider.c lifetime.c user.c samples.c ../backends/process/helper.c
-               "${PROJECT_SOURCE_DIR}/src/keys/link.c")
+add_executable(keys-provider openssl/provider.c openssl/lifetime.c openssl/user.c samples.c
+               ../backends/process/helper.c "${PROJECT_SOURCE_DIR}/src/keys/link.c")
 target_link_libraries(keys-provider PRIVATE test-fixture privcall PkgConfig::LIBSSL)
 # One test runs it as if set-uid, where $ORIGIN is ignored.
 set_target_properties(keys-provider PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}/lib")
 add_dependencies(keys-provider privcall-provider)
 
 # A program with its own copy of libcrypto.
-add_executable(keys-static static.c)
+add_executable(keys-static openssl/static.c)
 target_link_libraries(keys-static PRIVATE -l:libcrypto.a)
 
 # The tests build these for each version of OpenSSL. Here they get the project's warnings.
-file(GLOB differential_sources CONFIGURE_DEPENDS differential/*.c)
-add_library(keys-differential OBJECT ${differential_sources} in_process.c)
+add_library(keys-differential OBJECT openssl/differential/main.c openssl/differential/operations.c
+            openssl/differential/settings.c vault/in_process.c)

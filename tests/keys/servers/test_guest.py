@@ -29,7 +29,7 @@ modprobe zram && echo 64M >/sys/block/zram0/disksize &&
 def test_nginx_passes_on_ring(build, chosen):
     guest = [cmocka.GUEST, "--timeout", "800", "--"]
     settings = {"PRIVCALL_BUILD": str(build), "PRIVCALL_TEST_BACKEND": "ring"}
-    files = [f"tests/servers/test_{name}.py" for name in ("recipes", "nginx", "proof")]
+    files = [f"tests/keys/servers/test_{name}.py" for name in ("recipes", "nginx", "proof")]
     # The emulator is slow to load plug-ins and to rewrite assertions.
     again = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", PYTHON, "-m", "pytest", "--assert=plain"]
     again += ["-q", "-k", " or ".join(chosen), *files]

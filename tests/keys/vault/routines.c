@@ -1,7 +1,7 @@
 /* The key vault's routines, called without the provider's checks, as any code in a program can. */
 #include "key_vault.h"
 #include "keys/report.h"
-#include "samples.h"
+#include "keys/samples.h"
 
 #include <fcntl.h>
 #include <openssl/core_names.h>

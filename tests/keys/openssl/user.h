@@ -2,7 +2,7 @@
 #ifndef PC_TESTS_KEYS_USER_H
 #define PC_TESTS_KEYS_USER_H
 
-#include "samples.h"
+#include "keys/samples.h"
 
 #include <openssl/provider.h>
 

@@ -1,4 +1,4 @@
-"""Drives the C tests of the link parser, the key vault and the provider."""
+"""Drives the C tests of the provider."""
 
 import shutil
 from pathlib import Path
@@ -9,8 +9,8 @@ from support import cmocka
 from support.programs import run
 
 HERE = Path(__file__).parent
-LINK, ROUTINES, PROVIDER, LIFETIME = (
-    cmocka.names_in(HERE / f"{name}.c") for name in ("link", "routines", "provider", "lifetime")
+PROVIDER, LIFETIME, ROUTINES = (
+    cmocka.names_in(HERE / name) for name in ("provider.c", "lifetime.c", "../vault/routines.c")
 )
 
 
@@ -20,16 +20,6 @@ def folder(build):
         shutil.copytree(build / "lib/ossl-modules", copy.parent / "lib/ossl-modules")
         run(["chmod", "-R", "a+rX", copy.parent])
         yield copy
-
-
-@pytest.mark.parametrize("name", LINK)
-def test_link(build, name):
-    cmocka.assert_passes([build / "tests" / "keys-link", name])
-
-
-@pytest.mark.parametrize("name", ROUTINES)
-def test_routines(folder, name):
-    cmocka.assert_passes([*cmocka.as_user(name), folder / "keys-routines", name])
 
 
 @pytest.mark.slow
@@ -51,11 +41,6 @@ def test_routines_and_provider_on_ring(folder):
     lines = run(command, env=settings, cwd=folder, timeout=850).stdout.splitlines()
     for names in (ROUTINES, PROVIDER):
         assert f"{len(names)} passed, 0 failed" in lines
-
-
-def test_a_link_of_version_1_still_parses(keys):
-    result = keys.openssl("pkey", "-in", HERE / "data/version-1.pem", check=False)
-    assert "/etc/letsencrypt/live/café.example/privkey.pem" in result.stderr
 
 
 @pytest.mark.parametrize("kind", ["RSA-2048", "P-256"])
