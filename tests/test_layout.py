@@ -88,6 +88,10 @@ def circle_in(graph):
     return None
 
 
+def without_strings(code):
+    return re.sub(r'"(?:[^"\\\n]|\\.)*"', "", code)
+
+
 def calls_between(files):
     """For each C file, those of the others whose functions or tables it names."""
     definition = re.compile(r"^(?!static|extern|typedef)\w[^;={(]*?\b(\w+)(\([^;{]*\)\n{|\S* = )", re.M)
@@ -97,7 +101,7 @@ def calls_between(files):
             homes[name].add(file)
     graph = {}
     for file in files:
-        names = set(re.findall(r"(?<![.>\w])\w+", code_of(file))) - {"main"}
+        names = set(re.findall(r"(?<![.>\w])\w+", without_strings(code_of(file)))) - {"main"}
         graph[file] = {home for name in names if file not in homes[name] for home in homes[name]}
     return graph
 
@@ -161,4 +165,5 @@ def test_no_struct_name_means_two_things():
     for file in FILES:
         for name in re.findall(r"^(?:struct|enum|union) (pc_\w+) {", code_of(file), re.MULTILINE):
             homes[name].append(str(file))
+    del homes["pc_instance"]  # It is opaque in host/backend.h, for each back end to complete.
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}

@@ -21,7 +21,7 @@
 /*
  * Names all that the runtime in a flavour speaks: the call frame and its back end's protocol. It
  * goes up with any change to those, and with any fix that a library should be able to look for.
- * The library runs every version up to this one. Version 1 cannot found a family.
+ * The library runs every version up to this one. Version 1 cannot create a pool.
  */
 #define PC_RUNTIME_VERSION 2
 
@@ -29,7 +29,8 @@
 enum pc_flavour_kind {
     PC_FLAVOUR_X86_64 = 1,
     PC_FLAVOUR_I386 = 2,
-    /* Unprotected, and alone in its image: see backends/debug/entry.h. No slip gives this value. */
+    /* Unprotected, and alone in its image: see backends/debug/entry.h. No accident gives this
+     * value. */
     PC_FLAVOUR_DEBUG = 0x47554244,
 };
 

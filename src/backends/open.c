@@ -5,7 +5,7 @@
 #include "backends/debug/host/open.h"
 #include "base/module.h"
 #include "base/settings.h"
-#include "host/vault.h"
+#include "host/lifetime.h"
 
 #include <errno.h>
 #include <string.h>

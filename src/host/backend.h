@@ -43,21 +43,21 @@ typedef int pc_call_function(struct privcall_vault *vault, int64_t *result, uint
                              const uint64_t *words, size_t word_count);
 
 /*
- * A family is the copies of one stateless vault in all of a program's processes. Any copy makes a
+ * A pool is the copies of one stateless vault in all of a program's processes. Any copy makes a
  * further one on request, so a fork copies nothing. Children share their parent's standbys.
  */
-struct pc_family;
+struct pc_pool;
 
-#define PC_FAMILY_STANDBYS 2
+#define PC_POOL_STANDBYS 2
 
 /* Those that need a living copy give -EOWNERDEAD only if none can be reached. */
-struct pc_family_backend {
-    int (*found)(struct pc_instance *locked, struct pc_family **family);
-    int (*copy)(struct pc_family *family, struct pc_instance **copy);
+struct pc_pool_backend {
+    int (*create)(struct pc_instance *locked, struct pc_pool **pool);
+    int (*copy)(struct pc_pool *pool, struct pc_instance **copy);
     /* Sees that `count` standbys live, and is cheap if they do. `active` may be NULL. */
-    int (*keep_standbys)(struct pc_family *family, struct pc_instance *active, unsigned count);
-    void (*inherit)(struct pc_family *family); /* in a child */
-    void (*leave)(struct pc_family *family);
+    int (*keep_standbys)(struct pc_pool *pool, struct pc_instance *active, unsigned count);
+    void (*inherit)(struct pc_pool *pool); /* in a child */
+    void (*leave)(struct pc_pool *pool);
 };
 
 struct pc_backend {
@@ -130,7 +130,7 @@ struct pc_backend {
     void (*close)(struct pc_instance *instance);
 
     /* Optional. Without it, a stateless vault is copied at each fork like any other. */
-    const struct pc_family_backend *family;
+    const struct pc_pool_backend *pool;
 };
 
 extern const struct pc_backend pc_process_backend;

@@ -36,14 +36,14 @@ static int run(struct privcall_vault *vault, struct pc_request *request)
             return err;
         struct pc_lane *lane = take_lane(vault);
         uint32_t restarts = vault->restarts;
-        bool has_standby = vault->instances.standby != NULL || vault->family != NULL;
+        bool has_standby = vault->instances.standby != NULL || vault->pool != NULL;
         err = pc_request_run(request, vault, lane);
         bool may_lack_standby = err == 0 && pc_standby_may_be_lost(vault);
         pc_lane_release(&vault->lanes, lane);
         if (!vault->was_called)
             vault->was_called = true;
         if (may_lack_standby)
-            pc_standby_mend(vault);
+            pc_standby_repair(vault);
         if (err != PC_DEAD_ALREADY)
             return err;
         if (is_retry || !has_standby)

@@ -15,6 +15,9 @@ pc_invoke_function pc_invoke PC_EXPORT(invoke);
 /* The general way, for a routine that exists. Results as privcall_invoke(). */
 pc_call_function pc_call PC_EXPORT(call);
 
+/* Asks the vault to refuse set-up routines. */
+int pc_call_lock(struct privcall_vault *vault);
+
 /* Takes the lane that this thread used last, or gives NULL. */
 static inline struct pc_lane *pc_call_try_last_lane(struct privcall_vault *vault)
 {

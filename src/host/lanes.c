@@ -28,18 +28,18 @@ struct pc_lane *pc_lanes_acquire(struct pc_lanes *lanes, const _Atomic uint32_t 
     if (lane != NULL)
         return lane;
     atomic_fetch_add(&lanes->waiters, 1);
-    for (struct pc_deadline patience = {.timeout_ms = SOFT_PAUSE_MS};;) {
+    for (struct pc_deadline deadline = {.timeout_ms = SOFT_PAUSE_MS};;) {
         uint32_t seen = atomic_load(&lanes->changes);
         lane = try_each(lanes, atomic_load(usable));
         if (lane != NULL)
             break;
         uint32_t pause = atomic_load(&lanes->paused);
         if (pause != PC_PAUSE_SOFT)
-            patience = (struct pc_deadline){.timeout_ms = SOFT_PAUSE_MS};
-        else if (pc_deadline_passed(&patience) &&
+            deadline = (struct pc_deadline){.timeout_ms = SOFT_PAUSE_MS};
+        else if (pc_deadline_passed(&deadline) &&
                  atomic_compare_exchange_strong(&lanes->paused, &pause, 0))
             pc_lanes_wake(lanes);
-        pc_futex_wait(&lanes->changes, seen, patience.at_ns);
+        pc_futex_wait(&lanes->changes, seen, deadline.at_ns);
     }
     atomic_fetch_sub(&lanes->waiters, 1);
     return lane;

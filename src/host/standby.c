@@ -7,8 +7,9 @@
 #include <errno.h>
 #include <sys/single_threaded.h>
 
-/* After a failure, mending rests for a second and this many times as long as the try took. */
-#define REST_FACTOR 4
+/* After a failed repair, the next waits for a second and this many times as long as that one took.
+ */
+#define BACKOFF_FACTOR 4
 
 static bool is_known_dead(const struct privcall_vault *vault, const struct pc_instance *instance)
 {
@@ -58,23 +59,23 @@ static int replace_standby(struct privcall_vault *vault)
     return err;
 }
 
-/* `count` is for a family. Any other vault has one standby. */
+/* `count` is for a pool. Any other vault has one standby. */
 static int keep_standbys(struct privcall_vault *vault, unsigned count)
 {
-    if (vault->family != NULL)
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that table founded the family */
-        return vault->backend->family->keep_standbys(vault->family, vault->instances.active, count);
+    if (vault->pool != NULL)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that table created the pool */
+        return vault->backend->pool->keep_standbys(vault->pool, vault->instances.active, count);
     return pc_standby_may_be_lost(vault) ? replace_standby(vault) : 0;
 }
 
-/* Runs `mend`, unless it has failed a short while ago. */
-static void mend_if_due(struct privcall_vault *vault, int (*mend)(struct privcall_vault *))
+/* Runs `repair`, unless it has failed a short while ago. */
+static void repair_if_due(struct privcall_vault *vault, int (*repair)(struct privcall_vault *))
 {
     uint64_t start = pc_now_ns();
 
-    if (start >= vault->renew_standby_ns && mend(vault) != 0) {
+    if (start >= vault->renew_standby_ns && repair(vault) != 0) {
         uint64_t end = pc_now_ns();
-        vault->renew_standby_ns = end + PC_NS_PER_S + REST_FACTOR * (end - start);
+        vault->renew_standby_ns = end + PC_NS_PER_S + BACKOFF_FACTOR * (end - start);
     }
 }
 
@@ -85,46 +86,46 @@ static int keep_one_standby(struct privcall_vault *vault)
 
 int pc_standby_start(struct privcall_vault *vault)
 {
-    const struct pc_family_backend *family = vault->backend->family;
+    const struct pc_pool_backend *pool = vault->backend->pool;
     uint32_t flags = vault->flags & (PRIVCALL_STATELESS | PRIVCALL_NO_FORK);
     int err = 0;
 
-    pc_registry_enter();
-    if (flags == PRIVCALL_STATELESS && family != NULL && !vault->keeps_standby) {
-        struct pc_family *founded = NULL;
-        err = family->found(vault->instances.active, &founded);
-        vault->family = founded;
+    pc_registry_lock();
+    if (flags == PRIVCALL_STATELESS && pool != NULL && !vault->keeps_standby) {
+        struct pc_pool *created = NULL;
+        err = pool->create(vault->instances.active, &created);
+        vault->pool = created;
     }
     if (err == 0) {
         vault->keeps_standby = true;
         err = keep_one_standby(vault);
     }
-    pc_registry_leave();
+    pc_registry_unlock();
     if (err != 0)
         return pc_fail(-err, "the vault is locked but has no standby: %s", privcall_error());
     return 0;
 }
 
-void pc_standby_mend(struct privcall_vault *vault)
+void pc_standby_repair(struct privcall_vault *vault)
 {
     struct pc_saved_error saved;
 
-    if (!pc_registry_try_enter())
+    if (!pc_registry_try_lock())
         return;
     pc_error_save(&saved);
-    mend_if_due(vault, keep_one_standby);
+    repair_if_due(vault, keep_one_standby);
     pc_error_restore(&saved);
-    pc_registry_leave();
+    pc_registry_unlock();
 }
 
 static int replace_active(struct privcall_vault *vault)
 {
     struct pc_instance *fresh;
 
-    if (vault->family == NULL && vault->instances.standby == NULL)
+    if (vault->pool == NULL && vault->instances.standby == NULL)
         return pc_fail(EOWNERDEAD, "there is none");
-    int err = vault->family != NULL ? vault->backend->family->copy(vault->family, &fresh)
-                                    : vault->backend->copy(vault->instances.standby, false, &fresh);
+    int err = vault->pool != NULL ? vault->backend->pool->copy(vault->pool, &fresh)
+                                  : vault->backend->copy(vault->instances.standby, false, &fresh);
     if (err != 0)
         return err;
     pc_lanes_pause(&vault->lanes);
@@ -141,7 +142,7 @@ static int replace_active(struct privcall_vault *vault)
 /* A server's master loads its keys and then only forks. It gets a copy again at its next call. */
 static void close_idle_copy(struct privcall_vault *vault)
 {
-    if (atomic_exchange(&vault->was_called, false) || vault->family == NULL ||
+    if (atomic_exchange(&vault->was_called, false) || vault->pool == NULL ||
         vault->instances.active == NULL || !__libc_single_threaded || vault->callers != 0)
         return;
     vault->routine_count = 0;
@@ -162,27 +163,27 @@ static int prepare_for_child(struct privcall_vault *vault)
     if (active == NULL ? !__libc_single_threaded
                        : vault->instances.standby != NULL && is_known_dead(vault, active))
         err = replace_active(vault);
-    /* A child of a family has no copy of its own, and should outlive the loss of one standby. */
+    /* A child of a pool has no copy of its own, and should outlive the loss of one standby. */
     if (err == 0)
-        err = keep_standbys(vault, PC_FAMILY_STANDBYS);
+        err = keep_standbys(vault, PC_POOL_STANDBYS);
     if (err == 0)
         close_idle_copy(vault);
     return err;
 }
 
-void pc_standby_mend_before_fork(struct privcall_vault *vault)
+void pc_standby_repair_before_fork(struct privcall_vault *vault)
 {
-    mend_if_due(vault, prepare_for_child);
+    repair_if_due(vault, prepare_for_child);
 }
 
 int pc_standby_restart(struct privcall_vault *vault, uint32_t restarts)
 {
-    pc_registry_enter();
+    pc_registry_lock();
     int err = vault->restarts == restarts ? replace_active(vault) : 0;
-    pc_registry_leave();
+    pc_registry_unlock();
     if (err == 0)
         return 0;
-    if (vault->family != NULL)
+    if (vault->pool != NULL)
         return pc_fail(-err, "the vault is dead, and was not replaced: %s", privcall_error());
     return pc_fail(EOWNERDEAD, "the vault is dead, and its standby could not replace it: %s",
                    privcall_error());
@@ -194,18 +195,18 @@ int pc_standby_get_first_copy(struct privcall_vault *vault)
 
     /* A child that skipped the fork handlers may find the registry held for ever. */
     if (!vault->is_ours)
-        return pc_vault_fail_absent(vault);
-    pc_registry_enter();
+        return pc_vault_fail_unavailable(vault);
+    pc_registry_lock();
     if (vault->routine_count == 0)
-        err = pc_vault_has_family(vault) ? replace_active(vault) : pc_vault_fail_absent(vault);
-    pc_registry_leave();
+        err = pc_vault_has_pool(vault) ? replace_active(vault) : pc_vault_fail_unavailable(vault);
+    pc_registry_unlock();
     return err;
 }
 
 static int checkpoint(struct privcall_vault *vault, uint32_t restarts)
 {
-    if (vault->routine_count == 0 && !pc_vault_has_family(vault))
-        return pc_vault_fail_absent(vault);
+    if (vault->routine_count == 0 && !pc_vault_has_pool(vault))
+        return pc_vault_fail_unavailable(vault);
     if (!vault->keeps_standby)
         return pc_fail(EINVAL, "there is no standby without PRIVCALL_RESTART and privcall_lock()");
     if ((vault->flags & PRIVCALL_STATELESS) != 0)
@@ -222,13 +223,13 @@ int privcall_checkpoint(struct privcall_vault *vault, uint32_t restarts)
     if (vault == NULL) {
         err = pc_fail(EINVAL, "the vault is NULL");
     } else if (!vault->is_ours) {
-        err = pc_vault_fail_absent(vault);
+        err = pc_vault_fail_unavailable(vault);
     } else if (pc_registry_is_interrupted()) {
         err = pc_fail(EDEADLK, "this thread is inside the library already");
     } else {
-        pc_registry_enter();
+        pc_registry_lock();
         err = checkpoint(vault, restarts);
-        pc_registry_leave();
+        pc_registry_unlock();
     }
     return err == 0 ? 0 : pc_fail(-err, "privcall_checkpoint: %s", privcall_error());
 }

@@ -1,24 +1,18 @@
-/* A vault's life in the program: open, lock and close. */
 #include "host/vault.h"
 
-#include "abi/image_reader.h"
-#include "base/settings.h"
-#include "host/call.h"
-#include "host/registry.h"
-#include "host/standby.h"
+#include <privcall/privcall.h>
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 
-void pc_vault_note_absence(struct privcall_vault *vault)
+void pc_vault_note_unavailable(struct privcall_vault *vault)
 {
-    (void)snprintf(vault->why_absent, sizeof vault->why_absent, "%s", privcall_error());
+    (void)snprintf(vault->why_unavailable, sizeof vault->why_unavailable, "%s", privcall_error());
 }
 
-int pc_vault_fail_absent(const struct privcall_vault *vault)
+int pc_vault_fail_unavailable(const struct privcall_vault *vault)
 {
-    const char *reason = vault->why_absent;
+    const char *reason = vault->why_unavailable;
 
     if (vault->is_closed)
         reason = "it was closed";
@@ -36,76 +30,7 @@ int pc_vault_activate(struct privcall_vault *vault)
 
     vault->routine_count = err == 0 && !vault->is_closed ? vault->image->routine_count : 0;
     if (err != 0)
-        pc_vault_note_absence(vault);
-    return err;
-}
-
-static void describe(struct privcall_vault *vault, const struct pc_opening *opening)
-{
-    const struct privcall_image *image = opening->image;
-
-    vault->is_ours = true;
-    vault->image = image;
-    vault->first_number = image->first_number;
-    vault->timeout_ms = opening->timeout_ms;
-    vault->flags = opening->flags;
-    if ((vault->flags & PRIVCALL_STATELESS) != 0)
-        vault->flags |= PRIVCALL_RESTART;
-    for (uint32_t i = 0; i < image->routine_count; i++) {
-        const struct pc_image_routine *routine = &pc_image_routines(image)[i];
-        vault->integer_counts[i] = (int8_t)routine->argument_count;
-        for (unsigned j = 0; j < routine->argument_count; j++)
-            if (routine->kinds[j] > PRIVCALL_KIND_U64)
-                vault->integer_counts[i] = PC_NOT_ONLY_INTEGERS;
-    }
-}
-
-static int start_on(struct privcall_vault *vault, const struct pc_backend *backend)
-{
-    const struct privcall_image *image = vault->image;
-    const struct pc_image_flavour *flavour;
-
-    int err = pc_image_find_flavour(image, backend->flavour, &flavour);
-    if (err != 0)
-        return pc_fail(-err, "%s: %s", backend->name, privcall_error());
-    const struct pc_launch launch = {
-        .name = image->name,
-        .program = (const char *)image + flavour->offset,
-        .program_size = flavour->size,
-        .may_swap = pc_settings_may_swap(vault->flags),
-        .accepts_code_gaps = (vault->flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0,
-        .timeout_ms = vault->timeout_ms,
-    };
-    err = backend->probe();
-    if (err == 0)
-        err = backend->open(&launch, &vault->instances.active);
-    if (err != 0)
-        return err;
-    vault->backend = backend;
-    vault->call_integers = backend->call_integers != NULL ? backend->call_integers : pc_call;
-    vault->invoke =
-        backend->find_invoke != NULL && vault->timeout_ms == 0 ? backend->find_invoke() : pc_invoke;
-    err = pc_vault_activate(vault);
-    if (err != 0)
-        backend->close(vault->instances.active);
-    return err;
-}
-
-int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend)
-{
-    int err = -ENOMEM;
-
-    pc_registry_enter();
-    struct privcall_vault *vault = pc_registry_take_record();
-    if (vault != NULL) {
-        describe(vault, opening);
-        err = start_on(vault, backend);
-        if (err == 0)
-            opening->vault = vault;
-        else
-            pc_registry_return_record(vault);
-    }
-    pc_registry_leave();
+        pc_vault_note_unavailable(vault);
     return err;
 }
 
@@ -118,59 +43,4 @@ int pc_vault_pause(struct privcall_vault *vault)
         if (vault->backend->ping(vault->instances.active) == -ETIMEDOUT)
             return -ETIMEDOUT;
     return 0;
-}
-
-int privcall_lock(struct privcall_vault *vault)
-{
-    if (vault == NULL)
-        return pc_fail(EINVAL, "privcall_lock: the vault is NULL");
-    atomic_fetch_add(&vault->callers, 1);
-    int err = pc_call_lock(vault);
-    if (err == 0 && (vault->flags & PRIVCALL_RESTART) != 0)
-        err = pc_standby_start(vault);
-    pc_lanes_count_down(&vault->lanes, &vault->callers);
-    return err;
-}
-
-static void end(const struct privcall_vault *vault, struct pc_instance *instance)
-{
-    if (instance == NULL)
-        return;
-    if (vault->is_ours)
-        vault->backend->close(instance);
-    else
-        vault->backend->disown(instance, PC_IN_CHILD);
-}
-
-void privcall_close(struct privcall_vault *vault)
-{
-    struct pc_saved_error saved;
-    int cancel_state;
-
-    if (vault == NULL)
-        return;
-    pc_error_save(&saved);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pc_registry_enter();
-    vault->is_closed = true;
-    vault->routine_count = 0;
-    pc_registry_leave();
-
-    pc_lanes_await_zero(&vault->lanes, &vault->callers);
-    pc_lanes_pause(&vault->lanes);
-    end(vault, vault->instances.standby);
-    end(vault, vault->instances.active);
-    if (vault->family != NULL)
-        vault->backend->family->leave(vault->family);
-
-    pc_registry_enter();
-    pc_registry_return_record(vault);
-    pc_registry_leave();
-    pthread_setcancelstate(cancel_state, NULL);
-    pc_error_restore(&saved);
-}
-
-const char *privcall_backend(const struct privcall_vault *vault)
-{
-    return vault != NULL ? vault->backend->name : "";
 }

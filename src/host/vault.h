@@ -33,15 +33,15 @@ struct privcall_vault {
     uint32_t flags;
     _Atomic uint32_t restarts;
     atomic_bool keeps_standby;
-    _Atomic uint64_t renew_standby_ns;  /* the earliest time for another try */
-    struct pc_instances instances;      /* changed only while the lanes are paused */
-    struct pc_instances for_child;      /* during a fork */
-    _Atomic(struct pc_family *) family; /* takes the place of instances.standby and for_child */
-    atomic_bool was_called;             /* since the last fork */
+    _Atomic uint64_t renew_standby_ns; /* the earliest time for another try */
+    struct pc_instances instances;     /* changed only while the lanes are paused */
+    struct pc_instances for_child;     /* during a fork */
+    _Atomic(struct pc_pool *) pool;    /* takes the place of instances.standby and for_child */
+    atomic_bool was_called;            /* since the last fork */
     bool child_starts_from_standby;
     bool is_forking;
     bool is_closed;
-    char why_absent[PC_ERROR_SIZE];               /* where routine_count is 0 */
+    char why_unavailable[PC_ERROR_SIZE];          /* where routine_count is 0 */
     int8_t integer_counts[PC_IMAGE_MAX_ROUTINES]; /* or PC_NOT_ONLY_INTEGERS */
 
     /* The registry's own. */
@@ -49,28 +49,16 @@ struct privcall_vault {
     struct privcall_vault *next;
 };
 
-/* A vault that is to be opened, with an image that has been checked. */
-struct pc_opening {
-    const struct privcall_image *image;
-    uint32_t flags;
-    uint32_t timeout_ms;
-    struct privcall_vault *vault; /* the result */
-};
-
-int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend);
-
 /* Sends calls to instances.active. If it cannot, every later call gives the reason. */
 int pc_vault_activate(struct privcall_vault *vault);
 
 /* Keeps the thread's last failure as the reason why this process has no use of the vault. */
-void pc_vault_note_absence(struct privcall_vault *vault);
-int pc_vault_fail_absent(const struct privcall_vault *vault);
+void pc_vault_note_unavailable(struct privcall_vault *vault);
+int pc_vault_fail_unavailable(const struct privcall_vault *vault);
 
-/* In the registry: keeps new calls out, and waits for those in flight unless the vault is stopped.
+/* With the registry locked: keeps new calls out, and waits for those in flight unless the vault is
+ * stopped.
  */
 int pc_vault_pause(struct privcall_vault *vault);
-
-/* Asks the vault to refuse set-up routines. */
-int pc_call_lock(struct privcall_vault *vault);
 
 #endif

@@ -1,6 +1,6 @@
-privcall_add_part(process host/backend.c host/family.c host/handoff.c host/helper.c host/keeper.S
-                  host/mailbox.c host/pace.c host/placement.c host/report.c host/spawn.c
-                  host/ties.c)
+privcall_add_part(process host/backend.c host/pool.c host/handoff.c host/helper.c host/keeper.S
+                  host/fd_socket.c host/call_stats.c host/placement.c host/report.c host/spawn.c
+                  host/connection.c)
 target_link_libraries(privcall-process PRIVATE privcall-base privcall-abi privcall-host)
 
 # The filter is compiled here, so that a vault needs no libseccomp and no time to build it.
@@ -13,8 +13,8 @@ add_custom_command(OUTPUT filter.c COMMAND privcall-compile-filter filter.c
 add_custom_target(privcall-filter DEPENDS filter.c)
 
 add_library(privcall-process-half INTERFACE)
-target_sources(privcall-process-half INTERFACE vault/crash.c vault/family.c vault/mailbox.c
-               vault/main.c vault/memory.c vault/sandbox.c vault/ties.c vault/workers.c
+target_sources(privcall-process-half INTERFACE vault/crash.c vault/pool.c vault/fd_socket.c
+               vault/main.c vault/memory.c vault/sandbox.c vault/connection.c vault/workers.c
                "${CMAKE_CURRENT_BINARY_DIR}/filter.c")
 target_link_libraries(privcall-process-half INTERFACE privcall-base-headers privcall-vault)
 add_dependencies(privcall-process-half privcall-filter)

@@ -79,9 +79,9 @@ static const struct rule conditional[] = {
     {"read", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
     {"write", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
     {"close", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
-    {"recvmsg", 1, {IS(0, PC_FD_MAILBOX)}},
+    {"recvmsg", 1, {IS(0, PC_FD_SOCKET)}},
     {"recvmsg", 1, {AT_LEAST(0, PC_FD_FIRST_FREE)}},
-    {"flock", 1, {IS(0, PC_FD_LIFELINE)}},
+    {"flock", 1, {IS(0, PC_FD_LIVENESS_LOCK)}},
     {"dup3", 1, {{1, SCMP_CMP_LT, PC_FD_FIRST_FREE, 0}}},
     {"fcntl", 1, {IS(1, F_GET_SEALS)}},
     {"lseek", 1, {IS(2, SEEK_END)}},
@@ -89,7 +89,9 @@ static const struct rule conditional[] = {
     {"mmap", 2, {LACKS(2, PROT_EXEC), LACKS(3, MAP_FIXED)}},
     {"mprotect", 2, {AT_LEAST(0, PC_LOWEST_CHANGEABLE), LACKS(2, PROT_EXEC)}},
     {"mremap", 2, {AT_LEAST(0, PC_LOWEST_CHANGEABLE), LACKS(3, MREMAP_FIXED)}},
-    {"munlock", 1, {IS(1, 1)}}, /* as pc_ties_map_shared() does; a library must unlock nothing */
+    {"munlock",
+     1,
+     {IS(1, 1)}}, /* as pc_connection_map_shared() does; a library must unlock nothing */
     {"munmap", 1, {AT_LEAST(0, PC_LOWEST_CHANGEABLE)}},
     {"madvise", 1, {AT_LEAST(0, PC_LOWEST_CHANGEABLE)}},
     {"clone", 1, {{0, SCMP_CMP_MASKED_EQ, ~(uint64_t)THREAD_EXTRAS, THREAD_FLAGS}}},

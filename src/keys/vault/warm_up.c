@@ -4,7 +4,8 @@
 
 #include <openssl/err.h>
 
-/* This also starts the random generator, which reseeds in each copy: see src/vault/identity.c. */
+/* This also starts the random generator, which reseeds in each copy: see
+ * src/vault/libc_overrides.c. */
 static void sign_with_known_key(void)
 {
     const struct pc_ec_key key = {PC_EC_MARK, {1}, NID_X9_62_prime256v1};

@@ -11,19 +11,19 @@
 
 #define THREADS 8
 
-__typeof__(pc_registry_enter) __real_pc_registry_enter, __wrap_pc_registry_enter;
-__typeof__(pc_registry_leave) __real_pc_registry_leave, __wrap_pc_registry_leave;
+__typeof__(pc_registry_lock) __real_pc_registry_lock, __wrap_pc_registry_lock;
+__typeof__(pc_registry_unlock) __real_pc_registry_unlock, __wrap_pc_registry_unlock;
 
-void __wrap_pc_registry_enter(void)
+void __wrap_pc_registry_lock(void)
 {
     if (!getenv("PLANT_FAULT"))
-        __real_pc_registry_enter();
+        __real_pc_registry_lock();
 }
 
-void __wrap_pc_registry_leave(void)
+void __wrap_pc_registry_unlock(void)
 {
     if (!getenv("PLANT_FAULT"))
-        __real_pc_registry_leave();
+        __real_pc_registry_unlock();
 }
 
 /* ThreadSanitizer takes every clone for a fork, and corrupts itself where memory is shared. */

@@ -11,7 +11,7 @@
 static pid_t stop_own_vault(void)
 {
     round_trip(1, 8, WHOLE);
-    pid_t pid = (pid_t)(own_channel()->slots[PC_CONTROL].bell & FUTEX_TID_MASK);
+    pid_t pid = (pid_t)(own_channel()->slots[PC_CONTROL].reply_futex & FUTEX_TID_MASK);
 
     assert_string_equal(proc_text(pid, "comm"), "privcall-vault\n");
     require(kill(pid, SIGSTOP) == 0);

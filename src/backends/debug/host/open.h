@@ -2,7 +2,7 @@
 #ifndef PC_BACKENDS_DEBUG_HOST_OPEN_H
 #define PC_BACKENDS_DEBUG_HOST_OPEN_H
 
-#include "host/vault.h"
+#include "host/lifetime.h"
 
 bool pc_is_debug_build(const struct privcall_image *image);
 

@@ -6,7 +6,7 @@
 #include "backends/debug/entry.h"
 #include "backends/debug/vault/handlers.h"
 #include "vault/dispatch.h"
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -150,7 +150,7 @@ static int copy(struct pc_instance *source, bool for_child, struct pc_instance *
 static int adopt(struct pc_instance *instance)
 {
     if (instance == &active) {
-        pc_identity_renew();
+        pc_renew_process_id();
         pc_run_handlers(PC_AFTER_FORK_IN_CHILD);
     }
     return 0;

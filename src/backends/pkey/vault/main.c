@@ -2,7 +2,7 @@
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
 #include "vault/half.h"
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 #include "vault/setup.h"
 
 #include <errno.h>
@@ -134,7 +134,7 @@ static void omit_free_memory(void)
  */
 static void begin_copy(void)
 {
-    pc_identity_renew();
+    pc_renew_process_id();
     publish_shortcuts();
 }
 

@@ -1,9 +1,8 @@
 /* The `process` back end: each copy of a vault is a helper process. */
 #include "abi/image.h"
-#include "backends/process/host/family.h"
 #include "backends/process/host/handoff.h"
-#include "backends/process/host/mailbox.h"
 #include "backends/process/host/placement.h"
+#include "backends/process/host/pool.h"
 #include "backends/process/host/report.h"
 #include "backends/process/host/spawn.h"
 
@@ -19,7 +18,7 @@ static int probe(void)
         access("/proc/self/fd", F_OK) != 0)
         return pc_fail(ENOENT, "process: /proc is missing; mount it, or open the vault before "
                                "chroot");
-    /* The go-between would be that namespace's init, and end it by exiting. */
+    /* The intermediate process would be that namespace's init, and end it by exiting. */
     if (readlink("/proc/thread-self/ns/pid_for_children", childrens, sizeof childrens - 1) < 0)
         childrens[0] = '\0';
     if (strcmp(own, childrens) != 0)
@@ -32,21 +31,21 @@ static void destroy(struct pc_instance *helper)
 {
     pid_t keeper = helper->keeper;
 
-    pc_ties_destroy(helper, true);
+    pc_connection_destroy(helper, true);
     pc_reap_keepers(keeper);
 }
 
 /* Completes a start that has gone as far as `err` says, or undoes it. */
-static int finish_start(int err, struct pc_instance *helper, struct pc_ties *ties,
+static int finish_start(int err, struct pc_instance *helper, struct pc_helper_fds *helper_fds,
                         struct pc_deadline deadline, struct pc_instance **instance)
 {
     if (err == 0)
-        err = pc_await_report(helper, ties, deadline);
+        err = pc_await_report(helper, helper_fds, deadline);
     if (err == 0) {
         *instance = helper;
         return 0;
     }
-    pc_ties_close(ties);
+    pc_helper_fds_close(helper_fds);
     destroy(helper);
     return err == PC_DEAD_ALREADY ? -EOWNERDEAD : err;
 }
@@ -54,28 +53,28 @@ static int finish_start(int err, struct pc_instance *helper, struct pc_ties *tie
 static int open_helper(const struct pc_launch *launch, struct pc_instance **instance)
 {
     struct pc_instance *helper;
-    struct pc_ties ties;
+    struct pc_helper_fds helper_fds;
 
-    int err = pc_ties_create(launch->timeout_ms, &helper, &ties);
+    int err = pc_connection_create(launch->timeout_ms, &helper, &helper_fds);
     if (err != 0)
         return err;
     helper->channel->may_swap = launch->may_swap;
-    return finish_start(pc_spawn_helper(launch, &ties, &helper->keeper), helper, &ties,
+    return finish_start(pc_spawn_helper(launch, &helper_fds, &helper->keeper), helper, &helper_fds,
                         (struct pc_deadline){.timeout_ms = launch->timeout_ms}, instance);
 }
 
 static int attach_files(struct pc_instance *helper, struct pc_lane *lane, const int *fds,
                         size_t count, struct pc_deadline *deadline)
 {
-    return pc_mailbox_send(helper, pc_lane_index(helper, lane), fds, count, deadline);
+    return pc_handoff_fds(helper, pc_lane_index(helper, lane), fds, count, deadline);
 }
 
-static int order_copy(struct pc_instance *source, const struct pc_ties *ties)
+static int command_copy(struct pc_instance *source, const struct pc_helper_fds *helper_fds)
 {
-    struct pc_control_request copy = {PC_COMMAND_COPY, .fds = ties->helpers,
-                                      .fd_count = PC_TIE_COUNT};
+    struct pc_control_request copy = {PC_COMMAND_COPY, .fds = helper_fds->theirs,
+                                      .fd_count = PC_HELPER_FD_COUNT};
 
-    int err = pc_handoff_command(source, &copy, pc_helper_patience(source));
+    int err = pc_handoff_command(source, &copy, pc_command_deadline(source));
     if (err == 0 && copy.outcome != 0)
         err = pc_fail_to_start(&(struct pc_report){.step = PC_START_FORK, .error = -copy.outcome});
     return err;
@@ -84,14 +83,14 @@ static int order_copy(struct pc_instance *source, const struct pc_ties *ties)
 static int copy_helper(struct pc_instance *source, bool for_child, struct pc_instance **copy)
 {
     struct pc_instance *helper;
-    struct pc_ties ties;
+    struct pc_helper_fds helper_fds;
 
-    int err = pc_ties_create(source->timeout_ms, &helper, &ties);
+    int err = pc_connection_create(source->timeout_ms, &helper, &helper_fds);
     if (err != 0)
         return err;
-    err = for_child ? pc_ties_set_inherited(helper, true) : 0;
-    err = finish_start(err != 0 ? err : order_copy(source, &ties), helper, &ties,
-                       pc_helper_patience(helper), copy);
+    err = for_child ? pc_connection_set_inherited(helper, true) : 0;
+    err = finish_start(err != 0 ? err : command_copy(source, &helper_fds), helper, &helper_fds,
+                       pc_command_deadline(helper), copy);
     if (err == 0 && source->pid == 0)
         helper->pid = 0;
     return err;
@@ -102,12 +101,12 @@ static int adopt(struct pc_instance *helper)
     /* A parent in another pid namespace has no number, and the helper's means something else. */
     if (getppid() == 0)
         helper->pid = 0;
-    return pc_ties_set_inherited(helper, false);
+    return pc_connection_set_inherited(helper, false);
 }
 
 static void disown(struct pc_instance *helper, enum pc_fork_side side)
 {
-    pc_ties_destroy(helper, side == PC_IN_PARENT);
+    pc_connection_destroy(helper, side == PC_IN_PARENT);
 }
 
 /* The first lane runs already, so the helper has nothing to do but answer. */
@@ -115,7 +114,7 @@ static int ping(struct pc_instance *helper)
 {
     struct pc_control_request nothing = {PC_COMMAND_START_LANE, .argument = 0};
 
-    return pc_handoff_command(helper, &nothing, pc_helper_patience(helper));
+    return pc_handoff_command(helper, &nothing, pc_command_deadline(helper));
 }
 
 static void close_helper(struct pc_instance *helper)
@@ -124,7 +123,7 @@ static void close_helper(struct pc_instance *helper)
 
     /* The answer to this command is the helper's death. */
     if (!pc_helper_is_dead(helper))
-        (void)pc_handoff_command(helper, &close, pc_helper_patience(helper));
+        (void)pc_handoff_command(helper, &close, pc_command_deadline(helper));
     if (!pc_helper_is_dead(helper))
         pc_helper_abandon(helper);
     destroy(helper);
@@ -147,5 +146,5 @@ const struct pc_backend pc_process_backend = {
     .adopt = adopt,
     .disown = disown,
     .close = close_helper,
-    .family = &pc_process_family,
+    .pool = &pc_process_pool,
 };

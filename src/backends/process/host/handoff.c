@@ -1,16 +1,18 @@
 #include "backends/process/host/handoff.h"
 
-#include "backends/process/host/mailbox.h"
-#include "backends/process/host/pace.h"
+#include "backends/process/host/call_stats.h"
+#include "backends/process/host/fd_socket.h"
 #include "host/call.h"
 #include "host/watch.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 
 #define SPINS_PER_CLOCK_READ 64
-#define MOVE_PATIENCE_NS     300000U
-#define SHORTEST_REST_NS     50000
-#define LONGEST_REST_NS      20000000
+#define MOVE_WAIT_NS         300000U
+#define SHORTEST_INTERVAL_NS 50000
+#define LONGEST_INTERVAL_NS  20000000
 
 static inline bool is_answered(struct pc_slot *slot)
 {
@@ -21,20 +23,21 @@ static int sleep_for_reply(struct pc_instance *helper, struct pc_slot *slot,
                            struct pc_deadline *deadline)
 {
     while (!is_answered(slot)) {
-        uint32_t bell = atomic_fetch_or(&slot->bell, FUTEX_WAITERS) | FUTEX_WAITERS;
+        uint32_t reply_futex = atomic_fetch_or(&slot->reply_futex, FUTEX_WAITERS) | FUTEX_WAITERS;
         if (is_answered(slot))
             break;
-        /* The kernel may ring this bell before the one that the next call looks at. */
-        if ((bell & FUTEX_OWNER_DIED) != 0)
-            atomic_fetch_or(&helper->channel->slots[PC_CONTROL].bell, FUTEX_OWNER_DIED);
+        /* The kernel marks a dead helper's futexes one by one, and may not have reached the control
+         * slot's, which is the one that the next call checks. */
+        if ((reply_futex & FUTEX_OWNER_DIED) != 0)
+            atomic_fetch_or(&helper->channel->slots[PC_CONTROL].reply_futex, FUTEX_OWNER_DIED);
         if (pc_helper_is_dead(helper))
             return pc_helper_fail_dead(helper);
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
-        if (!pc_watched_wait(&slot->bell, bell, deadline->at_ns))
+        if (!pc_watched_wait(&slot->reply_futex, reply_futex, deadline->at_ns))
             pc_helper_abandon(helper);
     }
-    atomic_fetch_and(&slot->bell, ~(uint32_t)FUTEX_WAITERS);
+    atomic_fetch_and(&slot->reply_futex, ~(uint32_t)FUTEX_WAITERS);
     return 0;
 }
 
@@ -61,7 +64,7 @@ __attribute__((noinline)) static int wait_for_slow_spinner(struct pc_instance *h
             break;
         }
     }
-    pc_pace_note_stall(start, pc_now_ns());
+    pc_call_stats_note_stall(start, pc_now_ns());
     return err;
 }
 
@@ -73,16 +76,16 @@ __attribute__((noinline)) static int wait_for_slow_spinner(struct pc_instance *h
  */
 static bool yield_for_reply(struct pc_slot *slot)
 {
-    uint64_t patience_ns = pc_pace.awaits_move ? MOVE_PATIENCE_NS : 0;
+    uint64_t wait_ns = pc_call_stats.awaits_move ? MOVE_WAIT_NS : 0;
 
-    pc_pace.awaits_move = false;
-    if (!pc_pace_may_yield())
+    pc_call_stats.awaits_move = false;
+    if (!pc_call_stats_may_yield())
         return false;
     uint64_t start = pc_now_ns();
     do
         sched_yield();
-    while (patience_ns != 0 && !is_answered(slot) && pc_now_ns() - start < patience_ns);
-    pc_pace_note_yield(start, pc_now_ns());
+    while (wait_ns != 0 && !is_answered(slot) && pc_now_ns() - start < wait_ns);
+    pc_call_stats_note_yield(start, pc_now_ns());
     return is_answered(slot);
 }
 
@@ -135,18 +138,41 @@ int pc_handoff_integers(struct privcall_vault *vault, int64_t *result, uint32_t 
         return pc_call(vault, result, index, words, word_count);
     struct pc_slot *slot = pc_lane_slot(lane);
     if (!PC_LIKELY(atomic_load(&slot->state) == PC_SLOT_SPINNING &&
-                   (atomic_load(&slot->bell) & FUTEX_OWNER_DIED) == 0 && !pc_pace.has_stalled)) {
+                   (atomic_load(&slot->reply_futex) & FUTEX_OWNER_DIED) == 0 &&
+                   !pc_call_stats.has_stalled)) {
         pc_lane_release(&vault->lanes, lane);
         return pc_call(vault, result, index, words, word_count);
     }
 
     pc_call_put_integers(&slot->frame, index, words, word_count);
     atomic_store_explicit(&slot->state, PC_SLOT_REQUEST, memory_order_release);
-    pc_pace.spun_calls++;
+    pc_call_stats.spun_calls++;
     if (!PC_LIKELY(spin_briefly(slot) && slot->frame.status == PC_DONE))
         return finish_slowly(vault, result, index, lane);
     pc_call_take_result(vault, result, lane);
     return 0;
+}
+
+int pc_handoff_fds(struct pc_instance *helper, uint32_t slot, const int *fds, size_t count,
+                   struct pc_deadline *deadline)
+{
+    const struct pc_fd_send send = {&helper->fd_socket,   helper, helper->channel->token,
+                                    {&slot, sizeof slot}, fds,    count};
+    int cancel_state;
+
+    /* Now, since the socket may take the very number of a descriptor that is closed. */
+    for (size_t i = 0; i < count; i++)
+        if (fcntl(fds[i], F_GETFD) < 0)
+            return pc_fail(EBADF, "descriptor %d is not an open file", fds[i]);
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int err = pc_fd_socket_send(&send, deadline);
+    pthread_setcancelstate(cancel_state, NULL);
+    if (err != 0 && pc_helper_is_dead(helper)) {
+        pc_helper_fail_dead(helper);
+        return PC_DEAD_ALREADY;
+    }
+    return err == -ETIMEDOUT ? pc_helper_time_out(helper, deadline->timeout_ms) : err;
 }
 
 /* The thread that has the slot may be waiting for a stopped helper, with no deadline. */
@@ -154,12 +180,12 @@ static int take_control(struct pc_instance *helper, struct pc_deadline *deadline
 {
     if (deadline->timeout_ms == 0)
         return -pthread_mutex_lock(&helper->control);
-    for (long rest_ns = SHORTEST_REST_NS; pthread_mutex_trylock(&helper->control) != 0;
-         rest_ns *= rest_ns < LONGEST_REST_NS ? 2 : 1) {
+    for (long interval_ns = SHORTEST_INTERVAL_NS; pthread_mutex_trylock(&helper->control) != 0;
+         interval_ns *= interval_ns < LONGEST_INTERVAL_NS ? 2 : 1) {
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
         /* nanosleep() would be a cancellation point. */
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = rest_ns}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = interval_ns}, NULL);
     }
     return 0;
 }
@@ -174,7 +200,7 @@ static int run_command(struct pc_instance *helper, struct pc_control_request *re
     /* An earlier command may have been given up before its answer. */
     int err = sleep_for_reply(helper, slot, deadline);
     if (err == 0 && request->fd_count != 0)
-        err = pc_mailbox_send(helper, PC_CONTROL, request->fds, request->fd_count, deadline);
+        err = pc_handoff_fds(helper, PC_CONTROL, request->fds, request->fd_count, deadline);
     if (err != 0)
         return err;
     slot->frame.request = request->command;

@@ -10,6 +10,10 @@ int pc_handoff(struct pc_instance *helper, struct pc_lane *lane, struct pc_deadl
 /* The back end's call_integers(): the short way to a thread that spins. */
 pc_call_function pc_handoff_integers;
 
+/* Sends descriptors for the next request in that slot. Results as exchange(). */
+int pc_handoff_fds(struct pc_instance *helper, uint32_t slot, const int *fds, size_t count,
+                   struct pc_deadline *deadline);
+
 struct pc_control_request {
     enum pc_command command;
     uint64_t argument;

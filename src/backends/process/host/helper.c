@@ -1,7 +1,7 @@
 /* A helper's end, as the program sees it or brings it about. */
 #include "backends/process/host/helper.h"
 
-#include "backends/process/host/ties.h"
+#include "backends/process/host/connection.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -22,7 +22,8 @@ int pc_helper_fail_dead(const struct pc_instance *helper)
     return pc_fail(EOWNERDEAD, "the vault is dead: its helper process was killed, or quit");
 }
 
-/* A stopped helper cannot see its lifeline go. This fails where it now belongs to another user. */
+/* A stopped helper cannot notice that the liveness lock is free. This fails where it now belongs to
+ * another user. */
 static void kill_if_allowed(const struct pc_instance *helper)
 {
     int pidfd = helper->pid != 0 ? (int)syscall(SYS_pidfd_open, helper->pid, 0) : -1;
@@ -39,11 +40,11 @@ void pc_helper_abandon(struct pc_instance *helper)
 {
     if (!pc_helper_is_dead(helper))
         kill_if_allowed(helper);
-    pc_ties_let_go(helper);
+    pc_connection_release_liveness_lock(helper);
     for (size_t i = 0; i <= PC_CONTROL; i++) {
-        _Atomic uint32_t *bell = &helper->channel->slots[i].bell;
-        if ((atomic_exchange(bell, FUTEX_OWNER_DIED) & FUTEX_WAITERS) != 0)
-            pc_futex_wake(bell);
+        _Atomic uint32_t *reply_futex = &helper->channel->slots[i].reply_futex;
+        if ((atomic_exchange(reply_futex, FUTEX_OWNER_DIED) & FUTEX_WAITERS) != 0)
+            pc_futex_wake(reply_futex);
     }
 }
 

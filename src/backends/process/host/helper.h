@@ -12,18 +12,18 @@
 #include <sys/un.h>
 
 /* Where no time-out is set, how long a fork or a close waits for a helper that may be stopped. */
-#define PC_PATIENCE_MS 5000
+#define PC_COMMAND_TIMEOUT_MS 5000
 
 /* Where a lane's thread runs, if it is not pinned to the CPU of that number. */
 enum pc_place {
     PC_PLACE_NO_THREAD = -1,
     PC_PLACE_UNSET = -2,
-    PC_PLACE_ANYWHERE = -3, /* wherever its caller may run */
-    PC_PLACE_AWAY = -4,     /* spinning, on any of its caller's CPUs but the current one */
+    PC_PLACE_ANYWHERE = -3,  /* wherever its caller may run */
+    PC_PLACE_OTHER_CPU = -4, /* spinning, on any of its caller's CPUs but the current one */
 };
 
 /* The name of a socket through which descriptors reach a helper. */
-struct pc_mailbox {
+struct pc_fd_socket {
     struct sockaddr_un name;
     socklen_t name_size;
     uint64_t network_namespace; /* in which it has that name */
@@ -31,10 +31,10 @@ struct pc_mailbox {
 
 struct pc_instance {
     struct pc_channel *channel;
-    _Atomic(void *) lifeline; /* the mapping that holds the flock; NULL once let go */
+    _Atomic(void *) liveness_lock; /* the mapping that holds the flock; NULL once released */
     atomic_bool has_timed_out;
     uint32_t timeout_ms;
-    bool spares_threads; /* a program with one thread moves its lane, and starts no more */
+    bool prefers_one_thread; /* a program with one thread moves its lane, and starts no more */
 
     struct pc_lanes *lanes;
     _Atomic uint32_t *usable_lanes;
@@ -43,7 +43,7 @@ struct pc_instance {
     _Atomic int16_t places[PC_MAX_LANES]; /* written only by the lane's holder */
 
     pthread_mutex_t control; /* for the control slot */
-    struct pc_mailbox mailbox;
+    struct pc_fd_socket fd_socket;
 
     pid_t pid;    /* 0 where this process is in another pid namespace */
     pid_t keeper; /* the child to reap, or 0 */
@@ -60,16 +60,16 @@ static inline struct pc_slot *pc_lane_slot(const struct pc_lane *lane)
     return (struct pc_slot *)((char *)lane->frame - offsetof(struct pc_slot, frame));
 }
 
-/* The deadline for all but a call. */
-static inline struct pc_deadline pc_helper_patience(const struct pc_instance *helper)
+/* The deadline for anything but a call. */
+static inline struct pc_deadline pc_command_deadline(const struct pc_instance *helper)
 {
-    return (struct pc_deadline){.timeout_ms =
-                                    helper->timeout_ms != 0 ? helper->timeout_ms : PC_PATIENCE_MS};
+    return (struct pc_deadline){.timeout_ms = helper->timeout_ms != 0 ? helper->timeout_ms
+                                                                      : PC_COMMAND_TIMEOUT_MS};
 }
 
 static inline bool pc_helper_is_dead(const struct pc_instance *helper)
 {
-    return (atomic_load(&helper->channel->slots[PC_CONTROL].bell) & FUTEX_OWNER_DIED) != 0;
+    return (atomic_load(&helper->channel->slots[PC_CONTROL].reply_futex) & FUTEX_OWNER_DIED) != 0;
 }
 
 /* Records how the helper ended, and gives -EOWNERDEAD. */

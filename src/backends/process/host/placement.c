@@ -5,8 +5,8 @@
  */
 #include "backends/process/host/placement.h"
 
+#include "backends/process/host/call_stats.h"
 #include "backends/process/host/handoff.h"
-#include "backends/process/host/pace.h"
 
 #include <sched.h>
 #include <sys/single_threaded.h>
@@ -16,7 +16,7 @@
 #define GROW_AGAIN_NS         PC_NS_PER_S
 
 /* A spinner that looks sooner takes the cache line from a caller that is about to write it. */
-#define REST_CYCLES 105
+#define DELAY_CYCLES 105
 
 _Static_assert(sizeof(cpu_set_t) == sizeof(((struct pc_placement *)0)->cpus), "one mask size");
 
@@ -57,8 +57,8 @@ static void place_thread(struct pc_instance *helper, struct pc_lane *lane, int p
     struct pc_placement *placement = &helper->channel->placements[pc_lane_index(helper, lane)];
 
     __builtin_memcpy(placement->cpus, cpus, sizeof placement->cpus);
-    placement->spin_ns = place == PC_PLACE_AWAY ? PC_SPIN_NS : 0;
-    placement->rest_cycles = REST_CYCLES;
+    placement->spin_ns = place == PC_PLACE_OTHER_CPU ? PC_SPIN_NS : 0;
+    placement->delay_cycles = DELAY_CYCLES;
     atomic_fetch_add(&placement->serial, 1);
     record_place(lane, place);
 }
@@ -104,35 +104,36 @@ static bool ensure_thread(struct pc_instance *helper, struct pc_lane *lane)
 }
 
 /* What a search wants: a lane in this place whose thread is in this state. */
-struct wish {
+struct lane_query {
     int place;
     uint32_t state;
     bool was_taken; /* out: there is a lane in that place, but another thread holds it */
 };
 
-static bool suits(const struct pc_lane *lane, const struct wish *wish)
+static bool matches(const struct pc_lane *lane, const struct lane_query *query)
 {
-    return place_of(lane) == wish->place &&
-           (wish->place != PC_PLACE_AWAY || state_of(lane) == wish->state);
+    return place_of(lane) == query->place &&
+           (query->place != PC_PLACE_OTHER_CPU || state_of(lane) == query->state);
 }
 
 /* Gives `held`, or another lane that is then held as well, or NULL. */
-static struct pc_lane *find(struct pc_instance *helper, struct pc_lane *held, struct wish *wish)
+static struct pc_lane *find(struct pc_instance *helper, struct pc_lane *held,
+                            struct lane_query *query)
 {
     uint32_t count = atomic_load_explicit(&helper->lanes_seen, memory_order_relaxed);
 
-    if (held != NULL && suits(held, wish))
+    if (held != NULL && matches(held, query))
         return held;
-    if (wish->place == PC_PLACE_NO_THREAD) {
+    if (query->place == PC_PLACE_NO_THREAD) {
         count = atomic_load(helper->usable_lanes);
         count = count < THREADS_WORTH_KEEPING ? count : THREADS_WORTH_KEEPING;
     }
     for (struct pc_lane *lane = helper->lanes->lane; count != 0; lane++, count--) {
-        if (!suits(lane, wish))
+        if (!matches(lane, query))
             continue;
         if (!pc_lane_try(helper->lanes, lane))
-            wish->was_taken = true;
-        else if (suits(lane, wish))
+            query->was_taken = true;
+        else if (matches(lane, query))
             return lane;
         else
             pc_lane_release(helper->lanes, lane);
@@ -143,10 +144,10 @@ static struct pc_lane *find(struct pc_instance *helper, struct pc_lane *held, st
 /* A lane with a thread that has no place yet. Results as find(). */
 static struct pc_lane *find_unplaced(struct pc_instance *helper, struct pc_lane *held)
 {
-    struct pc_lane *lane = find(helper, held, &(struct wish){.place = PC_PLACE_UNSET});
+    struct pc_lane *lane = find(helper, held, &(struct lane_query){.place = PC_PLACE_UNSET});
 
     if (lane == NULL)
-        lane = find(helper, held, &(struct wish){.place = PC_PLACE_NO_THREAD});
+        lane = find(helper, held, &(struct lane_query){.place = PC_PLACE_NO_THREAD});
     if (lane == NULL || ensure_thread(helper, lane))
         return lane;
     if (lane != held)
@@ -160,13 +161,13 @@ static int count_spinners(const struct pc_instance *helper)
 
     for (uint32_t i = 0; i < atomic_load(&helper->lanes_seen); i++) {
         const struct pc_lane *lane = &helper->lanes->lane[i];
-        count += place_of(lane) == PC_PLACE_AWAY && state_of(lane) != PC_SLOT_ASLEEP;
+        count += place_of(lane) == PC_PLACE_OTHER_CPU && state_of(lane) != PC_SLOT_ASLEEP;
     }
     return count;
 }
 
 /* Calls go on through the caller's own core until the spinner is up, so none waits for it. */
-static void summon_spinner(struct pc_instance *helper, int cpu)
+static void start_spinner(struct pc_instance *helper, int cpu)
 {
     cpu_set_t cpus;
 
@@ -174,17 +175,17 @@ static void summon_spinner(struct pc_instance *helper, int cpu)
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 ||
         count_spinners(helper) >= CPU_COUNT(&cpus) / 2)
         return;
-    struct pc_lane *lane =
-        find(helper, NULL, &(struct wish){.place = PC_PLACE_AWAY, .state = PC_SLOT_ASLEEP});
+    struct pc_lane *lane = find(
+        helper, NULL, &(struct lane_query){.place = PC_PLACE_OTHER_CPU, .state = PC_SLOT_ASLEEP});
     if (lane == NULL)
         lane = find_unplaced(helper, NULL);
     if (lane == NULL)
-        lane = find(helper, NULL, &(struct wish){.place = PC_PLACE_ANYWHERE});
+        lane = find(helper, NULL, &(struct lane_query){.place = PC_PLACE_ANYWHERE});
     if (lane == NULL)
         return;
     CPU_CLR(cpu, &cpus);
-    place_thread(helper, lane, PC_PLACE_AWAY, &cpus);
-    atomic_store(&pc_lane_slot(lane)->state, PC_SLOT_NUDGED);
+    place_thread(helper, lane, PC_PLACE_OTHER_CPU, &cpus);
+    atomic_store(&pc_lane_slot(lane)->state, PC_SLOT_NOTIFIED);
     pc_futex_wake(&pc_lane_slot(lane)->state);
     pc_lane_release(helper->lanes, lane);
 }
@@ -193,7 +194,7 @@ static void move_thread(struct pc_instance *helper, struct pc_lane *lane, int pl
 {
     cpu_set_t cpus;
 
-    pc_pace.awaits_move = place >= 0 && place_of(lane) >= 0;
+    pc_call_stats.awaits_move = place >= 0 && place_of(lane) >= 0;
     CPU_ZERO(&cpus);
     if (place >= 0)
         CPU_SET(place, &cpus);
@@ -205,23 +206,23 @@ static void move_thread(struct pc_instance *helper, struct pc_lane *lane, int pl
 /* Results as find(), but NULL only if `held` has no thread and can get none. */
 static struct pc_lane *find_sleeper(struct pc_instance *helper, struct pc_lane *held, int cpu)
 {
-    struct wish wish = {.place = cpu};
-    struct pc_lane *lane = find(helper, held, &wish);
+    struct lane_query query = {.place = cpu};
+    struct pc_lane *lane = find(helper, held, &query);
 
-    if (lane == NULL && wish.was_taken) {
-        wish.place = PC_PLACE_ANYWHERE;
-        lane = find(helper, held, &wish);
+    if (lane == NULL && query.was_taken) {
+        query.place = PC_PLACE_ANYWHERE;
+        lane = find(helper, held, &query);
     }
     if (lane != NULL)
         return lane;
-    if (helper->spares_threads && __libc_single_threaded)
-        lane = find(helper, held, &(struct wish){.place = PC_PLACE_UNSET});
+    if (helper->prefers_one_thread && __libc_single_threaded)
+        lane = find(helper, held, &(struct lane_query){.place = PC_PLACE_UNSET});
     else
         lane = find_unplaced(helper, held);
     if (lane == NULL && ensure_thread(helper, held))
         lane = held;
     if (lane != NULL && state_of(lane) == PC_SLOT_ASLEEP)
-        move_thread(helper, lane, wish.place);
+        move_thread(helper, lane, query.place);
     return lane;
 }
 
@@ -235,11 +236,11 @@ __attribute__((noinline)) static struct pc_lane *choose_anew(struct pc_instance 
     resume_growing_if_due(helper, now);
     if (cpu < 0 || cpu >= PC_MAX_CPUS)
         cpu = PC_PLACE_ANYWHERE;
-    if (pc_pace_note_call(now) && cpu >= 0)
-        summon_spinner(helper, cpu);
-    if (pc_pace.dense_calls != 0 && pc_pace_may_spin(now))
-        lane =
-            find(helper, held, &(struct wish){.place = PC_PLACE_AWAY, .state = PC_SLOT_SPINNING});
+    if (pc_call_stats_note_call(now) && cpu >= 0)
+        start_spinner(helper, cpu);
+    if (pc_call_stats.dense_calls != 0 && pc_call_stats_may_spin(now))
+        lane = find(helper, held,
+                    &(struct lane_query){.place = PC_PLACE_OTHER_CPU, .state = PC_SLOT_SPINNING});
     if (lane == NULL)
         lane = find_sleeper(helper, held, cpu);
     if (lane != held)
@@ -249,8 +250,8 @@ __attribute__((noinline)) static struct pc_lane *choose_anew(struct pc_instance 
 
 struct pc_lane *pc_placement_choose(struct pc_instance *helper, struct pc_lane *held)
 {
-    if (state_of(held) != PC_SLOT_SPINNING || pc_pace.has_stalled)
+    if (state_of(held) != PC_SLOT_SPINNING || pc_call_stats.has_stalled)
         return choose_anew(helper, held);
-    pc_pace.spun_calls++;
+    pc_call_stats.spun_calls++;
     return held;
 }

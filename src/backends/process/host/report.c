@@ -21,7 +21,7 @@ int pc_fail_to_start(const struct pc_report *report)
         return pc_fail_errno(error, "process: the helper cannot drop its privileges");
     case PC_START_FILTER:
         return pc_fail_errno(error, "process: the helper cannot install its seccomp filter");
-    case PC_START_LIFELINE:
+    case PC_START_LIVENESS_LOCK:
         return pc_fail_errno(error, "process: the helper cannot tie its life to the program's%s",
                              error == ENOENT ? "; mount /proc, or open the vault before chroot"
                                              : "");
@@ -43,7 +43,7 @@ static bool becomes_readable(int fd, struct pc_deadline *deadline)
     while (!pc_deadline_passed(deadline)) {
         uint64_t now = pc_now_ns();
         uint64_t left = deadline->at_ns > now ? deadline->at_ns - now : 0;
-        struct timespec wait = {(time_t)(left / PC_NS_PER_S), (long)(left % PC_NS_PER_S)};
+        struct timespec wait = pc_timespec(left);
         int ready = ppoll(&pipe, 1, deadline->at_ns != 0 ? &wait : NULL, NULL);
         if (ready > 0 || (ready < 0 && errno != EINTR))
             return true;
@@ -67,10 +67,11 @@ static int read_report(struct pc_instance *helper, int fd, struct pc_deadline de
     return 0;
 }
 
-int pc_await_report(struct pc_instance *helper, struct pc_ties *ties, struct pc_deadline deadline)
+int pc_await_report(struct pc_instance *helper, struct pc_helper_fds *helper_fds,
+                    struct pc_deadline deadline)
 {
-    pc_ties_close_helpers(ties);
-    int err = read_report(helper, ties->report, deadline);
-    pc_ties_close(ties);
+    pc_helper_fds_close_theirs(helper_fds);
+    int err = read_report(helper, helper_fds->report, deadline);
+    pc_helper_fds_close(helper_fds);
     return err;
 }

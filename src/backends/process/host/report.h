@@ -1,11 +1,12 @@
-/* A new helper's word on how its start went. */
+/* Reads a new helper's report of how its start went. */
 #ifndef PC_PROCESS_HOST_REPORT_H
 #define PC_PROCESS_HOST_REPORT_H
 
-#include "backends/process/host/ties.h"
+#include "backends/process/host/connection.h"
 
-/* Waits until the helper is ready, and notes its process id. Closes the ties' descriptors. */
-int pc_await_report(struct pc_instance *helper, struct pc_ties *ties, struct pc_deadline deadline);
+/* Waits until the helper is ready, and notes its process id. Closes the descriptors. */
+int pc_await_report(struct pc_instance *helper, struct pc_helper_fds *helper_fds,
+                    struct pc_deadline deadline);
 
 /* The errno and the words for a step that failed. */
 int pc_fail_to_start(const struct pc_report *report);

@@ -1,9 +1,10 @@
 /*
  * A child whose exit signal is 0 is hidden from wait() and raises no SIGCHLD, but exec undoes
- * that. So a hidden go-between starts the helper and exits, which leaves the helper to init.
+ * that. So a hidden intermediate process starts the helper and exits, which leaves the helper to
+ * init.
  *
  * Where the program is init, or a subreaper, the orphan would come back to it. There the
- * go-between makes a second hidden child, the keeper, which stays as the helper's parent.
+ * intermediate process makes a second hidden child, the keeper, which stays as the helper's parent.
  */
 #include "backends/process/host/spawn.h"
 
@@ -31,14 +32,14 @@
 #define IN_A_CLONE __attribute__((no_sanitize("address", "thread", "undefined")))
 
 struct spawn {
-    int fds[PC_TIE_COUNT + 1]; /* the ties, then the helper's program */
+    int fds[PC_HELPER_FD_COUNT + 1]; /* the last is the helper's program */
     char *arguments[3];
     bool needs_keeper;
     pid_t keeper;
     _Alignas(16) char stacks[3][STACK_SIZE];
 };
 
-#define PROGRAM PC_TIE_COUNT
+#define PROGRAM PC_HELPER_FD_COUNT
 
 _Noreturn void pc_keeper_reap(void);
 
@@ -91,16 +92,16 @@ IN_A_CLONE static int become_helper(void *argument)
     leave_terminal();
     syscall(SYS_chdir, "/");
     if (arrange_descriptors(fds) != 0)
-        return report_failure(fds[PC_TIE_REPORT], PC_START_EXEC);
+        return report_failure(fds[PC_HELPER_FD_REPORT], PC_START_EXEC);
     syscall(SYS_execveat, PROGRAM, "", spawn->arguments, no_environment, AT_EMPTY_PATH);
-    return report_failure(PC_TIE_REPORT, PC_START_EXEC);
+    return report_failure(PC_HELPER_FD_REPORT, PC_START_EXEC);
 }
 
 IN_A_CLONE static int start_helper(struct spawn *spawn)
 {
     if (clone(become_helper, spawn->stacks[2] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD,
               spawn) < 0)
-        return report_failure(spawn->fds[PC_TIE_REPORT], PC_START_FORK);
+        return report_failure(spawn->fds[PC_HELPER_FD_REPORT], PC_START_FORK);
     return 0;
 }
 
@@ -120,7 +121,7 @@ IN_A_CLONE static int become_keeper(void *argument)
     pc_keeper_reap();
 }
 
-IN_A_CLONE static int go_between(void *argument)
+IN_A_CLONE static int intermediate(void *argument)
 {
     struct spawn *spawn = argument;
 
@@ -128,7 +129,7 @@ IN_A_CLONE static int go_between(void *argument)
         return start_helper(spawn);
     /* It inherits this process's exit signal of 0, and its lack of an rseq area. */
     spawn->keeper = clone(become_keeper, spawn->stacks[1] + STACK_SIZE, CLONE_PARENT, spawn);
-    return spawn->keeper < 0 ? report_failure(spawn->fds[PC_TIE_REPORT], PC_START_FORK) : 0;
+    return spawn->keeper < 0 ? report_failure(spawn->fds[PC_HELPER_FD_REPORT], PC_START_FORK) : 0;
 }
 
 static int write_all(int fd, const char *bytes, size_t size)
@@ -164,14 +165,14 @@ static bool adopts_orphans(void)
     return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper);
 }
 
-static int run_go_between(struct spawn *spawn)
+static int run_intermediate(struct spawn *spawn)
 {
     uint64_t all = UINT64_MAX; /* with the signals that libc keeps for itself */
     uint64_t saved;
 
     /* None of the program's handlers may run in a process that shares its memory. */
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof all);
-    pid_t child = clone(go_between, spawn->stacks[0] + STACK_SIZE,
+    pid_t child = clone(intermediate, spawn->stacks[0] + STACK_SIZE,
                         CLONE_VM | CLONE_VFORK | CLONE_FILES, spawn);
     int error = errno;
     if (child > 0)
@@ -180,22 +181,23 @@ static int run_go_between(struct spawn *spawn)
     return child > 0 ? 0 : pc_fail_to_start(&(struct pc_report){PC_START_FORK, error, 0});
 }
 
-int pc_spawn_helper(const struct pc_launch *launch, const struct pc_ties *ties, pid_t *keeper)
+int pc_spawn_helper(const struct pc_launch *launch, const struct pc_helper_fds *helper_fds,
+                    pid_t *keeper)
 {
     struct spawn *spawn = mmap(NULL, sizeof *spawn, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 
     if (spawn == MAP_FAILED)
         return pc_fail_errno(errno, "process: cannot allocate a stack");
-    for (size_t tie = 0; tie < PC_TIE_COUNT; tie++)
-        spawn->fds[tie] = ties->helpers[tie];
+    for (size_t i = 0; i < PC_HELPER_FD_COUNT; i++)
+        spawn->fds[i] = helper_fds->theirs[i];
     spawn->arguments[0] = PC_HELPER_NAME;
     spawn->arguments[1] = (char *)launch->name;
     spawn->needs_keeper = adopts_orphans();
 
     int err = spawn->fds[PROGRAM] = load_program(launch);
     if (err >= 0) {
-        err = run_go_between(spawn);
+        err = run_intermediate(spawn);
         close(spawn->fds[PROGRAM]);
     }
     *keeper = spawn->keeper > 0 ? spawn->keeper : 0;

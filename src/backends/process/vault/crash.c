@@ -1,6 +1,6 @@
 #include "backends/process/vault/crash.h"
 
-#include "backends/process/vault/ties.h"
+#include "backends/process/vault/connection.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

@@ -5,14 +5,14 @@
 #include <linux/filter.h>
 
 /* These stay taken, so that a routine's printf can never reach a caller's file. */
-#define PC_FD_MAILBOX    0
-#define PC_FD_LIFELINE   1
-#define PC_FD_TO_REOPEN  2
-#define PC_FD_FIRST_FREE 3
+#define PC_FD_SOCKET        0
+#define PC_FD_LIVENESS_LOCK 1
+#define PC_FD_TO_REOPEN     2
+#define PC_FD_FIRST_FREE    3
 
 /*
- * To wait for the program's flock, the helper must open the lifeline anew. A filter cannot read a
- * path, so it allows one address, on a read-only page that no allowed call can change.
+ * To wait for the program's flock, the helper must open the liveness lock anew. A filter cannot
+ * read a path, so it allows one address, on a read-only page that no allowed call can change.
  */
 #define PC_REOPEN_PATH         "/proc/self/fd/2"
 #define PC_REOPEN_PATH_ADDRESS 0x100000UL

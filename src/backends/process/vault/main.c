@@ -1,15 +1,15 @@
-/* The helper's first thread: starts the vault, then obeys the control slot. */
+/* The helper's first thread: it sandboxes the process, and then runs the program's commands. */
+#include "backends/process/vault/connection.h"
 #include "backends/process/vault/crash.h"
-#include "backends/process/vault/family.h"
+#include "backends/process/vault/fd_socket.h"
 #include "backends/process/vault/filter.h"
-#include "backends/process/vault/mailbox.h"
 #include "backends/process/vault/memory.h"
+#include "backends/process/vault/pool.h"
 #include "backends/process/vault/sandbox.h"
-#include "backends/process/vault/ties.h"
 #include "backends/process/vault/workers.h"
 #include "base/futex.h"
 #include "vault/half.h"
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,13 +17,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Past this, an order is left for another copy, and calls that were held up go on. */
-#define ORDER_PATIENCE_MS 50
+/* If a call runs for longer than this, a request for a copy is left to another member of the pool.
+ */
+#define HOLD_TIMEOUT_MS 50
 
 pid_t __real_fork(void);
 __typeof__(pthread_atfork) __real_pthread_atfork;
 
-static int ties[PC_TIE_COUNT];
+static int helper_fds[PC_HELPER_FD_COUNT];
 static bool may_swap;
 static bool is_closing;
 static atomic_bool has_fork_handlers; /* the user's */
@@ -37,10 +38,10 @@ static void send_report(enum pc_start_step step, int error, uint64_t detail)
 {
     struct pc_report report = {.step = step, .error = error, .detail = detail};
 
-    /* A program that no longer listens has let go of the lifeline too. */
-    if (write(ties[PC_TIE_REPORT], &report, sizeof report) != sizeof report)
+    /* A program that no longer listens has released the liveness lock too. */
+    if (write(helper_fds[PC_HELPER_FD_REPORT], &report, sizeof report) != sizeof report)
         _exit(1);
-    close(ties[PC_TIE_REPORT]);
+    close(helper_fds[PC_HELPER_FD_REPORT]);
 }
 
 static void require(enum pc_start_step step, int error)
@@ -51,14 +52,16 @@ static void require(enum pc_start_step step, int error)
     _exit(1);
 }
 
-static void tie_to_program(void)
+static void connect_to_program(void)
 {
-    require(PC_START_CHANNEL, pc_ties_map_channel(ties[PC_TIE_CHANNEL]));
-    require(PC_START_CHANNEL, pc_ties_open_mailbox(ties[PC_TIE_MAILBOX]));
-    require(PC_START_LIFELINE, pc_ties_open_lifeline(ties[PC_TIE_LIFELINE]));
-    /* In a family this thread looks at the lifeline itself, unless a handler could hold it up. */
-    if (!pc_family_exists() || has_fork_handlers)
-        require(PC_START_LIFELINE, pc_ties_watch_lifeline());
+    require(PC_START_CHANNEL, pc_connection_map_channel(helper_fds[PC_HELPER_FD_CHANNEL]));
+    require(PC_START_CHANNEL, pc_connection_open_socket(helper_fds[PC_HELPER_FD_SOCKET]));
+    require(PC_START_LIVENESS_LOCK,
+            pc_connection_open_liveness_lock(helper_fds[PC_HELPER_FD_LIVENESS_LOCK]));
+    /* In a pool this thread polls the lock, which saves a thread. But a fork handler of the user's
+     * could block this one for ever. */
+    if (!pc_pool_exists() || has_fork_handlers)
+        require(PC_START_LIVENESS_LOCK, pc_connection_watch_liveness_lock());
 }
 
 static void announce_ready(void)
@@ -66,7 +69,7 @@ static void announce_ready(void)
     int err = pc_channel->is_standby != 0 ? 0 : pc_workers_start(0);
 
     require(err == ENOMEM && !may_swap ? PC_START_LOCK : PC_START_THREAD, err);
-    pc_ties_arm_bell(PC_CONTROL);
+    pc_connection_register_reply_futex(PC_CONTROL);
     send_report(PC_START_READY, 0, (uint64_t)syscall(SYS_getpid));
 }
 
@@ -75,26 +78,26 @@ static void announce_ready(void)
 static void begin_copy(void)
 {
     require(PC_START_LOCK, pc_memory_lock(may_swap));
-    pc_identity_renew();
+    pc_renew_process_id();
     pc_workers_forget();
-    pc_mailbox_forget();
-    pc_family_look_soon();
-    tie_to_program();
+    pc_fd_socket_forget();
+    pc_pool_poll_soon();
+    connect_to_program();
     require(PC_START_LOCK, pc_memory_lock_future());
 }
 
 static void start(void)
 {
     pc_crash_install_handlers();
-    ties[PC_TIE_REPORT] = PC_TIE_REPORT;
+    helper_fds[PC_HELPER_FD_REPORT] = PC_HELPER_FD_REPORT;
     require(PC_START_PRIVILEGES, pc_sandbox_drop_privileges());
-    for (int tie = 0; tie < PC_TIE_REPORT; tie++) {
-        ties[tie] = fcntl(tie, F_DUPFD, PC_FD_FIRST_FREE);
-        require(PC_START_CHANNEL, ties[tie] < 0 ? errno : 0);
+    for (int i = 0; i < PC_HELPER_FD_REPORT; i++) {
+        helper_fds[i] = fcntl(i, F_DUPFD, PC_FD_FIRST_FREE);
+        require(PC_START_CHANNEL, helper_fds[i] < 0 ? errno : 0);
     }
     require(PC_START_CHANNEL, pc_memory_prepare());
     require(PC_START_FILTER, pc_sandbox_install_filter());
-    tie_to_program();
+    connect_to_program();
     /* Copies keep this value, since by the time of a fork the program may be an intruder's. */
     may_swap = pc_channel->may_swap != 0;
     require(PC_START_LOCK, pc_memory_lock(may_swap));
@@ -110,7 +113,7 @@ static void finish(void)
 }
 
 /* While the workers are held. Gives a negative errno, 0 in the source, or 1 in the copy. */
-static int fork_with_ties(void)
+static int fork_with_fds(void)
 {
     pc_memory_count_copies(1);
     pid_t copy = __real_fork();
@@ -125,40 +128,40 @@ static int fork_with_ties(void)
     return outcome;
 }
 
-static void close_ties(void)
+static void close_helper_fds(void)
 {
-    for (int tie = 0; tie < PC_TIE_COUNT; tie++)
-        close(ties[tie]);
+    for (int i = 0; i < PC_HELPER_FD_COUNT; i++)
+        close(helper_fds[i]);
 }
 
-/* Results as fork_with_ties(). */
+/* Results as fork_with_fds(). */
 static int make_copy(void)
 {
-    if (pc_mailbox_take(PC_CONTROL, ties, PC_TIE_COUNT) != 0)
+    if (pc_fd_socket_take(PC_CONTROL, helper_fds, PC_HELPER_FD_COUNT) != 0)
         return -EPROTO;
     /* A copy of a routine in mid-step could repeat it, or skip its end. */
-    int outcome = pc_workers_hold(0) ? fork_with_ties() : -EBUSY;
+    int outcome = pc_workers_hold(0) ? fork_with_fds() : -EBUSY;
     if (outcome <= 0)
-        close_ties();
+        close_helper_fds();
     return outcome;
 }
 
-static void meet_order(void)
+static void serve_copy_request(void)
 {
-    if (!pc_workers_hold(ORDER_PATIENCE_MS)) {
-        pc_family_look_soon();
+    if (!pc_workers_hold(HOLD_TIMEOUT_MS)) {
+        pc_pool_poll_soon();
         return;
     }
-    struct pc_receipt *receipt = pc_family_take_order(ties);
-    if (receipt == NULL) {
+    struct pc_ack *ack = pc_pool_take_request(helper_fds);
+    if (ack == NULL) {
         pc_workers_release();
         return;
     }
-    int outcome = fork_with_ties();
+    int outcome = fork_with_fds();
     if (outcome < 0)
-        atomic_store(&receipt->error, -outcome);
+        atomic_store(&ack->error, -outcome);
     if (outcome <= 0)
-        close_ties();
+        close_helper_fds();
 }
 
 /* Returns only if this copy has found another process to serve. */
@@ -170,34 +173,34 @@ static void leave_program(void)
     /* No process can tell that it is the last to use a standby, so none closes it. */
     if (pc_channel->is_standby != 0)
         pc_memory_wipe_and_exit();
-    if (pc_ties_is_watching() || !pc_family_await_order(ties))
+    if (pc_connection_is_watching() || !pc_pool_await_request(helper_fds))
         _exit(0);
     munmap(pc_channel, sizeof *pc_channel);
-    pc_mailbox_forget();
-    pc_family_look_soon();
-    tie_to_program();
+    pc_fd_socket_forget();
+    pc_pool_poll_soon();
+    connect_to_program();
     announce_ready();
 }
 
-static void look_at_family(void)
+static void poll_pool(void)
 {
-    if (pc_ties_program_has_let_go())
+    if (pc_connection_program_is_gone())
         leave_program();
-    else if (pc_family_has_order())
-        meet_order();
+    else if (pc_pool_has_request())
+        serve_copy_request();
 }
 
 static int close_vault(void)
 {
     if (!pc_workers_hold(0))
         return -EBUSY;
-    (void)pc_ties_watch_lifeline(); /* an atexit handler may never return */
+    (void)pc_connection_watch_liveness_lock(); /* an atexit handler may never return */
     pc_workers_stop();
     is_closing = true;
     exit(0);
 }
 
-static int obey(const volatile struct pc_frame *frame)
+static int run_command(const volatile struct pc_frame *frame)
 {
     switch (frame->request) {
     case PC_COMMAND_START_LANE:
@@ -206,8 +209,8 @@ static int obey(const volatile struct pc_frame *frame)
         return make_copy();
     case PC_COMMAND_CLOSE:
         return close_vault();
-    case PC_COMMAND_FOUND_FAMILY:
-        return -pc_family_found();
+    case PC_COMMAND_CREATE_POOL:
+        return -pc_pool_create();
     default:
         return -EPROTO;
     }
@@ -215,7 +218,7 @@ static int obey(const volatile struct pc_frame *frame)
 
 static void answer(struct pc_slot *control)
 {
-    int outcome = obey(&control->frame);
+    int outcome = run_command(&control->frame);
 
     if (outcome > 0) /* now a copy, with a channel of its own */
         return;
@@ -233,11 +236,11 @@ static void run(void)
             answer(control);
         } else if (state != PC_SLOT_ASLEEP) {
             atomic_compare_exchange_strong(&control->state, &state, PC_SLOT_ASLEEP);
-            pc_family_look_at_once();
-        } else if (pc_family_is_time_to_look()) {
-            look_at_family();
+            pc_pool_poll_at_once();
+        } else if (pc_pool_is_time_to_poll()) {
+            poll_pool();
         } else {
-            pc_futex_wait(&control->state, PC_SLOT_ASLEEP, pc_family_next_look_ns());
+            pc_futex_wait(&control->state, PC_SLOT_ASLEEP, pc_pool_next_poll_ns());
         }
     }
 }

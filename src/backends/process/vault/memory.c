@@ -1,6 +1,6 @@
 #include "backends/process/vault/memory.h"
 
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 
 #include <privcall/vault.h>
 
@@ -23,7 +23,7 @@ extern char __data_start[], _end[];
 
 static PRIVCALL_SHARED _Atomic int64_t unclosed_copies = 1;
 
-static bool is_lenient;
+static bool swap_is_allowed;
 static char *heap_start;
 static _Atomic(char *) heap_locked_to;
 static size_t stack_count;
@@ -85,7 +85,7 @@ int pc_memory_lock(bool may_swap)
     const char *stack_top = (const char *)getauxval(AT_EXECFN);
     char *heap_end = sbrk(0);
 
-    is_lenient = may_swap;
+    swap_is_allowed = may_swap;
     atomic_store(&heap_locked_to, heap_end);
     /* A stack that is locked down to its lowest page stays locked as it grows. */
     bool is_locked = lock_range(__data_start, _end) && lock_range(heap_start, heap_end) &&
@@ -95,7 +95,7 @@ int pc_memory_lock(bool may_swap)
 
 int pc_memory_lock_future(void)
 {
-    return is_lenient || mlockall(MCL_FUTURE | MCL_ONFAULT) == 0 ? 0 : ENOMEM;
+    return swap_is_allowed || mlockall(MCL_FUTURE | MCL_ONFAULT) == 0 ? 0 : ENOMEM;
 }
 
 uint64_t pc_memory_lock_limit(void)
@@ -106,12 +106,12 @@ uint64_t pc_memory_lock_limit(void)
     return limit.rlim_cur;
 }
 
-void pc_memory_follow_heap(void)
+void pc_memory_lock_new_heap(void)
 {
     char *heap_end = sbrk(0);
     char *locked_to = atomic_load_explicit(&heap_locked_to, memory_order_relaxed);
 
-    if (is_lenient && heap_end > locked_to &&
+    if (swap_is_allowed && heap_end > locked_to &&
         atomic_compare_exchange_strong(&heap_locked_to, &locked_to, heap_end))
         (void)lock_range(locked_to, heap_end);
 }
@@ -123,7 +123,7 @@ void *pc_stack_create(void)
         stack_count == 0 ||
         (stack_count + 1) * (uint64_t)(PC_STACK_SIZE + GUARD_SIZE) <= pc_memory_lock_limit() / 2;
 
-    if (!may_lock && !is_lenient)
+    if (!may_lock && !swap_is_allowed)
         return NULL;
     char *guard = mmap(NULL, GUARD_SIZE + PC_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
@@ -134,7 +134,7 @@ void *pc_stack_create(void)
         munmap(guard, GUARD_SIZE + PC_STACK_SIZE);
         return NULL;
     }
-    if (may_lock && is_lenient)
+    if (may_lock && swap_is_allowed)
         (void)lock_range(stack, stack + PC_STACK_SIZE);
     stack_count++;
     return stack;

@@ -21,7 +21,7 @@ int pc_memory_lock_future(void); /* once the channel is mapped, which would not 
 uint64_t pc_memory_lock_limit(void);
 
 /* After a call: locks what the heap has grown by. */
-void pc_memory_follow_heap(void);
+void pc_memory_lock_new_heap(void);
 
 /* PC_STACK_SIZE bytes above a guard, or NULL. */
 void *pc_stack_create(void);

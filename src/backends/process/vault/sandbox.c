@@ -52,7 +52,7 @@ static int set_capabilities(bool keep)
     return (int)syscall(SYS_capset, &header, sets);
 }
 
-/* As against a lack of resources, which is no reason to settle for less. */
+/* A call that failed only for lack of resources is no reason to settle for a weaker sandbox. */
 static bool was_forbidden(void)
 {
     return errno != ENOMEM && errno != EAGAIN;

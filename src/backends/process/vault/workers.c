@@ -1,9 +1,9 @@
 #include "backends/process/vault/workers.h"
 
+#include "backends/process/vault/connection.h"
 #include "backends/process/vault/crash.h"
-#include "backends/process/vault/mailbox.h"
+#include "backends/process/vault/fd_socket.h"
 #include "backends/process/vault/memory.h"
-#include "backends/process/vault/ties.h"
 #include "base/deadline.h"
 #include "base/futex.h"
 #include "vault/dispatch.h"
@@ -18,7 +18,7 @@
 #define JOIN_TRIES           500
 
 enum activity {
-    RESTING,
+    IDLE,
     IN_A_CALL,
     HELD,
     STOPPED,
@@ -30,7 +30,7 @@ struct worker {
     uint32_t lane;
     uint32_t placement_serial;
     uint32_t spin_ns;
-    uint32_t rest_cycles;
+    uint32_t delay_cycles;
     pthread_t thread;
     void *stack;
 };
@@ -41,7 +41,7 @@ __typeof__(pthread_create) __real_pthread_create;
 
 int pc_workers_take_files(struct pc_call *call, int *fds, size_t count)
 {
-    return pc_mailbox_take(((struct worker *)call)->lane, fds, count);
+    return pc_fd_socket_take(((struct worker *)call)->lane, fds, count);
 }
 
 static uint32_t at_most(const volatile uint32_t *setting, uint32_t limit)
@@ -51,7 +51,7 @@ static uint32_t at_most(const volatile uint32_t *setting, uint32_t limit)
     return value < limit ? value : limit;
 }
 
-static void take_up_placement(struct worker *worker)
+static void apply_placement(struct worker *worker)
 {
     struct pc_placement *placement = &pc_channel->placements[worker->lane];
     uint32_t serial = atomic_load(&placement->serial);
@@ -60,14 +60,14 @@ static void take_up_placement(struct worker *worker)
         return;
     worker->placement_serial = serial;
     worker->spin_ns = at_most(&placement->spin_ns, PC_MAX_SPIN_NS);
-    worker->rest_cycles = at_most(&placement->rest_cycles, PC_MAX_REST_CYCLES);
+    worker->delay_cycles = at_most(&placement->delay_cycles, PC_MAX_DELAY_CYCLES);
     /* A thread that cannot move must not spin on its caller's core. */
     if (syscall(SYS_sched_setaffinity, 0L, sizeof placement->cpus, placement->cpus) != 0)
         worker->spin_ns = 0;
 }
 
 /* A multiplication takes three cycles on every x86, where `pause` takes from 10 to 160. */
-static void rest(uint32_t cycles)
+static void delay(uint32_t cycles)
 {
     uint64_t chain = 1;
 
@@ -78,7 +78,7 @@ static void rest(uint32_t cycles)
 
 static bool spin_for_request(const struct worker *worker, struct pc_slot *slot)
 {
-    rest(worker->rest_cycles);
+    delay(worker->delay_cycles);
     for (uint64_t until = 0;;) {
         for (int i = 0; i < SPINS_PER_CLOCK_READ; i++) {
             if (atomic_load_explicit(&slot->state, memory_order_acquire) == PC_SLOT_REQUEST)
@@ -98,7 +98,8 @@ static enum pc_slot_state state_between_calls(const struct worker *worker)
     return worker->spin_ns != 0 ? PC_SLOT_SPINNING : PC_SLOT_ASLEEP;
 }
 
-/* `state` is what this thread last stored. Any that the program makes up counts as a nudge. */
+/* `state` is what this thread last stored. Any that the program makes up counts as
+ * PC_SLOT_NOTIFIED. */
 static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t state)
 {
     for (;;) {
@@ -111,7 +112,7 @@ static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t 
         state = atomic_load(&slot->state);
         if (state == PC_SLOT_ASLEEP)
             continue;
-        take_up_placement(worker);
+        apply_placement(worker);
         if (state == PC_SLOT_REQUEST)
             return;
         /* If a request has come meanwhile, the next round finds it at once. */
@@ -120,11 +121,11 @@ static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t 
     }
 }
 
-/* A call can meet held workers while a copy is made for another process of the family. */
+/* A call can meet held workers while a copy is made for another process of the pool. */
 static bool enter_call(struct worker *worker)
 {
     for (;;) {
-        uint32_t activity = RESTING;
+        uint32_t activity = IDLE;
         if (atomic_compare_exchange_strong(&worker->activity, &activity, IN_A_CALL))
             return true;
         if (activity == STOPPED)
@@ -145,10 +146,10 @@ static void *serve(void *argument)
         if (!enter_call(worker))
             return NULL;
         pc_dispatch(&worker->call, &slot->frame, window);
-        atomic_store_explicit(&worker->activity, RESTING, memory_order_release);
+        atomic_store_explicit(&worker->activity, IDLE, memory_order_release);
         state = state_between_calls(worker);
         pc_slot_reply(slot, state);
-        pc_memory_follow_heap();
+        pc_memory_lock_new_heap();
     }
 }
 
@@ -190,7 +191,7 @@ int pc_workers_start(uint64_t lane)
         return err;
     }
     workers[lane] = worker;
-    pc_ties_arm_bell(worker->lane);
+    pc_connection_register_reply_futex(worker->lane);
     return 0;
 }
 
@@ -199,12 +200,12 @@ static bool change_activity(struct worker *worker, uint32_t from, uint32_t to)
     return worker == NULL || atomic_compare_exchange_strong(&worker->activity, &from, to);
 }
 
-bool pc_workers_hold(uint32_t patience_ms)
+bool pc_workers_hold(uint32_t timeout_ms)
 {
-    uint64_t until = pc_now_ns() + (uint64_t)patience_ms * PC_NS_PER_MS;
+    uint64_t until = pc_now_ns() + (uint64_t)timeout_ms * PC_NS_PER_MS;
 
     for (size_t lane = 0; lane < PC_MAX_LANES; lane++) {
-        while (!change_activity(workers[lane], RESTING, HELD)) {
+        while (!change_activity(workers[lane], IDLE, HELD)) {
             if (pc_now_ns() >= until) {
                 pc_workers_release();
                 return false;
@@ -218,7 +219,7 @@ bool pc_workers_hold(uint32_t patience_ms)
 void pc_workers_release(void)
 {
     for (size_t lane = 0; lane < PC_MAX_LANES; lane++)
-        (void)change_activity(workers[lane], HELD, RESTING);
+        (void)change_activity(workers[lane], HELD, IDLE);
 }
 
 static void tell_to_stop(struct worker *worker)
@@ -234,8 +235,7 @@ static void tell_to_stop(struct worker *worker)
 static void join(struct worker *worker)
 {
     for (int tries = 0; tries < JOIN_TRIES; tries++) {
-        uint64_t until_ns = pc_now_ns() + JOIN_TURN_NS;
-        struct timespec until = {(time_t)(until_ns / PC_NS_PER_S), (long)(until_ns % PC_NS_PER_S)};
+        struct timespec until = pc_timespec(pc_now_ns() + JOIN_TURN_NS);
         if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &until) == 0)
             return;
         tell_to_stop(worker);

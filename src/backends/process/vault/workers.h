@@ -10,7 +10,7 @@
 int pc_workers_start(uint64_t lane);
 
 /* Keeps every worker out of the vault's state, unless one stays in a call for that long. */
-bool pc_workers_hold(uint32_t patience_ms);
+bool pc_workers_hold(uint32_t timeout_ms);
 void pc_workers_release(void);
 
 /* While they are held: ends the threads, and wipes their stacks. */

@@ -2,7 +2,7 @@
 #include "backends/ring/vault/runtime.h"
 
 #include "abi/image.h"
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 #include "vault/setup.h"
 
 #include <errno.h>

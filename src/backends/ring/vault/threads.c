@@ -1,7 +1,7 @@
 /* libc's threads become lanes, and its fork a copy of the vault. */
 #include "backends/ring/vault/runtime.h"
 
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 
 #include <asm/ldt.h>
 #include <errno.h>
@@ -52,7 +52,7 @@ static int32_t clone_vault(const struct pc_registers *registers)
     int32_t id = pc_service(PC_SERVICE_COPY, 0, 0, 0, 0);
 
     if (id == 0) {
-        pc_identity_renew();
+        pc_renew_process_id();
         store_thread_id(registers->edi, 0);
     }
     return id;

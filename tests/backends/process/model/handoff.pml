@@ -1,5 +1,5 @@
 /*
- * The hand-off of the process back end: host/handoff.c against vault/workers.c and vault/ties.c.
+ * The hand-off of the process back end: host/handoff.c against vault/workers.c and vault/connection.c.
  *
  * Each statement is one atomic access or one system call. Either process can be killed before any
  * of them. Spin looks for a state in which a living caller waits for ever, and for a reply that
@@ -7,14 +7,14 @@
  * instructions make it wherever one side goes to sleep.
  *
  * -DWAKE_ONLY, -DCLEAR_THEN_WAKE and -DNO_LATE_WAKE are faulty variants, which Spin must catch. So
- * are -DNO_DEATH_WAKE and -DNO_LIFELINE, which go wrong only when the helper or the program dies.
+ * are -DNO_DEATH_WAKE and -DNO_LIVENESS_LOCK, which go wrong only when the helper or the program dies.
  */
 #define CALLS 3
 
-mtype = {ASLEEP, SPINNING, REQUEST, NUDGED};
+mtype = {ASLEEP, SPINNING, REQUEST, NOTIFIED};
 
 mtype state = ASLEEP;
-bool bell_waiters, bell_died; /* FUTEX_WAITERS and FUTEX_OWNER_DIED */
+bool reply_futex_waiters, reply_futex_died; /* FUTEX_WAITERS and FUTEX_OWNER_DIED */
 byte question, answer;
 bool placement_spins;
 
@@ -27,7 +27,7 @@ inline sleep_for_reply()
     do
     :: state != REQUEST -> break
     :: else ->
-        atomic { bell_waiters = true; saw_death = bell_died };
+        atomic { reply_futex_waiters = true; saw_death = reply_futex_died };
         if
         :: state != REQUEST -> break
         :: else
@@ -36,10 +36,10 @@ inline sleep_for_reply()
         :: saw_death -> goto finished
         :: else
         fi;
-        atomic { caller_sleeps = bell_waiters && !bell_died };
+        atomic { caller_sleeps = reply_futex_waiters && !reply_futex_died };
         !caller_sleeps
     od;
-    bell_waiters = false
+    reply_futex_waiters = false
 }
 
 inline exchange()
@@ -80,13 +80,13 @@ active proctype caller()
         :: call < CALLS ->
             call++;
             if
-            :: state == SPINNING && !bell_died -> short_way()
+            :: state == SPINNING && !reply_futex_died -> short_way()
             :: true -> exchange()
             fi;
             assert(answer == call)
         :: state == ASLEEP ->
             placement_spins = !placement_spins;
-            state = NUDGED;
+            state = NOTIFIED;
             worker_sleeps = false
         od
     } unless { program_gone };
@@ -122,11 +122,11 @@ serve:          answer = question;
                 state = between_calls;
                 if
 #if defined(WAKE_ONLY)
-                :: bell_waiters -> caller_sleeps = false
+                :: reply_futex_waiters -> caller_sleeps = false
 #elif defined(CLEAR_THEN_WAKE)
-                :: bell_waiters -> bell_waiters = false; caller_sleeps = false
+                :: reply_futex_waiters -> reply_futex_waiters = false; caller_sleeps = false
 #else
-                :: bell_waiters -> atomic { bell_waiters = false; caller_sleeps = false }
+                :: reply_futex_waiters -> atomic { reply_futex_waiters = false; caller_sleeps = false }
 #endif
                 :: else
                 fi
@@ -137,13 +137,13 @@ serve:          answer = question;
     od unless { helper_gone }
 }
 
-/* The lifeline's watcher, and the kernel's walk of the robust list. */
+/* The liveness lock's watcher, and the kernel's walk of the robust list. */
 active proctype helpers_end()
 {
     bool had_waiters;
 
     if
-#ifdef NO_LIFELINE
+#ifdef NO_LIVENESS_LOCK
     :: true -> program_closed
 #else
     :: true -> program_gone /* blocks until then, so that a caller stuck beside it shows */
@@ -151,7 +151,7 @@ active proctype helpers_end()
     :: true -> skip /* killed */
     fi;
     helper_gone = true;
-    atomic { had_waiters = bell_waiters; bell_died = true };
+    atomic { had_waiters = reply_futex_waiters; reply_futex_died = true };
     if
 #ifndef NO_DEATH_WAKE
     :: had_waiters -> caller_sleeps = false

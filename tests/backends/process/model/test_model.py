@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 MODEL = Path(__file__).with_name("handoff.pml")
-FAULTS = ["WAKE_ONLY", "CLEAR_THEN_WAKE", "NO_LATE_WAKE", "NO_DEATH_WAKE", "NO_LIFELINE"]
+FAULTS = ["WAKE_ONLY", "CLEAR_THEN_WAKE", "NO_LATE_WAKE", "NO_DEATH_WAKE", "NO_LIVENESS_LOCK"]
 
 
 def search(run, folder, *defines):

@@ -1,6 +1,6 @@
 /* What tells one copy of a vault from another. */
-#ifndef PC_VAULT_IDENTITY_H
-#define PC_VAULT_IDENTITY_H
+#ifndef PC_VAULT_LIBC_OVERRIDES_H
+#define PC_VAULT_LIBC_OVERRIDES_H
 
 #include <sys/types.h>
 
@@ -8,6 +8,6 @@
 extern char pc_shared_start[], pc_shared_end[];
 
 /* A back end calls this in each new copy, before any of the user's code runs there. */
-void pc_identity_renew(void);
+void pc_renew_process_id(void);
 
 #endif

@@ -13,22 +13,22 @@
 
 #define MAX_FDS 20
 
-static int mailbox;
+static int fd_socket;
 static struct sockaddr_un address;
 static socklen_t address_size = sizeof address;
-static struct pc_letter genuine;
+static struct pc_fd_message genuine;
 
-static void open_and_find_mailbox(void)
+static void open_and_find_fd_socket(void)
 {
     open_probe_with(OPTIONS(.timeout_ms = PATIENCE_MS));
     int helper = (int)syscall(SYS_pidfd_open, helper_pid(), 0);
 
     for (int fd = 0;; fd++) {
         require(fd < 16);
-        mailbox = (int)syscall(SYS_pidfd_getfd, helper, fd, 0);
-        if (getsockname(mailbox, (struct sockaddr *)&address, &address_size) == 0)
+        fd_socket = (int)syscall(SYS_pidfd_getfd, helper, fd, 0);
+        if (getsockname(fd_socket, (struct sockaddr *)&address, &address_size) == 0)
             break;
-        close(mailbox);
+        close(fd_socket);
     }
     memcpy(genuine.token, own_channel()->token, sizeof genuine.token);
 }
@@ -38,12 +38,12 @@ static bool is_ready(int fd)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
 }
 
-static void post(struct pc_letter letter, size_t size, int fd, size_t copies)
+static void send_fds(struct pc_fd_message body, size_t size, int fd, size_t copies)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(MAX_FDS * sizeof fd)] = {0};
     struct msghdr message = {.msg_name = &address,
                              .msg_namelen = address_size,
-                             .msg_iov = &(struct iovec){&letter, size},
+                             .msg_iov = &(struct iovec){&body, size},
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = CMSG_SPACE(copies * sizeof fd)};
@@ -60,27 +60,27 @@ TEST(a_strangers_messages_never_reach_the_helper)
 {
     int ends[2];
 
-    open_and_find_mailbox();
+    open_and_find_fd_socket();
     require(pipe(ends) == 0);
     IN_CHILD () {
         close_vault();
         become_user();
         /* More than the socket could queue, and each wrong by a single bit. */
         for (unsigned guess = 0; guess < 1024; guess++) {
-            struct pc_letter letter = genuine;
+            struct pc_fd_message message = genuine;
 
-            letter.token[guess / 32 % PC_TOKEN_WORDS] ^= 1U << guess % 32;
-            post(letter, sizeof letter, ends[1], 1);
+            message.token[guess / 32 % PC_TOKEN_WORDS] ^= 1U << guess % 32;
+            send_fds(message, sizeof message, ends[1], 1);
         }
         for (size_t size = 0; size < sizeof genuine.token; size++)
-            post(genuine, size, ends[1], 1);
+            send_fds(genuine, size, ends[1], 1);
     }
-    require(!is_ready(mailbox));
+    require(!is_ready(fd_socket));
     require(close(ends[1]) == 0 && is_ready(ends[0]));
     assert_fully_working();
 
-    post(genuine, sizeof genuine, STDERR_FILENO, 1);
-    require(is_ready(mailbox));
+    send_fds(genuine, sizeof genuine, STDERR_FILENO, 1);
+    require(is_ready(fd_socket));
 }
 
 TEST(a_forged_letter_from_the_program_is_thrown_away)
@@ -95,31 +95,31 @@ TEST(a_forged_letter_from_the_program_is_thrown_away)
         {0, sizeof genuine, MAX_FDS},
     };
 
-    open_and_find_mailbox();
+    open_and_find_fd_socket();
     for (size_t i = 0; i < COUNT(forgeries); i++) {
-        struct pc_letter letter = genuine;
+        struct pc_fd_message message = genuine;
         int ends[2];
 
-        letter.slot = forgeries[i].slot;
+        message.slot = forgeries[i].slot;
         require(pipe(ends) == 0);
-        post(letter, forgeries[i].size, ends[1], forgeries[i].copies);
+        send_fds(message, forgeries[i].size, ends[1], forgeries[i].copies);
         require(close(ends[1]) == 0 && !is_ready(ends[0]));
         assert_int_equal(ASK(file_checksum, file_holding("abc", 3)), checksum_of("abc", 3));
         assert_eventually(is_ready(ends[0]));
     }
 }
 
-TEST(a_copy_ordered_with_forged_descriptors_ends_and_spares_its_source)
+TEST(a_copy_requested_with_forged_descriptors_ends_and_spares_its_source)
 {
     mark_offspring();
-    open_and_find_mailbox();
+    open_and_find_fd_socket();
     size_t before = count_offspring();
     int forgeries[] = {open("/dev/null", O_RDWR), file_holding("", 0),
                        file_of_pattern(sizeof(struct pc_channel))};
 
     genuine.slot = PC_CONTROL;
     for (size_t i = 0; i < COUNT(forgeries); i++) {
-        post(genuine, sizeof genuine, forgeries[i], PC_TIE_COUNT);
+        send_fds(genuine, sizeof genuine, forgeries[i], PC_HELPER_FD_COUNT);
         assert_int_equal(FORGE(PC_CONTROL, PC_COMMAND_COPY, 0)->result, 0);
         assert_eventually(count_offspring() == before);
         assert_alive();

@@ -1,6 +1,6 @@
-#include "backends/process/host/ties.h"
+#include "backends/process/host/connection.h"
 
-#include "backends/process/host/mailbox.h"
+#include "backends/process/host/fd_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#define LIFELINE_SIZE 4096
+#define LIVENESS_LOCK_SIZE 4096
 
 int pc_memfd_create(const char *name, unsigned flags, size_t size)
 {
@@ -52,44 +52,45 @@ static int map_channel(struct pc_instance *helper, int fd)
     return madvise(whole, sizeof *helper->channel, MADV_DONTDUMP);
 }
 
-static int hold_lifeline(struct pc_instance *helper, int fd)
+static int hold_liveness_lock(struct pc_instance *helper, int fd)
 {
-    void *mapping = mmap(NULL, LIFELINE_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
+    void *mapping = mmap(NULL, LIVENESS_LOCK_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
 
     if (mapping == MAP_FAILED)
         return -1;
-    atomic_store(&helper->lifeline, mapping);
+    atomic_store(&helper->liveness_lock, mapping);
     return flock(fd, LOCK_EX | LOCK_NB);
 }
 
-static int make_each(struct pc_instance *helper, struct pc_ties *ties)
+static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fds)
 {
-    int *fds = ties->helpers;
+    int *fds = helper_fds->theirs;
     int report[2];
 
-    fds[PC_TIE_CHANNEL] = pc_memfd_create("privcall-channel", 0, sizeof *helper->channel);
-    if (fds[PC_TIE_CHANNEL] < 0)
-        return fds[PC_TIE_CHANNEL];
-    fds[PC_TIE_LIFELINE] = pc_memfd_create("privcall-lifeline", 0, 0);
-    if (fds[PC_TIE_LIFELINE] < 0)
-        return fds[PC_TIE_LIFELINE];
-    if (map_channel(helper, fds[PC_TIE_CHANNEL]) != 0 ||
-        hold_lifeline(helper, fds[PC_TIE_LIFELINE]) != 0)
+    fds[PC_HELPER_FD_CHANNEL] = pc_memfd_create("privcall-channel", 0, sizeof *helper->channel);
+    if (fds[PC_HELPER_FD_CHANNEL] < 0)
+        return fds[PC_HELPER_FD_CHANNEL];
+    fds[PC_HELPER_FD_LIVENESS_LOCK] = pc_memfd_create("privcall-liveness-lock", 0, 0);
+    if (fds[PC_HELPER_FD_LIVENESS_LOCK] < 0)
+        return fds[PC_HELPER_FD_LIVENESS_LOCK];
+    if (map_channel(helper, fds[PC_HELPER_FD_CHANNEL]) != 0 ||
+        hold_liveness_lock(helper, fds[PC_HELPER_FD_LIVENESS_LOCK]) != 0)
         return pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
-    int err = pc_ties_set_inherited(helper, false);
+    int err = pc_connection_set_inherited(helper, false);
     if (err != 0)
         return err;
 
     if (pipe2(report, O_CLOEXEC) != 0)
         return pc_fail_errno(errno, "process: cannot create a pipe");
-    ties->report = report[0];
-    fds[PC_TIE_REPORT] = report[1];
-    fds[PC_TIE_MAILBOX] =
-        pc_mailbox_create(&helper->mailbox, helper->channel->token, sizeof(struct pc_letter));
-    return fds[PC_TIE_MAILBOX] < 0 ? fds[PC_TIE_MAILBOX] : 0;
+    helper_fds->report = report[0];
+    fds[PC_HELPER_FD_REPORT] = report[1];
+    fds[PC_HELPER_FD_SOCKET] = pc_fd_socket_create(&helper->fd_socket, helper->channel->token,
+                                                   sizeof(struct pc_fd_message));
+    return fds[PC_HELPER_FD_SOCKET] < 0 ? fds[PC_HELPER_FD_SOCKET] : 0;
 }
 
-int pc_ties_create(uint32_t timeout_ms, struct pc_instance **helper, struct pc_ties *ties)
+int pc_connection_create(uint32_t timeout_ms, struct pc_instance **helper,
+                         struct pc_helper_fds *helper_fds)
 {
     struct pc_instance *made =
         mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -98,57 +99,57 @@ int pc_ties_create(uint32_t timeout_ms, struct pc_instance **helper, struct pc_t
         return pc_fail_errno(errno, "process: cannot allocate a helper's record");
     made->timeout_ms = timeout_ms;
     pthread_mutex_init(&made->control, NULL);
-    *ties = (struct pc_ties){.helpers = {-1, -1, -1, -1}, .report = -1};
+    *helper_fds = (struct pc_helper_fds){.theirs = {-1, -1, -1, -1}, .report = -1};
 
-    int err = make_each(made, ties);
+    int err = make_each(made, helper_fds);
     if (err != 0) {
-        pc_ties_close(ties);
-        pc_ties_destroy(made, true);
+        pc_helper_fds_close(helper_fds);
+        pc_connection_destroy(made, true);
         return err;
     }
     *helper = made;
     return 0;
 }
 
-void pc_ties_close_helpers(struct pc_ties *ties)
+void pc_helper_fds_close_theirs(struct pc_helper_fds *helper_fds)
 {
-    for (size_t tie = 0; tie < PC_TIE_COUNT; tie++) {
-        if (ties->helpers[tie] >= 0)
-            close(ties->helpers[tie]);
-        ties->helpers[tie] = -1;
+    for (size_t i = 0; i < PC_HELPER_FD_COUNT; i++) {
+        if (helper_fds->theirs[i] >= 0)
+            close(helper_fds->theirs[i]);
+        helper_fds->theirs[i] = -1;
     }
 }
 
-void pc_ties_close(struct pc_ties *ties)
+void pc_helper_fds_close(struct pc_helper_fds *helper_fds)
 {
-    pc_ties_close_helpers(ties);
-    if (ties->report >= 0)
-        close(ties->report);
-    ties->report = -1;
+    pc_helper_fds_close_theirs(helper_fds);
+    if (helper_fds->report >= 0)
+        close(helper_fds->report);
+    helper_fds->report = -1;
 }
 
-int pc_ties_set_inherited(struct pc_instance *helper, bool is_inherited)
+int pc_connection_set_inherited(struct pc_instance *helper, bool is_inherited)
 {
     int advice = is_inherited ? MADV_DOFORK : MADV_DONTFORK;
 
     if (madvise(helper->channel, sizeof *helper->channel, advice) != 0 ||
-        madvise(atomic_load(&helper->lifeline), LIFELINE_SIZE, advice) != 0)
+        madvise(atomic_load(&helper->liveness_lock), LIVENESS_LOCK_SIZE, advice) != 0)
         return pc_fail_errno(errno, "process: cannot choose which process gets the shared pages");
     return 0;
 }
 
-void pc_ties_let_go(struct pc_instance *helper)
+void pc_connection_release_liveness_lock(struct pc_instance *helper)
 {
-    void *mapping = atomic_exchange(&helper->lifeline, NULL);
+    void *mapping = atomic_exchange(&helper->liveness_lock, NULL);
 
     if (mapping != NULL)
-        munmap(mapping, LIFELINE_SIZE);
+        munmap(mapping, LIVENESS_LOCK_SIZE);
 }
 
-void pc_ties_destroy(struct pc_instance *helper, bool is_mapped)
+void pc_connection_destroy(struct pc_instance *helper, bool is_mapped)
 {
     if (is_mapped) {
-        pc_ties_let_go(helper);
+        pc_connection_release_liveness_lock(helper);
         if (helper->channel != NULL)
             munmap(helper->channel, sizeof *helper->channel);
     }

@@ -1,6 +1,6 @@
 /* What each thread learns about its own calls: whether spinning and yielding pay just now. */
-#ifndef PC_PROCESS_HOST_PACE_H
-#define PC_PROCESS_HOST_PACE_H
+#ifndef PC_PROCESS_HOST_CALL_STATS_H
+#define PC_PROCESS_HOST_CALL_STATS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 /* The longest that either side spins for the other. */
 #define PC_SPIN_NS 50000U
 
-struct pc_pace {
+struct pc_call_stats {
     uint64_t spun_calls; /* since the last stall */
     uint64_t saved_ns;   /* by spinning until then, less its stalls */
     uint64_t last_call_ns;
@@ -19,15 +19,15 @@ struct pc_pace {
     bool has_stalled;     /* and must leave its spinner */
 };
 
-extern _Thread_local struct pc_pace pc_pace;
+extern _Thread_local struct pc_call_stats pc_call_stats;
 
 /* Counts a call that wakes a thread. True when it is time to ask for a spinner. */
-bool pc_pace_note_call(uint64_t now);
+bool pc_call_stats_note_call(uint64_t now);
 
-bool pc_pace_may_spin(uint64_t now);
-void pc_pace_note_stall(uint64_t start, uint64_t end);
+bool pc_call_stats_may_spin(uint64_t now);
+void pc_call_stats_note_stall(uint64_t start, uint64_t end);
 
-bool pc_pace_may_yield(void);
-void pc_pace_note_yield(uint64_t start, uint64_t end);
+bool pc_call_stats_may_yield(void);
+void pc_call_stats_note_yield(uint64_t start, uint64_t end);
 
 #endif

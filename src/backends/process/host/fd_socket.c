@@ -1,8 +1,7 @@
-#include "backends/process/host/mailbox.h"
+#include "backends/process/host/fd_socket.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/filter.h>
 #include <poll.h>
@@ -52,22 +51,22 @@ static int demand_token(int fd, const uint32_t token[PC_TOKEN_WORDS], uint32_t s
     return err;
 }
 
-int pc_mailbox_create(struct pc_mailbox *mailbox, uint32_t token[PC_TOKEN_WORDS],
-                      uint32_t message_size)
+int pc_fd_socket_create(struct pc_fd_socket *fd_socket, uint32_t token[PC_TOKEN_WORDS],
+                        uint32_t message_size)
 {
     uint64_t name;
 
     if (getentropy(token, PC_TOKEN_WORDS * sizeof *token) != 0 ||
         getentropy(&name, sizeof name) != 0)
         return pc_fail_errno(errno, "process: cannot get random bytes");
-    mailbox->name.sun_family = AF_UNIX;
-    int length = snprintf(mailbox->name.sun_path + 1, sizeof mailbox->name.sun_path - 1,
+    fd_socket->name.sun_family = AF_UNIX;
+    int length = snprintf(fd_socket->name.sun_path + 1, sizeof fd_socket->name.sun_path - 1,
                           "privcall-%016" PRIx64, name);
-    mailbox->name_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    fd_socket->name_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
-    int fd = open_socket(&mailbox->network_namespace);
+    int fd = open_socket(&fd_socket->network_namespace);
     if (fd < 0 || (demand_token(fd, token, message_size) == 0 &&
-                   bind(fd, (struct sockaddr *)&mailbox->name, mailbox->name_size) == 0))
+                   bind(fd, (struct sockaddr *)&fd_socket->name, fd_socket->name_size) == 0))
         return fd;
     int err = pc_fail_errno(errno, "process: cannot set up the helper's socket");
     close(fd);
@@ -78,25 +77,25 @@ int pc_mailbox_create(struct pc_mailbox *mailbox, uint32_t token[PC_TOKEN_WORDS]
  * Another process could take the name in another network namespace, or once the helper is dead.
  * Neither holds if the helper is still alive after the socket is connected.
  */
-static int connect_to(const struct pc_post *post, int fd, uint64_t network_namespace)
+static int connect_to(const struct pc_fd_send *send, int fd, uint64_t network_namespace)
 {
-    const struct pc_mailbox *mailbox = post->mailbox;
+    const struct pc_fd_socket *fd_socket = send->fd_socket;
 
-    if (network_namespace != mailbox->network_namespace)
+    if (network_namespace != fd_socket->network_namespace)
         return pc_fail(ENETUNREACH, "process: files and fork cannot reach the vault from another "
                                     "network namespace; open it after the change");
-    if (connect(fd, (const struct sockaddr *)&mailbox->name, mailbox->name_size) != 0)
+    if (connect(fd, (const struct sockaddr *)&fd_socket->name, fd_socket->name_size) != 0)
         return pc_fail_errno(errno, "process: cannot reach the helper's socket");
     return 0;
 }
 
-static int deliver(const struct pc_post *post, int fd, struct pc_deadline *deadline)
+static int deliver(const struct pc_fd_send *send, int fd, struct pc_deadline *deadline)
 {
-    size_t fds_size = post->fd_count * sizeof *post->fds;
+    size_t fds_size = send->fd_count * sizeof *send->fds;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int) * PRIVCALL_MAX_ARGUMENTS)] = {0};
     /* The token is never copied, since a child would inherit this stack. */
-    struct iovec parts[] = {{(void *)post->token, PC_TOKEN_WORDS * sizeof *post->token},
-                            post->body};
+    struct iovec parts[] = {{(void *)send->token, PC_TOKEN_WORDS * sizeof *send->token},
+                            send->body};
     struct msghdr message = {.msg_iov = parts,
                              .msg_iovlen = 2,
                              .msg_control = control,
@@ -104,8 +103,8 @@ static int deliver(const struct pc_post *post, int fd, struct pc_deadline *deadl
 
     *CMSG_FIRSTHDR(&message) = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(fds_size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), post->fds, fds_size);
-    while (post->helper == NULL || !pc_helper_is_dead(post->helper)) {
+    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), send->fds, fds_size);
+    while (send->helper == NULL || !pc_helper_is_dead(send->helper)) {
         if (sendmsg(fd, &message, MSG_NOSIGNAL) >= 0)
             return 0;
         if (errno != EAGAIN && errno != EINTR)
@@ -117,38 +116,16 @@ static int deliver(const struct pc_post *post, int fd, struct pc_deadline *deadl
     return -EOWNERDEAD;
 }
 
-int pc_mailbox_post(const struct pc_post *post, struct pc_deadline *deadline)
+int pc_fd_socket_send(const struct pc_fd_send *send, struct pc_deadline *deadline)
 {
     uint64_t network_namespace = 0;
     int fd = open_socket(&network_namespace);
 
     if (fd < 0)
         return fd;
-    int err = connect_to(post, fd, network_namespace);
+    int err = connect_to(send, fd, network_namespace);
     if (err == 0)
-        err = deliver(post, fd, deadline);
+        err = deliver(send, fd, deadline);
     close(fd);
     return err;
-}
-
-int pc_mailbox_send(struct pc_instance *helper, uint32_t slot, const int *fds, size_t count,
-                    struct pc_deadline *deadline)
-{
-    const struct pc_post letter = {&helper->mailbox,     helper, helper->channel->token,
-                                   {&slot, sizeof slot}, fds,    count};
-    int cancel_state;
-
-    /* Now, since the socket may take the very number of a descriptor that is closed. */
-    for (size_t i = 0; i < count; i++)
-        if (fcntl(fds[i], F_GETFD) < 0)
-            return pc_fail(EBADF, "descriptor %d is not an open file", fds[i]);
-
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int err = pc_mailbox_post(&letter, deadline);
-    pthread_setcancelstate(cancel_state, NULL);
-    if (err != 0 && pc_helper_is_dead(helper)) {
-        pc_helper_fail_dead(helper);
-        return PC_DEAD_ALREADY;
-    }
-    return err == -ETIMEDOUT ? pc_helper_time_out(helper, deadline->timeout_ms) : err;
 }

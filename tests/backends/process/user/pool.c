@@ -229,7 +229,7 @@ TEST(a_process_that_only_forks_restarts_its_vault)
     assert_outlives_each_helper_by_forking_alone(2);
 }
 
-TEST(a_family_with_no_copy_left_says_so_at_once)
+TEST(a_pool_with_no_copy_left_says_so_at_once)
 {
     open_with(PRIVCALL_STATELESS, 600000);
     IN_CHILD () {
@@ -275,7 +275,7 @@ TEST(a_short_time_out_does_not_take_an_idle_copy_for_dead)
     open_with(PRIVCALL_STATELESS, 300);
     pid_t parents = helper_pid();
 
-    sleep_ms(PC_FAMILY_LOOK_MS * 3 / 2); /* until it looks no more often than it must */
+    sleep_ms(PC_POOL_POLL_MS * 3 / 2); /* until it looks no more often than it must */
     IN_CHILD () {
         for_helpers_but(parents, end);
         assert_int_equal(ASK(get), 5);

@@ -1,5 +1,5 @@
 /* The calls that link.rsp redirects here: they act the same on every back end. */
-#include "vault/identity.h"
+#include "vault/libc_overrides.h"
 
 #include <privcall/vault.h>
 
@@ -14,7 +14,7 @@
 static PRIVCALL_SHARED _Atomic uint64_t copies_made;
 static pid_t own_id = FIRST_ID;
 
-void pc_identity_renew(void)
+void pc_renew_process_id(void)
 {
     uint64_t id = FIRST_ID + 1 + atomic_fetch_add(&copies_made, 1);
 
