@@ -33,9 +33,10 @@ add_tools() {
 
 # An emulated compiler takes half a minute over the kernel's headers, so it gets them just once.
 join_sources() {
-    (cd kernel && printf '#include "%s"\n' ./*.c) >/run/joined.c
-    mv /run/joined.c kernel
-    echo 'privcall-y := joined.o gates.o' >>src/backends/ring/kernel/Kbuild
+    local module=src/backends/ring/kernel
+    (cd "$module" && printf '#include "%s"\n' ./*.c) >/run/joined.c
+    mv /run/joined.c "$module"
+    echo 'privcall-y := joined.o gates.o' >>"$module/Kbuild"
     export KCFLAGS=-g0
 }
 
@@ -46,7 +47,8 @@ reuse_compiled() {
     ln -s "$kernel"/headers/{.config,include,scripts} "$headers"
     cat >"$headers/Makefile" <<END
 modules:
-	diff -r -x '.*' -x '*.*o' -x '*.mod*' -x '[Mm]odule*.*' -x make.log '$compiled/..' '\$(M)/..'
+	diff -r -x '.*' -x '*.*o' -x '*.mod*' -x '[Mm]odule*.*' -x make.log \\
+	    '$compiled/../../../..' '\$(M)/../../../..'
 	cp '$compiled/privcall.ko' '\$(M)'
 END
 }

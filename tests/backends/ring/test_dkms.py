@@ -21,7 +21,7 @@ def cached(command, series="6.1"):
 def build_installed_sources(stage, series):
     """Gives the folder that DKMS would have Kbuild work in."""
     run(["make", "-C", SOURCE, "install-module", f"DESTDIR={stage}"])
-    (folder,) = stage.glob("usr/src/privcall-*/kernel")
+    (folder,) = stage.glob("usr/src/privcall-*/src/backends/ring/kernel")
     kbuild = ["make", "-j2", "-C", f"{cached('fetch', series)}/headers", f"M={folder}"]
     run([*kbuild, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"], timeout=400)  # BTF needs pahole
     return folder
