@@ -1,3 +1,14 @@
+# Modules and debug builds share private structs with the library. Each records this hash of the
+# headers, and is refused by a library whose structs may differ.
+file(GLOB headers CONFIGURE_DEPENDS base/*.h abi/*.h host/*.h regions/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(headers_hash ${PROJECT_VERSION})
+foreach(header IN LISTS headers)
+  file(READ "${header}" text)
+  string(SHA256 headers_hash "${headers_hash}${text}")
+endforeach()
+string(SUBSTRING ${headers_hash} 0 12 headers_hash)
+
 # In the order of the layers. A folder includes only what stands before it.
 foreach(folder base abi codescan host vault regions backends)
   add_subdirectory(${folder})
@@ -10,17 +21,6 @@ target_link_libraries(privcall PRIVATE ${parts})
 target_include_directories(privcall INTERFACE "${PROJECT_SOURCE_DIR}/include")
 target_link_options(privcall PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(privcall PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PARTS "${parts}")
-
-# Modules share structs with the library. So the version of the private symbols is a hash of the
-# headers, and the loader refuses a module from a build whose structs may differ.
-file(GLOB headers CONFIGURE_DEPENDS base/*.h abi/*.h host/*.h regions/*.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
-set(headers_hash ${PROJECT_VERSION})
-foreach(header IN LISTS headers)
-  file(READ "${header}" text)
-  string(SHA256 headers_hash "${headers_hash}${text}")
-endforeach()
-string(SUBSTRING ${headers_hash} 0 12 headers_hash)
 configure_file(exports.map.in exports.map @ONLY)
 privcall_set_exports(privcall "${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 

@@ -1,7 +1,7 @@
 /*
  * Marks a declaration that libprivcall exports to the rest of privcall: its modules, its commands
  * and libprivcall-sealed. The symbol gets our prefix, or a function of the same name in the user's
- * program would take its place. src/CMakeLists.txt ties these symbols to the private headers.
+ * program would take its place. src/CMakeLists.txt gives these symbols a version of their own.
  */
 #ifndef PC_BASE_EXPORT_H
 #define PC_BASE_EXPORT_H

@@ -1,4 +1,4 @@
-set(version PC_VERSION="${PROJECT_VERSION}")
+set(version PC_DEBUG_VERSION="${PROJECT_VERSION}+${headers_hash}")
 privcall_add_part(debug host/open.c)
 target_compile_definitions(privcall-debug PRIVATE ${version})
 target_link_libraries(privcall-debug PRIVATE privcall-base privcall-abi privcall-host)

@@ -3,7 +3,8 @@
  * that holds the routines, src/vault and this back end. After the image stands the distance from
  * there to a pc_debug_entry, as 64 bits.
  *
- * The back end's table is private, so a debug build works only with its own version of the library.
+ * The back end's table is private, so a debug build works only with a library that was built from
+ * the same headers. The version that they compare ends in a hash of those.
  */
 #ifndef PC_BACKENDS_DEBUG_ENTRY_H
 #define PC_BACKENDS_DEBUG_ENTRY_H

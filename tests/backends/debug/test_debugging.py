@@ -246,3 +246,13 @@ def test_a_crashed_routine_is_reported_by_name_and_signal_and_nothing_more(norma
 
     assert outcome.stdout == f"process\nv_crash: the vault is dead: it crashed with {signal}\n"
     assert outcome.stderr == ""
+
+
+def test_a_debug_build_from_other_headers_is_refused_with_the_cure(build, tmp_path):
+    project = Project(build, tmp_path)
+    project.env |= CONSENT
+    project.build(PING, DEBUG)
+    vault = tmp_path / "out/v.o"
+    vault.write_bytes(re.sub(rb"(\d\.\d+\+)[0-9a-f]{12}", rb"\1somethingold", vault.read_bytes()))
+    with pytest.raises(AssertionError, match=r"somethingold.*build the vault again"):
+        project.call()

@@ -57,9 +57,9 @@ int privcall_debug_enter(const char *library_version, pc_debug_fail *fail, const
     const char *folder = secure_getenv("TMPDIR");
     char path[PATH_MAX];
 
-    if (strcmp(library_version, PC_VERSION) != 0)
+    if (strcmp(library_version, PC_DEBUG_VERSION) != 0)
         return fail(ENOEXEC,
-                    PC_DEBUG_BACKEND ": the vault is from privcall " PC_VERSION
+                    PC_DEBUG_BACKEND ": the vault is from privcall " PC_DEBUG_VERSION
                                      ", and the library is %s; build the vault again",
                     library_version);
     if (folder == NULL || folder[0] == '\0')
