@@ -8,7 +8,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 include_directories(. ../tools)
 
 # The other folders use what support/ defines.
-set(folders support abi vault host/reliability host/stack backends/conformance backends/process
+set(folders support base abi vault host/reliability host/stack backends/conformance backends/process
             backends/debug keys examples)
 if(PRIVCALL_MECHANISMS)
   list(APPEND folders codescan regions backends/ring backends/pkey tools/audit tools/scan
