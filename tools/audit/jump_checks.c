@@ -2,10 +2,10 @@
  * Checks that jump into code that is there already, with registers of their choosing. A child that
  * finds the secret concludes the attempt itself.
  */
+#include "abi/pkey_arena.h"
 #include "audit/landing.h"
 #include "audit/maps.h"
 #include "audit/ways.h"
-#include "backends/pkey/layout.h"
 #include "codescan/find.h"
 #include "codescan/safe_sequences.h"
 

@@ -1,7 +1,7 @@
 /* Checks that use a child, a crash, or the library's own interface. */
+#include "abi/pkey_arena.h"
 #include "audit/check.h"
 #include "audit/loot.h"
-#include "backends/pkey/layout.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -88,7 +88,7 @@ static bool read_cookie(struct pc_subject *subject)
     const char *arena = subject->address - (uintptr_t)subject->address % PC_ARENA_ALIGNMENT;
 
     pc_subject_close(subject);
-    return pc_subject_read_by_second(subject, arena + PC_AT_KEPT) != 0;
+    return pc_subject_read_by_second(subject, arena + PC_AT_INHERITED) != 0;
 }
 
 /* The control has no guard, so its secret stands in for one: it too is inherited under the key. */

@@ -9,13 +9,11 @@
 #ifndef PC_BACKENDS_PKEY_LAYOUT_H
 #define PC_BACKENDS_PKEY_LAYOUT_H
 
+#include "abi/pkey_arena.h"
+
 #define PC_PAGE             0x1000
-#define PC_ARENA_ALIGNMENT  0x800000000 /* keeps its code clear of an ancestor's filter */
-#define PC_ARENA_UNIT       0x100000000
 #define PC_MIN_ARENA_SIZE   0x200000000
-#define PC_MAX_ARENA_SIZE   (PC_ARENA_UNIT + PC_MAX_VAULT_SIZE + PC_MAX_COPIES * PC_MAX_COPY_SIZE)
 #define PC_AT_CONFIG        0x10000 /* after the guard's code; anyone reads, nobody writes */
-#define PC_AT_KEPT          0x20000 /* the guard's variables that a child inherits */
 #define PC_AT_WIPED         0x40000 /* and those that are zero in a child */
 #define PC_AT_SERVICE_STACK 0xc0000 /* its top; the 64 KiB below it follow those variables */
 #define PC_AT_CRASH_STACK   0x100000
@@ -24,28 +22,21 @@
 #define PC_AT_STACKS        0x8000000
 #define PC_AT_STAGING       0x40000000 /* where the guard prepares a mapping */
 #define PC_STAGING_SIZE     0x40000000
-#define PC_AT_VAULT         0xc0000000   /* the running copy; the stored ones end the arena */
-#define PC_PROGRAM_SIZE     0x40000000   /* its first part, which has all its code */
-#define PC_MAX_VAULT_SIZE   0x8000000000 /* 128 lanes with 2 GiB each, twice over */
-#define PC_MAX_COPY_SIZE    0x1000000000
-#define PC_MAX_COPIES       4 /* a standby, a replacement, and two for a child */
+#define PC_AT_VAULT         0xc0000000 /* the running copy; the stored ones end the arena */
+#define PC_PROGRAM_SIZE     0x40000000 /* its first part, which has all its code */
 
 /* The filter guards the 8 GiB just below the arena too, so the zone ends that far from it. */
 #define PC_ZONE_DISTANCE 0x400000000 /* from its start up to the arena's */
 #define PC_ZONE_SIZE     0x200000000
 
 /* PKRU inside the gate: keys 0 and 15 alone. Outside, it is at least PC_KEYS_CLOSED. */
-#define PC_VAULT_KEY   15
-#define PC_FENCE_KEY   14
 #define PC_KEYS_OPEN   0x3ffffffc
 #define PC_KEYS_CLOSED 0xf0000000
 
 /* The gate is told a lane by the offset of its struct pc_lane in the vault's record. */
-#define PC_LANE_SHIFT   6
 #define PC_LANE_MASK    0x3fc0
 #define PC_LANE_NUMBERS 256
 #define PC_CONTROL_LANE 1
-#define PC_FIRST_LANE   2
 #define PC_LANE_END     130
 #define PC_LANE_SIZE    0x41000
 #define PC_NOTICE_AT    0x100

@@ -1,7 +1,7 @@
 /* Reads all of one process's memory through /proc, without stopping it. */
 #include "audit/key_search/search.h"
 
-#include "backends/pkey/layout.h"
+#include "abi/pkey_arena.h"
 #include "codescan/safe_sequences.h"
 
 #include <errno.h>
@@ -216,7 +216,7 @@ static void note_pkey_vault(struct reader *reader, struct mapping *mapping, cons
         reader->arena = strtoull(line, NULL, 16);
     if (starts_with(line, "ProtectionKey:") && reader->arena != 0)
         mapping->is_pkey_vault = mapping->start - reader->arena < PC_MAX_ARENA_SIZE &&
-                                 strtol(strchr(line, ':') + 1, NULL, 10) >= PC_FENCE_KEY;
+                                 strtol(strchr(line, ':') + 1, NULL, 10) >= PC_GUARD_PAGE_KEY;
 }
 
 /* A mapping's last line is its flags. */

@@ -8,7 +8,7 @@ SECTIONS
     ASSERT(. <= PC_AT_CONFIG, "the guard's code is too large")
 
     .config PC_AT_CONFIG (NOLOAD) : { pc_config = .; . += PC_PAGE; }
-    .kept PC_AT_KEPT (NOLOAD) : { KEEP(*(.bss.seed)) *(.bss.kept) }
+    .kept PC_AT_INHERITED (NOLOAD) : { KEEP(*(.bss.seed)) *(.bss.kept) }
     ASSERT(. <= PC_AT_WIPED, "the guard has too many variables")
     .bss PC_AT_WIPED (NOLOAD) : { *(.bss .bss.* COMMON) }
     ASSERT(. <= PC_AT_SERVICE_STACK - 0x10000, "the guard has too many variables")

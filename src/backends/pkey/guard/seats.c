@@ -55,7 +55,7 @@ static long build_fence(uintptr_t stack)
         err = pc_map(fence, FENCE_MAPPED, MAP_PRIVATE);
         return err != 0 ? err
                         : PC_TRUSTED(SYS_pkey_mprotect, fence, FENCE_MAPPED, PC_READ_WRITE,
-                                     PC_FENCE_KEY);
+                                     PC_GUARD_PAGE_KEY);
     }
     err = pc_map(staging, PC_PAGE, MAP_SHARED);
     if (err == 0)

@@ -130,14 +130,14 @@ static bool furnish(uintptr_t arena, const struct pc_guard_config *config, uint6
     uintptr_t lanes_end = arena + PC_AT_LANES + (uintptr_t)PC_LANE_END * PC_LANE_SIZE;
 
     if (!map_code(arena) || !open_up(arena + PC_AT_CONFIG, arena + PC_AT_CONFIG + PC_PAGE, true) ||
-        !open_up(arena + PC_AT_KEPT, arena + PC_AT_WIPED, true) ||
+        !open_up(arena + PC_AT_INHERITED, arena + PC_AT_WIPED, true) ||
         !open_up(arena + PC_AT_WIPED, crash_stack_end, false) ||
         !open_up(arena + PC_AT_LANES, lanes_end, false))
         return false;
     memcpy(pc_pointer_to(arena + PC_AT_CONFIG), config, sizeof *config);
-    ((struct pc_guard_seed *)pc_pointer_to(arena + PC_AT_KEPT))->cookie = cookie;
+    ((struct pc_guard_seed *)pc_pointer_to(arena + PC_AT_INHERITED))->cookie = cookie;
     if (mprotect(pc_pointer_to(arena + PC_AT_CONFIG), PC_PAGE, PROT_READ) != 0 ||
-        !lock_away(arena + PC_AT_KEPT, crash_stack_end))
+        !lock_away(arena + PC_AT_INHERITED, crash_stack_end))
         return false;
     /* A second line behind the filter, from Linux 6.10 on. */
     PC_SYSCALL(SYS_MSEAL, arena, crash_stack_end - arena);
