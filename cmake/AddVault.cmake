@@ -2,7 +2,7 @@
 #                    [DEBUG_UNPROTECTED])
 #
 # Runs `privcall build`. A program that links TARGET gets the vault and libprivcall, and can include
-# "name.h". The files are in CMAKE_CURRENT_BINARY_DIR/TARGET.vault. See docs/build-systems.md.
+# "name.h". The files are in CMAKE_CURRENT_BINARY_DIR/TARGET.vault. See docs/building.md.
 cmake_policy(VERSION 3.21)
 
 # Appends to `archives` what the linker needs for ITEM, and to `prerequisites` what must exist first.

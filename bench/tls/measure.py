@@ -1,4 +1,4 @@
-"""Measures keys in a vault against plain ones, and prints the tables of docs/tls-figures.md."""
+"""Measures keys in a vault against plain ones, and prints the tables of docs/figures.md."""
 
 import argparse
 import json

@@ -1,5 +1,5 @@
 /*
- * Removes unsafe WRPKRU and XRSTOR byte sequences from machine code; see docs/rewrite.md. It may
+ * Removes unsafe WRPKRU and XRSTOR byte sequences from machine code; see docs/pkey.md. It may
  * allocate, and loads Zydis only if there is something to rewrite. It never prints or aborts.
  */
 #ifndef PC_CODESCAN_REWRITE_H

@@ -1,4 +1,4 @@
-"""The commands of docs/languages.md work, and so do the examples that they build."""
+"""The commands for Python and Rust in docs/building.md work, and so do their examples."""
 
 import os
 import re
@@ -12,7 +12,8 @@ from support.toolchain import Project
 
 pytestmark = pytest.mark.slow
 
-BLOCKS = re.findall(r"```sh\n(.*?)```", (SOURCE / "docs/languages.md").read_text(), re.DOTALL)
+SECTION = (SOURCE / "docs/building.md").read_text().split("\n## Python and Rust")[1]
+BLOCKS = re.findall(r"```sh\n(.*?)```", SECTION.split("\n## ")[0], re.DOTALL)
 FROM_PYTHON, FROM_RUST, IN_RUST = BLOCKS
 # Debian's is the oldest that the page promises. A developer may have a newer one as well.
 RUST_FOLDERS = sorted({"/usr/bin", str(Path(shutil.which("rustc") or "/usr/bin/rustc").parent)})

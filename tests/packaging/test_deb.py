@@ -56,7 +56,7 @@ def work(packages, tmp_path_factory):
     if missing := [name for name in ("dkms", "lsb-release") if not is_installed(name)]:
         run(["apt-get", "download", *missing], cwd=folder)
     tutorial = installation.write_tutorial(folder / "tutorial")
-    (tutorial / "CMakeLists.txt").write_text(installation.blocks("build-systems.md", "cmake")[0])
+    (tutorial / "CMakeLists.txt").write_text(installation.blocks("building.md", "cmake")[0])
 
     private = ["unshare", "--user", "--map-root-user", "--mount"]
     run([*private, HERE / "new_root.sh", folder, "./deb_session.sh"], timeout=600)

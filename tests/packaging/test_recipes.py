@@ -1,4 +1,4 @@
-"""The recipes of docs/build-systems.md work as they are written."""
+"""The recipes of docs/building.md work as they are written."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def test_a_recipe_builds_the_tutorial_and_follows_a_header(prefix, tmp_path, lan
     file, set_up, build, program = RECIPES[language]
     folder = installation.write_tutorial(tmp_path / "a project")
     env = {**installation.environment(prefix), "CC": "clang"}
-    (folder / file).write_text(installation.blocks("build-systems.md", language)[0])
+    (folder / file).write_text(installation.blocks("building.md", language)[0])
     with (folder / "signer.c").open("a") as source:
         source.write(PROBE)
     run(set_up, cwd=folder, env=env)
@@ -51,6 +51,6 @@ def test_the_two_commands_build_the_tutorial(build, tmp_path):
     folder = installation.write_tutorial(tmp_path / "project")
     env = {**installation.environment(tmp_path / "prefix"), "CC": "gcc"}
 
-    run(["sh", "-ec", installation.blocks("build-systems.md", "sh")[0]], cwd=folder, env=env)
+    run(["sh", "-ec", installation.blocks("building.md", "sh")[0]], cwd=folder, env=env)
 
     assert run(["./app", "key", "hello"], cwd=folder).stdout == installation.SIGNATURE

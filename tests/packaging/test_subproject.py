@@ -1,4 +1,4 @@
-"""A CMake project that fetches privcall by a git URL, as docs/build-systems.md says."""
+"""A CMake project that fetches privcall by a git URL, as docs/building.md says."""
 
 import json
 import re
@@ -45,7 +45,7 @@ class Parent:
         self.sources.mkdir()
         origin = installation.clone(self.sources / "origin")
         folder = installation.write_tutorial(self.sources / "a parent")
-        whole, fetch = installation.blocks("build-systems.md", "cmake")
+        whole, fetch = installation.blocks("building.md", "cmake")
         fetch = fetch.replace("COMMIT", commit_all(origin)).replace("URL", origin.as_uri())
         lists = re.sub(r"find_package.*", lambda _: SETTINGS + fetch, whole) + AFTERWARDS
         (folder / "CMakeLists.txt").write_text(lists)

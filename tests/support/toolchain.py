@@ -42,7 +42,7 @@ int main(void)
 
 @dataclass
 class Image:
-    """An independent reading of the format in docs/toolchain.md."""
+    """An independent reading of the format in docs/building.md."""
 
     version: int
     name: str

@@ -1,4 +1,4 @@
-/* What the firmware and a supervisor agree on. For C and assembly; see docs/sealed-riscv.md. */
+/* What the firmware and a supervisor agree on. For C and assembly; see docs/sealed.md. */
 #ifndef SEALED_RISCV_ISA_H
 #define SEALED_RISCV_ISA_H
 

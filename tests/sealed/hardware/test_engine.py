@@ -27,8 +27,8 @@ def measure(hardware, run, tmp_path_factory):
 
 def documented(source, heading):
     """The rows of the table in that section of the manual, by their first cell."""
-    text = (source / "docs" / "sealed-hardware.md").read_text()
-    section = text.split(f"## {heading}\n")[1].split("\n## ")[0]
+    text = (source / "docs" / "sealed.md").read_text()
+    section = text.split(f"## {heading}\n")[1].split("\n##")[0]
     rows = [line.strip("| ").split(" | ") for line in re.findall(r"^\| \d.*", section, re.M)]
     return {int(row[0]): row[1:] for row in rows}
 

@@ -2,7 +2,7 @@
 """usage: survey.py PRIVCALL FOLDER...
 
 Rewrites a copy of every program and library in the folders that needs it, scans each copy, and
-prints the counts of docs/rewrite.md. It changes nothing in the folders.
+prints the counts of docs/pkey.md. It changes nothing in the folders.
 """
 
 import collections

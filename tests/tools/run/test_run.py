@@ -124,7 +124,7 @@ def test_any_prefix_works_even_after_a_move(build, keys):
 
 
 def test_the_lines_in_the_manual_work(build, keys):
-    manual = (SOURCE / "docs/tls-keys.md").read_text()
+    manual = (SOURCE / "docs/servers.md").read_text()
     lines = re.search(r"```ini\n(openssl_conf.*?)```", manual, re.DOTALL)[1]
     (keys.folder / "conf").write_text(lines.replace("/usr/local", str(build)))
     me = keys.identity("P-256")
