@@ -1,5 +1,5 @@
 # An archive, so that the library, each module and each command get only what they use.
-add_library(privcall-base STATIC maps.c module.c settings.c write_signals.c)
+add_library(privcall-base STATIC elf.c maps.c module.c settings.c write_signals.c)
 target_compile_options(privcall-base PRIVATE ${_privcall_library_options})
 
 # A process has one record of the last error. Link this only where libprivcall is not linked.

@@ -1,5 +1,6 @@
 #include "codescan/eh_frame.h"
 
+#include "base/elf.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -150,7 +151,7 @@ static bool read_function(const struct pc_module *module, uint64_t address,
     uint64_t size = read_pointer(&reader, common.pointer_encoding & 0x0f);
     if (common.has_augmentation_data)
         skip(&reader, read_leb128(&reader));
-    if (reader.failed || start >= PC_MODULE_MAX_ADDRESS || size >= PC_MODULE_MAX_ADDRESS)
+    if (reader.failed || start >= PC_ELF_MAX_ADDRESS || size >= PC_ELF_MAX_ADDRESS)
         return false;
 
     /* At a true entry the CIE's rules hold, so the first operation is a no-op or an advance. */

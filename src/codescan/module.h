@@ -12,8 +12,6 @@
 #include <stdint.h>
 
 #define PC_MODULE_PAGE_SIZE ((uint64_t)4096)
-/* No segment of an open file ends above this, so sums of its addresses cannot wrap. */
-#define PC_MODULE_MAX_ADDRESS ((uint64_t)1 << 47)
 
 /* The search table of .eh_frame_hdr: pairs of 32-bit offsets from `base`, sorted by the first. */
 struct pc_function_table {

@@ -3,10 +3,9 @@
 #include "build/depfile.h"
 #include "build/scratch.h"
 #include "build/stubs.h"
+#include "common/replace.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,25 +60,19 @@ static void make_folders_for(const char *path)
     }
 }
 
-/* Beside `path`, since a rename cannot cross file systems. */
+/* Writes a temporary file beside `path`, which is removed at exit unless it was renamed. */
 static const char *stage(const char *path, struct pc_bytes content)
 {
-    char *staged = pc_format("%s.privcall-XXXXXX", pc_folder_of(path));
-    int fd = mkostemp(staged, O_CLOEXEC);
     mode_t mask = umask(0);
 
     umask(mask);
-    if (fd < 0)
+
+    struct pc_new_file file = {content.data, content.size, DEFFILEMODE & ~mask,
+                               .is_build_output = true};
+    const char *staged = pc_write_beside(path, &file);
+    if (!staged)
         pc_stop("cannot write %s: %s", path, strerror(errno));
     pc_remove_at_exit(staged);
-    /* Some file systems have no modes, and the file is as good without. */
-    fchmod(fd, 0666 & ~mask);
-
-    FILE *stream = fdopen(fd, "wb");
-    if (!stream)
-        pc_stop("cannot write %s: %s", path, strerror(errno));
-    fwrite(content.data, 1, content.size, stream);
-    pc_finish_file(stream, path);
     return staged;
 }
 

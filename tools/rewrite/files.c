@@ -6,13 +6,9 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BLOCK_SIZE ((size_t)64 << 10)
 
 struct pc_input pc_read_input(const char *path)
 {
@@ -55,45 +51,4 @@ char *pc_resolve_output(const char *path, const struct pc_input *input)
     if (resolved == NULL)
         err(PC_EXIT_FAILED, "cannot write %s", path);
     return resolved;
-}
-
-/* Zeros are left as holes, since the new tables lie beyond the whole of .bss. */
-static bool write_sparsely(int fd, const unsigned char *bytes, size_t size)
-{
-    for (size_t at = 0; at < size;) {
-        size_t block = size - at < BLOCK_SIZE ? size - at : BLOCK_SIZE;
-        bool is_hole = bytes[at] == 0 && memcmp(bytes + at, bytes + at + 1, block - 1) == 0;
-        ssize_t done = is_hole ? (ssize_t)block : pwrite(fd, bytes + at, block, (off_t)at);
-
-        if (done <= 0)
-            return false;
-        at += (size_t)done;
-    }
-    return ftruncate(fd, (off_t)size) == 0;
-}
-
-void pc_write_output(const char *path, const unsigned char *bytes, size_t size, mode_t mode)
-{
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash != NULL ? (int)(slash + 1 - path) : 0;
-    sigset_t all, previous;
-    char *temporary;
-
-    if (asprintf(&temporary, "%.*s.privcall-XXXXXX", folder_length, path) < 0)
-        errx(PC_EXIT_FAILED, "out of memory");
-    signal(SIGXFSZ, SIG_IGN);
-    /* A signal has to wait, or it would leave the temporary file behind. */
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &previous);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        err(PC_EXIT_FAILED, "cannot write %s", path);
-    if (!write_sparsely(fd, bytes, size) || fchmod(fd, mode) != 0 || fsync(fd) != 0 ||
-        close(fd) != 0 || rename(temporary, path) != 0) {
-        int cause = errno;
-        unlink(temporary);
-        errx(PC_EXIT_FAILED, "cannot write %s: %s", path, strerror(cause));
-    }
-    sigprocmask(SIG_SETMASK, &previous, NULL);
-    free(temporary);
 }

@@ -14,6 +14,5 @@ struct pc_input {
 struct pc_input pc_read_input(const char *path);
 /* The path to replace, which the caller frees. It is not the input, under any name. */
 char *pc_resolve_output(const char *path, const struct pc_input *input);
-void pc_write_output(const char *path, const unsigned char *bytes, size_t size, mode_t mode);
 
 #endif

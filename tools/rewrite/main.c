@@ -1,6 +1,7 @@
 /* What `privcall rewrite` runs. */
 #include "common/commands.h"
 #include "common/json.h"
+#include "common/replace.h"
 #include "rewrite/files.h"
 #include "rewrite/segments.h"
 
@@ -137,8 +138,9 @@ int main(int argc, char **argv)
     pc_rewrite_segments(&module, &image, &report);
 
     /* The copy belongs to whoever made it, and must not run with that user's rights. */
-    if (report.left == 0)
-        pc_write_output(output, image.bytes, image.size, input.status.st_mode & ACCESSPERMS);
+    struct pc_new_file copy = {image.bytes, image.size, .mode = input.status.st_mode & ACCESSPERMS};
+    if (report.left == 0 && !pc_replace_file(output, &copy))
+        err(PC_EXIT_FAILED, "cannot write %s", output);
     (options.json ? print_json : print_text)(&report);
     finish_report();
     if (report.left > 0)
