@@ -9,7 +9,7 @@ from support.programs import SOURCE, run
 
 # Where each command parses its options.
 PARSERS = {
-    "build": ["src/cli/build/options.c"],
+    "build": ["tools/build/options.c"],
     "inspect": ["tools/inspect/command.c"],
     "key": ["tools/key/main.c"],
     "run": ["tools/run/main.c"],
@@ -44,6 +44,8 @@ def parsed_options(command):
     code = "".join((SOURCE / path).read_text() for path in PARSERS[command])
     letters = "".join(re.findall(r'getopt_long\(argc, argv, "(.*?)"', code))
     return {
+        *(["-h", "--help"] if "pc_read_command_line(" in code else []),
+        *re.findall(r'\{"(--?\w[\w-]*)",\s+\.(?:flag|values?) =', code),
         *(f"--{name}" for name in re.findall(r'\{"([\w-]+)", \w+_argument', code)),
         *(f"-{letter}" for letter in letters if letter.isalpha()),
         *re.findall(r'strcmp\([^,]+, "(--?\w[\w-]*)"\)', code),

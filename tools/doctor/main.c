@@ -1,5 +1,6 @@
 /* What `privcall doctor` runs. It is apart from the CLI because the CLI builds its vault. */
 #include "common/commands.h"
+#include "common/options.h"
 #include "doctor/findings.h"
 
 #include <err.h>
@@ -43,17 +44,13 @@ int main(int argc, char **argv)
 {
     static struct pc_findings findings;
     bool json = false;
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"--json", .flag = &json, .only_in_full = true}},
+    };
 
     program_invocation_short_name = "privcall doctor";
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
-            fputs(usage, stdout);
-            return PC_EXIT_OK;
-        }
-        if (strcmp(argv[i], "--json") != 0)
-            errx(PC_EXIT_USAGE, "unexpected argument '%s'; the one option is --json", argv[i]);
-        json = true;
-    }
+    pc_read_command_line(&line, argc, argv);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
     pc_try_backends(&findings);
@@ -61,7 +58,6 @@ int main(int argc, char **argv)
     read_memory_settings(&findings);
 
     (json ? pc_print_findings_json : pc_print_findings)(&findings);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        err(PC_EXIT_FAILED, "cannot write the report");
+    pc_flush_output("report", PC_EXIT_FAILED);
     return findings.backends[0].works ? PC_EXIT_OK : PC_EXIT_FAILED;
 }
