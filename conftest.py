@@ -10,9 +10,10 @@ from support import openssl as openssl_versions
 from support import programs
 from support.keys import Keys
 
+pytest_plugins = ["support.commands"]
+
 TEST_SECONDS = 180
 SLOW_TEST_SECONDS = 900
-LEFT_OUT = pytest.StashKey[int]()
 
 
 @pytest.fixture(scope="session")
@@ -46,24 +47,6 @@ def keys(build, tmp_path):
 def openssl(request, build):
     """Runs a test once for each version. See support.openssl.OpenSSL."""
     return openssl_versions.find(request.param, build)
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config, items):
-    if openssl_versions.leaves_out_conda():
-        left_out = [item for item in items if item.get_closest_marker("conda")]
-        items[:] = [item for item in items if not item.get_closest_marker("conda")]
-        config.hook.pytest_deselected(items=left_out)
-        config.stash[LEFT_OUT] = len(left_out)
-
-
-def pytest_terminal_summary(config, terminalreporter):
-    if count := config.stash.get(LEFT_OUT, 0):
-        versions = " and ".join(openssl_versions.CONDA_VERSIONS)
-        terminalreporter.write_line(
-            f"Left out {count} tests marked `conda`: OpenSSL {versions} need micromamba.",
-            yellow=True,
-        )
 
 
 def pytest_configure():

@@ -120,7 +120,7 @@ TEST(an_image_cut_short_gives_enoexec)
     }
 }
 
-TEST(random_damage_to_the_tables_is_refused_or_harmless)
+TEST(random_damage_to_the_tables_is_refused_or_harmless, SLOW)
 {
     size_t lists[] = {probe_image.routines_offset + 2 * sizeof *routines,
                       probe_image.flavours_offset + sizeof *flavour};

@@ -12,6 +12,8 @@ from support import cmocka
 from support.programs import run
 from support.toolchain import PING, Project
 
+pytestmark = pytest.mark.mechanisms
+
 MODULES = ["ring", "pkey", "smap"]
 
 # usage: app BACKENDS [FOLDER]. It changes to the folder, and tries a vault or for smap a region.
@@ -145,6 +147,7 @@ def test_a_decoy_in_the_modules_own_place_does_run(top):
     assert run([top / "app", "ring"]).stdout.startswith("decoy\n")
 
 
+@pytest.mark.root
 def test_a_set_uid_program_loads_the_installed_module_whatever_its_caller_arranges(top):
     decoys = top / "decoys"
     os.link(top / "app", decoys / "app")

@@ -8,7 +8,7 @@ from support import cmocka
 
 
 @pytest.mark.parametrize("program", ["scan-find", "scan-find-sse2"])
-@pytest.mark.parametrize("name", cmocka.names_in(Path(__file__).parent / "find.c"))
+@pytest.mark.parametrize("name", cmocka.cases(cmocka.names_in(Path(__file__).parent / "find.c")))
 def test_find(build, program, name):
     cmocka.assert_passes([build / "tests" / program, name])
 

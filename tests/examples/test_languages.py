@@ -16,8 +16,10 @@ SECTION = (SOURCE / "docs/building.md").read_text().split("\n## Python and Rust"
 BLOCKS = re.findall(r"```sh\n(.*?)```", SECTION.split("\n## ")[0], re.DOTALL)
 FROM_PYTHON, FROM_RUST, IN_RUST = BLOCKS
 # Debian's is the oldest that the page promises. A developer may have a newer one as well.
-RUST_FOLDERS = sorted({"/usr/bin", str(Path(shutil.which("rustc") or "/usr/bin/rustc").parent)})
-each_rust = pytest.mark.parametrize("rust_folder", RUST_FOLDERS)
+OWN_RUST = str(Path(shutil.which("rustc") or "/usr/bin/rustc").parent)
+each_rust = pytest.mark.parametrize(
+    "rust_folder", ["/usr/bin", OWN_RUST], ids=["Debian's", "first on the PATH"]
+)
 
 REDEEM = r"""
     int file = open("codes", O_RDONLY), bad = open("/dev/null", O_RDONLY), status;

@@ -27,6 +27,7 @@ def run_without_micromamba(folder, ci):
         (folder / tool).symlink_to(f"/usr/bin/{tool}")
     (folder / "CMakeCache.txt").touch()
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", "conda", __file__]
+    command += ["--command", "test"]
     env = {"PATH": str(folder), "PRIVCALL_BUILD": str(folder), "CI": ci}
     return run(command, check=False, cwd=SOURCE, env=env)
 
@@ -34,7 +35,7 @@ def run_without_micromamba(folder, ci):
 def test_a_run_without_micromamba_says_what_it_left_out(tmp_path):
     result = run_without_micromamba(tmp_path, ci="")
     assert result.returncode == pytest.ExitCode.NO_TESTS_COLLECTED
-    assert "Left out 2 tests marked `conda`" in result.stdout
+    assert "Left 2 tests to `make test-thorough`" in result.stdout
 
 
 def test_ci_fails_without_micromamba(tmp_path):

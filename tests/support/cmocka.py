@@ -19,44 +19,97 @@ IN_GUEST: Command = [GUEST, "--no-module", "--"]
 # Neither root nor the "nobody" that root's helpers become.
 DROP_PRIVILEGES = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
 
-# Tests with these words in their names wait on a clock, or repeat something many times.
-SLOW_WORDS = re.compile(
-    "time_out|stopped|idle|spinning|sigchld|a_low_|random_[df]|never_loses|deadlock"
-    "|only_forks|two_threads|as_long_as"
-)
 
-
-def names_in(*sources: Path) -> list[str]:
-    """The tests that these C files define."""
-    pattern = re.compile(r"^TEST\(\s*(\w+)\)", re.MULTILINE)
-    return [name for source in sorted(sources) for name in pattern.findall(source.read_text())]
-
-
-def cases(names: list[str]) -> list[object]:
-    """The names as pytest parameters, with the slow ones marked."""
-    return [
-        pytest.param(name, marks=pytest.mark.slow) if SLOW_WORDS.search(name) else name
-        for name in names
-    ]
-
-
-def as_user(test: str) -> Command:
-    """What to put before a command to run this test without privileges."""
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-    if "core_dump" in test and ("/" in pattern or pattern.startswith(("|", "@"))):
-        # This machine sends its core dumps where the test cannot read them.
-        return [*IN_GUEST, *DROP_PRIVILEGES]
-    return DROP_PRIVILEGES if os.geteuid() == 0 else []
+def pretends_to_lack(feature: str) -> bool:
+    """PRIVCALL_TEST_WITHOUT_ROOT=1, for one, makes the tests act as on a machine without root."""
+    return os.environ.get(f"PRIVCALL_TEST_WITHOUT_{feature}") == "1"
 
 
 @functools.cache
 def as_root() -> Command:
-    """What to put before a command to run it as root: in the guest, if there is no other way."""
+    """What to put before a command to run it as root: in the guest, if there is no other way.
+
+    A test that uses this is marked `root`, and so becomes a `guest` test where it must.
+    """
+    if pretends_to_lack("ROOT"):
+        return IN_GUEST
     if os.geteuid() == 0:
         return []
     if shutil.which("sudo") and run(["sudo", "-n", "true"], check=False).returncode == 0:
         return ["sudo", "-n"]
     return IN_GUEST
+
+
+def has_core_dumps() -> bool:
+    """Whether this machine writes a core dump where the program ran, so that a test can read it."""
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    is_elsewhere = "/" in pattern or pattern.startswith(("|", "@"))
+    return not is_elsewhere and not pretends_to_lack("CORE_DUMPS")
+
+
+# The marks that may follow a C test's name, and the pytest marks that cases() gives it for each.
+C_MARKS = {
+    "SLOW": [pytest.mark.slow],
+    "ROOT": [pytest.mark.root],
+    "CORE_DUMP": [] if has_core_dumps() else [pytest.mark.guest],  # it reads a core dump
+    "SWAP": [pytest.mark.guest],  # it needs a machine with swap
+    "SIGNAL_FRAMES": [],  # on pkey, it depends on how the kernel writes a signal frame
+}
+DEFINITION = re.compile(r"^TEST\(([\w,\s]+)\)", re.MULTILINE)
+# Each C file whose tests have been asked for. A test holds this to the files that define any.
+sources_read: set[Path] = set()
+
+
+class CTest(str):
+    """The name of a test in C, with its marks."""
+
+    marks: list[str]
+
+
+def defined_in(source: Path) -> Iterator[CTest]:
+    sources_read.add(source.resolve())
+    for arguments in DEFINITION.findall(source.read_text()):
+        name, *marks = arguments.replace(",", " ").split()
+        assert set(marks) <= set(C_MARKS), f"{source}: {name} has an unknown mark"
+        test = CTest(name)
+        test.marks = marks
+        yield test
+
+
+def names_in(*sources: Path) -> list[CTest]:
+    """The tests that these C files define. It fails if a glob matched no file."""
+    tests = [test for source in sorted(sources) for test in defined_in(source)]
+    assert tests, f"no test is defined in {sources}"
+    return tests
+
+
+def marked(mark: str, tests: list[CTest]) -> list[CTest]:
+    chosen = [test for test in tests if mark in test.marks]
+    assert chosen, f"no test is marked {mark}"
+    return chosen
+
+
+def not_marked(mark: str, tests: list[CTest]) -> list[CTest]:
+    assert mark in C_MARKS
+    return [test for test in tests if mark not in test.marks]
+
+
+def cases(tests: list[CTest]) -> list[object]:
+    """The tests as pytest parameters."""
+    return [
+        pytest.param(test, marks=[each for mark in test.marks for each in C_MARKS[mark]])
+        for test in tests
+    ]
+
+
+def as_user(test: CTest | None = None) -> Command:
+    """What to put before a command to run it without privileges, unless its test is marked ROOT."""
+    marks = test.marks if test else []
+    if "ROOT" in marks:
+        return as_root()
+    if "CORE_DUMP" in marks and not has_core_dumps():
+        return [*IN_GUEST, *DROP_PRIVILEGES]
+    return DROP_PRIVILEGES if os.geteuid() == 0 else []
 
 
 def accepting_swap() -> Command:

@@ -28,7 +28,8 @@
 
 void register_test(const char *name, CMUnitTestFunction body);
 
-#define TEST(name)                                                                                 \
+/* Marks may follow the name, as in TEST(name, SLOW). They are for cmocka.py, which lists them. */
+#define TEST(name, ...)                                                                            \
     static void name(void **state);                                                                \
     __attribute__((constructor)) static void register_##name(void)                                 \
     {                                                                                              \

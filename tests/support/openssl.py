@@ -1,7 +1,5 @@
 """The versions of OpenSSL whose programs must be able to load one build of the provider."""
 
-import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,8 +41,3 @@ def find(version: str, build: Path) -> OpenSSL:
     found = OpenSSL(version, prefix / "bin/openssl", prefix / "include", lib)
     assert run([found.program, "version"]).stdout.startswith(f"OpenSSL {version}.")
     return found
-
-
-def leaves_out_conda() -> bool:
-    """CI leaves nothing out, so there the tests fail for want of micromamba."""
-    return not shutil.which("micromamba") and os.environ.get("CI") != "true"

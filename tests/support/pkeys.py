@@ -1,19 +1,18 @@
 """Runs commands where there are protection keys: here, or else in the guest."""
 
 import functools
-import os
 from pathlib import Path
 
 import pytest
 
-from support.cmocka import IN_GUEST
+from support.cmocka import IN_GUEST, pretends_to_lack
 from support.programs import Command
 
 
 @functools.cache
 def has_keys() -> bool:
     """Whether this machine has keys. PRIVCALL_TEST_WITHOUT_KEYS=1 makes it seem to have none."""
-    if os.environ.get("PRIVCALL_TEST_WITHOUT_KEYS") == "1":
+    if pretends_to_lack("KEYS"):
         return False
     return "ospke" in Path("/proc/cpuinfo").read_text().split()
 
@@ -23,5 +22,5 @@ def with_keys() -> Command:
     return [] if has_keys() else IN_GUEST
 
 
-# For a test that uses with_keys(): only one emulator runs at a time.
-KEYED_MARKS = [] if has_keys() else [pytest.mark.slow, pytest.mark.guest]
+# For a test that uses with_keys().
+KEYED_MARKS = [pytest.mark.mechanisms] + ([] if has_keys() else [pytest.mark.guest])

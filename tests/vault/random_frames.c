@@ -29,7 +29,7 @@ static enum pc_status take_a_random_step(void)
     return step(request, arguments);
 }
 
-TEST(random_frames_leave_the_dispatcher_serving)
+TEST(random_frames_leave_the_dispatcher_serving, SLOW)
 {
     static const enum pc_status expected[] = {
         PC_DONE,   PC_MORE_INPUT, PC_MORE_OUTPUT,  PC_ROUTINE_FAILED, PC_NO_ROOM,   PC_NO_ROUTINE,

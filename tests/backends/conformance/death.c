@@ -28,37 +28,37 @@ static void assert_ends_only_the_vault(enum probe_crash how)
     assert_int_equal(ASK(get), 0);
 }
 
-TEST(a_segfault_ends_only_the_vault)
+TEST(a_segfault_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_SEGV);
 }
 
-TEST(abort_ends_only_the_vault)
+TEST(abort_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_ABORT);
 }
 
-TEST(exit_ends_only_the_vault)
+TEST(exit_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_EXIT);
 }
 
-TEST(pthread_exit_ends_only_the_vault)
+TEST(pthread_exit_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_THREAD_EXIT);
 }
 
-TEST(a_stack_overflow_ends_only_the_vault)
+TEST(a_stack_overflow_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_STACK_OVERFLOW);
 }
 
-TEST(a_bad_instruction_ends_only_the_vault)
+TEST(a_bad_instruction_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_BAD_INSTRUCTION);
 }
 
-TEST(a_division_by_zero_ends_only_the_vault)
+TEST(a_division_by_zero_ends_only_the_vault, SIGNAL_FRAMES)
 {
     assert_ends_only_the_vault(BY_DIVISION);
 }
@@ -88,7 +88,7 @@ TEST(a_crash_fails_the_calls_of_all_threads)
     assert_dead();
 }
 
-TEST(a_time_out_ends_the_vault)
+TEST(a_time_out_ends_the_vault, SLOW)
 {
     open_probe_with(OPTIONS(.timeout_ms = TIMEOUT_MS));
     int64_t start = now_ms();
@@ -100,7 +100,7 @@ TEST(a_time_out_ends_the_vault)
     assert_alive();
 }
 
-TEST(a_time_out_is_for_each_call_alone)
+TEST(a_time_out_is_for_each_call_alone, SLOW)
 {
     open_probe_with(OPTIONS(.timeout_ms = TIMEOUT_MS));
     for (int i = 0; i < 6; i++)
@@ -109,7 +109,7 @@ TEST(a_time_out_is_for_each_call_alone)
     ASK(hold, TIMEOUT_MS / 10);
 }
 
-TEST(a_time_out_covers_a_pipe_that_stays_silent)
+TEST(a_time_out_covers_a_pipe_that_stays_silent, SLOW)
 {
     int ends[2];
 
@@ -126,7 +126,7 @@ static void *hold_across_the_pause(void *unused)
 }
 
 /* As a freezer does it: the clock runs on, and the program may well be thawed first. */
-TEST(a_pause_of_the_program_and_its_vault_is_no_time_out)
+TEST(a_pause_of_the_program_and_its_vault_is_no_time_out, SLOW)
 {
     _Atomic pid_t *vaults_process = shared_memory(sizeof *vaults_process);
     pid_t program;
@@ -165,7 +165,7 @@ static void assert_rolls_back(enum probe_crash how)
     REFUSED(EPERM, setup_set, 7);
 }
 
-TEST(restart_gives_the_locked_state_again_after_each_crash)
+TEST(restart_gives_the_locked_state_again_after_each_crash, SIGNAL_FRAMES)
 {
     open_restarting(0);
     for (int how = BY_SEGV; how <= BY_DIVISION; how++)
@@ -175,7 +175,7 @@ TEST(restart_gives_the_locked_state_again_after_each_crash)
 }
 
 /* The next call may come while the vault is still on its way out. */
-TEST(restart_never_loses_the_call_after_a_crash_among_threads)
+TEST(restart_never_loses_the_call_after_a_crash_among_threads, SLOW)
 {
     int64_t limit = now_ms() + 2000;
 
@@ -186,7 +186,7 @@ TEST(restart_never_loses_the_call_after_a_crash_among_threads)
     }
 }
 
-TEST(restart_follows_a_time_out)
+TEST(restart_follows_a_time_out, SLOW)
 {
     open_restarting(TIMEOUT_MS);
     REFUSED(ETIMEDOUT, spin);

@@ -277,7 +277,7 @@ static void *sleep_for_ever(void *unused)
     return unused;
 }
 
-TEST(an_earlier_fork_handler_that_waits_for_a_childs_first_call_is_no_deadlock)
+TEST(an_earlier_fork_handler_that_waits_for_a_childs_first_call_is_no_deadlock, SLOW)
 {
     open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS));
     assert_ok(privcall_lock(vault));
@@ -289,7 +289,7 @@ TEST(an_earlier_fork_handler_that_waits_for_a_childs_first_call_is_no_deadlock)
     }
 }
 
-TEST(an_earlier_fork_handler_that_waits_for_a_call_is_no_deadlock)
+TEST(an_earlier_fork_handler_that_waits_for_a_call_is_no_deadlock, SLOW)
 {
     open_probe();
     early_handler_calls = true;

@@ -132,14 +132,14 @@ TEST(a_bad_value_in_the_environment_gives_einval_and_is_named)
     }
 }
 
-TEST(the_environment_sets_the_time_out)
+TEST(the_environment_sets_the_time_out, SLOW)
 {
     set_variable("PRIVCALL_TIMEOUT_MS", "1000");
     open_probe_with(OPTIONS());
     REFUSED(ETIMEDOUT, spin);
 }
 
-TEST(the_time_out_field_beats_the_environment)
+TEST(the_time_out_field_beats_the_environment, SLOW)
 {
     set_variable("PRIVCALL_TIMEOUT_MS", "1");
     open_probe_with(OPTIONS(.timeout_ms = UINT32_MAX));

@@ -234,7 +234,7 @@ static bool secret_is_dumped(bool by_vault, bool with_control)
     return found;
 }
 
-TEST(a_secret_is_in_no_core_dump)
+TEST(a_secret_is_in_no_core_dump, CORE_DUMP)
 {
     choose_secret();
     require(chdir(scratch_folder()) == 0);

@@ -8,7 +8,7 @@ from support import cmocka
 
 TESTS = cmocka.names_in(*Path(__file__).parent.glob("*.c"))
 # ASan turns core dumps off, since its shadow memory runs to terabytes.
-SANITIZED_TESTS = [name for name in TESTS if "core_dump" not in name]
+SANITIZED_TESTS = cmocka.not_marked("CORE_DUMP", TESTS)
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,14 @@ def test_process(folder, name):
 
 
 @pytest.mark.slow
+@pytest.mark.root
 def test_process_as_root(folder):
-    command = [*cmocka.as_root(), *cmocka.accepting_swap(), folder / "conformance", "!*core_dump*"]
+    command = [
+        *cmocka.as_root(),
+        *cmocka.accepting_swap(),
+        folder / "conformance",
+        *SANITIZED_TESTS,
+    ]
     cmocka.assert_passes(command, len(SANITIZED_TESTS), timeout=800)
 
 
@@ -40,6 +46,7 @@ def test_process_sanitized(folder, name):
 
 @pytest.mark.slow
 @pytest.mark.guest
+@pytest.mark.mechanisms
 @pytest.mark.parametrize(("kernel", "cpu"), [("6.1", "intel"), ("6.12", "amd")])
 def test_ring(folder, kernel, cpu):
     guest = [cmocka.GUEST, "--kernel", kernel, "--cpu", cpu, "--timeout", "800", "--"]

@@ -156,7 +156,7 @@ TEST(close_leaves_no_caller_waiting_for_a_lane)
     close_under(140, NULL);
 }
 
-TEST(close_is_safe_while_calls_in_flight_meet_their_time_out)
+TEST(close_is_safe_while_calls_in_flight_meet_their_time_out, SLOW)
 {
     for (int round = 0; round < 5; round++) {
         open_probe_with(OPTIONS(.timeout_ms = 1000));
@@ -180,7 +180,7 @@ static void start_ticking(void)
     require(setitimer(ITIMER_REAL, &every_ms, NULL) == 0);
 }
 
-TEST(signals_at_1_khz_do_not_disturb_calls)
+TEST(signals_at_1_khz_do_not_disturb_calls, SIGNAL_FRAMES)
 {
     unsigned char *bytes = new_pattern(200 * KIB);
     int fd = file_of_pattern(100);
@@ -199,7 +199,7 @@ TEST(signals_at_1_khz_do_not_disturb_calls)
     free(bytes);
 }
 
-TEST(signals_at_1_khz_do_not_disturb_open_fork_or_close)
+TEST(signals_at_1_khz_do_not_disturb_open_fork_or_close, SIGNAL_FRAMES)
 {
     start_ticking();
     for (int round = 0; round < 5 || ticks < 50; round++) {
@@ -210,7 +210,7 @@ TEST(signals_at_1_khz_do_not_disturb_open_fork_or_close)
     }
 }
 
-TEST(signals_do_not_stretch_or_cut_a_time_out)
+TEST(signals_do_not_stretch_or_cut_a_time_out, SLOW, SIGNAL_FRAMES)
 {
     open_probe_with(OPTIONS(.timeout_ms = 1000));
     start_ticking();
@@ -236,7 +236,7 @@ static pid_t start_caller(uint32_t milliseconds)
     return child;
 }
 
-TEST(a_program_stopped_in_a_call_carries_on)
+TEST(a_program_stopped_in_a_call_carries_on, SLOW)
 {
     pid_t child = start_caller(1000);
     int status;

@@ -16,11 +16,12 @@ CONFORMANCE = cmocka.names_in(*Path(__file__).parent.parent.glob("conformance/*.
 CHECKS = cmocka.names_in(*Path(__file__).parent.glob("checks/*.c"))
 FILES = ["conformance", "pkey-checks", "libstray-bytes.so", "libstray-data.so"]
 # Kernels before 6.12 write signal frames in another way, and these depend on that.
-ABOUT_SIGNALS = [name for name in CONFORMANCE if re.search("ends_only|signals_|each_crash", name)]
+ABOUT_SIGNALS = cmocka.marked("SIGNAL_FRAMES", CONFORMANCE)
 WITH_SWAP = (
     "modprobe zram && echo 64M >/sys/block/zram0/disksize && "
     "/sbin/mkswap /dev/zram0 && /sbin/swapon /dev/zram0"
 )
+RUNS_HERE = has_keys() and cmocka.has_core_dumps()
 needs_keys = pytest.mark.slow if has_keys() else pytest.mark.guest
 
 
@@ -32,7 +33,7 @@ def folder(build):
 
 def assert_pass(run, machine, folder, conformance, prelude="true"):
     """In one boot, where it takes a boot."""
-    user = cmocka.DROP_PRIVILEGES if machine else cmocka.as_user("")
+    user = cmocka.DROP_PRIVILEGES if machine else cmocka.as_user()
     on_pkey = [*user, "env", "PRIVCALL_BACKEND=pkey", "PRIVCALL_ACCEPT=code-gaps,swap"]
     programs = [[folder / "conformance", *conformance], [folder / "pkey-checks"]]
     steps = [prelude, *(shlex.join(map(str, [*on_pkey, *program])) for program in programs)]
@@ -47,9 +48,9 @@ def guest(kernel, cpu):
     return [cmocka.GUEST, "--no-module", *options, "--"]
 
 
-@needs_keys
+@pytest.mark.slow if RUNS_HERE else pytest.mark.guest
 def test_everything_passes(run, folder):
-    assert_pass(run, [] if has_keys() else guest("6.12", "amd"), folder, CONFORMANCE)
+    assert_pass(run, [] if RUNS_HERE else guest("6.12", "amd"), folder, CONFORMANCE)
 
 
 @pytest.mark.guest
@@ -73,6 +74,7 @@ def test_a_cpu_without_keys_is_refused_with_the_cause(build, run, tmp_path):
 
 
 @needs_keys
+@pytest.mark.root
 def test_a_guarded_program_has_no_unsafe_instruction_but_the_gates(build, run, tmp_path):
     (tmp_path / "password").write_text("open sesame\n")
     # The example answers a guess once its vault is open, and then waits for the next.

@@ -28,7 +28,7 @@ TEST(without_swap_no_locked_memory_is_needed)
     assert_fully_working();
 }
 
-TEST(with_swap_the_usual_limit_is_enough)
+TEST(with_swap_the_usual_limit_is_enough, SWAP)
 {
     expect_swap(true);
     set_limit(RLIMIT_MEMLOCK, 8 * MIB);
@@ -37,17 +37,17 @@ TEST(with_swap_the_usual_limit_is_enough)
     require(strtol(status_of(helper_pid(), "VmLck"), NULL, 10) > 0);
 }
 
-TEST(with_swap_a_limit_of_0_fails_the_open_and_is_named)
+TEST(with_swap_a_limit_of_0_fails_the_open_and_is_named, SWAP)
 {
     assert_refused_under(0);
 }
 
-TEST(with_swap_a_limit_of_64_kib_fails_the_open_and_is_named)
+TEST(with_swap_a_limit_of_64_kib_fails_the_open_and_is_named, SWAP)
 {
     assert_refused_under(64 * KIB);
 }
 
-TEST(with_swap_the_flag_or_the_environment_accepts_the_risk)
+TEST(with_swap_the_flag_or_the_environment_accepts_the_risk, SWAP)
 {
     assert_refused_under(0);
     open_probe_with(OPTIONS(.flags = PRIVCALL_ACCEPT_SWAP));
@@ -68,7 +68,7 @@ static void assert_stays_within_8_mib(void)
     assert_alive();
 }
 
-TEST(with_swap_memory_that_cannot_be_locked_is_not_used)
+TEST(with_swap_memory_that_cannot_be_locked_is_not_used, SWAP)
 {
     expect_swap(true);
     set_limit(RLIMIT_MEMLOCK, 8 * MIB);
@@ -84,7 +84,7 @@ static void *hold_briefly(void *unused)
     return unused;
 }
 
-TEST(with_swap_threads_past_the_limit_wait_their_turn)
+TEST(with_swap_threads_past_the_limit_wait_their_turn, SWAP)
 {
     expect_swap(true);
     set_limit(RLIMIT_MEMLOCK, 2 * MIB);

@@ -7,6 +7,8 @@ import pytest
 from support import cmocka
 
 HERE = Path(__file__).parent
+AS_ROOT = cmocka.names_in(*HERE.glob("root/*.c"))
+LOCKED_MEMORY = cmocka.names_in(HERE / "swap.c")
 
 WITH_SWAP = """
 modprobe zram
@@ -29,16 +31,17 @@ def test_as_user(folder, name):
 
 
 @pytest.mark.slow
+@pytest.mark.root
 def test_as_root(folder):
-    count = len(cmocka.names_in(*HERE.glob("root/*.c")))
-    cmocka.assert_passes([*cmocka.as_root(), folder / "process-root"], count, timeout=700)
+    cmocka.assert_passes([*cmocka.as_root(), folder / "process-root"], len(AS_ROOT), timeout=700)
 
 
 @pytest.mark.slow
 @pytest.mark.guest
-@pytest.mark.parametrize("prefix", ["with_swap_", "without_swap_"])
-def test_locked_memory(folder, prefix):
-    count = sum(name.startswith(prefix) for name in cmocka.names_in(HERE / "swap.c"))
-    setup = ["sh", "-ec", WITH_SWAP, "sh"] if prefix == "with_swap_" else []
-    command = [*cmocka.DROP_PRIVILEGES, folder / "process-swap", f"{prefix}*"]
-    cmocka.assert_passes([*cmocka.IN_GUEST, *setup, *command], count, timeout=700)
+@pytest.mark.parametrize("has_swap", [True, False], ids=["with swap", "without"])
+def test_locked_memory(folder, has_swap):
+    choose = cmocka.marked if has_swap else cmocka.not_marked
+    names = choose("SWAP", LOCKED_MEMORY)
+    setup = ["sh", "-ec", WITH_SWAP, "sh"] if has_swap else []
+    command = [*cmocka.DROP_PRIVILEGES, folder / "process-swap", *names]
+    cmocka.assert_passes([*cmocka.IN_GUEST, *setup, *command], len(names), timeout=700)

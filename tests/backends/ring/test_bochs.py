@@ -1,9 +1,8 @@
 """The gates under Bochs, which runs them in ring 1. QEMU 7.2 runs them in ring 0.
 
-`make test-thorough` runs these, in one boot. Bochs's debugger records the CPU's pushed frames.
+They share one boot. Bochs's debugger records the CPU's pushed frames.
 """
 
-import fnmatch
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +34,7 @@ LEFT_TO_QEMU = [
     "a_tracer_sees_no_register_of_the_vault",
     "a_non_maskable_interrupt_finds_no_register_of_the_vault",
     "open_refuses_where_users_may_trace_unless_that_is_accepted",  # JOB accepts that
-    "*_leaks_over_*_opens",  # too slow
+    *cmocka.marked("SLOW", CHECKS),
 ]
 
 JOB = """
@@ -155,5 +154,4 @@ def test_an_interrupt_at_any_instruction_of_a_gate_does_no_harm(outcome, code):
 
 
 def test_the_isolation_checks_pass(outcome):
-    left_out = {name for pattern in LEFT_TO_QEMU for name in fnmatch.filter(CHECKS, pattern)}
-    assert outcome.lines[-1] == f"{len(CHECKS) - len(left_out)} passed, 0 failed"
+    assert outcome.lines[-1] == f"{len(CHECKS) - len(LEFT_TO_QEMU)} passed, 0 failed"

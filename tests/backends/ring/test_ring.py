@@ -34,7 +34,7 @@ def test_the_vault_and_the_kernel_are_both_isolated(build, run):
 
 
 def test_they_are_isolated_on_the_other_kernel_and_cpu(build, run):
-    names = [name for name in CHECKS if not name.startswith("nothing_leaks_over")]
+    names = cmocka.not_marked("SLOW", CHECKS)
     assert_checks_pass(build, run, ["--kernel", "6.12", "--cpu", "intel"], names)
 
 

@@ -33,10 +33,14 @@ def test_thread_sanitizer_finds_no_race(build, program, name):
 
 
 @pytest.mark.parametrize(
-    ("program", "names"), [("races-host", "opening_*"), ("races-dispatch", "set_up_*")]
+    ("program", "name"),
+    [
+        ("races-host", "opening_and_closing_do_not_race"),
+        ("races-dispatch", "set_up_routines_the_lock_and_other_routines_do_not_race"),
+    ],
 )
-def test_thread_sanitizer_finds_a_lock_that_is_left_out(build, run, program, names):
-    outcome = run([*HALTING, "PLANT_FAULT=1", build / "tests" / program, names], check=False)
+def test_thread_sanitizer_finds_a_lock_that_is_left_out(build, run, program, name):
+    outcome = run([*HALTING, "PLANT_FAULT=1", build / "tests" / program, name], check=False)
     assert outcome.returncode != 0
     assert "ThreadSanitizer: data race" in outcome.stdout
 

@@ -9,7 +9,7 @@ from support import cmocka
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", cmocka.names_in(HERE / "link.c"))
+@pytest.mark.parametrize("name", cmocka.cases(cmocka.names_in(HERE / "link.c")))
 def test_link(build, name):
     cmocka.assert_passes([build / "tests" / "keys-link", name])
 

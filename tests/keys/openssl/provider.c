@@ -187,7 +187,7 @@ TEST(settings_outlast_an_emptied_environment)
     assert_error_says("no back end is called \"chosen\"");
 }
 
-TEST(as_root_a_worker_that_dropped_it_signs_but_reads_only_what_it_may)
+TEST(as_root_a_worker_that_dropped_it_signs_but_reads_only_what_it_may, ROOT)
 {
     load_one_of_each();
     struct sample secret = make_sample("P-256");
@@ -207,7 +207,7 @@ TEST(as_root_a_worker_that_dropped_it_signs_but_reads_only_what_it_may)
 }
 
 /* The kernel marks a program as set-uid when its real and effective groups differ. */
-TEST(as_root_a_set_uid_program_refuses_links)
+TEST(as_root_a_set_uid_program_refuses_links, ROOT)
 {
     if (getauxval(AT_SECURE) != 0) {
         start_providers();

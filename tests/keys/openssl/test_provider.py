@@ -23,21 +23,21 @@ def folder(build):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*PROVIDER, *LIFETIME])
+@pytest.mark.parametrize("name", cmocka.cases([*PROVIDER, *LIFETIME]))
 def test_provider(folder, name):
-    user = cmocka.as_root() if name.startswith("as_root") else cmocka.as_user(name)
-    cmocka.assert_passes([*user, folder / "keys-provider", name])
+    cmocka.assert_passes([*cmocka.as_user(name), folder / "keys-provider", name])
 
 
 @pytest.mark.slow
 @pytest.mark.guest
+@pytest.mark.mechanisms
 def test_routines_and_provider_on_ring(folder):
     # 32 RSA signatures at once take the emulator longer than the default time-out.
-    script = './keys-routines && PRIVCALL_TIMEOUT_MS=80000 ./keys-provider "!helpers_*"'
+    script = './keys-routines && PRIVCALL_TIMEOUT_MS=80000 ./keys-provider "$@"'
     ready = folder / "rsa-keys"
     ready.write_text("".join(run(["openssl", "genrsa", "2048"]).stdout for _ in range(2)))
     settings = {"PRIVCALL_BACKEND": "ring", "PRIVCALL_TEST_RSA_KEYS": str(ready)}
-    command = [cmocka.GUEST, "--timeout", "800", "--", "sh", "-c", script]
+    command = [cmocka.GUEST, "--timeout", "800", "--", "sh", "-c", script, "sh", *PROVIDER]
     lines = run(command, env=settings, cwd=folder, timeout=850).stdout.splitlines()
     for names in (ROUTINES, PROVIDER):
         assert f"{len(names)} passed, 0 failed" in lines

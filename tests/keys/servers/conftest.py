@@ -58,22 +58,16 @@ def encrypted(make_site):
     return site
 
 
-@pytest.fixture
-def root():
-    """A test that asks for this runs as root."""
-
-
-@pytest.fixture
-def tracer():
-    """A test that asks for this may read its servers' memory: as root, where Yama demands it."""
+def pytest_itemcollected(item):
+    """A test that reads its servers' memory needs root where Yama demands it."""
+    if item.get_closest_marker("tracer") and YAMA.exists() and YAMA.read_text().strip() != "0":
+        item.add_marker("root")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """Runs such a test again, in a pytest that has root."""
-    asked = pyfuncitem.fixturenames
-    is_restricted = YAMA.exists() and YAMA.read_text().strip() != "0"
-    if os.geteuid() == 0 or not ("root" in asked or ("tracer" in asked and is_restricted)):
+    """Runs a test that is marked `root` again, in a pytest that has root."""
+    if os.geteuid() == 0 or not pyfuncitem.get_closest_marker("root"):
         return None
     build = f"PRIVCALL_BUILD={pyfuncitem.funcargs['build']}"
     again = [PYTHON, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]

@@ -44,7 +44,7 @@ def test_a_killed_helper_costs_at_most_the_handshakes_in_flight(make_site, recip
         kill_helpers_under_load(server)
 
 
-@pytest.mark.usefixtures("root")
+@pytest.mark.root
 def test_a_killed_helper_costs_no_more_in_a_chroot(make_site):
     with Haproxy(make_site("RSA")) as server:
         kill_helpers_under_load(server)
@@ -118,7 +118,7 @@ def test_an_nginx_worker_recovers_from_the_helper_of_another(make_site):
             server.visit()
 
 
-@pytest.mark.usefixtures("root")
+@pytest.mark.root
 def test_with_every_helper_lost_a_worker_says_why_and_the_next_one_serves(make_site):
     # With this time-out, a handshake that waited for it would outlast the client.
     with Nginx(make_site(), env={"PRIVCALL_TIMEOUT_MS": "600000"}) as server:

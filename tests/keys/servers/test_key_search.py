@@ -17,7 +17,7 @@ from keys.servers.sites import DER, PEM, PKCS8, TRADITIONAL
 from support import cmocka
 from support.programs import run
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tracer")]
+pytestmark = [pytest.mark.slow, pytest.mark.tracer]
 
 KINDS = ["RSA", "P-256", "P-521", "Ed25519", "Ed448"]
 RSA_PARTS = {
@@ -151,7 +151,7 @@ def test_the_report_names_the_process_and_the_form_and_never_the_secret(make_sit
 def test_a_process_that_cannot_be_read_is_no_pass(make_site, manner):
     site = make_site()
     site.key.chmod(0o644)
-    user = cmocka.as_user("")
+    user = cmocka.as_user()
     with holding(site, b"nothing", manner, user) as pid:
         report = audit(site, pid, prefix=user)
         result = run([*user, *command(site, pid)], check=False)

@@ -1,4 +1,4 @@
-"""Servers with a linked key on `pkey`: here, or else nginx alone in the guest."""
+"""Servers with a linked key on `pkey`: here, or else in the guest."""
 
 import os
 
@@ -55,10 +55,12 @@ def test_nginx_serves_outlives_a_worker_and_picks_up_a_rotated_key(build, reques
             assert results(report) == {process.pid: "clean" for process in everyone}
 
 
-if has_keys():
-
-    @pytest.mark.parametrize("recipe", [Haproxy, Apache, Postgres, Python])
-    def test_the_other_servers_serve_with_no_helper(make_site, recipe):
-        with recipe(make_site("RSA"), env=ON_PKEY) as server:
-            server.visit()
-            assert server.family.helpers() == []
+@pytest.mark.slow if has_keys() else pytest.mark.thorough  # each costs a boot
+@pytest.mark.parametrize("recipe", [Haproxy, Apache, Postgres, Python])
+def test_the_other_servers_serve_with_no_helper(build, request, make_site, recipe):
+    if not has_keys():
+        run_in_the_guest(build, request)
+        return
+    with recipe(make_site("RSA"), env=ON_PKEY) as server:
+        server.visit()
+        assert server.family.helpers() == []

@@ -28,7 +28,7 @@ def audit_under_traffic(server):
     return report
 
 
-@pytest.mark.usefixtures("tracer")
+@pytest.mark.tracer
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_audit_finds_a_plain_key_in_nginx_and_never_a_linked_one(make_site, kind):
     site = make_site(kind)
@@ -41,7 +41,7 @@ def test_the_audit_finds_a_plain_key_in_nginx_and_never_a_linked_one(make_site, 
             assert results(report) == {process.pid: expected for process in everyone}
 
 
-@pytest.mark.usefixtures("tracer")
+@pytest.mark.tracer
 @pytest.mark.parametrize("recipe", [Haproxy, Apache, Postgres, Python])
 @pytest.mark.parametrize(("file", "expected"), [("key", "found"), ("link", "clean")])
 def test_the_audit_tells_the_same_of_the_other_servers(make_site, recipe, file, expected):
@@ -50,7 +50,7 @@ def test_the_audit_tells_the_same_of_the_other_servers(make_site, recipe, file, 
         assert audit_under_traffic(server)["result"] == expected
 
 
-@pytest.mark.usefixtures("tracer")
+@pytest.mark.tracer
 def test_the_audit_names_vaults_and_does_not_count_them(make_site):
     with Nginx(make_site()) as server:
         helpers = server.settled_helpers()

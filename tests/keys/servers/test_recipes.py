@@ -24,7 +24,7 @@ def test_it_serves_tls_12_and_13_and_a_reload_picks_up_a_rotated_key(make_site, 
             gnutls(server.port, site, version, options=server.gnutls_options)
 
 
-@pytest.mark.usefixtures("root")
+@pytest.mark.root
 def test_haproxy_in_a_chroot_fails_no_handshake_when_reloaded_under_load(make_site):
     site = make_site()
     context = trusting(site.certificate)

@@ -13,6 +13,8 @@ def folder(build):
         yield copy
 
 
-@pytest.mark.parametrize("name", cmocka.names_in(Path(__file__).with_name("routines.c")))
+@pytest.mark.parametrize(
+    "name", cmocka.cases(cmocka.names_in(Path(__file__).with_name("routines.c")))
+)
 def test_routines(folder, name):
     cmocka.assert_passes([*cmocka.as_user(name), folder / "keys-routines", name])

@@ -7,7 +7,7 @@ import pytest
 from support import cmocka
 
 
-@pytest.mark.parametrize("name", cmocka.names_in(Path(__file__).with_name("units.c")))
+@pytest.mark.parametrize("name", cmocka.cases(cmocka.names_in(Path(__file__).with_name("units.c"))))
 def test_qarma(build, name):
     cmocka.assert_passes([build / "tests" / "sealed-qarma-units", name])
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.verilog]
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +93,9 @@ def test_a_bad_trace_is_refused_with_its_line(measure, tmp_path):
 @pytest.mark.guest
 @pytest.mark.parametrize("sizes", ["8", pytest.param("1,2,4,16,32,64", marks=pytest.mark.thorough)])
 def test_the_documented_hit_rate_is_the_examples(measure, build, source, run, tmp_path, sizes):
-    images = [build / "src/sealed" / "riscv" / name for name in ("firmware-trace.elf", "example.elf")]
+    images = [
+        build / "src/sealed" / "riscv" / name for name in ("firmware-trace.elf", "example.elf")
+    ]
     request = "0f0e0d0c0b0a09080706050403020100 work\n"
     trace = run([source / "src/sealed" / "riscv" / "run", *images], stdin=request).stdout
     table = documented(source, "Hit rate")

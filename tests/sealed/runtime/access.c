@@ -116,7 +116,7 @@ static void stop_signals(void)
     require(signal(SIGALRM, SIG_IGN) != SIG_ERR);
 }
 
-TEST(a_signal_handler_may_access_while_its_thread_accesses_or_forks)
+TEST(a_signal_handler_may_access_while_its_thread_accesses_or_forks, SLOW)
 {
     start_signals(access_in_handler);
     while (handled < 100)
@@ -137,7 +137,7 @@ static void jump_out(int signal)
     siglongjmp(way_out, signal);
 }
 
-TEST(a_handler_may_jump_out_more_often_than_there_are_lanes)
+TEST(a_handler_may_jump_out_more_often_than_there_are_lanes, SLOW)
 {
     if (sigsetjmp(way_out, 1) == 0)
         start_signals(jump_out);

@@ -95,7 +95,7 @@ static void seal_the_secret(void)
     seal();
 }
 
-TEST(a_handler_that_gets_past_a_stopped_vault_finds_no_plain_value)
+TEST(a_handler_that_gets_past_a_stopped_vault_finds_no_plain_value, SLOW)
 {
     struct stall stall = start_stall(SIGTERM, search_memory, seal_the_secret);
 

@@ -48,7 +48,7 @@ static int status_after(int number, sighandler_t action, void (*body)(void))
     return finish_stall(stall);
 }
 
-TEST(a_signal_whose_default_is_to_end_the_program_does)
+TEST(a_signal_whose_default_is_to_end_the_program_does, SLOW)
 {
     const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGALRM, SIGUSR1, SIGRTMIN};
 
@@ -56,17 +56,17 @@ TEST(a_signal_whose_default_is_to_end_the_program_does)
         assert_int_equal(status_after(numbers[i], SIG_DFL, use_a_field), numbers[i]);
 }
 
-TEST(a_handler_gets_to_end_the_program)
+TEST(a_handler_gets_to_end_the_program, SLOW)
 {
     assert_int_equal(status_after(SIGINT, leave, use_a_field), W_EXITCODE(FROM_HANDLER, 0));
 }
 
-TEST(the_signal_ends_the_program_if_its_handler_returns)
+TEST(the_signal_ends_the_program_if_its_handler_returns, SLOW)
 {
     assert_int_equal(status_after(SIGTERM, note, use_a_field), SIGTERM);
 }
 
-TEST(the_signal_ends_the_program_if_its_handler_uses_a_field)
+TEST(the_signal_ends_the_program_if_its_handler_uses_a_field, SLOW)
 {
     assert_int_equal(status_after(SIGHUP, use_a_field_too, use_a_field), SIGHUP);
 }
@@ -77,7 +77,7 @@ static void use_a_field_again_after_a_jump(void)
     use_a_field();
 }
 
-TEST(the_signal_ends_the_program_if_its_handler_jumps_back_to_a_field)
+TEST(the_signal_ends_the_program_if_its_handler_jumps_back_to_a_field, SLOW)
 {
     assert_int_equal(status_after(SIGINT, jump_out, use_a_field_again_after_a_jump), SIGINT);
 }
@@ -103,7 +103,7 @@ static void use_a_field_after_a_crowd(void)
     use_a_field();
 }
 
-TEST(a_handler_runs_though_its_thread_waits_behind_others)
+TEST(a_handler_runs_though_its_thread_waits_behind_others, SLOW)
 {
     assert_int_equal(status_after(SIGTERM, leave, use_a_field_after_a_crowd),
                      W_EXITCODE(FROM_HANDLER, 0));
@@ -115,7 +115,7 @@ static void split(void)
         _exit(0);
 }
 
-TEST(a_signal_ends_a_program_that_waits_in_fork)
+TEST(a_signal_ends_a_program_that_waits_in_fork, SLOW)
 {
     assert_int_equal(status_after(SIGTERM, SIG_DFL, split), SIGTERM);
 }
@@ -137,7 +137,7 @@ static void note_fork(__attribute__((unused)) int number)
     *has_forked = true;
 }
 
-TEST(fork_returns_without_the_vault_and_the_parent_keeps_it)
+TEST(fork_returns_without_the_vault_and_the_parent_keeps_it, SLOW)
 {
     has_forked = shared_memory(sizeof *has_forked);
     struct stall stall = start_stall(SIGUSR1, note_fork, fork_and_use_a_field);
@@ -155,7 +155,7 @@ static void use_a_field_and_expect_a_signal(void)
     require(handled != 0);
 }
 
-TEST(a_vault_that_goes_on_in_time_is_kept)
+TEST(a_vault_that_goes_on_in_time_is_kept, SLOW)
 {
     struct stall stall = start_stall(SIGTERM, note, use_a_field_and_expect_a_signal);
 
@@ -171,7 +171,7 @@ static void ignore_hangups_and_use_a_field(void)
     use_a_field_and_expect_a_signal();
 }
 
-TEST(signals_that_would_not_end_the_program_wait_for_the_vault)
+TEST(signals_that_would_not_end_the_program_wait_for_the_vault, SLOW)
 {
     struct stall stall = start_stall(SIGALRM, note, ignore_hangups_and_use_a_field);
 

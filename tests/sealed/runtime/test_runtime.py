@@ -10,10 +10,6 @@ import pytest
 from support import cmocka
 
 NAMES = cmocka.names_in(*Path(__file__).parent.glob("*.c"))
-SLOW = {
-    *cmocka.names_in(Path(__file__).with_name("signals.c")),
-    *(name for name in NAMES if "handler_may" in name or "stopped_vault" in name),
-}
 
 
 @pytest.fixture
@@ -21,10 +17,7 @@ def early(build):
     return build / "tests" / "sealed-runtime-early"
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=pytest.mark.slow) if name in SLOW else name for name in NAMES],
-)
+@pytest.mark.parametrize("name", cmocka.cases(NAMES))
 def test_runtime(build, name):
     cmocka.assert_passes([build / "tests" / "sealed-runtime-units", name])
 

@@ -109,7 +109,8 @@ def test_a_chosen_back_end_that_cannot_run_is_no_pass(audit, run):
 
 
 def needs_keys(test):
-    """Without keys it costs a boot, which `make test` has no time for."""
+    """Without keys it costs a boot, which only `make test-thorough` has time for."""
+    test = pytest.mark.mechanisms(test)
     return test if has_keys() else pytest.mark.thorough(pytest.mark.guest(test))
 
 

@@ -15,7 +15,7 @@ LANGUAGES = {
 each_language = pytest.mark.parametrize(
     "language",
     [
-        pytest.param(command, id=name, marks=[pytest.mark.slow] * name.startswith("clang"))
+        pytest.param(command, id=name, marks=[pytest.mark.slow] * (name in ("clang", "clang++")))
         for name, command in LANGUAGES.items()
     ],
 )

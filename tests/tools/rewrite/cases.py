@@ -1,7 +1,6 @@
 """Assembly with planted sequences, as libraries of cases for rewrite-run-cases."""
 
 import random
-from pathlib import Path
 
 ARENA = 0x10EF0000
 OPERAND = ARENA + 0x200
@@ -9,7 +8,6 @@ OPERAND = ARENA + 0x200
 WRPKRU = 0xEF010F
 XRSTOR = 0x28AE0F
 
-CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
 NO_EXECUTABLE_STACK = '.section .note.GNU-stack, "", @progbits\n'
 # Keeps the padding between functions out of a short jump's reach.
 FAR_FROM_PADDING = ".rept 20; lea 0x100(%r14), %r14; .endr"
@@ -93,14 +91,13 @@ PLANTED = {
     "store_in_the_red_zone": ("immediate", f"movq ${WRPKRU}, -128(%rsp)"),
     "multiply": ("immediate", f"imul ${WRPKRU}, %rbx, %rcx; seto %dl; cmp %eax, %ebx"),
     "push": ("immediate", f"push ${WRPKRU - (1 << 31)}; {PUSHED}; pop %rbx; {POPPED}"),
-}
-if "avx2" in CPU_FLAGS:
-    PLANTED["vpalignr"] = ("opcode", f"{aim('rcx', 0)}; vpalignr $0xef, (%rcx), %xmm3, %xmm0")
-    PLANTED["gather"] = (
+    "vpalignr": ("opcode", f"{aim('rcx', 0)}; vpalignr $0xef, (%rcx), %xmm3, %xmm0"),
+    "gather": (
         "displacement",
         f"""{aim("rbx", WRPKRU)}; vpsrld $28, %xmm2, %xmm2
         vpgatherdd %xmm3, {WRPKRU}(%rbx,%xmm2,4), %xmm1""",
-    )
+    ),
+}
 
 # name: (the branch, what runs where it lands, what follows the branch)
 BRANCHES = {

@@ -87,7 +87,7 @@ TEST(a_forged_close_cannot_wipe_the_vault_under_a_running_routine)
     assert_int_equal(ASK(get), 5);
 }
 
-TEST(a_forged_placement_cannot_keep_the_helper_spinning)
+TEST(a_forged_placement_cannot_keep_the_helper_spinning, SLOW)
 {
     open_locked();
     pid_t helper = helper_pid();

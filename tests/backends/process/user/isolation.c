@@ -198,7 +198,7 @@ static bool crash_leaves_a_core(bool in_vault)
     return count_entries(".") > 0;
 }
 
-TEST(the_helper_leaves_no_core_dump)
+TEST(the_helper_leaves_no_core_dump, CORE_DUMP)
 {
     require(chdir(scratch_folder()) == 0);
     require(!crash_leaves_a_core(true));

@@ -196,7 +196,7 @@ static pid_t open_and_stop(uint32_t timeout_ms)
     return helper;
 }
 
-TEST(a_stopped_helper_gives_etimedout_and_is_ended)
+TEST(a_stopped_helper_gives_etimedout_and_is_ended, SLOW)
 {
     pid_t helper = open_and_stop(500);
 
@@ -205,13 +205,13 @@ TEST(a_stopped_helper_gives_etimedout_and_is_ended)
     assert_dead();
 }
 
-TEST(a_stopped_helper_does_not_hang_a_file_call)
+TEST(a_stopped_helper_does_not_hang_a_file_call, SLOW)
 {
     open_and_stop(500);
     REFUSED(ETIMEDOUT, file_checksum, file_holding("", 0));
 }
 
-TEST(a_stopped_helper_does_not_hang_fork_past_the_time_out)
+TEST(a_stopped_helper_does_not_hang_fork_past_the_time_out, SLOW)
 {
     pid_t helper = open_and_stop(500);
 
@@ -239,12 +239,12 @@ static void assert_fork_returns_and_spares(pid_t helper)
     assert_int_equal(helper_pid(), helper);
 }
 
-TEST(a_stopped_helper_does_not_hang_a_fork_that_has_no_time_out)
+TEST(a_stopped_helper_does_not_hang_a_fork_that_has_no_time_out, SLOW)
 {
     assert_fork_returns_and_spares(open_and_stop(0));
 }
 
-TEST(a_stopped_helper_with_a_call_in_flight_does_not_hang_fork)
+TEST(a_stopped_helper_with_a_call_in_flight_does_not_hang_fork, SLOW)
 {
     pid_t helper = open_and_stop(0);
     pthread_t caller = start_thread(answer_in_the_end, NULL);
@@ -254,7 +254,7 @@ TEST(a_stopped_helper_with_a_call_in_flight_does_not_hang_fork)
     join_thread(caller);
 }
 
-TEST(a_stopped_helper_does_not_hang_close)
+TEST(a_stopped_helper_does_not_hang_close, SLOW)
 {
     pid_t helper = open_and_stop(0);
 
@@ -262,7 +262,7 @@ TEST(a_stopped_helper_does_not_hang_close)
     assert_eventually(has_ended(helper));
 }
 
-TEST(a_time_out_ends_a_helper_that_spins)
+TEST(a_time_out_ends_a_helper_that_spins, SLOW)
 {
     open_probe_with(OPTIONS(.timeout_ms = 500));
     pid_t helper = helper_pid();
@@ -284,7 +284,7 @@ static long activity(void)
     return sum;
 }
 
-TEST(an_idle_helper_never_runs)
+TEST(an_idle_helper_never_runs, SLOW)
 {
     mark_offspring();
     open_probe_with(OPTIONS(.flags = PRIVCALL_RESTART, .timeout_ms = PATIENCE_MS));
@@ -301,7 +301,7 @@ TEST(an_idle_helper_never_runs)
     assert_int_equal(activity(), after_calls);
 }
 
-TEST(an_idle_helper_has_under_1_mib_of_anonymous_memory)
+TEST(an_idle_helper_has_under_1_mib_of_anonymous_memory, SLOW)
 {
     open_probe();
     assert_in_range(strtol(status_of(helper_pid(), "RssAnon"), NULL, 10), 1, 1023);

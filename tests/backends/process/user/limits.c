@@ -88,12 +88,12 @@ static rlim_t own_size(void)
     return strtoul(status_of(getpid(), "VmSize"), NULL, 10) * KIB;
 }
 
-TEST(a_low_descriptor_limit_gives_an_error)
+TEST(a_low_descriptor_limit_gives_an_error, SLOW)
 {
     sweep(RLIMIT_NOFILE, 0, 1, 32);
 }
 
-TEST(a_low_process_limit_gives_an_error)
+TEST(a_low_process_limit_gives_an_error, SLOW)
 {
     mark_offspring();
     require(geteuid() != 0 && !opens_under(RLIMIT_NPROC, 0));
@@ -103,23 +103,23 @@ TEST(a_low_process_limit_gives_an_error)
     assert_eventually(count_offspring() == 0);
 }
 
-TEST(a_low_locked_memory_limit_gives_an_error_where_there_is_swap)
+TEST(a_low_locked_memory_limit_gives_an_error_where_there_is_swap, SLOW)
 {
     pretend_swap();
     sweep(RLIMIT_MEMLOCK, 0, 32 * KIB, 48);
 }
 
-TEST(a_low_file_size_limit_gives_an_error_and_no_sigxfsz)
+TEST(a_low_file_size_limit_gives_an_error_and_no_sigxfsz, SLOW)
 {
     sweep(RLIMIT_FSIZE, 4 * KIB, 2 * MIB, 32);
 }
 
-TEST(a_low_address_space_limit_gives_an_error)
+TEST(a_low_address_space_limit_gives_an_error, SLOW)
 {
     sweep(RLIMIT_AS, own_size() + 64 * KIB, 4 * MIB, 64);
 }
 
-TEST(a_low_stack_limit_leaves_routines_their_stack)
+TEST(a_low_stack_limit_leaves_routines_their_stack, SLOW)
 {
     set_limit(RLIMIT_STACK, 128 * KIB);
     open_probe();

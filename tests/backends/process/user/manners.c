@@ -13,12 +13,12 @@
 
 #define REUSED_DESCRIPTORS 64
 
-TEST(the_program_sees_no_child_and_no_sigchld)
+TEST(the_program_sees_no_child_and_no_sigchld, SLOW)
 {
     assert_children_undisturbed();
 }
 
-TEST(a_subreaper_sees_no_child_and_no_sigchld)
+TEST(a_subreaper_sees_no_child_and_no_sigchld, SLOW)
 {
     int is_subreaper = 0;
 
@@ -27,7 +27,7 @@ TEST(a_subreaper_sees_no_child_and_no_sigchld)
     require(prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper);
 }
 
-TEST(a_program_that_ignores_sigchld_can_have_a_vault)
+TEST(a_program_that_ignores_sigchld_can_have_a_vault, SLOW)
 {
     require(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
     open_probe();

@@ -75,7 +75,7 @@ static void allow_processes(pid_t helper)
     limit_processes(helper, false);
 }
 
-TEST(a_child_gets_a_helper_of_two_threads_and_only_at_its_first_call)
+TEST(a_child_gets_a_helper_of_two_threads_and_only_at_its_first_call, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 0);
     pid_t parents = helper_pid();
@@ -91,7 +91,7 @@ TEST(a_child_gets_a_helper_of_two_threads_and_only_at_its_first_call)
     assert_eventually(count_helpers() == 0);
 }
 
-TEST(a_process_that_only_forks_gives_up_its_helper_until_its_next_call)
+TEST(a_process_that_only_forks_gives_up_its_helper_until_its_next_call, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 0);
     pid_t first = helper_pid();
@@ -131,7 +131,7 @@ TEST(a_child_takes_over_the_helper_of_one_that_has_just_ended)
     assert_true(was_reused);
 }
 
-TEST(standbys_live_as_long_as_any_child_and_no_longer)
+TEST(standbys_live_as_long_as_any_child_and_no_longer, SLOW)
 {
     atomic_bool *is_closed = shared_memory(sizeof *is_closed);
     pid_t child;
@@ -182,7 +182,7 @@ TEST(a_child_recovers_from_the_one_busy_copy_that_is_left_in_another_process)
         join_thread(threads[i]);
 }
 
-TEST(a_child_recovers_once_stopped_helpers_go_on)
+TEST(a_child_recovers_once_stopped_helpers_go_on, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 500);
     IN_CHILD () {
@@ -217,13 +217,13 @@ static void assert_outlives_each_helper_by_forking_alone(size_t most)
     }
 }
 
-TEST(a_process_that_only_forks_replaces_a_lost_standby)
+TEST(a_process_that_only_forks_replaces_a_lost_standby, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 0);
     assert_outlives_each_helper_by_forking_alone(1 + STANDBYS);
 }
 
-TEST(a_process_that_only_forks_restarts_its_vault)
+TEST(a_process_that_only_forks_restarts_its_vault, SLOW)
 {
     open_with(PRIVCALL_RESTART, 0);
     assert_outlives_each_helper_by_forking_alone(2);
@@ -250,7 +250,7 @@ TEST(a_checkpoint_that_fails_does_not_leave_the_older_state_to_come_back)
     assert_dead();
 }
 
-TEST(a_time_out_ends_a_childs_helper_that_spins)
+TEST(a_time_out_ends_a_childs_helper_that_spins, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 500);
     IN_CHILD () {
@@ -270,7 +270,7 @@ TEST(a_checkpoint_whose_copy_dies_does_not_leave_the_older_state_either)
     assert_dead();
 }
 
-TEST(a_short_time_out_does_not_take_an_idle_copy_for_dead)
+TEST(a_short_time_out_does_not_take_an_idle_copy_for_dead, SLOW)
 {
     open_with(PRIVCALL_STATELESS, 300);
     pid_t parents = helper_pid();
@@ -282,7 +282,7 @@ TEST(a_short_time_out_does_not_take_an_idle_copy_for_dead)
     }
 }
 
-TEST(a_copy_whose_fork_handler_hangs_ends_after_the_time_out)
+TEST(a_copy_whose_fork_handler_hangs_ends_after_the_time_out, SLOW)
 {
     mark_offspring();
     open_probe_with(OPTIONS(.flags = PRIVCALL_STATELESS, .timeout_ms = 500));

@@ -104,22 +104,22 @@ static void assert_no_leak_after_250_more_opens(void)
     assert_eventually(charged_bytes() < 2 * (long)MIB);
 }
 
-TEST(nothing_leaks_over_250_opens)
+TEST(nothing_leaks_over_250_opens, SLOW)
 {
     assert_no_leak_after_250_more_opens();
 }
 
-TEST(nothing_leaks_over_500_opens)
+TEST(nothing_leaks_over_500_opens, SLOW)
 {
     assert_no_leak_after_250_more_opens();
 }
 
-TEST(nothing_leaks_over_750_opens)
+TEST(nothing_leaks_over_750_opens, SLOW)
 {
     assert_no_leak_after_250_more_opens();
 }
 
-TEST(nothing_leaks_over_1000_opens)
+TEST(nothing_leaks_over_1000_opens, SLOW)
 {
     assert_no_leak_after_250_more_opens();
 }
