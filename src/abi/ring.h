@@ -1,8 +1,9 @@
 /*
  * The ring back end, between the program and the kernel module. C and assembly both read this.
  *
- * The program maps the device over the first 512 GiB of its addresses, and closes it. From then
- * on it reaches a vault through the enter gate, and the module by reading the doorbell address.
+ * The program maps the device over the first 512 GiB of its addresses, "the area", and closes it.
+ * From then on it reaches a vault through the enter gate, and the module through requests. Each
+ * vault or copy of one has a slot in the area, and the gates lead to the one that is selected.
  */
 #ifndef PC_ABI_RING_H
 #define PC_ABI_RING_H
@@ -12,25 +13,25 @@
 #define PC_RING_VERSION 1
 #define PC_RING_DEVICE  "/dev/privcall"
 
-/* Addresses in the program. Each vault has a slot, and each of its lanes a frame and a window. */
-#define PC_RING_AREA_START  0x10000
-#define PC_RING_AREA_END    0x8000000000
-#define PC_RING_DOORBELL    0x180000000
-#define PC_RING_SLOTS_START 0x200000000
-#define PC_RING_SLOT_SIZE   0x40000000
-#define PC_RING_SLOTS       16
+/* Addresses in the program. A vault's slot holds a frame and a window for each of its lanes. */
+#define PC_RING_AREA_START      0x10000
+#define PC_RING_AREA_END        0x8000000000
+#define PC_RING_REQUEST_ADDRESS 0x180000000
+#define PC_RING_SLOTS_START     0x200000000
+#define PC_RING_SLOT_SIZE       0x40000000
+#define PC_RING_SLOTS           16
 
 /* The program's local descriptor table must have at least this many entries, all empty. */
 #define PC_RING_LDT_ENTRIES 8
 #define PC_RING_ENTER_GATE  0x27
 
 /*
- * The enter gate takes a key in edi and gives one of the results below in eax. It keeps rsp, r12
- * to r15 and the FS and GS bases, and resets the x87 and vector state. No other register is kept.
- * esi goes in to the vault, and edx and ecx come back, as ring_vault.h says.
+ * The enter gate takes a lane id in edi and gives one of the results below in eax. It keeps rsp,
+ * r12 to r15 and the FS and GS bases, and resets the x87 and vector state. No other register is
+ * kept. esi goes in to the vault, and edx and ecx come back, as ring_vault.h says.
  */
 
-#define PC_RING_KEY(slot, lane) ((slot)*256 + (lane))
+#define PC_RING_LANE_ID(slot, lane) ((slot)*256 + (lane))
 
 #define PC_RING_DONE        0
 #define PC_RING_INTERRUPTED 1 /* enter again to go on */
@@ -97,22 +98,25 @@ static inline const char *pc_ring_obstacle_text(int obstacle)
 }
 
 /*
- * The doorbell is a two-byte load from PC_RING_DOORBELL, with the order in rdi and its arguments
- * in rsi, rdx and r8. The module skips the load, and leaves a result or a negative errno in rax.
+ * A request is a page fault in place of a system call, so that the program needs no descriptor. It
+ * is a two-byte instruction that loads from PC_RING_REQUEST_ADDRESS, with the request in rdi and
+ * its arguments in rsi, rdx and r8. The module skips the instruction, and leaves a result or a
+ * negative errno in rax. Each comment below gives the arguments, and then the effect or the result.
  */
-#define PC_RING_DOORBELL_SIZE 2
+#define PC_RING_REQUEST_SIZE 2
 
-enum pc_ring_order {
-    PC_RING_CREATE = 1,     /* (struct pc_ring_program *): a vault's id */
-    PC_RING_SELECT = 2,     /* (id): points the gates at a vault; the number of its lanes */
-    PC_RING_SERVE = 3,      /* (id, lane, the longest wait in ns): deals with a lane's trap */
-    PC_RING_GIVE_FILES = 4, /* (id, lane, struct pc_ring_files *): replaces a lane's files */
-    PC_RING_BEQUEATH = 5,   /* (id): moves the vault to the next child that this thread forks */
-    PC_RING_STOP = 6,       /* (id): ends the vault if it lives; why it ended */
-    PC_RING_DESTROY = 7,    /* (id): wipes and frees it */
-    PC_RING_GAPS = 8, /* the bits below: how an intruder's code could get past on this machine */
+enum pc_ring_request {
+    PC_RING_CREATE = 1,        /* (struct pc_ring_program *): a vault's id */
+    PC_RING_SELECT = 2,        /* (id): points the gates at a vault; the number of its lanes */
+    PC_RING_SERVE = 3,         /* (id, lane, the longest wait in ns): deals with a lane's trap */
+    PC_RING_GIVE_FILES = 4,    /* (id, lane, struct pc_ring_files *): replaces a lane's files */
+    PC_RING_GIVE_TO_CHILD = 5, /* (id): moves the vault to the next child that this thread forks */
+    PC_RING_STOP = 6,          /* (id): ends the vault if it lives; why it ended */
+    PC_RING_DESTROY = 7,       /* (id): wipes and frees it */
+    PC_RING_GAPS = 8,          /* (): the PC_RING_GAP_ bits of this machine */
 };
 
+/* Ways in which an intruder who runs code could read a vault. */
 #define PC_RING_GAP_MELTDOWN 0x1
 #define PC_RING_GAP_PERF     0x2 /* the kernel has no setting that keeps users from perf */
 

@@ -14,7 +14,8 @@
 #define PC_RING_WINDOW_AT     0x1000 /* within a lane, whose frame comes first */
 
 /*
- * A step starts with flat segments, GS at the lane's base, the x87 and vector state reset, and the
+ * A step is one run of a lane, from the enter gate to the exit gate, however often it is suspended.
+ * It starts with flat segments, GS at the lane's base, the x87 and vector state reset, and the
  * direction flag clear. Lane 0's first step starts at the ELF entry point, on an empty stack. The
  * general registers are the program's, and so mean nothing, except for esi.
  *
@@ -31,36 +32,31 @@
  * calls the handler that came with PC_SERVICE_HELLO, and changes no register.
  * Arguments that a service does not take must be zero. Numbers up to 0x7000ffff are reserved.
  */
-#define PC_SERVICE_HELLO 0x70000000 /* (version, handler): the address of lane 0's frame */
-
-#define PC_SERVICE_SET_ENTRY                                                                       \
-    (PC_SERVICE_HELLO + 1)                        /* (eip, esp): where this lane's steps start     \
-                                                   */
-#define PC_SERVICE_SET_TLS (PC_SERVICE_HELLO + 2) /* (base): this lane's GS */
-#define PC_SERVICE_DIE     (PC_SERVICE_HELLO + 3) /* (a signal, or PC_RING_EXITED + status) */
+#define PC_SERVICE_HELLO     0x70000000 /* (version, handler): the address of lane 0's frame */
+#define PC_SERVICE_SET_ENTRY 0x70000001 /* (eip, esp): where this lane's steps start */
+#define PC_SERVICE_SET_TLS   0x70000002 /* (base): this lane's GS */
+#define PC_SERVICE_DIE       0x70000003 /* (a signal, or PC_RING_EXITED + status) */
 
 /* On lane 0 only. */
-#define PC_SERVICE_ADD_LANE (PC_SERVICE_HELLO + 4) /* (eip, esp, tls): its number */
-#define PC_SERVICE_ALONE    (PC_SERVICE_HELLO + 5) /* (on): shuts the other lanes, if all idle */
-#define PC_SERVICE_COPY     (PC_SERVICE_HELLO + 6) /* when alone: the copy's id; 0 in the copy */
+#define PC_SERVICE_ADD_LANE  0x70000004 /* (eip, esp, tls): its number */
+#define PC_SERVICE_EXCLUSIVE 0x70000005 /* (on): closes all other lanes, if idle */
+#define PC_SERVICE_COPY      0x70000006 /* after that: the copy's id; 0 in the copy */
 
-#define PC_SERVICE_MAP     (PC_SERVICE_HELLO + 7)  /* (a free address or 0, size, PROT_ bits) */
-#define PC_SERVICE_UNMAP   (PC_SERVICE_HELLO + 8)  /* (address, size) */
-#define PC_SERVICE_PROTECT (PC_SERVICE_HELLO + 9)  /* (address, size, PROT_ bits) */
-#define PC_SERVICE_SHARE   (PC_SERVICE_HELLO + 10) /* (address, size): one across all copies */
+#define PC_SERVICE_MAP     0x70000007 /* (a free address or 0, size, PROT_ bits) */
+#define PC_SERVICE_UNMAP   0x70000008 /* (address, size) */
+#define PC_SERVICE_PROTECT 0x70000009 /* (address, size, PROT_ bits) */
+#define PC_SERVICE_SHARE   0x7000000a /* (address, size): copies will share it */
 
-#define PC_SERVICE_RANDOM (PC_SERVICE_HELLO + 11) /* (address, size): may give fewer */
-#define PC_SERVICE_CLOCK  (PC_SERVICE_HELLO + 12) /* (clock, address of 64-bit nanoseconds) */
-#define PC_SERVICE_WAIT                                                                            \
-    (PC_SERVICE_HELLO + 13)                     /* (address, value, ns low, high): may end early   \
-                                                 */
-#define PC_SERVICE_WAKE (PC_SERVICE_HELLO + 14) /* (address) */
+#define PC_SERVICE_RANDOM 0x7000000b /* (address, size): may give fewer */
+#define PC_SERVICE_CLOCK  0x7000000c /* (clock, address of 64-bit nanoseconds) */
+#define PC_SERVICE_WAIT   0x7000000d /* (address, value, ns low, high): may end early */
+#define PC_SERVICE_WAKE   0x7000000e /* (address) */
 
 /* A lane's files count from 0. Reads and writes wait for the file, or give -EINTR. */
-#define PC_SERVICE_COUNT_FILES (PC_SERVICE_HELLO + 15)
-#define PC_SERVICE_READ        (PC_SERVICE_HELLO + 16) /* (file, address, size) */
-#define PC_SERVICE_WRITE       (PC_SERVICE_HELLO + 17) /* (file, address, size) */
-#define PC_SERVICE_CLOSE       (PC_SERVICE_HELLO + 18) /* (file) */
+#define PC_SERVICE_COUNT_FILES 0x7000000f
+#define PC_SERVICE_READ        0x70000010 /* (file, address, size) */
+#define PC_SERVICE_WRITE       0x70000011 /* (file, address, size) */
+#define PC_SERVICE_CLOSE       0x70000012 /* (file) */
 
 /*
  * libc sets up its first thread by loading GS from an entry of the global descriptor table. The
@@ -68,7 +64,7 @@
  */
 #define PC_RING_TLS_ENTRY 0x1fff
 
-/* The requests in lane 0's frame. The frame's result is then a negative errno, or as stated. */
+/* The commands that lane 0 finds in its frame. The result is a negative errno, or as stated. */
 #define PC_COMMAND_NONE     0 /* 0 */
 #define PC_COMMAND_ADD_LANE 1 /* 0 */
 #define PC_COMMAND_COPY     2 /* the copy's id. In the copy, the step ends when next run, with 0. */

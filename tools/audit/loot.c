@@ -128,8 +128,8 @@ static bool search_range(const struct pc_subject *subject, uintptr_t start, uint
 
     for (uintptr_t at = start; at < end; at += stride - at % stride) {
         char *page = (char *)at;
-        /* A load from the doorbell is an order to the module, and reads nothing. */
-        if (at == PC_RING_DOORBELL || !pc_unless_it_faults(is_readable, subject, page)) {
+        /* A load from this address is a request to the module, and reads nothing. */
+        if (at == PC_RING_REQUEST_ADDRESS || !pc_unless_it_faults(is_readable, subject, page)) {
             if (++faults > PATIENT_FAULTS && stride < LONGEST_STRIDE)
                 stride *= 2;
             continue;

@@ -2,8 +2,8 @@
 privcall_add_vault(test-vault-specimen NAME specimen SOURCES vault/specimen.c
                    FLAGS -msse2 "-I${PROJECT_SOURCE_DIR}/src")
 
-file(GLOB sources CONFIGURE_DEPENDS checks/*.c)
-add_executable(ring-checks ${sources})
+add_executable(ring-checks checks/confinement.c checks/memory.c checks/registers.c
+               checks/resources.c checks/specimen_fixture.c)
 target_link_libraries(ring-checks PRIVATE test-fixture test-vault-specimen privcall-with-modules)
 
 add_executable(ring-empty-call empty_call.c)

@@ -1,4 +1,4 @@
-/* The program's one tie to the module: a mapping of the device over its lowest addresses. */
+/* Maps the area: /dev/privcall over the program's lowest addresses. No descriptor stays open. */
 #include "backends/ring/host/ring.h"
 
 #include "base/error.h"
@@ -123,7 +123,7 @@ void pc_ring_release_area(void)
         munmap(AREA, AREA_SIZE);
 }
 
-int pc_ring_fail_order(long error)
+int pc_ring_fail_request(long error)
 {
     switch (-error) {
     case EBUSY:

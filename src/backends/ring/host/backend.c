@@ -1,4 +1,4 @@
-/* The life of a vault on the ring back end. */
+/* Opens, copies and closes a vault on the ring back end. */
 #include "backends/ring/host/ring.h"
 
 #include "abi/image.h"
@@ -15,7 +15,7 @@
 #define CLOSE_TIMEOUT_MS  2000
 #define NO_PERF_FOR_USERS 3 /* Debian's default */
 
-/* The caller holds the area for it. Not from malloc, which is locked during a fork. */
+/* Takes over the caller's hold on the area. It avoids malloc, which is locked during a fork. */
 static struct pc_instance *new_instance(uint32_t timeout_ms)
 {
     struct pc_instance *instance =
@@ -38,11 +38,11 @@ static void forget(struct pc_instance *instance)
 
 static void destroy(struct pc_instance *instance)
 {
-    pc_ring_order(PC_RING_DESTROY, instance->id, 0, 0);
+    pc_ring_request(PC_RING_DESTROY, instance->id, 0, 0);
     forget(instance);
 }
 
-/* Hardware tracing records every ring above 0, and no module can stand in its way. */
+/* Hardware tracing records every ring above 0, and no module can prevent that. */
 static int check_tracing_is_off(void)
 {
     char level[8] = "";
@@ -62,10 +62,10 @@ static int check_tracing_is_off(void)
 
 static int check_for_code_gaps(void)
 {
-    long gaps = pc_ring_order(PC_RING_GAPS, 0, 0, 0);
+    long gaps = pc_ring_request(PC_RING_GAPS, 0, 0, 0);
 
     if (gaps < 0)
-        return pc_ring_fail_order(gaps);
+        return pc_ring_fail_request(gaps);
     if (gaps == 0)
         return check_tracing_is_off();
     return pc_fail(
@@ -78,12 +78,12 @@ static int check_for_code_gaps(void)
 
 static int start(struct pc_instance *instance, const struct pc_ring_program *program)
 {
-    long id = pc_ring_order(PC_RING_CREATE, (uintptr_t)program, 0, 0);
+    long id = pc_ring_request(PC_RING_CREATE, (uintptr_t)program, 0, 0);
 
     if (id < 0)
-        return pc_ring_fail_order(id);
+        return pc_ring_fail_request(id);
     instance->id = (uint32_t)id;
-    pc_ring_forget_threads();
+    pc_ring_reset_after_fork();
 
     int err = (int)pc_ring_command(instance, PC_COMMAND_NONE, instance->timeout_ms);
     if (err == -EOWNERDEAD || err == -ETIMEDOUT)
@@ -138,15 +138,15 @@ static int copy_vault(struct pc_instance *source, bool for_child, struct pc_inst
     }
     copy->id = (uint32_t)id;
     if (for_child)
-        pc_ring_order(PC_RING_BEQUEATH, copy->id, 0, 0);
+        pc_ring_request(PC_RING_GIVE_TO_CHILD, copy->id, 0, 0);
     *made = copy;
     return 0;
 }
 
-/* The first order in a child also gives it its gates. */
+/* A child's first request also makes the module install its gates. */
 static int adopt(struct pc_instance *copy)
 {
-    pc_ring_forget_threads();
+    pc_ring_reset_after_fork();
     return (int)pc_ring_command(copy, PC_COMMAND_NONE, copy->timeout_ms);
 }
 

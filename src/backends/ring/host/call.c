@@ -9,7 +9,7 @@ _Static_assert(offsetof(struct privcall_vault, lanes.paused) == PC_VAULT_PAUSED 
                    offsetof(struct privcall_vault, lanes.lane) == PC_VAULT_LANE &&
                    sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
                    offsetof(struct pc_lane, holder) == 0 &&
-                   offsetof(struct pc_lane, backend_data) == PC_LANE_KEY &&
+                   offsetof(struct pc_lane, backend_data) == PC_LANE_ID &&
                    PC_LOWEST_ERRNO + PC_MAX_ERRNO == 0,
                "gate.h must follow these structs");
 

@@ -1,4 +1,7 @@
-/* All of this runs in ring 3 and holds no secret. */
+/*
+ * The program's side of the enter gate, and of requests to the module. All of this runs in ring 3
+ * and holds no secret, so the vault's safety depends on none of it.
+ */
 #include "backends/ring/host/gate.h"
 
 #include <cet.h>
@@ -35,9 +38,11 @@
 .endm
 
 /*
- * Assumes: edi and esi are set for the gate, and rbx and rbp are saved.
- * Guarantees: rax and rdx are a struct pc_ring_exit, and the floating-point settings are kept.
- * They lie in the red zone, which a signal frame spares and the gate does not use.
+ * Calls the enter gate once.
+ * Assumes: edi is a lane's id, esi is a routine's index or PC_RING_USE_FRAME, and rbx and rbp are
+ * saved, since the gate does not keep them.
+ * Guarantees: rax and rdx are a struct pc_ring_exit. The floating-point settings, which the gate
+ * resets, are kept. They wait in the red zone, which neither a signal frame nor the gate uses.
  */
 .macro enter_gate
 	stmxcsr	-8(%rsp)
@@ -45,7 +50,7 @@
 	lcall	*.Lenter_gate(%rip)
 	ldmxcsr	-8(%rsp)
 	fldcw	-4(%rsp)
-	shl	$32, %rdx
+	shl	$32, %rdx			/* the vault's answer comes in edx and ecx */
 	mov	%ecx, %ecx
 	or	%rcx, %rdx
 .endm
@@ -59,17 +64,21 @@ function pc_ring_enter
 	ret
 end pc_ring_enter
 
-function pc_ring_order
+function pc_ring_request
 	mov	%rcx, %r8
-	movabs	$PC_RING_DOORBELL, %rcx
-	mov	(%rcx), %eax
+	movabs	$PC_RING_REQUEST_ADDRESS, %rcx
+	mov	(%rcx), %eax			/* faults, and the module sets rax */
 	ret
-end pc_ring_order
+end pc_ring_request
 
 /*
- * A pc_call_function. A call without arguments travels in registers, and never meets the frame.
- * This is pc_lane_try(), the gate and pc_lane_release(), in three quarters of the instructions that
- * the compiler needs. All but plain success is left to C.
+ * The fast path for an empty call (one without arguments), which uses registers and not the frame.
+ * It is pc_lane_try(), the gate and pc_lane_release(), in three quarters of the instructions that
+ * the compiler needs.
+ * Assumes: the arguments of a pc_call_function. rdi is the vault, rsi the place for the result, edx
+ * the routine's index, and r8 the number of arguments.
+ * Guarantees: the same outcome as pc_call(), to which it jumps if there are arguments or the
+ * thread's last lane is taken. Anything but a plain success is finished in call.c.
  */
 function pc_ring_call_integers
 	test	%r8, %r8
@@ -78,7 +87,7 @@ function pc_ring_call_integers
 	mov	%fs:(%rax), %eax		/* every lane is usable, so there is no bound */
 	shl	$PC_LANE_SHIFT, %eax
 	lea	PC_VAULT_LANE(%rdi, %rax), %r9
-	mov	%fs:0, %r10
+	mov	%fs:0, %r10			/* the thread pointer marks the lane's holder */
 	xor	%eax, %eax
 	lock cmpxchg %r10, (%r9)
 	jne	privcall_private_call@PLT
@@ -86,17 +95,17 @@ function pc_ring_call_integers
 	cmpl	$0, PC_VAULT_PAUSED(%rdi)
 	jne	.Lpaused
 	mov	%edx, %esi
-	mov	PC_LANE_KEY(%r9), %edi
+	mov	PC_LANE_ID(%r9), %edi
 	enter_gate
 	test	%eax, %eax
-	jnz	.Lslowly
+	jnz	.Lslow_path
 	cmp	$PC_LOWEST_ERRNO, %rdx
-	jae	.Lslowly
+	jae	.Lslow_path
 	.cfi_remember_state
 	restore	r9, rcx, rsi, rdi, rbp, rbx
 	mov	%rdx, (%rsi)
 	xor	%ecx, %ecx
-	xchg	%rcx, (%r9)
+	xchg	%rcx, (%r9)			/* releases the lane */
 	cmpl	$0, PC_VAULT_WAITERS(%rdi)
 	jne	pc_ring_wake_waiters
 	ret
@@ -104,7 +113,7 @@ function pc_ring_call_integers
 	.cfi_restore_state
 .Lpaused:
 	mov	$PC_RING_REFUSED, %eax
-.Lslowly:
+.Lslow_path:
 	mov	%rsp, %rdi
 	mov	%eax, %esi
 	save	rax				/* aligns the stack */

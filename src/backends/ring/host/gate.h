@@ -1,5 +1,4 @@
-/* The program's two ways to the module's code, as abi/ring.h defines them. gate.S reads this too.
- */
+/* The functions of gate.S, and the offsets that it needs. abi/ring.h has the protocol. */
 #ifndef PC_BACKENDS_RING_HOST_GATE_H
 #define PC_BACKENDS_RING_HOST_GATE_H
 
@@ -10,7 +9,7 @@
 #define PC_VAULT_WAITERS 68
 #define PC_VAULT_LANE    128
 #define PC_LANE_SHIFT    6
-#define PC_LANE_KEY      24
+#define PC_LANE_ID       24
 #define PC_LOWEST_ERRNO  (-4095)
 
 #ifndef __ASSEMBLER__
@@ -22,8 +21,8 @@ struct pc_ring_exit {
     int64_t value; /* of an empty call that is done */
 };
 
-struct pc_ring_exit pc_ring_enter(uint32_t key, uint32_t routine);
-long pc_ring_order(enum pc_ring_order order, uint64_t first, uint64_t second, uint64_t third);
+struct pc_ring_exit pc_ring_enter(uint32_t lane_id, uint32_t routine);
+long pc_ring_request(enum pc_ring_request request, uint64_t first, uint64_t second, uint64_t third);
 
 #endif
 #endif

@@ -19,7 +19,7 @@ static inline unsigned char *pc_ring_lane_address(const struct pc_instance *inst
                              (uintptr_t)PC_RING_SLOT_OF(instance->id) * PC_RING_SLOT_SIZE);
 }
 
-static inline uint32_t pc_ring_key_of(const struct pc_lane *lane)
+static inline uint32_t pc_ring_id_of(const struct pc_lane *lane)
 {
     return (uint32_t)(uintptr_t)lane->backend_data;
 }
@@ -36,7 +36,7 @@ int pc_ring_probe(void);
 int pc_ring_map_area(void);
 void pc_ring_hold_area(void);
 void pc_ring_release_area(void);
-int pc_ring_fail_order(long error);
+int pc_ring_fail_request(long error);
 
 /* program.c */
 int pc_ring_describe(const void *elf, size_t size, struct pc_ring_program *program);
@@ -49,7 +49,7 @@ int pc_ring_finish_empty_call(struct pc_instance *instance, struct pc_lane *lane
                               struct pc_deadline *deadline, struct pc_ring_exit *exit);
 int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, const int *fds,
                          size_t count, struct pc_deadline *deadline);
-void pc_ring_forget_threads(void); /* the parent's, if this is a new process */
+void pc_ring_reset_after_fork(void); /* resets the lock, if this is a new process */
 
 /* Runs a PC_COMMAND_ on lane 0, and gives its result or a negative errno. */
 long pc_ring_command(struct pc_instance *instance, uint32_t command, uint32_t timeout_ms);

@@ -1,4 +1,4 @@
-/* A step that takes more than one trip through the gate: interrupts, services, new lanes, death. */
+/* Runs a step to its end, through interrupts, traps, a missing lane or the vault's death. */
 #include "backends/ring/host/ring.h"
 
 #include "base/error.h"
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* In a lane's key, either makes the gate refuse, so that the quickest way need not look. */
+/* Flags in a lane's stored id. Either makes the gate refuse it, so gate.S need not test them. */
 #define HAS_FILES 0x80000000U
 #define IS_NEW    0x40000000U
 
@@ -29,41 +29,41 @@ struct step {
     struct pc_ring_exit exit; /* the latest */
 };
 
-/* For lane 0, and for the choice of the vault that the gates lead to. */
-static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+/* Guards lane 0, and the choice of the vault that the gates lead to. */
+static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static int drive(struct step *step);
+static int enter_until_done(struct step *step);
 
-void pc_ring_forget_threads(void)
+void pc_ring_reset_after_fork(void)
 {
     static pid_t owner;
 
     if (owner != getpid())
-        control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        control_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     owner = getpid();
 }
 
-static void set_key(struct pc_lane *lane, uint32_t key)
+static void set_id(struct pc_lane *lane, uint32_t id)
 {
-    lane->backend_data = (void *)(uintptr_t)key; /* NOLINT(performance-no-int-to-ptr) */
+    lane->backend_data = (void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static uint32_t number_of(const struct pc_lane *lane)
 {
-    return pc_ring_key_of(lane) % PC_RING_KEY(1, 0);
+    return pc_ring_id_of(lane) % PC_RING_LANE_ID(1, 0);
 }
 
 void pc_ring_set_up_lane(struct pc_instance *instance, struct pc_lane *lane, uint32_t number)
 {
     lane->frame = (struct pc_frame *)pc_ring_lane_address(instance, number);
     lane->window = pc_ring_lane_address(instance, number) + PC_RING_WINDOW_AT;
-    set_key(lane, PC_RING_KEY(PC_RING_SLOT_OF(instance->id), number) | IS_NEW);
+    set_id(lane, PC_RING_LANE_ID(PC_RING_SLOT_OF(instance->id), number) | IS_NEW);
 }
 
 /* Ends the vault, unless it has ended, and says why. */
 static int fail_dead(const struct pc_instance *instance)
 {
-    long cause = pc_ring_order(PC_RING_STOP, instance->id, 0, 0);
+    long cause = pc_ring_request(PC_RING_STOP, instance->id, 0, 0);
 
     if (cause == PC_RING_INCOMPATIBLE)
         return pc_fail(ENOEXEC, "ring: the module is older than this vault; upgrade the module");
@@ -76,34 +76,34 @@ static int fail_dead(const struct pc_instance *instance)
     return pc_fail(EOWNERDEAD, "the vault is dead");
 }
 
-static int fail_late(const struct step *step)
+static int fail_timed_out(const struct step *step)
 {
-    pc_ring_order(PC_RING_STOP, step->instance->id, 0, 0);
+    pc_ring_request(PC_RING_STOP, step->instance->id, 0, 0);
     return pc_fail(ETIMEDOUT,
                    "the vault gave no answer within the time-out of %u ms, and was ended",
                    step->deadline->timeout_ms);
 }
 
-static long order_service(const struct step *step)
+static long serve_trap(const struct step *step)
 {
     uint64_t end = pc_deadline_ns(step->deadline);
     uint64_t now = end != 0 ? pc_now_ns() : 0;
     uint64_t longest_wait = end == 0 ? UINT64_MAX : end > now ? end - now : 0;
 
-    return pc_ring_order(PC_RING_SERVE, step->instance->id, step->lane, longest_wait);
+    return pc_ring_request(PC_RING_SERVE, step->instance->id, step->lane, longest_wait);
 }
 
-static long order_service_with_files(const struct step *step)
+static long serve_trap_with_files(const struct step *step)
 {
     struct pc_write_signals signals;
 
     pc_write_signals_block(&signals);
-    long result = order_service(step);
+    long result = serve_trap(step);
     pc_write_signals_discard(&signals);
     return result;
 }
 
-/* The caller holds `control` and has selected the vault. */
+/* The caller holds `control_lock` and has selected the vault. */
 static long run_command(struct pc_instance *instance, uint32_t command,
                         struct pc_deadline *deadline)
 {
@@ -112,24 +112,24 @@ static long run_command(struct pc_instance *instance, uint32_t command,
 
     frame->request = command;
     step.exit.outcome = PC_RING_AGAIN;
-    int err = drive(&step);
+    int err = enter_until_done(&step);
     if (err != 0)
         return err;
     if (frame->result == -EBUSY)
         return pc_fail(EBUSY, "ring: a call is still running in the vault");
-    return frame->result < 0 ? pc_ring_fail_order(frame->result) : frame->result;
+    return frame->result < 0 ? pc_ring_fail_request(frame->result) : frame->result;
 }
 
-/* The caller holds `control`. Points the gates at the vault, with lanes up to this one. */
-static int reach(struct pc_instance *instance, uint32_t lane, struct pc_deadline *deadline)
+/* The caller holds `control_lock`. Points the gates at the vault, with lanes up to this one. */
+static int select_vault(struct pc_instance *instance, uint32_t lane, struct pc_deadline *deadline)
 {
-    long lanes = pc_ring_order(PC_RING_SELECT, instance->id, 0, 0);
+    long lanes = pc_ring_request(PC_RING_SELECT, instance->id, 0, 0);
     long result = 0;
 
     if (lanes == -EOWNERDEAD || lanes == -ENOENT)
         return fail_dead(instance);
     if (lanes < 0)
-        return pc_ring_fail_order(lanes);
+        return pc_ring_fail_request(lanes);
     if (instance->is_unfinished) {
         result = run_command(instance, PC_COMMAND_NONE, deadline);
         instance->is_unfinished = false;
@@ -141,26 +141,26 @@ static int reach(struct pc_instance *instance, uint32_t lane, struct pc_deadline
 
 static int prepare(const struct step *step)
 {
-    pthread_mutex_lock(&control);
-    int err = reach(step->instance, step->lane, step->deadline);
-    pthread_mutex_unlock(&control);
+    pthread_mutex_lock(&control_lock);
+    int err = select_vault(step->instance, step->lane, step->deadline);
+    pthread_mutex_unlock(&control_lock);
     return err == -EOWNERDEAD && !step->has_begun ? PC_DEAD_ALREADY : err;
 }
 
 /* Enters the gate until the step is done. It returns in ring 3 at every interrupt. */
-static int drive(struct step *step)
+static int enter_until_done(struct step *step)
 {
-    uint32_t key = PC_RING_KEY(PC_RING_SLOT_OF(step->instance->id), step->lane);
+    uint32_t id = PC_RING_LANE_ID(PC_RING_SLOT_OF(step->instance->id), step->lane);
 
-    for (; step->exit.outcome != PC_RING_DONE; step->exit = pc_ring_enter(key, PC_RING_USE_FRAME)) {
+    for (; step->exit.outcome != PC_RING_DONE; step->exit = pc_ring_enter(id, PC_RING_USE_FRAME)) {
         if (step->exit.outcome == PC_RING_REFUSED)
             return step->lane != 0 ? PC_RING_REFUSED : fail_dead(step->instance);
         step->has_begun |= step->exit.outcome != PC_RING_AGAIN;
         if (step->exit.outcome == PC_RING_TRAPPED &&
-            (step->has_files ? order_service_with_files(step) : order_service(step)) != 0)
+            (step->has_files ? serve_trap_with_files(step) : serve_trap(step)) != 0)
             return fail_dead(step->instance);
         if (step->has_begun && pc_deadline_passed(step->deadline))
-            return fail_late(step);
+            return fail_timed_out(step);
     }
     return 0;
 }
@@ -168,7 +168,7 @@ static int drive(struct step *step)
 static int finish(struct step *step)
 {
     for (unsigned refusals = 0; refusals < MAX_REFUSALS; refusals++) {
-        int err = drive(step);
+        int err = enter_until_done(step);
         if (err != PC_RING_REFUSED)
             return err;
         err = prepare(step);
@@ -189,24 +189,24 @@ int pc_ring_finish_empty_call(struct pc_instance *instance, struct pc_lane *lane
     return err;
 }
 
-/* A file that the vault never took would otherwise stay open, and a pipe never end. */
+/* A file that the vault never took would otherwise stay open, and a pipe's reader wait for ever. */
 static void drop_files(const struct step *step, struct pc_lane *lane)
 {
-    pc_ring_order(PC_RING_GIVE_FILES, step->instance->id, step->lane,
-                  (uintptr_t) & (struct pc_ring_files){0});
-    set_key(lane, pc_ring_key_of(lane) & ~HAS_FILES);
+    pc_ring_request(PC_RING_GIVE_FILES, step->instance->id, step->lane,
+                    (uintptr_t) & (struct pc_ring_files){0});
+    set_id(lane, pc_ring_id_of(lane) & ~HAS_FILES);
 }
 
 int pc_ring_exchange(struct pc_instance *instance, struct pc_lane *lane,
                      struct pc_deadline *deadline)
 {
     struct step step = {instance, number_of(lane), deadline,
-                        .has_files = pc_ring_key_of(lane) & HAS_FILES,
+                        .has_files = pc_ring_id_of(lane) & HAS_FILES,
                         .exit.outcome = PC_RING_AGAIN};
 
     int err = finish(&step);
     if (err == 0)
-        set_key(lane, pc_ring_key_of(lane) & ~IS_NEW);
+        set_id(lane, pc_ring_id_of(lane) & ~IS_NEW);
     if (step.has_files && (err != 0 || (lane->frame->status != PC_MORE_INPUT &&
                                         lane->frame->status != PC_MORE_OUTPUT)))
         drop_files(&step, lane);
@@ -223,7 +223,7 @@ int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, con
     if (err != 0)
         return err;
     memcpy(files.fds, fds, count * sizeof *fds);
-    long result = pc_ring_order(PC_RING_GIVE_FILES, instance->id, step.lane, (uintptr_t)&files);
+    long result = pc_ring_request(PC_RING_GIVE_FILES, instance->id, step.lane, (uintptr_t)&files);
     if (result == -EBADF)
         return pc_fail(EBADF, "a file argument is not an open descriptor");
     if (result == -ENODEV)
@@ -232,7 +232,7 @@ int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, con
         fail_dead(instance);
         return PC_DEAD_ALREADY;
     }
-    set_key(lane, pc_ring_key_of(lane) | HAS_FILES);
+    set_id(lane, pc_ring_id_of(lane) | HAS_FILES);
     return 0;
 }
 
@@ -240,10 +240,10 @@ long pc_ring_command(struct pc_instance *instance, uint32_t command, uint32_t ti
 {
     struct pc_deadline deadline = {.timeout_ms = timeout_ms};
 
-    pthread_mutex_lock(&control);
-    long result = reach(instance, 0, &deadline);
+    pthread_mutex_lock(&control_lock);
+    long result = select_vault(instance, 0, &deadline);
     if (result == 0 && command != PC_COMMAND_NONE)
         result = run_command(instance, command, &deadline);
-    pthread_mutex_unlock(&control);
+    pthread_mutex_unlock(&control_lock);
     return result;
 }

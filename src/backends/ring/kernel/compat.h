@@ -7,7 +7,7 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
-/* The module leans on the entry code and the page-table layout, which were read for these. */
+/* The module depends on the entry code and the page-table layout, which were read for these. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0) || LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
 #error "privcall supports Linux 6.1 to 6.12"
 #endif

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * /dev/privcall and its one mapping, the area. The area keeps all else out of the vault's
- * addresses, ties the seat to the process, and holds the module. The kernel's own page tables
- * never map a page of it, so every access that our tables do not allow comes to area_fault().
+ * /dev/privcall and its one mapping, the area. The area keeps other mappings out of the vault's
+ * addresses and the module loaded, and owns the struct pc_ring_process. The kernel's own page
+ * tables never map a page of it, so every access that our tables do not allow comes to
+ * area_fault().
  */
 #include "compat.h"
-#include "doorbell.h"
 #include "machine.h"
-#include "vault.h"
+#include "process.h"
 
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -16,43 +16,44 @@
 #include <linux/sched/task_stack.h>
 
 /* A page fault serves as the system call, so that the program needs no descriptor. */
-static vm_fault_t ring_doorbell(struct vm_area_struct *area)
+static vm_fault_t take_request(struct vm_area_struct *area)
 {
     struct pt_regs *registers = task_pt_regs(current);
-    struct pc_seat *seat = area->vm_private_data;
+    struct pc_ring_process *process = area->vm_private_data;
     struct file *device = get_file(area->vm_file);
-    long result = seat ? pc_seat_attach(seat, area) : -ENOMEM;
+    long result = process ? pc_process_install_gates(process, area) : -ENOMEM;
 
     if (!result)
-        kref_get(&seat->references);
+        kref_get(&process->references);
     mmap_read_unlock(area->vm_mm);
     if (!result) {
-        result = pc_doorbell(seat, registers->di, registers->si, registers->dx, registers->r8);
-        pc_seat_put(seat);
+        result =
+            pc_handle_request(process, registers->di, registers->si, registers->dx, registers->r8);
+        pc_process_put(process);
     }
     registers->ax = result;
-    registers->ip += PC_RING_DOORBELL_SIZE;
+    registers->ip += PC_RING_REQUEST_SIZE;
     fput(device); /* takes effect on the way to user mode, once we have left the module */
     return VM_FAULT_NOPAGE | VM_FAULT_COMPLETED;
 }
 
-/* A lane's frame and window come into being when the program first touches them. */
-static vm_fault_t touch_lane(struct pc_seat *seat, unsigned long offset)
+/* A lane's frame and window are allocated when the program first touches them. */
+static vm_fault_t touch_lane(struct pc_ring_process *process, unsigned long offset)
 {
     unsigned long slot = offset / PC_RING_SLOT_SIZE;
     unsigned long lane = offset % PC_RING_SLOT_SIZE / PC_RING_LANE_SIZE;
     vm_fault_t result = VM_FAULT_SIGSEGV;
     struct pc_vault *vault;
 
-    if (!seat || slot >= PC_RING_SLOTS || lane >= PC_RING_LANES)
+    if (!process || slot >= PC_RING_SLOTS || lane >= PC_RING_LANES)
         return VM_FAULT_SIGSEGV;
-    mutex_lock(&seat->lock);
-    vault = seat->vaults[array_index_nospec(slot, PC_RING_SLOTS)];
+    mutex_lock(&process->lock);
+    vault = process->vaults[array_index_nospec(slot, PC_RING_SLOTS)];
     lane = array_index_nospec(lane, PC_RING_LANES);
-    if (vault && seat->mm)
+    if (vault && process->tables.mm)
         result =
             pc_vault_share_lane(vault, lane, GFP_KERNEL_ACCOUNT) ? VM_FAULT_OOM : VM_FAULT_NOPAGE;
-    mutex_unlock(&seat->lock);
+    mutex_unlock(&process->lock);
     return result;
 }
 
@@ -63,26 +64,26 @@ static vm_fault_t area_fault(struct vm_fault *fault)
     if (!(fault->flags & FAULT_FLAG_USER) || (fault->flags & FAULT_FLAG_REMOTE) ||
         fault->vma->vm_mm != current->mm)
         return VM_FAULT_SIGSEGV;
-    if (fault->real_address == PC_RING_DOORBELL && !(fault->flags & FAULT_FLAG_WRITE))
-        return ring_doorbell(fault->vma);
+    if (fault->real_address == PC_RING_REQUEST_ADDRESS && !(fault->flags & FAULT_FLAG_WRITE))
+        return take_request(fault->vma);
     return touch_lane(fault->vma->vm_private_data, fault->address - PC_RING_SLOTS_START);
 }
 
-/* A child gets a seat of its own, which is empty but for the vaults that were left to it. */
+/* A child of fork starts with no vault but those that PC_RING_GIVE_TO_CHILD has marked for it. */
 static void area_open(struct vm_area_struct *area)
 {
-    struct pc_seat *parent = area->vm_private_data;
+    struct pc_ring_process *parent = area->vm_private_data;
 
-    area->vm_private_data = pc_seat_new();
+    area->vm_private_data = pc_process_new();
     if (parent && area->vm_private_data && area->vm_mm != current->mm)
-        pc_seat_bequeath(parent, area->vm_private_data);
+        pc_process_give_to_child(parent, area->vm_private_data);
 }
 
 static void area_close(struct vm_area_struct *area)
 {
     if (area->vm_private_data) {
-        pc_seat_close(area->vm_private_data);
-        pc_seat_put(area->vm_private_data);
+        pc_process_close(area->vm_private_data);
+        pc_process_put(area->vm_private_data);
     }
 }
 
@@ -111,7 +112,7 @@ static int device_mmap(struct file *file, struct vm_area_struct *area)
     if (area->vm_start != PC_RING_AREA_START || area->vm_end != PC_RING_AREA_END ||
         !(area->vm_flags & VM_SHARED))
         return -EINVAL;
-    area->vm_private_data = pc_seat_new();
+    area->vm_private_data = pc_process_new();
     if (!area->vm_private_data)
         return -ENOMEM;
     pc_vma_change_flags(area, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP,
@@ -138,7 +139,7 @@ static struct miscdevice device = {
     .minor = MISC_DYNAMIC_MINOR,
     .name = "privcall",
     .fops = &device_operations,
-    .mode = 0600 /* a udev rule says who else may have a vault */,
+    .mode = 0600, /* a udev rule says who else may have a vault */
 };
 
 /* On a machine that cannot run a vault the module still loads, to tell programs why. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Moves bytes between the program's files and a vault, by way of the kernel alone. */
+/* Moves bytes between the program's files and a vault, so that the program never sees them. */
 #include "compat.h"
-#include "seat.h"
-#include "vault.h"
+#include "trap.h"
 
 #include <linux/file.h>
 #include <linux/major.h>
@@ -15,7 +14,7 @@
 #define FILE_PIECE SZ_32K
 #define PIPE_PIECE PAGE_SIZE /* what a pipe that polls as writable is sure to take */
 
-void pc_files_drop(struct pc_lane *lane)
+void pc_files_drop(struct pc_vault_lane *lane)
 {
     for (unsigned int i = 0; i < PC_RING_MAX_FILES; i++) {
         if (lane->files[i])
@@ -24,8 +23,8 @@ void pc_files_drop(struct pc_lane *lane)
     }
 }
 
-/* Some devices keep their user's address space alive, which keeps the vault, which keeps them. */
-static bool is_strange_device(const struct file *file)
+/* Some devices hold their user's address space, and so its vault. Neither would ever be freed. */
+static bool is_refused_device(const struct file *file)
 {
     const struct inode *inode = file_inode(file);
     unsigned int major = imajor(inode);
@@ -34,14 +33,14 @@ static bool is_strange_device(const struct file *file)
            major != TTYAUX_MAJOR && major != UNIX98_PTY_SLAVE_MAJOR;
 }
 
-int pc_files_replace(struct pc_lane *lane, const struct pc_ring_files *files)
+int pc_files_replace(struct pc_vault_lane *lane, const struct pc_ring_files *files)
 {
     pc_files_drop(lane);
     if (files->count > PC_RING_MAX_FILES)
         return -EINVAL;
     for (unsigned int i = 0; i < files->count; i++) {
         lane->files[i] = fget(files->fds[i]);
-        if (!lane->files[i] || is_strange_device(lane->files[i])) {
+        if (!lane->files[i] || is_refused_device(lane->files[i])) {
             int err = lane->files[i] ? -ENODEV : -EBADF;
 
             pc_files_drop(lane);
@@ -91,9 +90,9 @@ static bool await(struct pc_trap *trap, struct file *file, __poll_t event)
     if (!waits)
         return false;
     poll_initwait(waits);
-    mutex_unlock(&trap->seat->lock);
+    mutex_unlock(&trap->process->lock);
     is_ready = vfs_poll(file, &waits->pt) & (event | EPOLLERR | EPOLLHUP);
-    mutex_lock(&trap->seat->lock);
+    mutex_lock(&trap->process->lock);
     if (!is_ready && !trap->vault->cause_of_death) {
         set_current_state(TASK_INTERRUPTIBLE);
         if (!READ_ONCE(waits->triggered))
@@ -105,7 +104,7 @@ static bool await(struct pc_trap *trap, struct file *file, __poll_t event)
     return is_ready;
 }
 
-/* A file may keep us for ever, or wait for the mmap lock, so the seat's lock is let go. */
+/* A file may block for ever, or wait for the mmap lock, so the process's lock is dropped. */
 static long call_file(struct pc_trap *trap, struct file *file, void *bytes, u32 size, bool writing)
 {
     bool is_stream = file->f_mode & FMODE_STREAM;
@@ -115,7 +114,7 @@ static long call_file(struct pc_trap *trap, struct file *file, void *bytes, u32 
     loff_t position;
     long result = -EINTR;
 
-    mutex_unlock(&trap->seat->lock);
+    mutex_unlock(&trap->process->lock);
     if (!has_lock || !mutex_lock_interruptible(&file->f_pos_lock)) {
         position = file->f_pos;
         iov_iter_kvec(&iterator, writing ? ITER_SOURCE : ITER_DEST, &piece, 1, size);
@@ -126,7 +125,7 @@ static long call_file(struct pc_trap *trap, struct file *file, void *bytes, u32 
         if (has_lock)
             mutex_unlock(&file->f_pos_lock);
     }
-    mutex_lock(&trap->seat->lock);
+    mutex_lock(&trap->process->lock);
     return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK ? -EINTR : result;
 }
 
@@ -149,8 +148,9 @@ static long move_piece(struct pc_trap *trap, struct file *file, bool writing)
 }
 
 /*
- * A file's older hooks take only user addresses. One that has both kinds may too, so the kernel's
- * own rule is to refuse it; /dev/null, /dev/zero and their kin are known to be safe.
+ * A file's read() and write() hooks take only user addresses. If it has those beside read_iter()
+ * and write_iter(), it may need user addresses too, so the kernel's own rule is to refuse it. The
+ * memory devices, such as /dev/null and /dev/zero, are known to be safe.
  */
 static int check_file(const struct file *file, bool writing)
 {

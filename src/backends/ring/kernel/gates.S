@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The two gates, in ring 1, and the interrupt stubs, in ring 0. To the kernel this is data: a copy
- * runs at PC_GATE_AREA, and only on the user page tables of a process that has a vault.
+ * The only ways between the program (ring 3, 64-bit) and a vault (ring 2, 32-bit):
+ *
+ *     program --lcall--> enter gate, ring 1 --lretq or iretq--> vault
+ *     vault   --lcall--> exit gate, ring 1  --lretq-----------> program
+ *     vault or gate --interrupt or fault--> stub, ring 0 -----> program (or the kernel first)
+ *
+ * To the kernel this file is data. A copy runs at PC_GATE_AREA, in supervisor pages that only the
+ * user page tables of a process with a vault map. The vault's 32-bit addresses cannot reach them.
  *
  * From the enter gate until control is back in ring 3, four registers that 32-bit code cannot name
  * hold the way back: r8 the caller's rip, r9 its rsp, r10 its GS base, r11 the lane's record.
- * Any interrupt ends a stay in ring 1 or 2, so one gate stack for each CPU is enough.
+ * Every interrupt sends the thread back to ring 3, so the kernel never switches threads in ring 1
+ * or 2, and one gate stack for each CPU is enough. layout.h has the records and a lane's states.
  */
 #include <asm/processor-flags.h>
 #include <asm/segment.h>
@@ -13,14 +20,23 @@
 
 #include "layout.h"
 
+/* The address of something at this offset in the gate area. */
 #define AT(offset) (.Lbase + (offset))(%rip)
 
-#define DR6_CLEAR    0xffff0ff0
-#define PF_PRESENT   1
-#define FOR_KERNEL   0x100 /* added to a vector that the kernel must see */
-#define CPU_BITS     0xfff /* of the limit of __CPUNODE_SEG */
+#define DR6_CLEAR      0xffff0ff0 /* no debug condition has been met */
+#define PF_PRESENT     1          /* in a page fault's error code */
+#define FOR_KERNEL_BIT 8          /* a stub sets it in a vector that the kernel must see */
+#define FOR_KERNEL     (1 << FOR_KERNEL_BIT)
+#define CPU_BITS       0xfff      /* the CPU's number, in the limit of __CPUNODE_SEG */
+#define ODD_RING       1          /* in a selector: set for rings 1 and 3, and clear for ring 2 */
+#define HAVE_ERROR     0x60227d00 /* a bit for each vector for which the CPU pushes an error code */
 
-/* The stack once a stub has pushed its two words. */
+/* What the CPU pushes on the gate stack for a call through a gate. */
+#define CALLER_RIP 0
+#define CALLER_CS  8
+#define CALLER_RSP 16
+
+/* The ring-0 stack: the CPU's interrupt frame, below which a stub has completed the first two. */
 #define VECTOR 0
 #define ERROR  8
 #define RIP    16
@@ -29,7 +45,7 @@
 #define RSP    40
 #define TOP    56
 
-/* XRSTOR takes the upper half of its mask from edx, but machine.c has checked that XCR0 has none. */
+/* XRSTOR takes the upper half of its mask from edx, but XCR0 has none: machine.c checks. */
 .macro reset_fpu
 	mov	$PC_FPU_PARTS, %eax
 	xrstor	AT(PC_AT_CLEAN_FPU)
@@ -56,34 +72,40 @@ pc_gate_code:
 .Lbase:
 
 /*
- * The enter gate.
- * Assumes: nothing of any register or flag. The CPU has pushed the caller on this CPU's record.
- * Guarantees: ring 2 runs on a lane that no other CPU has, from the lane's own entry point or its
- * own saved state, with no flag, segment or FPU setting of the caller's.
+ * The enter gate. edi is a lane's id, and esi is passed on to the vault.
+ *
+ * Assumes: only what the CPU has done. It has moved to this CPU's gate stack, and pushed the
+ * caller's ss, rsp, cs and rip there. No register or flag of the caller's is trusted.
+ * Guarantees: the vault runs only on an open lane that this CPU alone has claimed. An idle lane
+ * starts at the entry point that the vault itself set, with the caller's general registers but none
+ * of its flags, ds, es, gs or FPU state. A suspended lane goes on from its saved state. For any
+ * other lane or id, the caller gets PC_RING_REFUSED, and the vault is not touched.
  */
 	.org	PC_AT_ENTER
-	testb	$1, 8(%rsp)
-	jz	.Lexit				/* for ring 2, this is just another way out */
-	mov	(%rsp), %r8
-	mov	16(%rsp), %r9
+	testb	$ODD_RING, CALLER_CS(%rsp)
+	jz	.Lexit				/* if the vault called, treat it as an exit */
+	mov	CALLER_RIP(%rsp), %r8
+	mov	CALLER_RSP(%rsp), %r9
 	rdgsbase %r10
-	sub	AT(PC_AT_DOOR + PC_DOOR_FIRST_KEY), %edi
-	cmp	AT(PC_AT_DOOR + PC_DOOR_LANES), %edi
+	sub	AT(PC_AT_OPEN_LANES + PC_OPEN_FIRST_ID), %edi
+	cmp	AT(PC_AT_OPEN_LANES + PC_OPEN_COUNT), %edi
 	jae	.Lrefuse
-	shl	$12, %edi
+	shl	$12, %edi			/* each lane's record is one page */
 	lea	AT(PC_AT_LANES), %r11
 	add	%rdi, %r11
-.Llane_known:
-	pushq	$X86_EFLAGS_IF
+.Llane_known:					/* from here to .Lrefuse, r8 to r11 are valid */
+	pushq	$X86_EFLAGS_IF			/* clears the direction, trap and AC flags */
 	popfq
-	xor	%eax, %eax
+	/* Claim the lane if it is idle. esp differs for each CPU, and so names the holder. */
+	xor	%eax, %eax			/* PC_LANE_IDLE */
 	lock cmpxchg %esp, PC_LANE_STATE(%r11)
 	jne	.Lresume
 	load_vault_segments
 	reset_fpu
-	lea	PC_LANE_ENTRY(%r11), %rsp
+	lea	PC_LANE_ENTRY(%r11), %rsp	/* a ready frame: the entry point and its stack */
 	lretq
 
+/* Claim the lane if it is suspended. Bit 0 of the new state remembers that, for .Lleave_gate. */
 .Lresume:
 	mov	$PC_LANE_SUSPENDED, %eax
 	lea	PC_LANE_SUSPENDED(%rsp), %ecx
@@ -114,10 +136,12 @@ pc_gate_code:
 	.word	__USER_DS
 
 /*
- * The exit gate.
- * Assumes: ring 2 called, so r8 to r11 are as the enter gate left them on this CPU.
- * Guarantees: the lane is idle, and the caller goes on in ring 3 with no register of the vault's
- * but ecx and edx, which are its answer.
+ * The exit gate. Ring 3 has no right to call it.
+ *
+ * Assumes: the vault called it, so r8 to r11 are as the enter gate left them on this CPU.
+ * Guarantees: the lane is idle. The program goes on after its call of the enter gate, with its own
+ * stack and GS base, and PC_RING_DONE in eax. ecx and edx hold the vault's answer. Its other
+ * general registers and its FPU state are cleared.
  */
 	.org	PC_AT_EXIT, 0xcc
 .Lexit:
@@ -132,17 +156,28 @@ pc_gate_code:
 	lretq
 
 /*
- * Every interrupt or exception in ring 1 or 2 comes here, in ring 0.
- * Assumes: interrupts are off, and GS and CR3 are still the program's.
- * Guarantees: the kernel sees the event, if at all, as one in ring 3 just after the call of the
- * enter gate, with blank registers. Ring 2's state is in the lane's record.
+ * The stubs below send every interrupt and exception of ring 1 or 2 here. This runs in ring 0.
+ *
+ * Assumes: interrupts are off, CR3 is still the user page tables, and the stack is as VECTOR to TOP
+ * say. No kernel code has run yet.
+ * Guarantees: neither the kernel nor the program sees a register of the vault's, but for the answer
+ * of a step that has ended. To both, the call of the enter gate has just returned, with in eax:
+ *
+ *     PC_RING_INTERRUPTED  an interrupt came in the vault, whose state is now in the lane's record
+ *     PC_RING_TRAPPED      the vault faulted or ran `int $0x80`; its state is saved likewise
+ *     PC_RING_AGAIN        the enter gate was interrupted, and has been undone
+ *     PC_RING_DONE         the exit gate was interrupted, and has been completed
+ *
+ * The kernel then handles an interrupt as one of ring 3. It never sees a fault of ring 1 or 2.
+ * Debug traps are the exception to all this: they are dropped, and the interrupted code goes on.
  */
 .Lleave:
 	cmpl	$X86_TRAP_DB, VECTOR(%rsp)
 	je	.Lignore_debug_trap
-	testb	$1, CS(%rsp)
+	testb	$ODD_RING, CS(%rsp)
 	jnz	.Lleave_gate
 
+	/* The vault was running. Save its registers before the new state releases the lane. */
 	mov	%eax, PC_LANE_EAX(%r11)
 	mov	%ebx, PC_LANE_EBX(%r11)
 	mov	%ecx, PC_LANE_ECX(%r11)
@@ -150,10 +185,10 @@ pc_gate_code:
 	mov	%esi, PC_LANE_ESI(%r11)
 	mov	%edi, PC_LANE_EDI(%r11)
 	mov	%ebp, PC_LANE_EBP(%r11)
-	.irp field, VECTOR, ERROR
-	mov	\field(%rsp), %eax
-	mov	%eax, (PC_LANE_VECTOR + \field / 2)(%r11)
-	.endr
+	mov	VECTOR(%rsp), %eax
+	mov	%eax, PC_LANE_VECTOR(%r11)
+	mov	ERROR(%rsp), %eax
+	mov	%eax, PC_LANE_ERROR(%r11)
 	mov	RIP(%rsp), %eax
 	mov	%rax, PC_LANE_EIP(%r11)
 	mov	FLAGS(%rsp), %eax
@@ -166,12 +201,15 @@ pc_gate_code:
 	testl	$FOR_KERNEL, VECTOR(%rsp)
 	jz	1f
 	mov	$PC_RING_INTERRUPTED, %esi
-1:	mov	%esi, PC_LANE_STATE(%r11)
+1:	mov	%esi, PC_LANE_STATE(%r11)	/* PC_LANE_TRAPPED or _SUSPENDED: the same values */
 	wrgsbase %r10
 	clear	ecx, edx
 	jmp	.Lback_to_ring_3
 
-/* A gate that was interrupted on its way in is undone. One on its way out is finished. */
+/*
+ * A gate was running, at any of its instructions. The caller's frame on this CPU's gate stack says
+ * which way it was going. rdi will point at that frame, and ebx be the lane's next state.
+ */
 .Lleave_gate:
 	mov	$__CPUNODE_SEG, %eax
 	lsl	%eax, %eax
@@ -180,13 +218,15 @@ pc_gate_code:
 	lea	AT(PC_AT_CPUS + PC_CPU_CALLER), %rdi
 	add	%rax, %rdi
 	mov	$PC_RING_DONE, %esi
-	testb	$1, 8(%rdi)
-	jnz	1f
-	mov	$PC_LANE_IDLE, %ebx
+	testb	$ODD_RING, CALLER_CS(%rdi)
+	jnz	.Lundo_entry
+	mov	$PC_LANE_IDLE, %ebx		/* the vault called, so complete its exit */
 	jmp	.Lrelease_lane
 
-1:	mov	(%rdi), %r8
-	mov	16(%rdi), %r9
+/* The program called. Outside .Llane_known to .Lrefuse, it has changed neither the lane nor GS. */
+.Lundo_entry:
+	mov	CALLER_RIP(%rdi), %r8
+	mov	CALLER_RSP(%rdi), %r9
 	mov	$PC_RING_AGAIN, %esi
 	clear	ecx, edx
 	lea	.Llane_known(%rip), %rax
@@ -196,8 +236,9 @@ pc_gate_code:
 	cmp	%rax, RIP(%rsp)
 	jae	.Lback_to_ring_3
 	mov	PC_LANE_STATE(%r11), %ebx
-	and	$PC_LANE_SUSPENDED, %ebx
+	and	$PC_LANE_SUSPENDED, %ebx	/* the state before the claim */
 
+/* The gate may not have claimed the lane yet, or have released it. So see if this CPU holds it. */
 .Lrelease_lane:
 	wrgsbase %r10
 	mov	PC_LANE_STATE(%r11), %eax
@@ -206,7 +247,10 @@ pc_gate_code:
 	jne	.Lback_to_ring_3
 	mov	%ebx, PC_LANE_STATE(%r11)
 
-/* esi is the result. Nothing may stay on the stack: the kernel keeps a flag on the one for NMIs. */
+/*
+ * Replaces the interrupt frame with one of ring 3, at r8 and r9, and gives esi as the result. The
+ * stub's two words are zeroed, since on the stack for NMIs the kernel keeps a flag in their place.
+ */
 .Lback_to_ring_3:
 	reset_fpu
 	mov	%esi, %eax
@@ -214,7 +258,10 @@ pc_gate_code:
 	movq	$0, VECTOR(%rsp)
 	movq	$0, ERROR(%rsp)
 	add	$TOP, %rsp
-	/* QEMU 7.2 runs a gate at privilege 0, so it has not changed stacks. rdi is then set. */
+	/*
+	 * QEMU 7.2 runs a gate at privilege 0, so an interrupt there stays on the gate's stack.
+	 * Then move to the kernel's entry stack, as a CPU would. .Lleave_gate has set rdi.
+	 */
 	bt	$PC_GATE_AREA_BIT, %rsp
 	jnc	1f
 	mov	(PC_CPU_ENTRY_STACK - PC_CPU_CALLER)(%rdi), %rsp
@@ -224,16 +271,16 @@ pc_gate_code:
 	pushq	$__USER_CS
 	push	%r8
 	clear	ebx, esi, edi, ebp
-	btr	$8, %r11d			/* FOR_KERNEL */
+	btr	$FOR_KERNEL_BIT, %r11d
 	jc	1f
 	xor	%r11d, %r11d
 	iretq
 1:	imul	$PC_STUB_SIZE, %r11d
 	lea	AT(PC_AT_STUBS), %r10
 	add	%r10, %r11
-	jmp	*%r11				/* the same stub, which now finds a frame of ring 3 */
+	jmp	*%r11				/* the same stub, now with a frame of ring 3 */
 
-/* A single step or a breakpoint that anyone heard of would trace the vault. */
+/* Passing on a single step or a breakpoint would let a debugger trace the vault. */
 .Lignore_debug_trap:
 	mov	%rax, VECTOR(%rsp)
 	mov	$DR6_CLEAR, %eax
@@ -244,23 +291,33 @@ pc_gate_code:
 	add	$8, %rsp
 	iretq
 
-/* A page fault tells ring 3 whether the page was present, which would map out the vault. */
+/*
+ * A page fault of ring 0 or 3, on its way to the kernel. A signal handler gets the error code,
+ * whose "present" bit would show which of the vault's pages exist. So below 4 GiB, ring 3 loses it.
+ */
 .Lpage_fault:
-	testb	$3, 16(%rsp)
+	testb	$3, 16(%rsp)			/* cs, above the error code and rip */
 	jz	2f
 	push	%rax
 	mov	%cr2, %rax
 	shr	$32, %rax
 	jnz	1f
-	andb	$~PF_PRESENT, 8(%rsp)
+	andb	$~PF_PRESENT, 8(%rsp)		/* the error code, above rax */
 1:	pop	%rax
 2:	jmp	*AT(PC_AT_HANDLERS + 8 * X86_TRAP_PF)
 
-/* One stub for each vector. Rings 0 and 3, whose two bits have even parity, go straight on. */
+/*
+ * The module's IDT leads to these stubs, one for each vector.
+ *
+ * Assumes: the CPU has entered ring 0, and pushed its interrupt frame.
+ * Guarantees: an event of ring 0 or 3 goes to the kernel's own handler, as does any double fault.
+ * One of ring 1 or 2 goes to .Lleave, with FOR_KERNEL unless the running code caused it.
+ * The two ring bits of cs have odd parity just for rings 1 and 2, so one test tells them apart.
+ */
 	.set	vector, 0
 	.rept	256
 	.org	PC_AT_STUBS + vector * PC_STUB_SIZE, 0xcc
-	.set	has_error, vector < 32 && (0x60227d00 >> (vector & 31)) & 1
+	.set	has_error, vector < 32 && (HAVE_ERROR >> (vector & 31)) & 1
 	.set	is_external, vector == X86_TRAP_NMI || vector == X86_TRAP_MC || \
 			     vector == X86_TRAP_SPURIOUS || (vector >= 32 && vector != 0x80)
 	.if	vector != X86_TRAP_DF

@@ -12,31 +12,33 @@
 #define PC_GATE_AREA     0xfffffe8000000000
 #define PC_GATE_AREA_BIT 39 /* set here, and clear on the kernel's entry stacks */
 
-/* Offsets in the gate area. The pages before PC_AT_DOOR are the same in every process. */
-#define PC_AT_ENTER     0x0
-#define PC_AT_EXIT      0x200
-#define PC_AT_STUBS     0x1000
-#define PC_AT_HANDLERS  0x3000 /* the kernel's own handler for each vector */
-#define PC_AT_CLEAN_FPU 0x4000
-#define PC_AT_DOOR      0x5000   /* struct pc_door */
-#define PC_AT_LANES     0x200000 /* the selected vault's struct pc_lane_record, one a page */
-#define PC_AT_CPUS      0x400000 /* struct pc_cpu_record */
+/* Offsets in the gate area. The pages before PC_AT_OPEN_LANES are the same in every process. */
+#define PC_AT_ENTER      0x0
+#define PC_AT_EXIT       0x200
+#define PC_AT_STUBS      0x1000
+#define PC_AT_HANDLERS   0x3000   /* the kernel's own handler for each vector */
+#define PC_AT_CLEAN_FPU  0x4000   /* an XSAVE area with the initial state */
+#define PC_AT_OPEN_LANES 0x5000   /* struct pc_open_lanes */
+#define PC_AT_LANES      0x200000 /* the selected vault's struct pc_lane_record, one a page */
+#define PC_AT_CPUS       0x400000 /* a struct pc_cpu_record for each CPU */
 
 #define PC_STUB_SIZE 32
 
-/* Selectors of the local descriptor table. Ring 2 has no 64-bit segment, and ring 1 no stack one.
- */
+/* Selectors in the LDT. Ring 2 has no 64-bit segment, and ring 1 needs no stack segment. */
 #define PC_GATE_CS  0x0d
 #define PC_VAULT_CS 0x16
 #define PC_VAULT_SS 0x1e
 
-#define PC_DOOR_FIRST_KEY 0
-#define PC_DOOR_LANES     4
+/* Offsets in struct pc_open_lanes. */
+#define PC_OPEN_FIRST_ID 0
+#define PC_OPEN_COUNT    4
 
+/* The size of struct pc_cpu_record, and offsets in it. */
 #define PC_CPU_SHIFT       9
 #define PC_CPU_CALLER      352 /* rip, cs, rsp and ss, as a call gate pushes them */
 #define PC_CPU_ENTRY_STACK 384
 
+/* Offsets in struct pc_lane_record. */
 #define PC_LANE_STATE  0
 #define PC_LANE_TLS    4
 #define PC_LANE_VECTOR 8
@@ -55,13 +57,14 @@
 #define PC_LANE_FPU    1024
 
 /*
- * A lane's state. While a CPU runs the lane, it is the low half of that CPU's gate stack pointer
- * plus the state that the CPU took it from.
+ * A lane's state is one of these, or else it says which CPU is running the lane. It is then the low
+ * 32 bits of the address of that CPU's PC_CPU_CALLER, plus the state that the lane had before
+ * (idle or suspended, so bit 0).
  */
-#define PC_LANE_IDLE      0
-#define PC_LANE_SUSPENDED PC_RING_INTERRUPTED
-#define PC_LANE_TRAPPED   PC_RING_TRAPPED
-#define PC_LANE_SERVED    3
+#define PC_LANE_IDLE       0                   /* between steps */
+#define PC_LANE_SUSPENDED  PC_RING_INTERRUPTED /* in mid-step, and ready to go on */
+#define PC_LANE_TRAPPED    PC_RING_TRAPPED     /* waits for PC_RING_SERVE */
+#define PC_LANE_IN_SERVICE 3                   /* the module is serving its trap now */
 
 /* x87, SSE, AVX, and the AVX-512 masks and upper halves: all that 32-bit code can reach. */
 #define PC_FPU_PARTS 0x67
@@ -71,32 +74,34 @@
 #include <linux/build_bug.h>
 #include <linux/stddef.h>
 
-/* Which keys the enter gate takes. */
-struct pc_door {
-    u32 first_key;
-    u32 lanes;
+/* The lane ids that the enter gate accepts. Only the module writes this. */
+struct pc_open_lanes {
+    u32 first_id;
+    u32 count;
 };
 
 struct pc_cpu_record {
-    u8 stack[PC_CPU_ENTRY_STACK];
-    u64 entry_stack; /* the top of the kernel's, for this CPU */
+    u8 stack[PC_CPU_ENTRY_STACK]; /* for both gates */
+    u64 entry_stack;              /* the top of the kernel's entry stack for this CPU */
 } __aligned(1 << PC_CPU_SHIFT);
 
+/* Neither the program nor the vault can reach this. */
 struct pc_lane_record {
     u32 state;
-    u32 tls;
+    u32 tls;           /* the vault's GS base */
     u32 vector, error; /* of the last trap */
     u32 eax, ebx, ecx, edx, esi, edi, ebp;
     u64 eip, flags, esp;
-    /* The frame of the far return that starts a step. The room below it is a spare stack. */
+    /* The frame of the far return that starts a step. An interrupt may push below it. */
     struct {
         u64 eip, cs, esp, ss;
     } entry __aligned(PC_LANE_ENTRY);
     u8 fpu[2048] __aligned(PC_LANE_FPU);
 };
 
-static_assert(offsetof(struct pc_door, lanes) == PC_DOOR_LANES);
+static_assert(offsetof(struct pc_open_lanes, count) == PC_OPEN_COUNT);
 static_assert(offsetof(struct pc_lane_record, vector) == PC_LANE_VECTOR);
+static_assert(offsetof(struct pc_lane_record, error) == PC_LANE_ERROR);
 static_assert(offsetof(struct pc_lane_record, eax) == PC_LANE_EAX);
 static_assert(offsetof(struct pc_lane_record, ebp) == PC_LANE_EBP);
 static_assert(offsetof(struct pc_lane_record, eip) == PC_LANE_EIP);

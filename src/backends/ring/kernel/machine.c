@@ -20,7 +20,7 @@
 
 struct pc_machine pc_machine;
 
-static struct pc_pool pool;
+static struct pc_page_pool pool;
 static struct perf_event *idle_counter;
 static u64 *kernel_idt_entry;
 static u64 kernel_idt_global_bit;
@@ -36,7 +36,7 @@ static bool idt_is_where_expected(void)
            level == PG_LEVEL_4K;
 }
 
-/* KVM sends these in any ring but 0. The kernel must see each, and a stub would keep it back. */
+/* KVM sends these in any ring but 0. The kernel must see each, but a stub would not pass it on. */
 static bool takes_async_page_faults(void)
 {
     u64 setting;
@@ -87,7 +87,8 @@ static enum pc_ring_obstacle find_obstacle(void)
 
 /*
  * The entry area's page tables are fixed after boot, except that perf maps its debug-store buffers
- * there while any hardware counter exists. One that never runs keeps our copy of them true.
+ * there while any hardware counter exists. So we hold a disabled counter, and our copy of those
+ * tables stays right.
  */
 static int hold_debug_store(void)
 {
@@ -145,7 +146,7 @@ static gate_desc *make_idt(void)
     return idt;
 }
 
-/* Copies the three tables on the way to the IDT. All that hangs beside that way stays shared. */
+/* Copies the three page tables that lead to the IDT. All other tables stay the kernel's own. */
 static int make_entry_area(const gate_desc *idt)
 {
     u64 *entry = &pc_machine.entry_area;
@@ -171,13 +172,12 @@ static void flush_tlb(void *unused)
     __flush_tlb_all();
 }
 
-/* 64-bit Linux has no use for the ring-1 stack pointer. */
+/* A call gate into ring 1 takes its stack from the TSS's sp1, which 64-bit Linux does not use. */
 static void set_gate_stacks(bool on)
 {
     unsigned int cpu;
 
-    for_each_possible_cpu(cpu)
-    {
+    for_each_possible_cpu(cpu) {
         u64 record = PC_GATE_AREA + PC_AT_CPUS + cpu * sizeof(struct pc_cpu_record);
 
         per_cpu(cpu_tss_rw, cpu).x86_tss.sp1 = on ? record + PC_CPU_ENTRY_STACK : 0;

@@ -7,7 +7,7 @@
 
 struct pc_machine {
     enum pc_ring_obstacle obstacle; /* unless this is PC_RING_READY, nothing else is set */
-    void *gate_pages[PC_AT_DOOR >> 12];
+    void *gate_pages[PC_AT_OPEN_LANES >> 12];
     u64 entry_area; /* a top-level entry: the kernel's entry area, but with the module's IDT */
 };
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* A vault's private memory: supervisor pages below 4 GiB, never swapped, wiped when freed. */
-#include "seat.h"
 #include "vault.h"
 
 #include <linux/io.h>
@@ -154,9 +153,8 @@ int pc_memory_unmap(struct pc_vault *vault, u32 address, u32 size)
         return -EINVAL;
     xa_for_each_range(pages, number, page, PFN_DOWN(address), last_page(address, size))
         WRITE_ONCE(*entry_of(vault, number), 0);
-    pc_seat_sync(vault);
-    xa_for_each_range(pages, number, page, PFN_DOWN(address), last_page(address, size))
-    {
+    pc_user_tables_sync(vault->selected_in);
+    xa_for_each_range(pages, number, page, PFN_DOWN(address), last_page(address, size)) {
         drop_page(xa_erase(pages, number));
         refund(vault, 1);
         cond_resched();
@@ -195,7 +193,7 @@ int pc_memory_protect(struct pc_vault *vault, u32 address, u32 size, u32 protect
     for (unsigned long number = PFN_DOWN(address); number <= last_page(address, size); number++)
         WRITE_ONCE(*entry_of(vault, number),
                    make_entry(xa_load(&vault->memory.pages, number), protection));
-    pc_seat_sync(vault);
+    pc_user_tables_sync(vault->selected_in);
     return 0;
 }
 
@@ -236,8 +234,9 @@ int pc_memory_copy(struct pc_vault *copy, struct pc_vault *source)
     struct page *page;
 
     copy->memory.search_start = source->memory.search_start;
-    xa_for_each(&source->memory.pages, number,
-                page) if (!charge(copy, 1) || copy_one(copy, source, number)) return -ENOMEM;
+    xa_for_each(&source->memory.pages, number, page)
+        if (!charge(copy, 1) || copy_one(copy, source, number))
+            return -ENOMEM;
     return 0;
 }
 

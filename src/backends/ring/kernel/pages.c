@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
+/* Allocates the module's own pages and page tables, and counts each user's against a limit. */
 #include "pages.h"
 
 #include <linux/cred.h>
@@ -20,13 +21,13 @@ static atomic_long_t all_pages; /* one person may have many user ids */
 static LIST_HEAD(accounts);
 static DEFINE_MUTEX(accounts_lock);
 
-void pc_pool_init(struct pc_pool *pool, gfp_t gfp)
+void pc_pool_init(struct pc_page_pool *pool, gfp_t gfp)
 {
     INIT_LIST_HEAD(&pool->pages);
     pool->gfp = gfp;
 }
 
-void *pc_pool_page(struct pc_pool *pool)
+void *pc_pool_page(struct pc_page_pool *pool)
 {
     struct page *page = alloc_page(pool->gfp | __GFP_ZERO);
 
@@ -36,7 +37,7 @@ void *pc_pool_page(struct pc_pool *pool)
     return page_address(page);
 }
 
-void pc_pool_release(struct pc_pool *pool)
+void pc_pool_release(struct pc_page_pool *pool)
 {
     while (!list_empty(&pool->pages)) {
         struct page *page = list_first_entry(&pool->pages, struct page, lru);
@@ -47,7 +48,7 @@ void pc_pool_release(struct pc_pool *pool)
     }
 }
 
-u64 *pc_table_entry(struct pc_pool *pool, u64 *table, int from, int to, u64 address)
+u64 *pc_table_entry(struct pc_page_pool *pool, u64 *table, int from, int to, u64 address)
 {
     for (int level = from; level > to; level--) {
         u64 *entry = &table[pc_table_index(address, level)];
@@ -64,7 +65,7 @@ u64 *pc_table_entry(struct pc_pool *pool, u64 *table, int from, int to, u64 addr
     return &table[pc_table_index(address, to)];
 }
 
-int pc_table_map(struct pc_pool *pool, u64 *table, int level, u64 address, const void *page,
+int pc_table_map(struct pc_page_pool *pool, u64 *table, int level, u64 address, const void *page,
                  u64 flags)
 {
     u64 *entry = page ? pc_table_entry(pool, table, level, PC_LEVEL_PTE, address) : NULL;
@@ -79,7 +80,9 @@ static struct pc_account *find_or_add_account(kuid_t user)
 {
     struct pc_account *account;
 
-    list_for_each_entry(account, &accounts, link) if (uid_eq(account->user, user)) return account;
+    list_for_each_entry(account, &accounts, link)
+        if (uid_eq(account->user, user))
+            return account;
     account = kzalloc(sizeof(*account), GFP_KERNEL);
     if (account) {
         account->user = user;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Pages and page tables of the module's own, and who pays for them. */
+/* Pages and page tables of the module's own, and the account of each user's pages. */
 #ifndef PC_PAGES_H
 #define PC_PAGES_H
 
@@ -18,14 +18,14 @@
 #define PC_GFP_TRY (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 /* Pages that are wiped and freed together. */
-struct pc_pool {
+struct pc_page_pool {
     struct list_head pages;
     gfp_t gfp;
 };
 
-void pc_pool_init(struct pc_pool *pool, gfp_t gfp);
-void *pc_pool_page(struct pc_pool *pool); /* zeroed, or NULL */
-void pc_pool_release(struct pc_pool *pool);
+void pc_pool_init(struct pc_page_pool *pool, gfp_t gfp);
+void *pc_pool_page(struct pc_page_pool *pool); /* zeroed, or NULL */
+void pc_pool_release(struct pc_page_pool *pool);
 
 static inline unsigned int pc_table_index(u64 address, int level)
 {
@@ -43,9 +43,9 @@ static inline u64 pc_table_link(const u64 *table)
     return __pa(table) | _PAGE_TABLE;
 }
 
-/* The entry of level `to` for an address, under a table of level `from`. NULL without memory. */
-u64 *pc_table_entry(struct pc_pool *pool, u64 *table, int from, int to, u64 address);
-int pc_table_map(struct pc_pool *pool, u64 *table, int level, u64 address, const void *page,
+/* Walks from a table of level `from` to an address's entry of level `to`. NULL without memory. */
+u64 *pc_table_entry(struct pc_page_pool *pool, u64 *table, int from, int to, u64 address);
+int pc_table_map(struct pc_page_pool *pool, u64 *table, int level, u64 address, const void *page,
                  u64 flags);
 
 /* One user's pages in all of their vaults. */

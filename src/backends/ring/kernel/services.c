@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* What the module does when a vault traps. A vault is any user's code, and is trusted in nothing.
- */
-#include "seat.h"
-#include "vault.h"
+/* Serves a vault's traps. Any user can write a vault, so nothing that it passes is trusted. */
+#include "trap.h"
 
 #include <asm/trapnr.h>
-#include <linux/hrtimer.h>
 #include <linux/nospec.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
 #include <linux/wait_bit.h>
 
 #define SYSTEM_CALL_VECTOR 0x80
-#define MAX_WAIT_NS        (3600 * NSEC_PER_SEC)
 
 static long serve_hello(struct pc_trap *trap)
 {
@@ -49,24 +45,24 @@ static long serve_add_lane(struct pc_trap *trap)
                              trap->arguments[2]);
 }
 
-static void set_alone(struct pc_vault *vault, bool is_alone)
+static void set_exclusive(struct pc_vault *vault, bool is_exclusive)
 {
-    vault->is_alone = is_alone;
-    pc_seat_update_door(vault);
+    vault->is_exclusive = is_exclusive;
+    pc_vault_update_open_lanes(vault);
 }
 
 /* The program could otherwise have a vault copied, or its exit handlers run, in mid-routine. */
-static long serve_alone(struct pc_trap *trap)
+static long serve_exclusive(struct pc_trap *trap)
 {
     struct pc_vault *vault = trap->vault;
 
-    set_alone(vault, trap->arguments[0]);
-    if (!vault->is_alone)
+    set_exclusive(vault, trap->arguments[0]);
+    if (!vault->is_exclusive)
         return 0;
-    pc_seat_sync(vault);
+    pc_user_tables_sync(vault->selected_in);
     for (unsigned int i = 1; i < vault->lane_count; i++) {
         if (READ_ONCE(vault->lanes[i].record->state) != PC_LANE_IDLE) {
-            set_alone(vault, false);
+            set_exclusive(vault, false);
             return -EBUSY;
         }
     }
@@ -75,9 +71,10 @@ static long serve_alone(struct pc_trap *trap)
 
 static long serve_copy(struct pc_trap *trap)
 {
-    struct pc_vault *copy = trap->vault->is_alone ? pc_vault_copy(trap->vault) : ERR_PTR(-EBUSY);
+    struct pc_vault *copy =
+        trap->vault->is_exclusive ? pc_vault_copy(trap->vault) : ERR_PTR(-EBUSY);
 
-    return IS_ERR(copy) ? PTR_ERR(copy) : pc_seat_add(trap->seat, copy);
+    return IS_ERR(copy) ? PTR_ERR(copy) : pc_process_add(trap->process, copy);
 }
 
 static long serve_map(struct pc_trap *trap)
@@ -137,19 +134,7 @@ static long serve_clock(struct pc_trap *trap)
     return pc_memory_write(trap->vault, trap->arguments[1], &ns, sizeof(ns));
 }
 
-void pc_trap_sleep(struct pc_trap *trap, u64 ns)
-{
-    ktime_t duration = min3(ns, trap->longest_wait_ns, (u64)MAX_WAIT_NS);
-    DECLARE_WAITQUEUE(sleeper, current);
-
-    add_wait_queue(&trap->vault->sleepers, &sleeper);
-    mutex_unlock(&trap->seat->lock);
-    schedule_hrtimeout_range(&duration, current->timer_slack_ns, HRTIMER_MODE_REL);
-    remove_wait_queue(&trap->vault->sleepers, &sleeper);
-    mutex_lock(&trap->seat->lock);
-}
-
-/* Its address in the kernel names a word, so one on a shared page is the same in every copy. */
+/* A futex is known by its kernel address, so one on a shared page is the same in every copy. */
 static u32 *futex_word(struct pc_trap *trap)
 {
     u32 address = trap->arguments[0];
@@ -197,7 +182,7 @@ static const struct {
     ROW(SET_TLS) = {serve_set_tls, 1},
     ROW(DIE) = {serve_die, 1},
     ROW(ADD_LANE) = {serve_add_lane, 3, true},
-    ROW(ALONE) = {serve_alone, 1, true},
+    ROW(EXCLUSIVE) = {serve_exclusive, 1, true},
     ROW(COPY) = {serve_copy, 0, true},
     ROW(MAP) = {serve_map, 3},
     ROW(UNMAP) = {serve_unmap, 2},
@@ -214,7 +199,7 @@ static const struct {
 };
 
 /* Makes a system call that libc raised with `int $0x80` a call of the vault's own handler. */
-static bool reflect(struct pc_vault *vault, struct pc_lane_record *record)
+static bool call_own_handler(struct pc_vault *vault, struct pc_lane_record *record)
 {
     u32 return_address = record->eip;
     u32 esp = record->esp - sizeof(return_address);
@@ -233,7 +218,7 @@ static bool serve_system_call(struct pc_trap *trap)
     unsigned int count;
 
     if (index > U16_MAX)
-        return reflect(trap->vault, record);
+        return call_own_handler(trap->vault, record);
     record->eax = -ENOSYS;
     if (index >= ARRAY_SIZE(services))
         return true;
@@ -252,7 +237,7 @@ static bool serve_system_call(struct pc_trap *trap)
     return true;
 }
 
-/* See PC_RING_TLS_ENTRY. The instruction is `mov %reg, %gs`, with or without a size prefix. */
+/* See PC_RING_TLS_ENTRY. The instruction is `mov %reg, %gs`: 8e e8+reg, perhaps after a 66. */
 static bool skip_load_of_gs(struct pc_vault *vault, struct pc_lane_record *record)
 {
     u8 code[3];
@@ -294,14 +279,15 @@ static u32 handle(struct pc_trap *trap)
     }
 }
 
-int pc_serve(struct pc_seat *seat, struct pc_vault *vault, unsigned long lane, u64 wait_ns)
+int pc_serve(struct pc_ring_process *process, struct pc_vault *vault, unsigned long lane,
+             u64 wait_ns)
 {
-    struct pc_trap trap = {seat, vault, &vault->lanes[lane], wait_ns};
+    struct pc_trap trap = {process, vault, &vault->lanes[lane], wait_ns};
     u32 *state = &trap.lane->record->state;
     u32 signal;
     int err;
 
-    if (cmpxchg(state, PC_LANE_TRAPPED, PC_LANE_SERVED) != PC_LANE_TRAPPED)
+    if (cmpxchg(state, PC_LANE_TRAPPED, PC_LANE_IN_SERVICE) != PC_LANE_TRAPPED)
         return -EINVAL;
     kref_get(&vault->references);
     signal = handle(&trap);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* The life of a vault and its lanes. */
+/* Loads, copies and ends a vault, and adds its lanes. */
 #include "vault.h"
-
-#include "seat.h"
 
 #include <linux/mman.h>
 #include <linux/random.h>
@@ -106,7 +104,7 @@ static int share_page(struct pc_vault *vault, u32 offset)
 
 int pc_vault_share_lane(struct pc_vault *vault, unsigned int index, gfp_t gfp)
 {
-    struct pc_lane *lane = &vault->lanes[index];
+    struct pc_vault_lane *lane = &vault->lanes[index];
     int err = 0;
 
     vault->pool.gfp = gfp;
@@ -116,6 +114,13 @@ int pc_vault_share_lane(struct pc_vault *vault, unsigned int index, gfp_t gfp)
     }
     vault->pool.gfp = PC_GFP_TRY;
     return err;
+}
+
+void pc_vault_update_open_lanes(struct pc_vault *vault)
+{
+    u32 count = vault->is_exclusive ? 1 : vault->lane_count;
+
+    pc_user_tables_open_lanes(vault->selected_in, vault->cause_of_death ? 0 : count);
 }
 
 int pc_vault_add_lane(struct pc_vault *vault, u32 eip, u32 esp, u32 tls)
@@ -133,7 +138,7 @@ int pc_vault_add_lane(struct pc_vault *vault, u32 eip, u32 esp, u32 tls)
     smp_store_release(&vault->lane_table[index], __pa(record) | PC_PAGE_WRITABLE);
     vault->lanes[index].record = record;
     vault->lane_count++;
-    pc_seat_update_door(vault);
+    pc_vault_update_open_lanes(vault);
     return index;
 }
 
@@ -194,7 +199,7 @@ static int copy_state(struct pc_vault *copy, struct pc_vault *source)
 
     copy->lanes_address = source->lanes_address;
     copy->handler = source->handler;
-    copy->is_alone = true;
+    copy->is_exclusive = true;
     if (pc_vault_add_lane(copy, 0, 0, 0) < 0)
         return -ENOMEM;
     record = copy->lanes[0].record;
@@ -216,8 +221,8 @@ void pc_vault_end(struct pc_vault *vault, u32 cause)
     if (vault->cause_of_death)
         return;
     vault->cause_of_death = cause;
-    pc_seat_update_door(vault);
-    pc_seat_sync(vault);
+    pc_vault_update_open_lanes(vault);
+    pc_user_tables_sync(vault->selected_in);
     wake_up_all(&vault->sleepers);
     for (unsigned int i = 0; i < vault->lane_count; i++)
         pc_files_drop(&vault->lanes[i]);

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* One copy of a vault. Once it has a seat, every function here needs that seat's lock. */
+/* One copy of a vault. Once it belongs to a process, every function here needs that one's lock. */
 #ifndef PC_VAULT_H
 #define PC_VAULT_H
 
-#include "layout.h"
-#include "pages.h"
+#include "user_tables.h"
 
 #include <linux/kref.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
-
-#define PC_VAULT_TABLES 4 /* of 1 GiB each */
 
 /* A vault maps pages between these. Its lanes' frames and windows lie above. */
 #define PC_MEMORY_START 0x10000UL
@@ -23,7 +20,7 @@ struct pc_memory {
     u32 search_start;
 };
 
-struct pc_lane {
+struct pc_vault_lane {
     struct pc_lane_record *record;
     struct file *files[PC_RING_MAX_FILES];
     u8 shared_pages; /* how many of the frame's and the window's exist */
@@ -31,38 +28,31 @@ struct pc_lane {
 
 struct pc_vault {
     struct kref references;
-    struct pc_seat *seat;
+    struct pc_user_tables *selected_in; /* NULL unless the gates lead to this vault */
     u32 id;
-    const struct task_struct *heir; /* only ever compared */
-    u32 cause_of_death;             /* 0 while it lives */
+    const struct task_struct
+        *forking_thread; /* its next child gets the vault; only ever compared */
+    u32 cause_of_death;  /* 0 while it lives */
     wait_queue_head_t sleepers;
 
     struct pc_account *account;
-    struct pc_pool pool;
+    struct pc_page_pool pool;
     struct pc_memory memory;
-    u64 *window_table; /* the program's view of the lanes */
-    u64 *lane_table;   /* the gates' */
-    u32 lanes_address; /* the vault's */
-    u32 handler;       /* of system calls */
+    u64 *window_table; /* maps the lanes' frames and windows for the program */
+    u64 *lane_table;   /* maps the lanes' records for the gates */
+    u32 lanes_address; /* where the vault finds the frames and windows */
+    u32 handler;       /* the vault's own function for system calls */
 
-    bool is_alone;
+    bool is_exclusive; /* only lane 0 may be entered */
     u32 lane_count;
-    struct pc_lane lanes[PC_RING_LANES];
-};
-
-/* A trap that is being served. The seat's lock is held, except while the thread sleeps. */
-struct pc_trap {
-    struct pc_seat *seat;
-    struct pc_vault *vault;
-    struct pc_lane *lane;
-    u64 longest_wait_ns;
-    u32 arguments[4];
+    struct pc_vault_lane lanes[PC_RING_LANES];
 };
 
 /* vault.c */
 struct pc_vault *pc_vault_load(const struct pc_ring_program *program);
 struct pc_vault *pc_vault_copy(struct pc_vault *source);
 void pc_vault_put(struct pc_vault *vault);
+void pc_vault_update_open_lanes(struct pc_vault *vault); /* tells the enter gate */
 void pc_vault_end(struct pc_vault *vault, u32 cause);
 int pc_vault_share_lane(struct pc_vault *vault, unsigned int index, gfp_t gfp);
 int pc_vault_add_lane(struct pc_vault *vault, u32 eip, u32 esp, u32 tls);
@@ -80,16 +70,8 @@ void *pc_memory_at(struct pc_vault *vault, u32 address);   /* good to its page's
 int pc_memory_read(struct pc_vault *vault, u32 address, void *to, u32 size);
 int pc_memory_write(struct pc_vault *vault, u32 address, const void *from, u32 size);
 
-/* services.c */
-int pc_serve(struct pc_seat *seat, struct pc_vault *vault, unsigned long lane, u64 wait_ns);
-void pc_trap_sleep(struct pc_trap *trap, u64 ns); /* the caller has set the task's state */
-
 /* files.c */
-void pc_files_drop(struct pc_lane *lane);
-int pc_files_replace(struct pc_lane *lane, const struct pc_ring_files *files);
-long pc_files_count(struct pc_trap *trap);
-long pc_files_read(struct pc_trap *trap);
-long pc_files_write(struct pc_trap *trap);
-long pc_files_close(struct pc_trap *trap);
+void pc_files_drop(struct pc_vault_lane *lane);
+int pc_files_replace(struct pc_vault_lane *lane, const struct pc_ring_files *files);
 
 #endif

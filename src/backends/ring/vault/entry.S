@@ -1,4 +1,4 @@
-/* The ways into and out of a vault in ring 2. 32-bit code. */
+/* The vault's side of the gates: its start, its system calls and each step. 32-bit, ring 2. */
 #include "abi/ring_vault.h"
 
 #include <linux/auxvec.h>
@@ -25,7 +25,8 @@
 /*
  * The vault's first instruction.
  * Assumes: an empty stack. Nothing has been relocated, and there is no thread pointer.
- * Guarantees: libc starts as if the kernel had run it, with every system call going to the shim.
+ * Guarantees: libc starts as if the kernel had run it, with every system call going to
+ * pc_ring_system_call.
  */
 function pc_ring_start
 	call	1f
@@ -67,7 +68,8 @@ function pc_ring_start
 	jmp	_start
 
 /*
- * Stands in for `int $0x80`.
+ * What libc calls in place of `int $0x80`. Where libc does run that, the module calls this.
+ * Assumes: the registers of an i386 system call, and a return address on the stack.
  * Guarantees: as with the kernel, only eax changes. pc_ring_emulate() gets struct pc_registers.
  */
 function pc_ring_system_call
@@ -78,15 +80,19 @@ function pc_ring_system_call
 	push	%ebx
 	call	pc_ring_emulate
 	mov	%ebx, %esp
-	mov	%eax, 28(%esp)
+	mov	%eax, 28(%esp)			/* the saved eax */
 function pc_ring_restore_registers
 	popal
 	ret
 
 /*
  * void pc_ring_serve(step, call, frame, window, empty_calls, count), which never returns.
- * Guarantees: step(call, frame, window) runs now. Each later entry of the lane runs it again, or
- * one of the first `count` empty calls, as esi says. The arguments stay on the stack for ever.
+ * Makes .Lentered the lane's entry point, and runs step(call, frame, window) for the current step.
+ *
+ * Assumes: at .Lentered, the enter gate has restored this stack pointer, so the arguments are still
+ * on the stack. The general registers are the program's, and only esi is read.
+ * Guarantees: an esi below `count` runs that entry of `empty_calls`, whose value goes back in edx
+ * and ecx. Any other runs step(), and both go back as zero. Either way ends at the exit gate.
  */
 #define SLACK       12 /* aligns the stack, and is what a callee may take for its arguments */
 #define STEP        (SLACK + 4)
@@ -105,10 +111,10 @@ function pc_ring_serve
 	mov	$PC_SERVICE_SET_ENTRY, %eax
 	int	$0x80
 .Luse_frame:
-	push	%eax
-	push	(WINDOW + 4)(%esp)
-	push	(WINDOW + 4)(%esp)
-	push	(WINDOW + 4)(%esp)
+	push	%eax			/* aligns the stack */
+	push	(WINDOW + 4)(%esp)	/* window. Each push moves esp, so the next two are */
+	push	(WINDOW + 4)(%esp)	/* frame */
+	push	(WINDOW + 4)(%esp)	/* and call. */
 	call	*(STEP + 16)(%esp)
 	xor	%ecx, %ecx
 	xor	%edx, %edx

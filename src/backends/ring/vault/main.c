@@ -1,4 +1,4 @@
-/* Lane 0 is libc's main thread, and takes the program's commands. Every other is a thread too. */
+/* Starts the lanes, each a thread of libc's. Lane 0 is the main one, and takes the commands. */
 #include "backends/ring/vault/runtime.h"
 
 #include "abi/image.h"
@@ -22,7 +22,7 @@ unsigned char *pc_ring_lanes; /* set by entry.S */
 
 static void *stacks[PC_RING_LANES];
 
-/* By index: the routine itself, once it is known that it may always run with no check at all. */
+/* What entry.S calls for each index: the routine itself, once it needs no further check. */
 static pc_ring_thunk *_Atomic empty_calls[PC_IMAGE_MAX_ROUTINES];
 
 int64_t pc_ring_check_and_call(uint32_t index)
@@ -88,7 +88,7 @@ static int add_lane(void)
 
 static int copy_vault(void)
 {
-    int result = pc_service(PC_SERVICE_ALONE, true, 0, 0, 0);
+    int result = pc_service(PC_SERVICE_EXCLUSIVE, true, 0, 0, 0);
 
     if (result != 0)
         return result;
@@ -98,11 +98,11 @@ static int copy_vault(void)
     /* A copy starts with lane 0 alone. */
     while (result == 0 && pc_ring_lane_count > 1)
         munmap(stacks[--pc_ring_lane_count], PC_RING_STACK_SIZE);
-    pc_service(PC_SERVICE_ALONE, false, 0, 0, 0);
+    pc_service(PC_SERVICE_EXCLUSIVE, false, 0, 0, 0);
     return result;
 }
 
-static int obey(uint32_t command)
+static int run_command(uint32_t command)
 {
     switch (command) {
     case PC_COMMAND_NONE:
@@ -115,7 +115,7 @@ static int obey(uint32_t command)
         pc_ring_may_clone = false;
         return result;
     case PC_COMMAND_EXIT:
-        if (pc_service(PC_SERVICE_ALONE, true, 0, 0, 0) != 0)
+        if (pc_service(PC_SERVICE_EXCLUSIVE, true, 0, 0, 0) != 0)
             return -EBUSY;
         exit(0);
     default:
@@ -127,7 +127,7 @@ static void take_command(struct pc_call *call, volatile struct pc_frame *frame, 
 {
     (void)call;
     (void)window;
-    frame->result = obey(frame->request);
+    frame->result = run_command(frame->request);
 }
 
 int main(void)

@@ -144,7 +144,8 @@ static _Atomic unsigned refusals, answers;
 static void *crowd_one_lane(__attribute__((unused)) void *unused)
 {
     for (int64_t end = now_ms() + 1500; now_ms() < end;) {
-        struct pc_ring_exit exit = pc_ring_enter(PC_RING_KEY(0, 1), SPECIMEN_NR_LONG_SUM % 1024);
+        struct pc_ring_exit exit =
+            pc_ring_enter(PC_RING_LANE_ID(0, 1), SPECIMEN_NR_LONG_SUM % 1024);
 
         require(exit.value == (exit.outcome == PC_RING_DONE ? 2499975000LL << 16 : 0) ||
                 exit.outcome == PC_RING_REFUSED);
@@ -165,13 +166,13 @@ static struct pc_ring_exit run_to_the_end(uint32_t lane, uint32_t routine)
 {
     struct pc_ring_exit exit;
 
-    while ((exit = pc_ring_enter(PC_RING_KEY(0, lane), routine)).outcome != PC_RING_DONE)
+    while ((exit = pc_ring_enter(PC_RING_LANE_ID(0, lane), routine)).outcome != PC_RING_DONE)
         if (exit.outcome == PC_RING_TRAPPED)
-            require(pc_ring_order(PC_RING_SERVE, vault_id(), lane, 0) == 0);
+            require(pc_ring_request(PC_RING_SERVE, vault_id(), lane, 0) == 0);
     return exit;
 }
 
-TEST(the_quick_way_runs_no_routine_that_takes_arguments)
+TEST(the_fast_path_runs_no_routine_that_takes_arguments)
 {
     open_specimen_as_user();
     assert_int_equal(run_to_the_end(1, SPECIMEN_NR_HOLD % 1024).value, -EPERM);
@@ -183,9 +184,9 @@ TEST(a_lane_is_whole_from_the_moment_that_it_can_be_entered)
     unsigned char *lane_0 = pc_ring_lane_address(&(struct pc_instance){.id = vault_id()}, 0);
 
     ((struct pc_frame *)lane_0)->request = PC_COMMAND_ADD_LANE;
-    while (pc_ring_order(PC_RING_SELECT, vault_id(), 0, 0) < 3)
-        if (pc_ring_enter(PC_RING_KEY(0, 0), PC_RING_USE_FRAME).outcome == PC_RING_TRAPPED)
-            require(pc_ring_order(PC_RING_SERVE, vault_id(), 0, 0) == 0);
+    while (pc_ring_request(PC_RING_SELECT, vault_id(), 0, 0) < 3)
+        if (pc_ring_enter(PC_RING_LANE_ID(0, 0), PC_RING_USE_FRAME).outcome == PC_RING_TRAPPED)
+            require(pc_ring_request(PC_RING_SERVE, vault_id(), 0, 0) == 0);
     run_to_the_end(2, PC_RING_USE_FRAME);
     assert_int_equal(run_to_the_end(2, SPECIMEN_NR_LOCK_A_FREE_LOCK % 1024).value, 0);
 }
@@ -198,18 +199,19 @@ static uint32_t awkward_word(void)
     return (uint32_t)mrand48() & masks[lrand48() % COUNT(masks)];
 }
 
-TEST(random_keys_and_orders_harm_only_the_program_that_gives_them)
+TEST(random_lane_ids_and_requests_harm_only_the_program_that_makes_them)
 {
     open_specimen_as_user();
     uint32_t id = vault_id();
 
     srand48(1);
     for (int round = 0; round < 20000; round++) {
-        uint32_t order = awkward_word() % 9;
+        uint32_t request = awkward_word() % 9;
 
         require(pc_ring_enter(awkward_word(), awkward_word()).outcome <= PC_RING_REFUSED);
-        if (order != PC_RING_STOP && order != PC_RING_DESTROY)
-            pc_ring_order(order, round % 2 ? id : awkward_word(), awkward_word(), awkward_word());
+        if (request != PC_RING_STOP && request != PC_RING_DESTROY)
+            pc_ring_request(request, round % 2 ? id : awkward_word(), awkward_word(),
+                            awkward_word());
     }
     close_vault();
     open_specimen();

@@ -100,7 +100,7 @@ TEST(no_part_of_the_area_can_be_remapped)
 
 static void *call_until_the_gate_is_gone(__attribute__((unused)) void *unused)
 {
-    assert_faults(for (;;) pc_ring_enter(PC_RING_KEY(0, 1), SPECIMEN_NR_LONG_SUM % 1024));
+    assert_faults(for (;;) pc_ring_enter(PC_RING_LANE_ID(0, 1), SPECIMEN_NR_LONG_SUM % 1024));
     return NULL;
 }
 
@@ -131,14 +131,14 @@ TEST(a_raw_child_has_neither_the_vault_nor_a_gate)
 
     if (child == 0) {
         assert_faults((void)*secret);
-        assert_faults(pc_ring_enter(PC_RING_KEY(0, 1), 0));
-        assert_int_equal(pc_ring_order(PC_RING_SELECT, id, 0, 0), -ENOENT);
-        assert_int_equal(pc_ring_enter(PC_RING_KEY(0, 1), 0).outcome, PC_RING_REFUSED);
+        assert_faults(pc_ring_enter(PC_RING_LANE_ID(0, 1), 0));
+        assert_int_equal(pc_ring_request(PC_RING_SELECT, id, 0, 0), -ENOENT);
+        assert_int_equal(pc_ring_enter(PC_RING_LANE_ID(0, 1), 0).outcome, PC_RING_REFUSED);
         assert_faults((void)*secret);
         _exit(PASSED);
     }
     assert_passed(child);
-    require(pc_ring_order(PC_RING_SELECT, id, 0, 0) > 0 && SPECIMEN(is_intact));
+    require(pc_ring_request(PC_RING_SELECT, id, 0, 0) > 0 && SPECIMEN(is_intact));
 }
 
 static void write_segment(unsigned entry)

@@ -80,7 +80,7 @@ static void enter_and_look(uint64_t registers[5], int64_t *answer)
 {
     static const uint16_t gate[] = {0, 0, PC_RING_ENTER_GATE};
 
-    registers[2] = PC_RING_KEY(0, 1);
+    registers[2] = PC_RING_LANE_ID(0, 1);
     registers[3] = SPECIMEN_NR_LEAVE_AT_ONCE % 1024;
     __asm__ volatile("mov %%rbp, %%r12\n\t"
                      "lcall *%[gate]\n\t"
