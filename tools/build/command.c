@@ -6,6 +6,10 @@
 #include "build/scratch.h"
 #include "build/stubs.h"
 #include "common/commands.h"
+#include "common/files.h"
+#include "common/list.h"
+
+#include <err.h>
 
 /* The user's flags are for the vault. These suit any program or shared library. */
 static const char stub_flags[] = "-m64 -O2 -fPIC -fno-plt -fno-lto -g0 -fcf-protection";
@@ -21,12 +25,12 @@ static const char *with_debug_loader(const char *stubs, const char *loader)
     pc_list_add(&command, loader);
     if (!pc_run(&command, &log)) {
         fputs(log, stderr);
-        pc_stop("cannot link %s; install privcall again", loader);
+        errx(PC_EXIT_FAILED, "cannot link %s; install privcall again", loader);
     }
     return object;
 }
 
-static struct pc_bytes build_object(struct pc_built_vault *vault, const char *header)
+static struct pc_contents build_object(struct pc_built_vault *vault, const char *header)
 {
     const char *image = pc_scratch_path("image");
     const char *source = pc_scratch_path("stubs.c");
@@ -38,8 +42,9 @@ static struct pc_bytes build_object(struct pc_built_vault *vault, const char *he
     pc_write_stubs(vault, source, header, image);
     if (!pc_compile(&command, source, object, &log)) {
         fputs(log, stderr);
-        pc_stop("the stubs did not compile; if a name above clashes, rename the routine or give "
-                "another --name");
+        errx(PC_EXIT_FAILED,
+             "the stubs did not compile; if a name above clashes, rename the routine or give "
+             "another --name");
     }
     if (vault->flavours[0].kind == PC_FLAVOUR_DEBUG) {
         const char *loader = pc_installed_path("lib/privcall/debug/loader.a");
@@ -62,7 +67,7 @@ int pc_command_build(int argc, char **argv)
 
     pc_write_header(&vault, header);
 
-    struct pc_bytes object = build_object(&vault, header);
+    struct pc_contents object = build_object(&vault, header);
     if (options.depfile_path)
         pc_publish_depfile(&options, &vault.inputs);
     pc_publish_output(&options, pc_read_file(header), object);

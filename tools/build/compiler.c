@@ -1,8 +1,12 @@
 #include "build/compiler.h"
 
 #include "build/scratch.h"
+#include "common/commands.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
 
-#include <errno.h>
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -36,7 +40,7 @@ static void add_fixed_time(struct pc_list *command)
     char flag[80];
 
     if (*end || !gmtime_r(&seconds, &time))
-        pc_stop("SOURCE_DATE_EPOCH is `%s`; it must be a number of seconds", setting);
+        errx(PC_EXIT_FAILED, "SOURCE_DATE_EPOCH is `%s`; it must be a number of seconds", setting);
     pc_list_add(command, "-Wno-builtin-macro-redefined");
     for (size_t i = 0; i < PC_COUNT(macros); i++) {
         strftime(flag, sizeof flag, macros[i], &time);

@@ -2,7 +2,7 @@
 #ifndef PC_BUILD_COMPILER_H
 #define PC_BUILD_COMPILER_H
 
-#include "common/support.h"
+#include "common/list.h"
 
 /* $CC and the space-separated `flags`. */
 struct pc_list pc_compiler_command(const char *flags);

@@ -1,6 +1,7 @@
 #include "build/dependencies.h"
 
 #include "build/scratch.h"
+#include "common/strings.h"
 
 #include <string.h>
 

@@ -1,7 +1,12 @@
 #include "build/depfile.h"
 
 #include "build/scratch.h"
+#include "common/commands.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -81,9 +86,10 @@ void pc_add_linker_inputs(struct pc_list *inputs, const char *depfile)
 static void print_name(FILE *out, const char *path)
 {
     if (strpbrk(path, "\n\t;|") || pc_ends_with(path, "\\"))
-        pc_stop("--depfile cannot name %s, since Make cannot read a name with a line break, a tab, "
-                "; or |; rename it",
-                path);
+        errx(PC_EXIT_FAILED,
+             "--depfile cannot name %s, since Make cannot read a name with a line break, a tab, "
+             "; or |; rename it",
+             path);
     for (const char *at = path; *at; at++) {
         if (*at == '$') {
             fputc('$', out);
@@ -96,7 +102,7 @@ static void print_name(FILE *out, const char *path)
     }
 }
 
-struct pc_bytes pc_depfile_text(const char *target, const struct pc_list *inputs)
+struct pc_contents pc_depfile_text(const char *target, const struct pc_list *inputs)
 {
     const char *path = pc_scratch_path("depfile");
     FILE *out = pc_create_file(path);

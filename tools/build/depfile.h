@@ -2,7 +2,8 @@
 #ifndef PC_BUILD_DEPFILE_H
 #define PC_BUILD_DEPFILE_H
 
-#include "common/support.h"
+#include "common/files.h"
+#include "common/list.h"
 
 /* Adds `path` unless it is missing, temporary or there already. */
 void pc_add_input(struct pc_list *inputs, const char *path);
@@ -12,6 +13,6 @@ void pc_add_compiler_inputs(struct pc_list *inputs, const char *depfile);
 void pc_add_linker_inputs(struct pc_list *inputs, const char *depfile);
 
 /* Stops the build if Make has no way to write one of the names. */
-struct pc_bytes pc_depfile_text(const char *target, const struct pc_list *inputs);
+struct pc_contents pc_depfile_text(const char *target, const struct pc_list *inputs);
 
 #endif

@@ -1,19 +1,24 @@
 #include "build/elf_file.h"
 
+#include "common/commands.h"
+#include "common/memory.h"
+
 #include <privcall/vault.h>
 
+#include <err.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
 #include <unistd.h>
 
-static Elf *open_elf(struct pc_bytes file)
+static Elf *open_elf(struct pc_contents file)
 {
     elf_version(EV_CURRENT);
 
     Elf *elf = elf_memory(file.data, file.size);
     if (!elf || elf_kind(elf) != ELF_K_ELF)
-        pc_stop("the compiler did not write an ELF file; check CC and the flags after --");
+        errx(PC_EXIT_FAILED,
+             "the compiler did not write an ELF file; check CC and the flags after --");
     return elf;
 }
 
@@ -34,11 +39,11 @@ static Elf_Data *find_section(Elf *elf, const char *wanted)
     return NULL;
 }
 
-struct pc_bytes pc_elf_records(struct pc_bytes object)
+struct pc_contents pc_elf_records(struct pc_contents object)
 {
     Elf *elf = open_elf(object);
     const Elf_Data *data = find_section(elf, PRIVCALL_RECORD_SECTION);
-    struct pc_bytes records = {0};
+    struct pc_contents records = {0};
 
     if (data && data->d_buf) {
         records.size = data->d_size;
@@ -94,7 +99,7 @@ static bool has_interpreter(Elf *elf)
     return false;
 }
 
-const char *pc_elf_unfit_reason(struct pc_bytes program, unsigned machine)
+const char *pc_elf_unfit_reason(struct pc_contents program, unsigned machine)
 {
     Elf *elf = open_elf(program);
     const char *reason = NULL;

@@ -5,10 +5,15 @@
 #include "build/depfile.h"
 #include "build/elf_file.h"
 #include "build/scratch.h"
+#include "common/commands.h"
+#include "common/files.h"
 #include "common/link_record.h"
+#include "common/memory.h"
 #include "common/progress.h"
+#include "common/strings.h"
 
 #include <elf.h>
+#include <err.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,7 +50,7 @@ struct job {
     struct pc_list objects;
     struct pc_list linked;
     struct pc_routines routines;
-    struct pc_bytes program;
+    struct pc_contents program;
     const char *log; /* of the last step */
 };
 
@@ -265,8 +270,8 @@ static _Noreturn void stop_uncompiled(const char *source)
     const char *text = pc_read_file(source).data;
     bool lacks_header = strstr(text, "PRIVCALL_DEFINE") && !strstr(text, "privcall/vault.h");
 
-    pc_stop("%s did not compile%s", source,
-            lacks_header ? "; does it include <privcall/vault.h>?" : "");
+    errx(PC_EXIT_FAILED, "%s did not compile%s", source,
+         lacks_header ? "; does it include <privcall/vault.h>?" : "");
 }
 
 static void build_first(struct pc_built_vault *vault, const struct pc_build_options *options,
@@ -276,20 +281,20 @@ static void build_first(struct pc_built_vault *vault, const struct pc_build_opti
     const char *runtime = runtime_file(flavour, "runtime.a");
 
     if (access(runtime, R_OK) != 0)
-        pc_stop("the vault runtime %s is missing; install privcall again", runtime);
+        errx(PC_EXIT_FAILED, "the vault runtime %s is missing; install privcall again", runtime);
 
     const char *failed_source = compile_sources(&job);
     if (failed_source)
         stop_uncompiled(failed_source);
     if (job.routines.count == 0)
-        pc_stop("no routine in %s%s; define one with PRIVCALL_DEFINE from <privcall/vault.h>",
-                options->sources.items[0],
-                options->sources.count > 1 ? " or the other sources" : "");
+        errx(PC_EXIT_FAILED,
+             "no routine in %s%s; define one with PRIVCALL_DEFINE from <privcall/vault.h>",
+             options->sources.items[0], options->sources.count > 1 ? " or the other sources" : "");
     pc_routines_check(&job.routines, options->name);
 
     const char *reason = link_program(&job, &job.routines);
     if (reason)
-        pc_stop("cannot make the vault `%s`: %s", options->name, reason);
+        errx(PC_EXIT_FAILED, "cannot make the vault `%s`: %s", options->name, reason);
     vault->routines = job.routines;
     add_flavour(vault, &job);
 }
@@ -361,17 +366,19 @@ struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
 
     for (size_t i = 0; i < options->libraries.count; i++)
         if (pc_elf_has_routines(options->libraries.items[i]))
-            pc_stop("%s defines routines, which are taken from sources only; give its .c files",
-                    options->libraries.items[i]);
+            errx(PC_EXIT_FAILED,
+                 "%s defines routines, which are taken from sources only; give its .c files",
+                 options->libraries.items[i]);
     pc_add_input(&vault.inputs, pc_installed_path("bin/privcall"));
     if (!options->is_debug && any_has(&options->compile_flags, "-fsanitize=address"))
-        pc_stop("AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
+        errx(PC_EXIT_FAILED,
+             "AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
     build_first(&vault, options, options->is_debug ? &debug : &x86_64);
     if (options->is_debug)
         return vault;
 
     const char *reason = build_i386(&vault, options);
     if (reason)
-        pc_note("left out the i386 flavour, which only the ring back end needs: %s", reason);
+        warnx("left out the i386 flavour, which only the ring back end needs: %s", reason);
     return vault;
 }

@@ -5,13 +5,15 @@
 #include "abi/image.h"
 #include "build/options.h"
 #include "build/routines.h"
+#include "common/files.h"
+#include "common/list.h"
 
 struct pc_built_vault {
     const char *name;
     struct pc_routines routines; /* as on x86-64 */
     struct {
         enum pc_flavour_kind kind;
-        struct pc_bytes program;
+        struct pc_contents program;
     } flavours[PC_IMAGE_MAX_FLAVOURS];
     size_t flavour_count;
     struct pc_list inputs; /* every file that the build read */

@@ -1,7 +1,10 @@
 #include "build/image.h"
 
 #include "abi/frame.h"
+#include "common/commands.h"
+#include "common/files.h"
 
+#include <err.h>
 #include <string.h>
 
 #define FNV_OFFSET 0xcbf29ce484222325ULL
@@ -60,8 +63,9 @@ static void lay_out(const struct pc_built_vault *vault, struct privcall_image *h
         end += size + padding_after(size);
     }
     if (end > PC_IMAGE_MAX_SIZE)
-        pc_stop("the vault takes %zu MiB, and the limit is %u; load large data at run time instead",
-                end >> 20, PC_IMAGE_MAX_SIZE >> 20);
+        errx(PC_EXIT_FAILED,
+             "the vault takes %zu MiB, and the limit is %u; load large data at run time instead",
+             end >> 20, PC_IMAGE_MAX_SIZE >> 20);
     header->size = (uint32_t)end;
 }
 
@@ -87,7 +91,7 @@ void pc_write_image(const struct pc_built_vault *vault, const char *path)
     }
     fwrite(flavours, sizeof *flavours, vault->flavour_count, image);
     for (size_t i = 0; i < vault->flavour_count; i++) {
-        struct pc_bytes program = vault->flavours[i].program;
+        struct pc_contents program = vault->flavours[i].program;
 
         fwrite(program.data, 1, program.size, image);
         fwrite(zeros, 1, padding_after(program.size), image);

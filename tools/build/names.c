@@ -1,6 +1,9 @@
 #include "build/names.h"
 
 #include "abi/image.h"
+#include "common/memory.h"
+#include "common/options.h"
+#include "common/strings.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

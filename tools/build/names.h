@@ -2,7 +2,7 @@
 #ifndef PC_BUILD_NAMES_H
 #define PC_BUILD_NAMES_H
 
-#include "common/support.h"
+#include "common/list.h"
 
 #include <privcall/detail/routine.h>
 

@@ -2,10 +2,10 @@
 
 #include "build/names.h"
 #include "common/commands.h"
+#include "common/options.h"
+#include "common/strings.h"
 
-#include <errno.h>
-#include <getopt.h>
-#include <stdlib.h>
+#include <err.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,16 +62,17 @@ static const char *checked_input(const char *path)
     struct stat status;
 
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        pc_stop("cannot read %s: %s", path, strerror(errno));
+        err(PC_EXIT_FAILED, "cannot read %s", path);
     if (!S_ISREG(status.st_mode))
-        pc_stop("%s is not a regular file; name each source or library", path);
+        errx(PC_EXIT_FAILED, "%s is not a regular file; name each source or library", path);
     return path[0] == '-' || path[0] == '@' ? pc_format("./%s", path) : path;
 }
 
 static void add_library(struct pc_build_options *options, const char *path)
 {
     if (pc_ends_with(path, ".so") || strstr(basename(path), ".so."))
-        pc_stop("%s is a shared library, and a vault is static; give the .a instead", path);
+        errx(PC_EXIT_FAILED, "%s is a shared library, and a vault is static; give the .a instead",
+             path);
     path = checked_input(path);
     pc_list_add(&options->libraries, path);
     pc_list_add(&options->link_flags, path);
@@ -153,48 +154,29 @@ static void set_output(struct pc_build_options *options, const char *path)
 
 struct pc_build_options pc_parse_build_options(int argc, char **argv)
 {
-    static const struct option long_options[] = {{"name", required_argument, NULL, 'n'},
-                                                 {"depfile", required_argument, NULL, 'd'},
-                                                 {"debug-unprotected", no_argument, NULL, 'g'},
-                                                 {"help", no_argument, NULL, 'h'},
-                                                 {0}};
     struct pc_build_options options = {0};
     struct pc_list files = {0};
     const char *output = NULL;
-    int option;
+    char **flags;
+    const struct pc_command_line line = {
+        .help = help,
+        .options = {{"-o", .value = &output},
+                    {"--name", .value = &options.name},
+                    {"--depfile", .value = &options.depfile_path},
+                    /* A short form such as --debug would not say what is given up. */
+                    {"--debug-unprotected", .flag = &options.is_debug, .only_in_full = true}},
+        .operands = &files,
+        .rest = &flags,
+        .advice = "flags for the compiler go after --",
+    };
 
-    /* The leading - keeps files in order, and leaves what follows -- alone. */
-    for (int at = 1; (option = getopt_long(argc, argv, "-:o:h", long_options, NULL)) != -1;
-         at = optind) {
-        if (option == 1) {
-            pc_list_add(&files, optarg);
-        } else if (option == 'o') {
-            output = optarg;
-        } else if (option == 'n') {
-            options.name = optarg;
-        } else if (option == 'd') {
-            options.depfile_path = optarg;
-        } else if (option == 'g') {
-            /* getopt takes any prefix, but --debug does not say what is given up. */
-            if (strcmp(argv[at], "--debug-unprotected") != 0)
-                pc_stop_usage("write --debug-unprotected in full");
-            options.is_debug = true;
-        } else if (option == 'h') {
-            exit(fputs(help, stdout) < 0 || fflush(stdout) ? PC_EXIT_FAILED : PC_EXIT_OK);
-        } else if (option == ':') {
-            pc_stop_usage("%s needs a value", argv[at]);
-        } else if (is_source(argv[at]) && access(argv[at], F_OK) == 0) {
-            pc_stop_usage("%s looks like an option; write it as ./%s", argv[at], argv[at]);
-        } else {
-            pc_stop_usage("there is no option %s; flags for the compiler go after --", argv[at]);
-        }
-    }
+    pc_read_command_line(&line, argc, argv);
     set_output(&options, output);
     if (options.depfile_path && !*basename(options.depfile_path))
         pc_stop_usage("--depfile `%s` has no file name", options.depfile_path);
     for (size_t i = 0; i < files.count; i++)
         add_file(&options, files.items[i]);
-    add_flags(&options, argv + optind);
+    add_flags(&options, flags);
     if (options.sources.count == 0)
         pc_stop_usage("no source file was given");
     return options;

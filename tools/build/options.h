@@ -2,7 +2,7 @@
 #ifndef PC_BUILD_OPTIONS_H
 #define PC_BUILD_OPTIONS_H
 
-#include "common/support.h"
+#include "common/list.h"
 
 struct pc_build_options {
     const char *name;

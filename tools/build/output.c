@@ -3,8 +3,12 @@
 #include "build/depfile.h"
 #include "build/scratch.h"
 #include "build/stubs.h"
+#include "common/commands.h"
+#include "common/files.h"
 #include "common/replace.h"
+#include "common/strings.h"
 
+#include <err.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,8 +22,8 @@ static void check_not_among(const char *path, const struct stat *output,
     for (size_t i = 0; i < inputs->count; i++)
         if (stat(inputs->items[i], &input) == 0 && input.st_dev == output->st_dev &&
             input.st_ino == output->st_ino)
-            pc_stop("writing %s would overwrite the input %s; give another %s", path,
-                    inputs->items[i], option);
+            errx(PC_EXIT_FAILED, "writing %s would overwrite the input %s; give another %s", path,
+                 inputs->items[i], option);
 }
 
 /* Returns whether there is anything at `path` to lose. */
@@ -29,11 +33,11 @@ static bool check_replaceable(const struct pc_build_options *options, const char
 
     if (stat(path, &status) != 0) {
         if (errno != ENOENT)
-            pc_stop("cannot write %s: %s", path, strerror(errno));
+            err(PC_EXIT_FAILED, "cannot write %s", path);
         return false;
     }
     if (!S_ISREG(status.st_mode))
-        pc_stop("%s is not a regular file; move it, or give another -o", path);
+        errx(PC_EXIT_FAILED, "%s is not a regular file; move it, or give another -o", path);
     check_not_among(path, &status, &options->sources, "-o");
     check_not_among(path, &status, &options->libraries, "-o");
     return status.st_size > 0;
@@ -45,9 +49,10 @@ void pc_check_output(const struct pc_build_options *options)
 
     check_replaceable(options, options->object_path);
     if (check_replaceable(options, header) && !strstr(pc_read_file(header).data, PC_HEADER_MARK))
-        pc_stop("%s was not written by privcall, so it is not overwritten; move it, or give "
-                "another -o",
-                header);
+        errx(PC_EXIT_FAILED,
+             "%s was not written by privcall, so it is not overwritten; move it, or give "
+             "another -o",
+             header);
 }
 
 static void make_folders_for(const char *path)
@@ -56,12 +61,12 @@ static void make_folders_for(const char *path)
         const char *folder = pc_format("%.*s", (int)(slash - path), path);
 
         if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
-            pc_stop("cannot create the folder %s: %s", folder, strerror(errno));
+            err(PC_EXIT_FAILED, "cannot create the folder %s", folder);
     }
 }
 
 /* Writes a temporary file beside `path`, which is removed at exit unless it was renamed. */
-static const char *stage(const char *path, struct pc_bytes content)
+static const char *stage(const char *path, struct pc_contents content)
 {
     mode_t mask = umask(0);
 
@@ -71,7 +76,7 @@ static const char *stage(const char *path, struct pc_bytes content)
                                .is_build_output = true};
     const char *staged = pc_write_beside(path, &file);
     if (!staged)
-        pc_stop("cannot write %s: %s", path, strerror(errno));
+        err(PC_EXIT_FAILED, "cannot write %s", path);
     pc_remove_at_exit(staged);
     return staged;
 }
@@ -90,23 +95,24 @@ static bool is_same_place(const char *left, const char *right)
 void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs)
 {
     const char *path = options->depfile_path;
-    struct pc_bytes text = pc_depfile_text(options->object_path, inputs);
+    struct pc_contents text = pc_depfile_text(options->object_path, inputs);
     struct stat status;
 
     make_folders_for(path);
     if (is_same_place(path, options->header_path) || is_same_place(path, options->object_path))
-        pc_stop("%s is an output already; give another --depfile", path);
+        errx(PC_EXIT_FAILED, "%s is an output already; give another --depfile", path);
     if (stat(path, &status) == 0) {
         if (!S_ISREG(status.st_mode))
-            pc_stop("%s is not a regular file; move it, or give another --depfile", path);
+            errx(PC_EXIT_FAILED, "%s is not a regular file; move it, or give another --depfile",
+                 path);
         check_not_among(path, &status, inputs, "--depfile");
     }
     if (rename(stage(path, text), path) != 0)
-        pc_stop("cannot write %s: %s", path, strerror(errno));
+        err(PC_EXIT_FAILED, "cannot write %s", path);
 }
 
-void pc_publish_output(const struct pc_build_options *options, struct pc_bytes header,
-                       struct pc_bytes object)
+void pc_publish_output(const struct pc_build_options *options, struct pc_contents header,
+                       struct pc_contents object)
 {
     const char *header_path = options->header_path;
 
@@ -118,7 +124,7 @@ void pc_publish_output(const struct pc_build_options *options, struct pc_bytes h
         access(header_path, F_OK) == 0 ? stage(header_path, pc_read_file(header_path)) : NULL;
 
     if (rename(new_header, header_path) != 0)
-        pc_stop("cannot write %s: %s", header_path, strerror(errno));
+        err(PC_EXIT_FAILED, "cannot write %s", header_path);
     if (rename(new_object, options->object_path) != 0) {
         int error = errno;
 
@@ -126,6 +132,6 @@ void pc_publish_output(const struct pc_build_options *options, struct pc_bytes h
             rename(old_header, header_path);
         else
             unlink(header_path);
-        pc_stop("cannot write %s: %s", options->object_path, strerror(error));
+        errx(PC_EXIT_FAILED, "cannot write %s: %s", options->object_path, strerror(error));
     }
 }

@@ -3,6 +3,8 @@
 #define PC_BUILD_OUTPUT_H
 
 #include "build/options.h"
+#include "common/files.h"
+#include "common/list.h"
 
 /* Stops the build if the output would replace anything but earlier output. */
 void pc_check_output(const struct pc_build_options *options);
@@ -10,7 +12,7 @@ void pc_check_output(const struct pc_build_options *options);
 /* Comes first, so that no new object ever has an old list. */
 void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs);
 
-void pc_publish_output(const struct pc_build_options *options, struct pc_bytes header,
-                       struct pc_bytes object);
+void pc_publish_output(const struct pc_build_options *options, struct pc_contents header,
+                       struct pc_contents object);
 
 #endif

@@ -3,7 +3,13 @@
 #include "abi/image.h"
 #include "build/elf_file.h"
 #include "build/names.h"
+#include "common/commands.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
 
+#include <err.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,9 +22,10 @@ struct reader {
 
 static _Noreturn void stop_damaged(const struct reader *reader)
 {
-    pc_stop("%s: cannot read the compiled routines; check that <privcall/vault.h> comes from this "
-            "version of privcall",
-            reader->source);
+    errx(PC_EXIT_FAILED,
+         "%s: cannot read the compiled routines; check that <privcall/vault.h> comes from this "
+         "version of privcall",
+         reader->source);
 }
 
 static const char *take(struct reader *reader, size_t size)
@@ -88,7 +95,7 @@ static int by_order(const void *left, const void *right)
 
 void pc_routines_read(struct pc_routines *routines, const char *object, const char *source)
 {
-    struct pc_bytes records = pc_elf_records(pc_read_file(object));
+    struct pc_contents records = pc_elf_records(pc_read_file(object));
     size_t first = routines->count;
 
     if (records.size == 0)
@@ -102,46 +109,59 @@ void pc_routines_read(struct pc_routines *routines, const char *object, const ch
     qsort(routines->items + first, routines->count - first, sizeof *routines->items, by_order);
 }
 
+/* In the compiler's own form, which editors can jump to. `place` is FILE:LINE. */
+PC_PRINTF(2) static _Noreturn void stop_at(const char *place, const char *format, ...)
+{
+    va_list arguments;
+
+    fprintf(stderr, "%s: error: ", place);
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    exit(PC_EXIT_FAILED);
+}
+
 static void check_names(const struct pc_routine *routine, const char *vault_name)
 {
     if (!pc_is_identifier(routine->name))
-        pc_stop_at(routine->place,
-                   "`%s` cannot name a routine; use ASCII letters, digits and _, and no macro",
-                   routine->name);
+        stop_at(routine->place,
+                "`%s` cannot name a routine; use ASCII letters, digits and _, and no macro",
+                routine->name);
     if (strlen(routine->name) >= PC_IMAGE_NAME_SIZE)
-        pc_stop_at(routine->place, "the name of routine `%s` is too long; the limit is %d letters",
-                   routine->name, PC_IMAGE_NAME_SIZE - 1);
+        stop_at(routine->place, "the name of routine `%s` is too long; the limit is %d letters",
+                routine->name, PC_IMAGE_NAME_SIZE - 1);
 
     const char *owner = pc_stub_name_owner(vault_name, routine->name);
     if (owner)
-        pc_stop_at(routine->place, "the stub of routine `%s` would be %s_%s, which is %s",
-                   routine->name, vault_name, routine->name, owner);
+        stop_at(routine->place, "the stub of routine `%s` would be %s_%s, which is %s",
+                routine->name, vault_name, routine->name, owner);
     for (unsigned i = 0; i < routine->record.argument_count; i++)
         if (!pc_is_identifier(routine->arguments[i]))
-            pc_stop_at(routine->place,
-                       "`%s` cannot name an argument of routine `%s`; use ASCII letters, digits "
-                       "and _, and pass a pointer or an array as privcall_in or privcall_out",
-                       routine->arguments[i], routine->name);
+            stop_at(routine->place,
+                    "`%s` cannot name an argument of routine `%s`; use ASCII letters, digits "
+                    "and _, and pass a pointer or an array as privcall_in or privcall_out",
+                    routine->arguments[i], routine->name);
 }
 
 static void check_distinct(const struct pc_routine *routine, const struct pc_routine *earlier)
 {
     if (strcmp(routine->name, earlier->name) == 0)
-        pc_stop_at(routine->place, "routine `%s` is defined twice; the first is at %s",
-                   routine->name, earlier->place);
+        stop_at(routine->place, "routine `%s` is defined twice; the first is at %s", routine->name,
+                earlier->place);
     if (strcasecmp(routine->name, earlier->name) == 0)
-        pc_stop_at(routine->place,
-                   "routine `%s` differs only in case from `%s` at %s, so their numbers would "
-                   "share a macro; rename one",
-                   routine->name, earlier->name, earlier->place);
+        stop_at(routine->place,
+                "routine `%s` differs only in case from `%s` at %s, so their numbers would "
+                "share a macro; rename one",
+                routine->name, earlier->name, earlier->place);
 }
 
 void pc_routines_check(const struct pc_routines *routines, const char *vault_name)
 {
     if (routines->count > PC_IMAGE_MAX_ROUTINES)
-        pc_stop_at(routines->items[PC_IMAGE_MAX_ROUTINES].place,
-                   "routine `%s` is one too many; a vault has at most %d",
-                   routines->items[PC_IMAGE_MAX_ROUTINES].name, PC_IMAGE_MAX_ROUTINES);
+        stop_at(routines->items[PC_IMAGE_MAX_ROUTINES].place,
+                "routine `%s` is one too many; a vault has at most %d",
+                routines->items[PC_IMAGE_MAX_ROUTINES].name, PC_IMAGE_MAX_ROUTINES);
     for (size_t i = 0; i < routines->count; i++) {
         check_names(&routines->items[i], vault_name);
         for (size_t earlier = 0; earlier < i; earlier++)

@@ -2,8 +2,6 @@
 #ifndef PC_BUILD_ROUTINES_H
 #define PC_BUILD_ROUTINES_H
 
-#include "common/support.h"
-
 #include <privcall/vault.h>
 
 struct pc_routine {

@@ -1,5 +1,11 @@
 #include "build/scratch.h"
 
+#include "common/commands.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
+
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -60,8 +66,8 @@ void pc_scratch_open(void)
     char *absolute = realpath(parent, NULL);
     folder = absolute ? mkdtemp(pc_format("%s/privcall-XXXXXX", absolute)) : NULL;
     if (!folder)
-        pc_stop("cannot make a temporary folder in %s: %s; set TMPDIR to another", parent,
-                strerror(errno));
+        errx(PC_EXIT_FAILED, "cannot make a temporary folder in %s: %s; set TMPDIR to another",
+             parent, strerror(errno));
     free(absolute);
     atexit(clean_up);
     /* The compiler's own temporary files go with ours, and its children are ours to wait for. */
@@ -98,8 +104,8 @@ static pid_t start(const struct pc_list *command, const char *log_path)
     int error = posix_spawnp(&child, command->items[0], &files, &attributes,
                              (char *const *)command->items, environ);
     if (error)
-        pc_stop("cannot run the compiler `%s`: %s; install gcc or clang, or set CC",
-                command->items[0], strerror(error));
+        errx(PC_EXIT_FAILED, "cannot run the compiler `%s`: %s; install gcc or clang, or set CC",
+             command->items[0], strerror(error));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return child;

@@ -2,7 +2,7 @@
 #ifndef PC_BUILD_SCRATCH_H
 #define PC_BUILD_SCRATCH_H
 
-#include "common/support.h"
+#include "common/list.h"
 
 /* Makes the scratch folder. From here on, a signal to stop takes effect only inside pc_run(). */
 void pc_scratch_open(void);

@@ -2,6 +2,9 @@
 
 #include "build/image.h"
 #include "build/names.h"
+#include "common/files.h"
+#include "common/list.h"
+#include "common/strings.h"
 
 #include <ctype.h>
 #include <string.h>

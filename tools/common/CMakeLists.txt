@@ -1,4 +1,5 @@
-add_library(tools-common STATIC json.c link_record.c options.c replace.c secret_file.c support.c)
+add_library(tools-common STATIC files.c json.c link_record.c list.c options.c
+            replace.c secret_file.c strings.c)
 target_compile_definitions(tools-common PRIVATE PC_VERSION="${PROJECT_VERSION}")
 target_include_directories(tools-common INTERFACE ..)
 target_link_libraries(tools-common PRIVATE privcall-base)

@@ -1,6 +1,8 @@
 #include "common/link_record.h"
 
-#include "common/support.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
 
 #include <ar.h>
 #include <stdlib.h>
@@ -19,7 +21,7 @@
 #define NO_HASH     "-"
 #define OUR_FOLDER  "lib/privcall/"
 
-static const char *hash_of(struct pc_bytes file)
+static const char *hash_of(struct pc_contents file)
 {
 #ifdef PC_HAVE_LIBCRYPTO
     unsigned char hash[HASH_DIGITS / 2];
@@ -52,12 +54,12 @@ static const char *recorded_name(const char *path)
     return is_system_library(path) ? path : basename(path);
 }
 
-struct pc_bytes pc_with_link_record(struct pc_bytes program, const struct pc_list *linked)
+struct pc_contents pc_with_link_record(struct pc_contents program, const struct pc_list *linked)
 {
     const char *text = PC_VERSION "\n";
 
     for (size_t i = 0; i < linked->count; i++) {
-        struct pc_bytes file = pc_read_file(linked->items[i]);
+        struct pc_contents file = pc_read_file(linked->items[i]);
 
         if (pc_starts_with(file.data, ARMAG) || pc_starts_with(file.data, "!<thin>"))
             text = pc_format("%s%s %s\n", text, hash_of(file),
@@ -120,7 +122,7 @@ enum pc_comparison pc_compare_with_this_machine(const struct pc_library *library
         stat(path, &status) != 0 || !S_ISREG(status.st_mode) || access(path, R_OK) != 0)
         return PC_NOT_COMPARED;
 
-    struct pc_bytes file = pc_read_file(path);
+    struct pc_contents file = pc_read_file(path);
     const char *hash = hash_of(file);
 
     free(file.data);

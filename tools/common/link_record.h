@@ -6,7 +6,8 @@
 #ifndef PC_COMMON_LINK_RECORD_H
 #define PC_COMMON_LINK_RECORD_H
 
-#include "common/support.h"
+#include "common/files.h"
+#include "common/list.h"
 
 enum pc_comparison {
     PC_NOT_COMPARED, /* the library is the user's own, or is not on this machine */
@@ -26,7 +27,7 @@ struct pc_link_record {
 };
 
 /* `linked` is all that the linker read. */
-struct pc_bytes pc_with_link_record(struct pc_bytes program, const struct pc_list *linked);
+struct pc_contents pc_with_link_record(struct pc_contents program, const struct pc_list *linked);
 
 /* False if the record is damaged. Its text is all printable. */
 bool pc_read_link_record(const char *program, size_t size, struct pc_link_record *record);

@@ -2,11 +2,13 @@
 #include "common/options.h"
 
 #include "common/commands.h"
+#include "common/strings.h"
 
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -132,6 +134,17 @@ void pc_read_command_line(const struct pc_command_line *line, int argc, char **a
     else
         for (int i = optind; i < argc; i++)
             store_operand(line, argv[i]);
+}
+
+void pc_stop_usage(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vwarnx(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "See `%s --help`.\n", program_invocation_short_name);
+    exit(PC_EXIT_USAGE);
 }
 
 void pc_flush_output(const char *what, int status)

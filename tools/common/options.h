@@ -2,7 +2,9 @@
 #ifndef PC_COMMON_OPTIONS_H
 #define PC_COMMON_OPTIONS_H
 
-#include "common/support.h"
+#include "common/commands.h"
+#include "common/list.h"
+#include "common/strings.h"
 
 #include <stdbool.h>
 
@@ -33,6 +35,9 @@ struct pc_command_line {
 
 /* Leaves `argv` as it is. If the command line is wrong, says why and exits with PC_EXIT_USAGE. */
 void pc_read_command_line(const struct pc_command_line *line, int argc, char **argv);
+
+/* For a mistake that the command finds itself. Says where its help is, and exits likewise. */
+PC_PRINTF(1) _Noreturn void pc_stop_usage(const char *format, ...);
 
 /* If any of standard output was lost, says "cannot write the `what`" and exits with `status`. */
 void pc_flush_output(const char *what, int status);

@@ -1,9 +1,12 @@
 /* privcall inspect: what built vaults hold. */
 #include "common/commands.h"
+#include "common/list.h"
+#include "common/options.h"
+#include "common/strings.h"
 #include "inspect/findings.h"
 
-#include <errno.h>
-#include <getopt.h>
+#include <err.h>
+#include <stdio.h>
 
 static const char help[] =
     "usage: privcall inspect [--json] FILE...\n"
@@ -30,29 +33,21 @@ static const char help[] =
 
 int pc_command_inspect(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
     static struct pc_inspection inspection;
+    static struct pc_list files;
     bool json = false;
+    const struct pc_command_line line = {
+        .help = help, .options = {{"--json", .flag = &json}}, .operands = &files};
 
-    argv[0] = program_invocation_short_name;
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return PC_EXIT_OK;
-        }
-        if (option != 'j')
-            pc_stop_usage("the one option is --json");
-        json = true;
-    }
-    if (optind == argc)
+    pc_read_command_line(&line, argc, argv);
+    if (files.count == 0)
         pc_stop_usage("name a file, as in `privcall inspect out/passwords.o`");
 
-    for (int i = optind; i < argc; i++)
-        pc_inspect_file(&inspection, argv[i]);
+    for (size_t i = 0; i < files.count; i++)
+        pc_inspect_file(&inspection, files.items[i]);
     (json ? pc_print_inspection_json : pc_print_inspection)(&inspection);
     fflush(stdout);
     for (size_t i = 0; i < inspection.errors.count; i++)
-        pc_note("%s", pc_printable(inspection.errors.items[i]));
+        warnx("%s", pc_printable(inspection.errors.items[i]));
     return inspection.errors.count ? PC_EXIT_FAILED : PC_EXIT_OK;
 }

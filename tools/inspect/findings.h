@@ -4,6 +4,7 @@
 
 #include "abi/image.h"
 #include "common/link_record.h"
+#include "common/list.h"
 
 struct pc_found_vault {
     const char *file;

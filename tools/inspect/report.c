@@ -1,5 +1,6 @@
 #include "abi/image_reader.h"
 #include "common/json.h"
+#include "common/strings.h"
 #include "inspect/findings.h"
 
 static const char *const kind_names[] = {

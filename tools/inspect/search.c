@@ -1,5 +1,8 @@
 /* Images are found by their bytes, so that stripping and archives make no difference. */
 #include "abi/image_reader.h"
+#include "common/list.h"
+#include "common/memory.h"
+#include "common/strings.h"
 #include "inspect/findings.h"
 
 #include <privcall/privcall.h>

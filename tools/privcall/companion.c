@@ -1,6 +1,7 @@
 /* Commands that hold vaults are programs of their own, since it takes this one to build a vault. */
 #include "common/commands.h"
-#include "common/support.h"
+#include "common/files.h"
+#include "common/strings.h"
 
 #include <errno.h>
 #include <string.h>

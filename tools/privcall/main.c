@@ -1,6 +1,6 @@
 /* The privcall program: finds the command and runs it. */
 #include "common/commands.h"
-#include "common/support.h"
+#include "common/strings.h"
 
 #include <errno.h>
 #include <stdio.h>

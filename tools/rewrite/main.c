@@ -1,6 +1,8 @@
 /* What `privcall rewrite` runs. */
 #include "common/commands.h"
 #include "common/json.h"
+#include "common/list.h"
+#include "common/options.h"
 #include "common/replace.h"
 #include "rewrite/files.h"
 #include "rewrite/segments.h"
@@ -9,7 +11,6 @@
 
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -44,40 +45,25 @@ struct options {
     bool json;
 };
 
-static void finish_report(void)
-{
-    if (fflush(stdout) != 0 || ferror(stdout))
-        err(PC_EXIT_FAILED, "cannot write the report");
-}
-
 static struct options read_options(int argc, char **argv)
 {
-    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
     struct options options = {0};
+    struct pc_list files = {0};
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"-o", .value = &options.output, .only_once = true},
+                    {"--output", .value = &options.output, .only_once = true},
+                    {"--json", .flag = &options.json}},
+        .operands = &files,
+    };
 
-    for (int option; (option = getopt_long(argc, argv, "o:h", known, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(usage, stdout);
-            finish_report();
-            exit(PC_EXIT_OK);
-        }
-        if (option == 'j')
-            options.json = true;
-        else if (option != 'o')
-            errx(PC_EXIT_USAGE, "see `privcall rewrite --help`");
-        else if (options.output != NULL)
-            errx(PC_EXIT_USAGE, "-o is given twice");
-        else
-            options.output = optarg;
-    }
-    if (argc - optind != 1)
+    pc_read_command_line(&line, argc, argv);
+    if (files.count != 1)
         errx(PC_EXIT_USAGE, "name one file to rewrite; see `privcall rewrite --help`");
     if (options.output == NULL || options.output[0] == '\0')
         errx(PC_EXIT_USAGE, "name the file to write, with -o OUT");
-    options.input = argv[optind];
+    options.input = files.items[0];
+    free(files.items);
     return options;
 }
 
@@ -128,7 +114,7 @@ int main(int argc, char **argv)
     struct pc_module module;
     struct pc_image image;
 
-    program_invocation_short_name = argv[0] = "privcall rewrite";
+    program_invocation_short_name = "privcall rewrite";
     struct options options = read_options(argc, argv);
     struct pc_input input = pc_read_input(options.input);
     char *output = pc_resolve_output(options.output, &input);
@@ -142,7 +128,7 @@ int main(int argc, char **argv)
     if (report.left == 0 && !pc_replace_file(output, &copy))
         err(PC_EXIT_FAILED, "cannot write %s", output);
     (options.json ? print_json : print_text)(&report);
-    finish_report();
+    pc_flush_output("report", PC_EXIT_FAILED);
     if (report.left > 0)
         warnx("%s was not written, since it would not be safe", options.output);
     else if (input.status.st_mode & (S_ISUID | S_ISGID))

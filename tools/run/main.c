@@ -1,6 +1,7 @@
 /* `privcall run`: tells openssl.cnf, beside this file, about the system's settings, and execs. */
 #include "common/commands.h"
-#include "common/support.h"
+#include "common/list.h"
+#include "common/strings.h"
 #include "run/libcrypto.h"
 
 #include <err.h>

@@ -1,12 +1,13 @@
 /* What `privcall scan` runs. */
 #include "common/commands.h"
+#include "common/list.h"
+#include "common/options.h"
 #include "scan/files.h"
 #include "scan/process.h"
 
 #include <ctype.h>
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <privcall/privcall.h>
 #include <signal.h>
@@ -40,15 +41,10 @@ static const char usage[] =
     "  privcall scan ./server /usr/lib/x86_64-linux-gnu\n"
     "  privcall scan --json --pid 1234\n";
 
-enum {
-    OPTION_JSON = UCHAR_MAX + 1,
-    OPTION_PID,
-};
-
 struct options {
     bool as_json;
-    int *pids;
-    size_t pid_count;
+    struct pc_list pids;
+    struct pc_list paths;
 };
 
 static int parse_pid(const char *text)
@@ -61,36 +57,26 @@ static int parse_pid(const char *text)
     return (int)pid;
 }
 
-/* Leaves the paths from argv[optind] on. */
-static struct options parse_options(int argc, char **argv)
+static struct options read_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"help", no_argument, NULL, 'h'},
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"pid", required_argument, NULL, OPTION_PID},
-        {0},
+    struct options options = {0};
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"--json", .flag = &options.as_json}, {"--pid", .values = &options.pids}},
+        .operands = &options.paths,
     };
-    struct options options = {.pids = pc_scan_resize(NULL, (size_t)argc, sizeof *options.pids)};
 
-    argv[0] = program_invocation_short_name; /* for getopt's messages */
-    for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
-        if (option == OPTION_JSON) {
-            options.as_json = true;
-        } else if (option == OPTION_PID) {
-            options.pids[options.pid_count++] = parse_pid(optarg);
-        } else if (option == 'h') {
-            fputs(usage, stdout);
-            exit(PC_EXIT_OK);
-        } else {
-            errx(PC_EXIT_USAGE, "see 'privcall scan --help'");
-        }
-    }
-    if (optind == argc && options.pid_count == 0)
+    pc_read_command_line(&line, argc, argv);
+    /* A wrong number is refused before any of the report is printed. */
+    for (size_t i = 0; i < options.pids.count; i++)
+        parse_pid(options.pids.items[i]);
+    if (options.paths.count == 0 && options.pids.count == 0)
         errx(PC_EXIT_USAGE, "name a file, a folder or --pid PID; see 'privcall scan --help'");
     return options;
 }
 
-static void stop_at_lost_page(int number)
+/* Files are mapped, so a failed read is a SIGBUS. */
+static void stop_at_failed_read(int number)
 {
     static const char message[] =
         "\nprivcall scan: a file shrank, or its disk failed, while it was being read\n";
@@ -104,7 +90,7 @@ int main(int argc, char **argv)
 {
     program_invocation_short_name = "privcall scan";
 
-    struct options options = parse_options(argc, argv);
+    struct options options = read_options(argc, argv);
     struct pc_report report = {
         .out = stdout,
         .messages = stderr,
@@ -115,18 +101,18 @@ int main(int argc, char **argv)
 
     if (pc_decoder_load() != 0)
         errx(PC_EXIT_INCOMPLETE, "%s", privcall_error());
-    signal(SIGBUS, stop_at_lost_page);
+    signal(SIGBUS, stop_at_failed_read);
 
     pc_report_begin(&report);
-    for (size_t i = 0; i < options.pid_count; i++)
-        pc_scan_process(&report, options.pids[i]);
-    for (int i = optind; i < argc; i++)
-        pc_scan_path(&report, argv[i]);
+    for (size_t i = 0; i < options.pids.count; i++)
+        pc_scan_process(&report, parse_pid(options.pids.items[i]));
+    for (size_t i = 0; i < options.paths.count; i++)
+        pc_scan_path(&report, options.paths.items[i]);
     pc_report_end(&report);
-    free(options.pids);
+    free(options.pids.items);
+    free(options.paths.items);
 
-    if (fflush(stdout) != 0 || ferror(stdout))
-        errx(PC_EXIT_INCOMPLETE, "cannot write the report");
+    pc_flush_output("report", PC_EXIT_INCOMPLETE);
     if (report.unsafe > 0)
         return PC_EXIT_FAILED;
     return report.error_count > 0 ? PC_EXIT_INCOMPLETE : PC_EXIT_OK;

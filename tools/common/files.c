@@ -1,0 +1,67 @@
+#include "common/files.h"
+
+#include "common/commands.h"
+#include "common/memory.h"
+#include "common/strings.h"
+
+#include <err.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct pc_contents pc_read_file(const char *path)
+{
+    FILE *stream = fopen(path, "rbe");
+    struct stat status;
+
+    if (!stream || fstat(fileno(stream), &status) != 0)
+        err(PC_EXIT_FAILED, "cannot read %s", path);
+
+    struct pc_contents bytes = {pc_resize(NULL, (size_t)status.st_size + 1), 0};
+    bytes.size = fread(bytes.data, 1, (size_t)status.st_size, stream);
+    if (ferror(stream))
+        err(PC_EXIT_FAILED, "cannot read %s", path);
+    bytes.data[bytes.size] = '\0';
+    fclose(stream);
+    return bytes;
+}
+
+FILE *pc_create_file(const char *path)
+{
+    FILE *stream = fopen(path, "wbe");
+
+    if (!stream)
+        err(PC_EXIT_FAILED, "cannot create %s", path);
+    return stream;
+}
+
+void pc_finish_file(FILE *stream, const char *path)
+{
+    bool failed = ferror(stream);
+
+    if (fclose(stream) != 0 || failed)
+        err(PC_EXIT_FAILED, "cannot write %s", path);
+}
+
+char *pc_folder_of(const char *path)
+{
+    return pc_format("%.*s", (int)(basename(path) - path), path);
+}
+
+const char *pc_installed_path(const char *relative)
+{
+    static char *program;
+
+    if (!program)
+        program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        errx(PC_EXIT_FAILED,
+             "cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
+             strerror(errno));
+
+    char *bin = pc_folder_of(program);
+    bin[strlen(bin) - 1] = '\0';
+    return pc_format("%s%s", pc_folder_of(bin), relative);
+}

@@ -1,0 +1,24 @@
+/* Paths, and reading and writing whole files. A failure ends the command with a message. */
+#ifndef PC_COMMON_FILES_H
+#define PC_COMMON_FILES_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* `data` has a NUL after it. */
+struct pc_contents {
+    char *data;
+    size_t size;
+};
+
+struct pc_contents pc_read_file(const char *path);
+FILE *pc_create_file(const char *path);
+/* Closes the stream. It is a failure if any write to it failed. */
+void pc_finish_file(FILE *stream, const char *path);
+
+/* The part of a path up to and including its last slash, which may be nothing. */
+char *pc_folder_of(const char *path);
+/* A path below the folder that holds this program's bin/, include/ and lib/. */
+const char *pc_installed_path(const char *relative);
+
+#endif
