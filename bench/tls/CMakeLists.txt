@@ -4,7 +4,7 @@ target_link_libraries(bench-tls-common PUBLIC PkgConfig::PRIVCALL_HAVE_LIBCRYPTO
 
 add_executable(bench-tls-client client.c handshake.c)
 add_executable(bench-tls-sign sign.c)
-add_executable(bench-tls-load load.c ../../src/keys/link.c)
+add_executable(bench-tls-load load.c ../../src/keys/client/link.c)
 
 set(programs bench-tls-client bench-tls-sign bench-tls-load)
 foreach(program IN LISTS programs)

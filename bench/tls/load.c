@@ -1,6 +1,6 @@
 /* Makes a folder of distinct P-256 keys with their links, or times the loading of either kind. */
 #include "common.h"
-#include "keys/link.h"
+#include "keys/client/link.h"
 
 #include <err.h>
 #include <openssl/ec.h>

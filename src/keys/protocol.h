@@ -1,8 +1,14 @@
-/* What the key vault and its callers exchange. The layouts are the same on x86-64 and i386. */
+/*
+ * What the key vault and its callers exchange. The layouts are the same on x86-64 and i386. Nothing
+ * here needs OpenSSL's headers, so that a user of client/ needs none.
+ */
 #ifndef PC_KEYS_PROTOCOL_H
 #define PC_KEYS_PROTOCOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#define PC_LINK_LABEL "PRIVCALL KEY LINK" /* of a link's PEM block */
 
 #define PC_KEY_FILE_MAX   (1 << 20)
 #define PC_RSA_MIN_BITS   2048
@@ -23,6 +29,21 @@ enum pc_key_type {
     PC_KEY_X448,
     PC_KEY_TYPE_COUNT,
 };
+
+static inline bool pc_key_is_rsa(enum pc_key_type type)
+{
+    return type == PC_KEY_RSA || type == PC_KEY_RSA_PSS;
+}
+
+static inline bool pc_key_is_eddsa(enum pc_key_type type)
+{
+    return type == PC_KEY_ED25519 || type == PC_KEY_ED448;
+}
+
+static inline bool pc_key_only_derives(enum pc_key_type type)
+{
+    return type == PC_KEY_X25519 || type == PC_KEY_X448;
+}
 
 /* A routine's value, and the reason code of the provider's errors. */
 enum pc_reason {
@@ -74,15 +95,70 @@ enum pc_variant {
     PC_VARIANT_PREHASHED,     /* the same, of a message that the caller has hashed */
 };
 
-/* How to sign or decrypt, in OpenSSL's numbers. */
+/* RSA's paddings, with the numbers that OpenSSL gives them. */
+enum pc_padding {
+    PC_PADDING_PKCS1 = 1,
+    PC_PADDING_NONE = 3, /* always refused */
+    PC_PADDING_OAEP,
+    PC_PADDING_X931,
+    PC_PADDING_PSS,
+    PC_PADDING_PKCS1_TLS, /* for the premaster secret of TLS 1.2 */
+};
+
+/* The usual digests, by their NIDs. Any other NID that the vault's libcrypto knows works too. */
+enum pc_digest {
+    PC_DIGEST_NONE,
+    PC_DIGEST_SHA256 = 672,
+    PC_DIGEST_SHA384,
+    PC_DIGEST_SHA512,
+};
+
+#define PC_SALT_AS_LONG_AS_DIGEST (-1)
+
+/* How to sign or decrypt. A field that does not apply is 0. */
 struct pc_scheme {
-    int32_t padding; /* RSA_*_PADDING, or 0 for other keys */
-    int32_t digest;  /* a NID, or 0 */
-    int32_t mask_digest;
+    int32_t padding;     /* enum pc_padding */
+    int32_t digest;      /* enum pc_digest */
+    int32_t mask_digest; /* for PSS and OAEP, if it is not `digest` */
     int32_t salt_length;
     uint32_t tls_version;
     uint32_t other_tls_version; /* accepted too, unless it is 0 */
-    uint32_t variant;
+    uint32_t variant;           /* enum pc_variant */
+};
+
+enum pc_key_word {
+    PC_WORD_CURVE, /* such as "prime256v1" */
+    PC_WORD_CURVE_ENCODING,
+    PC_WORD_POINT_FORMAT,
+    PC_WORD_PSS_DIGEST,
+    PC_WORD_PSS_MASK_DIGEST,
+    PC_WORD_COUNT,
+};
+
+enum pc_key_number {
+    PC_NUMBER_INCLUDES_POINT,
+    PC_NUMBER_HAS_EXPLICIT_CURVE,
+    PC_NUMBER_PSS_SALT_LENGTH,
+    PC_NUMBER_COUNT,
+};
+
+/* An EC key's curve and how its file encodes it, or what an RSA-PSS key is restricted to. */
+struct pc_key_settings {
+    uint32_t has_seed;                /* explicit EC parameters may leave theirs out */
+    int32_t numbers[PC_NUMBER_COUNT]; /* negative if the key has no such setting */
+    char words[PC_WORD_COUNT][32];    /* empty if the key has no such setting */
+};
+
+/* All that the program learns of a key file. No text in it comes from the file. */
+struct pc_key_report {
+    uint32_t type;
+    uint32_t has_certificate;
+    uint32_t public_size;
+    uint32_t exponent_size;
+    struct pc_key_settings settings;
+    char name[64];                          /* what was refused */
+    uint8_t public_value[PC_RSA_MAX_BYTES]; /* a big-endian modulus, or an encoded point */
+    uint8_t exponent[PC_RSA_MAX_BYTES];
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* The link file's parser. Each input is tried as a file, as the DER inside one, and as a path. */
-#include "keys/link.h"
+#include "keys/client/link.h"
 #include "fuzz/fuzz.h"
 
 #include <openssl/evp.h>

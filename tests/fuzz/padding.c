@@ -19,8 +19,8 @@ static size_t find_message(const struct pc_answer *block)
 static struct pc_answer unpad(struct pc_answer block, int padding, uint32_t version)
 {
     static EVP_PKEY *key; /* only seeds the made-up messages, so its size does not matter */
-    const struct pc_request request = {.scheme = {.padding = padding, .tls_version = version},
-                                       .input = {"ciphertext", 10}};
+    const struct pc_key_request request = {.scheme = {.padding = padding, .tls_version = version},
+                                           .input = {"ciphertext", 10}};
     struct pc_answer answer;
 
     if (key == NULL)

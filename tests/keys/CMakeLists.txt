@@ -1,13 +1,16 @@
 pkg_check_modules(LIBSSL REQUIRED IMPORTED_TARGET libssl libcrypto)
 
-add_executable(keys-link client/link.c "${PROJECT_SOURCE_DIR}/src/keys/link.c")
+add_executable(keys-link client/link.c "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-link PRIVATE test-harness test-sanitizers PkgConfig::LIBSSL)
 
 add_executable(keys-routines vault/routines.c samples.c)
-target_link_libraries(keys-routines PRIVATE test-harness keys-client)
+target_link_libraries(keys-routines PRIVATE test-harness keys-vault privcall PkgConfig::LIBSSL)
+
+add_executable(keys-client-test client/key.c samples.c)
+target_link_libraries(keys-client-test PRIVATE test-harness keys-client PkgConfig::LIBSSL)
 
 add_executable(keys-provider openssl/provider.c openssl/lifetime.c openssl/user.c samples.c
-               ../backends/process/helper.c "${PROJECT_SOURCE_DIR}/src/keys/link.c")
+               ../backends/process/helper.c "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-provider PRIVATE test-fixture privcall PkgConfig::LIBSSL)
 # One test runs it as if set-uid, where $ORIGIN is ignored.
 set_target_properties(keys-provider PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}/lib")

@@ -1,7 +1,7 @@
 #include "key/link_file.h"
 
 #include "common/commands.h"
-#include "keys/link.h"
+#include "keys/client/link.h"
 
 #include <err.h>
 #include <errno.h>

@@ -2,10 +2,8 @@
 #include "common/commands.h"
 #include "common/secret_file.h"
 #include "key/link_file.h"
-#include "keys/client/connection.h"
-#include "keys/client/load.h"
-#include "keys/client/operations.h"
-#include "keys/link.h"
+#include "keys/client/link.h"
+#include "keys/openssl/key_pair.h"
 
 #include <err.h>
 #include <errno.h>
@@ -81,10 +79,8 @@ static void read_first_line(const char *path, char *line, size_t room)
     line[size] = '\0';
 }
 
-static int ask_passphrase(char *passphrase, size_t room, size_t *size, const OSSL_PARAM about[],
-                          void *file)
+static bool ask_passphrase(void *file, char *passphrase, size_t room, size_t *size)
 {
-    (void)about;
     passphrase[0] = '\0';
     if (file != NULL) {
         read_first_line(file, passphrase, room);
@@ -95,25 +91,24 @@ static int ask_passphrase(char *passphrase, size_t room, size_t *size, const OSS
                                  "its passphrase; use --passphrase-file");
         close(terminal);
         if (EVP_read_pw_string(passphrase, (int)room - 1, "Passphrase of the key: ", 0) != 0)
-            return 0;
+            return false;
     }
     *size = strlen(passphrase);
-    return 1;
+    return true;
 }
 
 static void check_key(const char *path, const char *passphrase_file)
 {
     struct pc_failure failure;
 
-    pc_connection_hold();
-    struct pc_key *key = pc_key_load(NULL, path, ask_passphrase, (void *)passphrase_file, &failure);
-    bool works = key != NULL && pc_key_check(key, &failure);
-    if (works && key->came_with_certificate)
+    struct pc_key_pair *key =
+        pc_key_pair_load(NULL, path, ask_passphrase, (void *)passphrase_file, &failure);
+    bool works = key != NULL && pc_key_pair_check(NULL, key, &failure) == 0;
+    if (works && pc_key_describe(key->private_half)->came_with_certificate)
         warnx("warning: %s also holds a certificate. A program that reads it from there reads the "
               "key too; give the certificate a file of its own",
               path);
-    pc_key_release(key);
-    pc_connection_release();
+    pc_key_pair_release(key);
     if (!works)
         errx(PC_EXIT_FAILED, "%s: %s", pc_reason_texts[failure.reason],
              failure.detail[0] != '\0' ? failure.detail : path);
@@ -165,13 +160,15 @@ int main(int argc, char **argv)
     if (names_a_descriptor(path))
         errx(PC_EXIT_FAILED, "%s means another file in each program; name the key's own path",
              path);
-    size_t size = pc_link_format(path, text);
-    if (size == 0)
+    if (strlen(path) >= PC_LINK_PATH_SIZE)
         errx(PC_EXIT_FAILED, "the key's full path is longer than the limit of %d bytes",
              PC_LINK_PATH_SIZE - 1);
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    size_t size = pc_link_format(path, text);
+    if (size == 0)
+        errx(PC_EXIT_FAILED, "out of memory");
 
     (void)pc_link_file_check(arguments.link); /* before anyone types a passphrase */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     check_key(path, arguments.passphrase_file);
     if (stat(path, &status) != 0)
         err(PC_EXIT_FAILED, "cannot read %s", path);

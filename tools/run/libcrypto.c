@@ -104,7 +104,7 @@ static void *open_libcrypto_of(char *executable)
     return library;
 }
 
-struct pc_libcrypto pc_find_libcrypto(const char *command)
+struct pc_command_libcrypto pc_find_libcrypto(const char *command)
 {
     char executable[PATH_MAX];
     void *library = find_executable(command, executable) ? open_libcrypto_of(executable) : NULL;
@@ -114,7 +114,7 @@ struct pc_libcrypto pc_find_libcrypto(const char *command)
         const char *(*get_folder)(void) = dlsym(library, "X509_get_default_cert_area");
 
         if (get_version != NULL && get_folder != NULL)
-            return (struct pc_libcrypto){get_version(), get_folder()};
+            return (struct pc_command_libcrypto){get_version(), get_folder()};
     }
-    return (struct pc_libcrypto){0, X509_get_default_cert_area()};
+    return (struct pc_command_libcrypto){0, X509_get_default_cert_area()};
 }

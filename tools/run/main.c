@@ -277,7 +277,7 @@ static void turn_provider_on(const char *command)
 {
     char *module = in_lib_folder(OUR_MODULE);
     char *our_config = in_lib_folder(OUR_CONFIG);
-    struct pc_libcrypto libcrypto = pc_find_libcrypto(command);
+    struct pc_command_libcrypto libcrypto = pc_find_libcrypto(command);
     const char *named = find_named_config();
     char *assumed = named == NULL ? pc_format("%s/openssl.cnf", libcrypto.folder) : NULL;
     char *path = locate_config(named != NULL ? named : assumed);

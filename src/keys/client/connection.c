@@ -1,5 +1,8 @@
+/* Opens, calls, replaces and closes the key vault. */
 #include "keys/client/connection.h"
 
+#include "base/error.h"
+#include "base/settings.h"
 #include "key_vault.h"
 
 #include <errno.h>
@@ -22,7 +25,7 @@ static atomic_uint copy_number = 1;
 static unsigned long holders;
 static struct privcall_options options;
 static char backends[256];
-static const char *bad_setting;
+static char bad_setting[PC_ERROR_SIZE]; /* why a setting was refused, or empty */
 
 static void lock(void)
 {
@@ -34,7 +37,7 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
-/* Threads that were about to call are not in the child. */
+/* Other threads may have held `in_use`, and they do not exist in the child. */
 static void unlock_in_child(void)
 {
     in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -43,7 +46,7 @@ static void unlock_in_child(void)
     unlock();
 }
 
-/* After the library's, so that a fork takes our mutex first, as opening does. */
+/* These are installed after the library's, so a fork takes our mutex first, as opening does. */
 __attribute__((constructor(PC_CONNECTION_PRIORITY))) static void install_fork_handlers(void)
 {
     (void)pthread_atfork(lock, unlock, unlock_in_child);
@@ -56,41 +59,16 @@ static const char *setting(const char *name)
     return value != NULL ? value : "";
 }
 
-static bool read_timeout(uint32_t *timeout_ms)
-{
-    const char *text = setting("PRIVCALL_TIMEOUT_MS");
-    unsigned long value = text[0] != '\0' ? strtoul(text, NULL, 10) : DEFAULT_TIMEOUT_MS;
-
-    *timeout_ms = (uint32_t)value;
-    return text[strspn(text, "0123456789")] == '\0' && value <= UINT32_MAX;
-}
-
-static bool read_accepted(uint32_t *flags)
-{
-    const char *const separators = ", \t\r\n";
-    const char *word = setting("PRIVCALL_ACCEPT");
-
-    for (size_t size; word += strspn(word, separators), (size = strcspn(word, separators)) != 0;
-         word += size) {
-        if (size == strlen("swap") && memcmp(word, "swap", size) == 0)
-            *flags |= PRIVCALL_ACCEPT_SWAP;
-        else if (size == strlen("code-gaps") && memcmp(word, "code-gaps", size) == 0)
-            *flags |= PRIVCALL_ACCEPT_CODE_GAPS;
-        else
-            return false;
-    }
-    return true;
-}
-
-static void note_settings(void)
+/* A bad setting is reported when a key is loaded, since a hold cannot fail. */
+static void read_settings(void)
 {
     (void)snprintf(backends, sizeof backends, "%s", setting("PRIVCALL_BACKEND"));
-    options = (struct privcall_options){.size = sizeof options, .flags = PRIVCALL_STATELESS};
-    bad_setting = NULL;
-    if (!read_timeout(&options.timeout_ms))
-        bad_setting = "PRIVCALL_TIMEOUT_MS must be a whole number of milliseconds below 2^32";
-    if (!read_accepted(&options.flags))
-        bad_setting = "PRIVCALL_ACCEPT takes only swap and code-gaps";
+    options = (struct privcall_options){.size = sizeof options, .timeout_ms = DEFAULT_TIMEOUT_MS};
+    int err = pc_settings_read_flags(NULL, &options.flags);
+    if (err == 0 && setting("PRIVCALL_TIMEOUT_MS")[0] != '\0')
+        err = pc_settings_read_timeout(NULL, &options.timeout_ms);
+    options.flags |= PRIVCALL_STATELESS;
+    (void)snprintf(bad_setting, sizeof bad_setting, "%s", err != 0 ? privcall_error() : "");
 }
 
 /* Lanes may take half of what can be locked, and libcrypto needs some. */
@@ -112,17 +90,20 @@ static void set_vault(struct privcall_vault *next)
     privcall_close(previous);
 }
 
-static bool fail_as_library_says(struct pc_failure *failure)
+/* Passes on the result of one of the library's functions. */
+static int pass_on(int err, struct pc_failure *failure)
 {
-    return pc_failed_with(failure, PC_KEY_VAULT_FAILED, "%s", privcall_error());
+    if (err != 0)
+        pc_failed_with(failure, PC_KEY_VAULT_FAILED, "%s", privcall_error());
+    return err;
 }
 
-static bool open_vault(struct pc_failure *failure)
+static int open_vault(struct pc_failure *failure)
 {
     struct privcall_vault *opened;
     int64_t reason = PC_KEY_OK;
 
-    if (bad_setting != NULL)
+    if (bad_setting[0] != '\0')
         return pc_failed_with(failure, PC_KEY_VAULT_FAILED, "%s", bad_setting);
     /* While the variable is as it was, the library reads it, and names it in its errors. */
     options.backends = strcmp(backends, setting("PRIVCALL_BACKEND")) == 0 ? NULL : backends;
@@ -133,21 +114,21 @@ static bool open_vault(struct pc_failure *failure)
         err = privcall_lock(opened);
     if (err != 0 || reason != PC_KEY_OK) {
         privcall_close(opened);
-        return err != 0 ? fail_as_library_says(failure) : pc_failed(failure, reason);
+        return err != 0 ? pass_on(err, failure) : pc_failed(failure, reason);
     }
     set_vault(opened);
-    return true;
+    return 0;
 }
 
-void pc_connection_hold(void)
+void pc_keys_hold(void)
 {
     lock();
     if (holders++ == 0)
-        note_settings();
+        read_settings();
     unlock();
 }
 
-void pc_connection_release(void)
+void pc_keys_release(void)
 {
     lock();
     if (--holders == 0)
@@ -184,17 +165,18 @@ static int call_with_retry(pc_stub_call *call, void *arguments, int64_t *result)
     return err;
 }
 
-bool pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
-                        struct pc_failure *failure)
+int pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
+                       struct pc_failure *failure)
 {
     int err = call_with_retry(call, arguments, result);
 
     if (err == -EOWNERDEAD)
         return pc_failed_with(failure, PC_KEY_LOST, "%s", privcall_error());
-    return err == 0 || fail_as_library_says(failure);
+    return pass_on(err, failure);
 }
 
-static int call_harmlessly(struct privcall_vault *target, int64_t *result, void *arguments)
+/* Forgetting no key does nothing, and shows whether the vault answers. */
+static int ping(struct privcall_vault *target, int64_t *result, void *arguments)
 {
     (void)arguments;
     return key_vault_forget(target, result, NULL, 0);
@@ -204,25 +186,26 @@ static int call_harmlessly(struct privcall_vault *target, int64_t *result, void 
  * Replacing the vault loses every key that cannot be read again, so neither a stall nor a file
  * that crashes it may lead there. The old one is closed first, since `ring` allows only one.
  */
-static bool ensure_open(bool may_be_dead, struct pc_failure *failure)
+static int ensure_open(bool may_be_dead, struct pc_failure *failure)
 {
     lock();
-    if (may_be_dead && call_with_retry(call_harmlessly, NULL, &(int64_t){0}) == -EOWNERDEAD)
+    if (may_be_dead && call_with_retry(ping, NULL, &(int64_t){0}) == -EOWNERDEAD)
         set_vault(NULL);
-    bool is_open = vault != NULL || open_vault(failure);
+    int err = vault != NULL ? 0 : open_vault(failure);
     unlock();
-    return is_open;
+    return err;
 }
 
-bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
-                                 struct pc_failure *failure)
+int pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
+                                struct pc_failure *failure)
 {
     int err = -EOWNERDEAD;
 
     for (int tries = 0; tries < 2 && err == -EOWNERDEAD; tries++) {
-        if (!ensure_open(tries != 0, failure))
-            return false;
+        err = ensure_open(tries != 0, failure);
+        if (err != 0)
+            return err;
         err = call_with_retry(call, arguments, result);
     }
-    return err == 0 || fail_as_library_says(failure);
+    return pass_on(err, failure);
 }

@@ -1,17 +1,10 @@
-/* The process's one key vault, whatever the number of library contexts. */
+/* The process's one key vault, which all its keys share. pc_keys_hold() keeps it open. */
 #ifndef PC_KEYS_CLIENT_CONNECTION_H
 #define PC_KEYS_CLIENT_CONNECTION_H
 
-#include "keys/client/failure.h"
+#include "keys/client/key.h"
 
 #include <privcall/privcall.h>
-
-/*
- * Providers and keys each hold the connection. The first hold notes the settings in the
- * environment, which servers empty later, and the last release closes the vault.
- */
-void pc_connection_hold(void);
-void pc_connection_release(void);
 
 /* The constructor that installs the connection's fork handlers has this priority. */
 #define PC_CONNECTION_PRIORITY 200
@@ -28,11 +21,11 @@ bool pc_connection_is_lost(void);
 /* Calls one stub. It must be safe to repeat. */
 typedef int pc_stub_call(struct privcall_vault *vault, int64_t *result, void *arguments);
 
-/* Gives true if the routine ran. The failure is PC_KEY_LOST if no copy of the vault is left. */
-bool pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
-                        struct pc_failure *failure);
+/* Gives 0 if the routine ran. The failure is PC_KEY_LOST if no copy of the vault is left. */
+int pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
+                       struct pc_failure *failure);
 /* The same, but opens a vault if there is none yet, or if no copy of it is left. */
-bool pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
-                                 struct pc_failure *failure);
+int pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
+                                struct pc_failure *failure);
 
 #endif

@@ -1,5 +1,9 @@
+/* The text and the errno of each reason. */
 #include "keys/client/failure.h"
 
+#include "base/text.h"
+
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -44,24 +48,45 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
     [PC_KEY_NOT_ASKED_FOR] = "a key link is not of the key type or structure that was asked for",
 };
 
-bool pc_failed(struct pc_failure *failure, enum pc_reason reason)
+static int errno_of(enum pc_reason reason)
+{
+    switch (reason) {
+    case PC_KEY_FILE_MISSING:
+        return ENOENT;
+    case PC_KEY_FILE_DENIED:
+        return EACCES;
+    case PC_KEY_FILE_TOO_BIG:
+        return EFBIG;
+    case PC_KEY_FILE_UNREADABLE:
+    case PC_KEY_VAULT_FAILED:
+        return EIO;
+    case PC_KEY_NEEDS_PASSPHRASE:
+    case PC_KEY_WRONG_PASSPHRASE:
+        return EKEYREJECTED;
+    case PC_KEY_LOST:
+        return EOWNERDEAD;
+    case PC_KEY_NO_MEMORY:
+        return ENOMEM;
+    default:
+        return EINVAL;
+    }
+}
+
+int pc_failed(struct pc_failure *failure, enum pc_reason reason)
 {
     failure->reason = reason < PC_KEY_REASON_COUNT ? reason : PC_KEY_VAULT_FAILED;
     failure->detail[0] = '\0';
-    return false;
+    return -errno_of(failure->reason);
 }
 
-bool pc_failed_with(struct pc_failure *failure, enum pc_reason reason, const char *format, ...)
+int pc_failed_with(struct pc_failure *failure, enum pc_reason reason, const char *format, ...)
 {
+    int err = pc_failed(failure, reason);
     va_list arguments;
 
-    pc_failed(failure, reason);
     va_start(arguments, format);
     (void)vsnprintf(failure->detail, sizeof failure->detail, format, arguments);
     va_end(arguments);
-    /* A path must not forge a line of someone's log. */
-    for (char *letter = failure->detail; *letter != '\0'; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
-            *letter = '?';
-    return false;
+    pc_replace_controls(failure->detail); /* it may quote a path */
+    return err;
 }

@@ -1,44 +1,270 @@
+/*
+ * The program holds each private key sealed by the vault, and sends it with every call. If every
+ * copy of that vault is lost, a new vault reads the key's file again.
+ */
 #include "keys/client/key.h"
 
+#include "key_vault.h"
+#include "keys/client/connection.h"
+#include "keys/client/key_file.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
 
-struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half)
+struct pc_key {
+    atomic_uint used_in; /* the copy of the vault that may have the key in its cache, or 0 */
+    /* A call reads `sealed` only if this names the open vault, and it changes only if not. */
+    atomic_uint vault_number;
+    void *sealed;
+    size_t sealed_size;
+    bool is_encrypted;
+    LIST_ENTRY(pc_key) in_list;
+    struct pc_key_description description;
+    char path[]; /* followed by the bytes that `description` points to */
+};
+
+/* Guards the list, and the reading again of any key. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, pc_key) keys = LIST_HEAD_INITIALIZER(keys);
+
+/* The sealed key would go on working for whoever found it. */
+static void wipe_sealed(struct pc_key *key)
 {
-    struct pc_key *key = public_half != NULL ? malloc(sizeof *key) : NULL;
+    if (key->sealed != NULL)
+        explicit_bzero(key->sealed, key->sealed_size);
+    free(key->sealed);
+}
 
-    if (key == NULL) {
-        EVP_PKEY_free(public_half);
+static bool take_sealed(struct pc_key *key, const struct pc_loaded_key *loaded)
+{
+    void *sealed = malloc(loaded->sealed_size);
+
+    if (sealed == NULL)
+        return false;
+    wipe_sealed(key);
+    key->sealed = memcpy(sealed, loaded->sealed, loaded->sealed_size);
+    key->sealed_size = loaded->sealed_size;
+    key->vault_number = loaded->vault_number;
+    return true;
+}
+
+static struct pc_key *create(const char *path, const struct pc_loaded_key *loaded)
+{
+    const struct pc_key_report *report = &loaded->report;
+    size_t path_size = strlen(path) + 1;
+    struct pc_key *key =
+        calloc(1, sizeof *key + path_size + report->public_size + report->exponent_size);
+
+    if (key == NULL || !take_sealed(key, loaded)) {
+        free(key);
         return NULL;
     }
-    *key = (struct pc_key){
-        .references = 1, .type = type, .library = library, .public_half = public_half};
+    char *public_value = mempcpy(key->path, path, path_size);
+    char *exponent = mempcpy(public_value, report->public_value, report->public_size);
+    memcpy(exponent, report->exponent, report->exponent_size);
+    key->is_encrypted = loaded->is_encrypted;
+    key->description = (struct pc_key_description){
+        .type = report->type,
+        .came_with_certificate = report->has_certificate != 0,
+        .public_value = {public_value, report->public_size},
+        .exponent = {exponent, report->exponent_size},
+        .settings = report->settings,
+    };
     return key;
 }
 
-struct pc_key *pc_key_share(struct pc_key *key)
+int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
+                struct pc_failure *failure)
 {
-    if (key != NULL)
-        atomic_fetch_add(&key->references, 1);
-    return key;
+    struct pc_loaded_key *loaded;
+
+    pc_keys_hold();
+    int err = pc_key_file_load(path, ask, ask_argument, &loaded, failure);
+    *key = err == 0 ? create(path, loaded) : NULL;
+    pc_loaded_key_free(loaded);
+    if (*key == NULL) {
+        pc_keys_release();
+        return err != 0 ? err : pc_failed(failure, PC_KEY_NO_MEMORY);
+    }
+    pthread_mutex_lock(&mutex);
+    LIST_INSERT_HEAD(&keys, *key, in_list);
+    pthread_mutex_unlock(&mutex);
+    return 0;
 }
 
-void pc_key_release(struct pc_key *key)
+const struct pc_key_description *pc_key_describe(const struct pc_key *key)
 {
-    if (key == NULL || atomic_fetch_sub(&key->references, 1) != 1)
+    return &key->description;
+}
+
+enum routine {
+    SIGN,
+    DECRYPT,
+    DERIVE,
+    FORGET
+};
+
+struct call {
+    const struct pc_key *key;
+    enum routine routine;
+    const struct pc_key_job *job; /* NULL for FORGET */
+    size_t room;
+};
+
+static int call_stub(struct privcall_vault *vault, int64_t *result, void *arguments)
+{
+    const struct call *call = arguments;
+    const struct pc_key *key = call->key;
+    const struct pc_key_job *job = call->job;
+
+    if (key->vault_number != pc_connection_vault_number()) {
+        *result = PC_KEY_LOST;
+        return 0;
+    }
+    if (call->routine == FORGET)
+        return key_vault_forget(vault, result, key->sealed, key->sealed_size);
+    *job->size = call->room; /* a call that failed has changed it */
+    if (call->routine == DERIVE)
+        return key_vault_derive(vault, result, key->sealed, key->sealed_size, job->input.data,
+                                job->input.size, job->output, job->size);
+    return (call->routine == SIGN ? key_vault_sign : key_vault_decrypt)(
+        vault, result, key->sealed, key->sealed_size, job->scheme, sizeof *job->scheme,
+        job->input.data, job->input.size, job->label.data, job->label.size, job->output, job->size);
+}
+
+static int try_call(struct call *call, struct pc_failure *failure)
+{
+    int64_t reason;
+    int err = pc_connection_call(call_stub, call, &reason, failure);
+
+    return err != 0 || reason == PC_KEY_OK ? err : pc_failed(failure, reason);
+}
+
+void pc_key_free(struct pc_key *key)
+{
+    struct pc_failure ignored; /* a vault that fails has lost its cache anyway */
+
+    if (key == NULL)
         return;
-    pc_private_half_free(key->private_half);
-    EVP_PKEY_free(key->public_half);
+    pthread_mutex_lock(&mutex);
+    LIST_REMOVE(key, in_list);
+    pthread_mutex_unlock(&mutex);
+    if (key->used_in == pc_connection_copy_number())
+        (void)try_call(&(struct call){.key = key, .routine = FORGET}, &ignored);
+    pc_keys_release();
+    wipe_sealed(key);
     free(key);
 }
 
-EVP_PKEY_CTX *pc_key_public_context(const struct pc_key *key)
+static bool has_bytes(struct pc_span span, const void *bytes, size_t size)
 {
-    return EVP_PKEY_CTX_new_from_pkey(key->library, key->public_half, PC_OTHER_PROVIDERS);
+    return span.size == size && memcmp(span.data, bytes, size) == 0;
 }
 
-bool pc_key_call(struct pc_key *key, pc_key_stub *stub, void *arguments, struct pc_failure *failure)
+/* The file may have been converted meanwhile, so how it encodes the key does not count. */
+static bool is_same_key(const struct pc_key_description *old, const struct pc_key_report *found)
 {
-    if (!pc_key_is_private(key))
-        return pc_failed_with(failure, PC_KEY_BAD_SCHEME, "this is a public key");
-    return pc_private_half_call(key->private_half, stub, arguments, failure);
+    return old->type == found->type &&
+           strcmp(old->settings.words[PC_WORD_CURVE], found->settings.words[PC_WORD_CURVE]) == 0 &&
+           has_bytes(old->public_value, found->public_value, found->public_size) &&
+           has_bytes(old->exponent, found->exponent, found->exponent_size);
+}
+
+/* The caller holds the mutex. */
+static int read_again(struct pc_key *key, struct pc_failure *failure)
+{
+    struct pc_loaded_key *loaded;
+    struct pc_failure cause;
+    int err = 0;
+
+    if (key->is_encrypted)
+        return pc_failed_with(failure, PC_KEY_LOST, "%s is encrypted, and no passphrase is kept",
+                              key->path);
+    if (pc_key_file_load(key->path, NULL, NULL, &loaded, &cause) != 0) {
+        err = pc_failed_with(failure, PC_KEY_LOST, "%s: %s", pc_reason_texts[cause.reason],
+                             cause.detail);
+    } else if (loaded->vault_number != key->vault_number) {
+        if (!is_same_key(&key->description, &loaded->report))
+            err = pc_failed_with(failure, PC_KEY_LOST, "%s now holds another key", key->path);
+        else if (!take_sealed(key, loaded))
+            err = pc_failed(failure, PC_KEY_NO_MEMORY);
+    }
+    pc_loaded_key_free(loaded);
+    return err;
+}
+
+static int use(struct pc_key *key, enum routine routine, const struct pc_key_job *job,
+               struct pc_failure *failure)
+{
+    /* A caller that does not know its room says SIZE_MAX, which is more than a call may ask for. */
+    size_t room = *job->size < PC_RSA_MAX_BYTES ? *job->size : PC_RSA_MAX_BYTES;
+    struct call call = {key, routine, job, room};
+    unsigned vault_number = key->vault_number;
+
+    if (key->used_in != pc_connection_copy_number())
+        key->used_in = pc_connection_copy_number();
+    int err = try_call(&call, failure);
+    if (err == 0 || failure->reason != PC_KEY_LOST)
+        return err;
+    pthread_mutex_lock(&mutex);
+    /* Another thread may have read it again already. */
+    err = key->vault_number != vault_number ? 0 : read_again(key, failure);
+    pthread_mutex_unlock(&mutex);
+    return err != 0 ? err : try_call(&call, failure);
+}
+
+int pc_key_sign(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
+{
+    return use(key, SIGN, job, failure);
+}
+
+int pc_key_decrypt(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
+{
+    return use(key, DECRYPT, job, failure);
+}
+
+int pc_key_derive(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
+{
+    return use(key, DERIVE, job, failure);
+}
+
+static bool read_lost_keys_again(bool is_vault_lost)
+{
+    struct pc_failure ignored; /* the child's first use of the key gives the cause */
+    bool has_all = true;
+
+    for (struct pc_key *key = LIST_FIRST(&keys); key != NULL; key = LIST_NEXT(key, in_list))
+        if (!key->is_encrypted &&
+            (is_vault_lost || key->vault_number != pc_connection_vault_number()))
+            has_all &= read_again(key, &ignored) == 0;
+    return has_all;
+}
+
+/* A server's master can read the key files, and the worker that it forks may not. */
+static void before_fork(void)
+{
+    static unsigned vault_with_all_keys;
+    int saved_errno = errno;
+
+    pthread_mutex_lock(&mutex);
+    bool is_lost = !LIST_EMPTY(&keys) && pc_connection_is_lost();
+    if ((is_lost || vault_with_all_keys != pc_connection_vault_number()) &&
+        read_lost_keys_again(is_lost))
+        vault_with_all_keys = pc_connection_vault_number();
+    errno = saved_errno;
+}
+
+static void after_fork(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+/* These come after the connection's, so a fork takes this mutex first, as read_again() does. */
+__attribute__((constructor(PC_CONNECTION_PRIORITY + 1))) static void install_fork_handlers(void)
+{
+    (void)pthread_atfork(before_fork, after_fork, after_fork);
 }

@@ -1,40 +1,63 @@
-/* A key as the program holds it: the public half in the clear, and the private half sealed. */
+/*
+ * The one way to a private key in the key vault. The vault reads the key's file, and the program
+ * gets only the public half and the use of the key. Keys work from any thread, after a fork, and
+ * after the vault has been restarted.
+ *
+ * A function that returns int gives 0, or else a negative errno and the cause in `failure`.
+ */
 #ifndef PC_KEYS_CLIENT_KEY_H
 #define PC_KEYS_CLIENT_KEY_H
 
-#include "keys/client/private_half.h"
+#include "keys/client/failure.h"
 
-#include <openssl/evp.h>
-#include <stdatomic.h>
+#include <stddef.h>
 
-/* Public halves are ordinary keys, which belong to some other provider. */
-#define PC_OTHER_PROVIDERS "provider!=privcall"
+struct pc_key;
 
-struct pc_key {
-    atomic_uint references;
-    bool came_with_certificate;
-    enum pc_key_type type;
-    OSSL_LIB_CTX *library;
-    EVP_PKEY *public_half;
-    struct pc_private_half *private_half; /* NULL in a public key */
+struct pc_span {
+    const void *data;
+    size_t size;
 };
 
-/* Gives a public key, or NULL. It takes over `public_half`, which may be NULL. */
-struct pc_key *pc_key_create(OSSL_LIB_CTX *library, enum pc_key_type type, EVP_PKEY *public_half);
+struct pc_key_description {
+    enum pc_key_type type;
+    bool came_with_certificate;  /* in the same file */
+    struct pc_span public_value; /* a big-endian modulus, an uncompressed point or a raw key */
+    struct pc_span exponent;     /* big-endian, and empty unless the key is RSA */
+    struct pc_key_settings settings;
+};
 
-/* Both take NULL. */
-struct pc_key *pc_key_share(struct pc_key *key);
-void pc_key_release(struct pc_key *key);
+/* What to work on, and where the result goes. */
+struct pc_key_job {
+    const struct pc_scheme *scheme; /* not used in deriving */
+    struct pc_span input;           /* a digest, EdDSA's message, a ciphertext or a peer's key */
+    struct pc_span label;           /* OAEP's label, or EdDSA's context string */
+    unsigned char *output;
+    size_t *size; /* the room in `output` going in, and the size of the result coming out */
+};
 
-EVP_PKEY_CTX *pc_key_public_context(const struct pc_key *key);
+/*
+ * The vault stays open while there is a hold or a key. The first of them reads the PRIVCALL_
+ * settings, so take a hold early if the program may empty its environment, as servers do.
+ */
+void pc_keys_hold(void);
+void pc_keys_release(void);
 
-static inline bool pc_key_is_private(const struct pc_key *key)
-{
-    return key->private_half != NULL;
-}
+/* Writes a passphrase of at most `room` bytes and its size, or gives false. */
+typedef bool pc_ask_passphrase(void *argument, char *passphrase, size_t room, size_t *size);
 
-/* Gives true if the routine gave PC_KEY_OK. */
-bool pc_key_call(struct pc_key *key, pc_key_stub *stub, void *arguments,
-                 struct pc_failure *failure);
+/* `path` names a key file, not a link. `ask` is called only if it is encrypted, and may be NULL. */
+int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
+                struct pc_failure *failure);
+/* Takes NULL. */
+void pc_key_free(struct pc_key *key);
+
+/* The result lasts as long as the key. */
+const struct pc_key_description *pc_key_describe(const struct pc_key *key);
+
+int pc_key_sign(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
+int pc_key_decrypt(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
+/* Gives the secret that the key shares with a peer, whose key is encoded as `public_value` is. */
+int pc_key_derive(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
 
 #endif

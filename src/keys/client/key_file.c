@@ -1,3 +1,4 @@
+/* Opens a key file, and passes the descriptor and any passphrase to the vault's `load`. */
 #include "keys/client/key_file.h"
 
 #include "key_vault.h"
@@ -5,22 +6,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/core_names.h>
-#include <openssl/pem.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PASSPHRASE_ROOM 1024 /* as much as OpenSSL gives a program's callback */
+
 struct load {
     int fd;
     bool has_passphrase;
     size_t passphrase_size;
-    char passphrase[PEM_BUFSIZE];
+    char passphrase[PASSPHRASE_ROOM];
     struct pc_loaded_key *key;
 };
 
-static bool fail_with_errno(const char *path, struct pc_failure *failure)
+static int fail_with_errno(const char *path, struct pc_failure *failure)
 {
     if (errno == ENOENT)
         return pc_failed_with(failure, PC_KEY_FILE_MISSING, "%s", path);
@@ -29,27 +30,29 @@ static bool fail_with_errno(const char *path, struct pc_failure *failure)
     return pc_failed_with(failure, PC_KEY_FILE_UNREADABLE, "%s: %s", path, strerror(errno));
 }
 
-static bool is_acceptable(const struct stat *status, const char *path, struct pc_failure *failure)
+static int check_status(const struct stat *status, const char *path, struct pc_failure *failure)
 {
     if (!S_ISREG(status->st_mode))
         return pc_failed_with(failure, PC_KEY_FILE_NOT_REGULAR, "%s", path);
-    return status->st_size <= PC_KEY_FILE_MAX ||
-           pc_failed_with(failure, PC_KEY_FILE_TOO_BIG, "%s", path);
+    if (status->st_size > PC_KEY_FILE_MAX)
+        return pc_failed_with(failure, PC_KEY_FILE_TOO_BIG, "%s", path);
+    return 0;
 }
 
-/* Looks before opening, which can disturb a device, and again after, in case of a swap. */
-static bool open_key_file(const char *path, int *fd, struct pc_failure *failure)
+/* Checks before opening, which can disturb a device, and after, in case the file was replaced. */
+static int open_key_file(const char *path, int *fd, struct pc_failure *failure)
 {
     struct stat status;
 
     if (stat(path, &status) != 0)
         return fail_with_errno(path, failure);
-    if (!is_acceptable(&status, path, failure))
-        return false;
+    int err = check_status(&status, path, failure);
+    if (err != 0)
+        return err;
     *fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (*fd < 0 || fstat(*fd, &status) != 0)
         return fail_with_errno(path, failure);
-    return is_acceptable(&status, path, failure);
+    return check_status(&status, path, failure);
 }
 
 static int call_load(struct privcall_vault *vault, int64_t *result, void *arguments)
@@ -67,55 +70,39 @@ static int call_load(struct privcall_vault *vault, int64_t *result, void *argume
                           &key->sealed_size);
 }
 
-static bool ask_passphrase(struct load *load, const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
-                           void *ask_argument)
-{
-    const OSSL_PARAM about[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_PASSPHRASE_PARAM_INFO, (char *)path, 0),
-        OSSL_PARAM_END,
-    };
-
-    load->has_passphrase = ask != NULL &&
-                           ask(load->passphrase, sizeof load->passphrase, &load->passphrase_size,
-                               about, ask_argument) &&
-                           load->passphrase_size <= sizeof load->passphrase;
-    return load->has_passphrase;
-}
-
-static bool read_in_vault(struct load *load, const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
-                          void *ask_argument, struct pc_failure *failure)
+static int read_in_vault(struct load *load, const char *path, pc_ask_passphrase *ask,
+                         void *ask_argument, struct pc_failure *failure)
 {
     const char *name = load->key->report.name;
     int64_t reason;
 
-    if (!pc_connection_open_and_call(call_load, load, &reason, failure))
-        return false;
-    if (reason == PC_KEY_NEEDS_PASSPHRASE && ask_passphrase(load, path, ask, ask_argument) &&
-        !pc_connection_open_and_call(call_load, load, &reason, failure))
-        return false;
-    return reason == PC_KEY_OK ||
-           pc_failed_with(failure, reason, "%s%s%s", path, name[0] != '\0' ? " is " : "", name);
+    int err = pc_connection_open_and_call(call_load, load, &reason, failure);
+    if (err == 0 && reason == PC_KEY_NEEDS_PASSPHRASE && ask != NULL &&
+        ask(ask_argument, load->passphrase, PASSPHRASE_ROOM, &load->passphrase_size) &&
+        load->passphrase_size <= PASSPHRASE_ROOM) {
+        load->has_passphrase = true;
+        err = pc_connection_open_and_call(call_load, load, &reason, failure);
+    }
+    if (err != 0 || reason == PC_KEY_OK)
+        return err;
+    return pc_failed_with(failure, reason, "%s%s%s", path, name[0] != '\0' ? " is " : "", name);
 }
 
-struct pc_loaded_key *pc_key_file_load(const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
-                                       void *ask_argument, struct pc_failure *failure)
+int pc_key_file_load(const char *path, pc_ask_passphrase *ask, void *ask_argument,
+                     struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
     struct load load = {.fd = -1, .key = calloc(1, sizeof *load.key)};
-    struct pc_loaded_key *key = load.key;
 
-    if (key == NULL) {
-        pc_failed(failure, PC_KEY_NO_MEMORY);
-        return NULL;
-    }
-    bool is_loaded = open_key_file(path, &load.fd, failure) &&
-                     read_in_vault(&load, path, ask, ask_argument, failure);
+    *loaded = load.key;
+    if (load.key == NULL)
+        return pc_failed(failure, PC_KEY_NO_MEMORY);
+    int err = open_key_file(path, &load.fd, failure);
+    if (err == 0)
+        err = read_in_vault(&load, path, ask, ask_argument, failure);
     if (load.fd >= 0)
         close(load.fd);
     explicit_bzero(&load, sizeof load);
-    if (is_loaded)
-        return key;
-    pc_loaded_key_free(key);
-    return NULL;
+    return err;
 }
 
 void pc_loaded_key_free(struct pc_loaded_key *key)

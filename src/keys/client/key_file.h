@@ -2,12 +2,9 @@
 #ifndef PC_KEYS_CLIENT_KEY_FILE_H
 #define PC_KEYS_CLIENT_KEY_FILE_H
 
-#include "keys/client/failure.h"
-#include "keys/report.h"
+#include "keys/client/key.h"
 
-#include <openssl/core.h>
-
-/* Too large for the stack of an async job. */
+/* The vault's answer. It is too large for the stack of one of OpenSSL's async jobs. */
 struct pc_loaded_key {
     struct pc_key_report report;
     bool is_encrypted;
@@ -16,9 +13,9 @@ struct pc_loaded_key {
     unsigned char sealed[PC_SEALED_MAX];
 };
 
-/* `ask` is called only for an encrypted key, and may be NULL. The caller holds the connection. */
-struct pc_loaded_key *pc_key_file_load(const char *path, OSSL_PASSPHRASE_CALLBACK *ask,
-                                       void *ask_argument, struct pc_failure *failure);
+/* The caller has a hold, and frees `*loaded` whatever the result. */
+int pc_key_file_load(const char *path, pc_ask_passphrase *ask, void *ask_argument,
+                     struct pc_loaded_key **loaded, struct pc_failure *failure);
 void pc_loaded_key_free(struct pc_loaded_key *key);
 
 #endif

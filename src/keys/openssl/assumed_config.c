@@ -1,34 +1,15 @@
+/* Compares the openssl.cnf that `privcall run` kept with the one that the program would read. */
 #include "keys/openssl/assumed_config.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <openssl/conf.h>
-#include <openssl/err.h>
 #include <openssl/params.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* The start-up section, a module's, and a provider's. */
+/* Sections nest this deep: the start-up section names a module's, which names a provider's. */
 #define MAX_DEPTH 3
-
-/* NULL if the libcrypto that has `function` does not export its names. */
-static char *find_own_config(const void *function)
-{
-    Dl_info found;
-    char *path;
-
-    void *library =
-        dladdr(function, &found) != 0 ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (library == NULL)
-        return NULL;
-    const char *(*get_folder)(void) = dlsym(library, "X509_get_default_cert_area");
-    if (get_folder == NULL || asprintf(&path, "%s/openssl.cnf", get_folder()) < 0)
-        path = NULL;
-    dlclose(library);
-    return path;
-}
 
 static bool is_same_file(const char *first, const char *second)
 {
@@ -52,7 +33,7 @@ static bool has_only_empty_sections(const CONF *config, const char *section, int
     return true;
 }
 
-/* This holds for the file that OpenSSL ships. */
+/* A missing file sets nothing, and neither does the one that OpenSSL ships. */
 static bool sets_nothing(const char *path)
 {
     struct stat status;
@@ -69,10 +50,13 @@ static bool sets_nothing(const char *path)
     return is_empty;
 }
 
-static bool fits(const char *assumed, const void *core_function)
+static bool fits(const char *assumed, const char *own_folder)
 {
-    char *own = find_own_config(core_function);
-    bool is_another = own != NULL && !is_same_file(own, assumed);
+    char *own;
+
+    if (own_folder == NULL || asprintf(&own, "%s/openssl.cnf", own_folder) < 0)
+        return true;
+    bool is_another = !is_same_file(own, assumed);
     bool has_lost_settings = is_another && !sets_nothing(own);
 
     if (has_lost_settings || (is_another && !sets_nothing(assumed)))
@@ -85,8 +69,7 @@ static bool fits(const char *assumed, const void *core_function)
     return !has_lost_settings;
 }
 
-bool pc_assumed_config_fits(const OSSL_CORE_HANDLE *handle,
-                            OSSL_FUNC_core_get_params_fn *get_params)
+bool pc_assumed_config_fits(const struct pc_provider *provider)
 {
     /* The first libcrypto to load us is the program's. A later one may be only our own. */
     static _Atomic enum {
@@ -94,12 +77,15 @@ bool pc_assumed_config_fits(const OSSL_CORE_HANDLE *handle,
         FITS,
         DIFFERS
     } verdict;
+    OSSL_FUNC_core_get_params_fn *get_params =
+        PC_FIND(provider->core, CORE_GET_PARAMS, core_get_params);
     char *assumed = NULL;
     OSSL_PARAM params[] = {OSSL_PARAM_utf8_ptr("assumed_config", &assumed, 0), OSSL_PARAM_END};
 
-    if (get_params == NULL || !get_params(handle, params) || assumed == NULL || *assumed == '\0')
+    if (get_params == NULL || !get_params(provider->handle, params) || assumed == NULL ||
+        *assumed == '\0')
         return true;
     if (verdict == UNKNOWN)
-        verdict = fits(assumed, get_params) ? FITS : DIFFERS;
+        verdict = fits(assumed, provider->libcrypto.config_folder) ? FITS : DIFFERS;
     return verdict == FITS;
 }

@@ -6,14 +6,12 @@
 #ifndef PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
 #define PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
 
-#include <openssl/core_dispatch.h>
-#include <stdbool.h>
+#include "keys/openssl/provider.h"
 
 /*
  * False if `privcall run` made this program lose settings of its own. Any difference is reported on
  * standard error, since OpenSSL discards the errors of a provider that does not start.
  */
-bool pc_assumed_config_fits(const OSSL_CORE_HANDLE *handle,
-                            OSSL_FUNC_core_get_params_fn *get_params);
+bool pc_assumed_config_fits(const struct pc_provider *provider);
 
 #endif

@@ -1,11 +1,8 @@
 /* RSA decryption in the vault, and encryption in the program. */
+#include "keys/names.h"
 #include "keys/openssl/operation.h"
-#include "keys/scheme.h"
 
-#include <openssl/core_names.h>
-#include <openssl/rsa.h>
-
-#define PADDING_THAT_REPORTS 8 /* RSA_PKCS1_NO_IMPLICIT_REJECT_PADDING, from 3.2 on */
+#define PADDING_WITHOUT_REJECTION 8 /* RSA_PKCS1_NO_IMPLICIT_REJECT_PADDING, from 3.2 on */
 
 static void *new_context(void *provider)
 {
@@ -21,14 +18,14 @@ static void *new_context(void *provider)
         PC_PARAM_IMPLICIT_REJECTION,
         NULL,
     };
-    static const struct pc_kind kind = {PC_KIND(ASYM_CIPHER), understood};
+    static const struct pc_operation_kind kind = {PC_OPERATION_KIND(ASYM_CIPHER), understood};
 
     return pc_operation_new(provider, &kind);
 }
 
-static int start_encrypting(void *context, void *slot, const OSSL_PARAM params[])
+static int start_encrypting(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_ASYM_CIPHER_ENCRYPT_INIT, false, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_ASYM_CIPHER_ENCRYPT_INIT, false, keydata, params);
 }
 
 static int encrypt_in_program(void *context, unsigned char *output, size_t *size, size_t room,
@@ -54,11 +51,11 @@ static bool keeps_implicit_rejection(const struct pc_operation *operation,
            pc_raise_reason(operation->provider, PC_KEY_RAW_RSA, "turning implicit-rejection off");
 }
 
-static int start_decrypting(void *context, void *slot, const OSSL_PARAM params[])
+static int start_decrypting(void *context, void *keydata, const OSSL_PARAM params[])
 {
     if (!keeps_implicit_rejection(context, params))
         return 0;
-    return pc_operation_start(context, OSSL_FUNC_ASYM_CIPHER_DECRYPT_INIT, true, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_ASYM_CIPHER_DECRYPT_INIT, true, keydata, params);
 }
 
 static int set_params(void *context, const OSSL_PARAM params[])
@@ -71,7 +68,7 @@ static int set_params(void *context, const OSSL_PARAM params[])
 }
 
 static bool read_oaep(struct pc_operation *operation, struct pc_scheme *scheme,
-                      struct pc_bytes *label)
+                      struct pc_span *label)
 {
     char digest[PC_NAME_MAX] = "";
     char mask_digest[PC_NAME_MAX] = "";
@@ -90,7 +87,7 @@ static bool read_oaep(struct pc_operation *operation, struct pc_scheme *scheme,
 }
 
 static bool read_scheme(struct pc_operation *operation, struct pc_scheme *scheme,
-                        struct pc_bytes *label)
+                        struct pc_span *label)
 {
     OSSL_PARAM params[] = {
         OSSL_PARAM_int(OSSL_ASYM_CIPHER_PARAM_PAD_MODE, &scheme->padding),
@@ -101,14 +98,14 @@ static bool read_scheme(struct pc_operation *operation, struct pc_scheme *scheme
 
     if (!pc_operation_get_params(operation, params))
         return false;
-    if (scheme->padding == RSA_NO_PADDING)
+    if (scheme->padding == PC_PADDING_NONE)
         return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA, "pad-mode none");
-    if (scheme->padding == PADDING_THAT_REPORTS)
+    if (scheme->padding == PADDING_WITHOUT_REJECTION)
         return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA,
                                "pad-mode with no implicit-rejection");
-    if (scheme->padding == RSA_PKCS1_WITH_TLS_PADDING && scheme->tls_version == 0)
+    if (scheme->padding == PC_PADDING_PKCS1_TLS && scheme->tls_version == 0)
         return pc_operation_refuse(operation, "key exchange with no tls-client-version");
-    return scheme->padding != RSA_PKCS1_OAEP_PADDING || read_oaep(operation, scheme, label);
+    return scheme->padding != PC_PADDING_OAEP || read_oaep(operation, scheme, label);
 }
 
 static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, size_t room,
@@ -116,8 +113,7 @@ static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, 
 {
     struct pc_operation *operation = context;
     struct pc_scheme scheme = {0};
-    struct pc_job job = {&scheme, {input, input_size}, .output = output, .size = size};
-    struct pc_failure failure;
+    struct pc_key_job job = {&scheme, {input, input_size}, .output = output, .size = size};
 
     /* With no output, this gives the size of the longest message. */
     int result = PC_PLAIN(operation, ASYM_CIPHER_DECRYPT,
@@ -128,8 +124,7 @@ static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, 
     if (!pc_operation_has_room(operation, room, *size) ||
         !read_scheme(operation, &scheme, &job.label))
         return 0;
-    return pc_key_decrypt(operation->key, &job, &failure) ||
-           pc_operation_fail(operation, &scheme, &failure);
+    return pc_operation_use_key(operation, pc_key_decrypt, &job);
 }
 
 static const OSSL_DISPATCH functions[] = {

@@ -3,13 +3,12 @@
  * the first, only if the program wants a private key, and loads it. The first step reports the
  * second's failure, because OpenSSL's file store would discard it.
  */
-#include "keys/client/load.h"
-#include "keys/link.h"
+#include "keys/client/link.h"
+#include "keys/names.h"
+#include "keys/openssl/algorithms.h"
 #include "keys/openssl/fetch_order.h"
-#include "keys/openssl/key_types.h"
-#include "keys/scheme.h"
+#include "keys/openssl/keydata.h"
 
-#include <openssl/core_names.h>
 #include <openssl/core_object.h>
 #include <openssl/err.h>
 #include <stdlib.h>
@@ -28,7 +27,9 @@
 struct found_link {
     char text[TEXT_SIZE];
     char path[PC_LINK_PATH_SIZE];
-    struct pc_key *key;
+    OSSL_PASSPHRASE_CALLBACK *ask;
+    void *ask_argument;
+    struct pc_key_pair *key;
     bool is_passed_on;
     struct pc_failure failure;
 };
@@ -55,7 +56,8 @@ static const char *find_begin_line(const struct pc_provider *provider, OSSL_CORE
                                    char line[LINE_SIZE])
 {
     while (provider->read_line(in, line, LINE_SIZE) > 0) {
-        const char *start = line + (starts_with(line, BYTE_ORDER_MARK) ? 3 : 0);
+        const char *start =
+            line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
         start += strspn(start, " \t");
         if (starts_with(start, ANY_BEGIN))
             return start;
@@ -88,7 +90,7 @@ static int wants_private_key(void *provider, int selection)
     return selection == 0 || pc_includes_private(selection);
 }
 
-/* Otherwise the key would load, and each use would fail with no word of the cause. */
+/* If the default properties exclude us, a key would load, and each use would fail with no cause. */
 static bool can_be_fetched(const struct pc_provider *provider)
 {
     ERR_set_mark();
@@ -117,7 +119,7 @@ static int offer_link(const struct pc_provider *provider, struct found_link *lin
     current_link = outer;
     if (link->failure.reason != PC_KEY_OK)
         return pc_raise(provider, &link->failure);
-    /* From 3.5 on, such properties keep the loaders from running at all. */
+    /* From OpenSSL 3.5 on, default properties that exclude us keep the loaders from running. */
     if (link->key == NULL && wants_private_key(NULL, selection) && !can_be_fetched(provider))
         return pc_raise_reason(provider, PC_KEY_EXCLUDED, NULL);
     if (!link->is_passed_on && pc_includes_private(selection))
@@ -143,7 +145,7 @@ static int find_link(void *provider, OSSL_CORE_BIO *in, int selection, OSSL_CALL
     enum pc_reason reason = read_link(provider, in, link->text, link->path);
     int result = reason == PC_KEY_OK ? offer_link(provider, link, selection, pass_on, argument)
                                      : pc_raise_reason(provider, reason, NULL);
-    pc_key_release(link->key);
+    pc_key_pair_release(link->key);
     free(link);
     return result;
 }
@@ -163,30 +165,44 @@ static bool is_openssh(void)
     return false;
 }
 
-static bool may_follow_links(const struct pc_provider *provider, struct pc_failure *failure)
+static enum pc_reason why_links_are_refused(const struct pc_provider *provider)
 {
     /* Its caller chooses the input, and would gain the use of keys that only it can read. */
     if (getauxval(AT_SECURE) != 0)
-        return pc_failed(failure, PC_KEY_SET_UID);
+        return PC_KEY_SET_UID;
     if (is_openssh())
-        return pc_failed(failure, PC_KEY_PROGRAM_UNSUPPORTED);
-    return can_be_fetched(provider) || pc_failed(failure, PC_KEY_EXCLUDED);
+        return PC_KEY_PROGRAM_UNSUPPORTED;
+    return can_be_fetched(provider) ? PC_KEY_OK : PC_KEY_EXCLUDED;
 }
 
-static bool load_once(const struct pc_provider *provider, struct found_link *link,
-                      OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
+static bool ask_program(void *argument, char *passphrase, size_t room, size_t *size)
 {
-    if (link->key != NULL)
-        return true;
-    if (link->failure.reason != PC_KEY_OK || !may_follow_links(provider, &link->failure))
+    struct found_link *link = argument;
+    const OSSL_PARAM about[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_PASSPHRASE_PARAM_INFO, link->path, 0),
+        OSSL_PARAM_END,
+    };
+
+    return link->ask != NULL && link->ask(passphrase, room, size, about, link->ask_argument);
+}
+
+static bool load_once(const struct pc_provider *provider, struct found_link *link)
+{
+    if (link->key != NULL || link->failure.reason != PC_KEY_OK)
+        return link->key != NULL;
+    link->failure.reason = why_links_are_refused(provider);
+    if (link->failure.reason != PC_KEY_OK)
         return false;
     current_link = NULL; /* `ask` is the program's code, and may decode keys of its own */
-    link->key = pc_key_load(provider->library, link->path, ask, ask_argument, &link->failure);
+    link->key = pc_key_pair_load(provider->library, link->path, ask_program, link, &link->failure);
     current_link = link;
     return link->key != NULL;
 }
 
-/* A link does not tell its key's type. The first loader loads it, and its own passes it on. */
+/*
+ * A link does not tell its key's type. So the first loader to run loads the key, and the loader for
+ * the key's type passes it on.
+ */
 static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
                      OSSL_CALLBACK *pass_on, void *argument, OSSL_PASSPHRASE_CALLBACK *ask,
                      void *ask_argument)
@@ -196,19 +212,21 @@ static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
 
     if (link == NULL)
         return 1;
-    if (!load_once(provider, link, ask, ask_argument))
+    link->ask = ask;
+    link->ask_argument = ask_argument;
+    if (!load_once(provider, link))
         return 0;
     if (link->key->type != key_type)
         return 1;
-    struct pc_key_slot slot = {.provider = provider, .type = key_type, .key = link->key};
+    struct pc_keydata keydata = {.provider = provider, .type = key_type, .key = link->key};
     const OSSL_PARAM object[] = {
         OSSL_PARAM_construct_int(OSSL_OBJECT_PARAM_TYPE, &type),
         OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE,
                                          (char *)pc_key_type_names[key_type], 0),
-        OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &slot, sizeof slot),
+        OSSL_PARAM_construct_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &keydata, sizeof keydata),
         OSSL_PARAM_END,
     };
-    pc_stand_last_in_cache(provider, key_type);
+    pc_cache_others_first(provider, key_type);
     link->is_passed_on = true;
     current_link = NULL;
     return pass_on(object, argument);

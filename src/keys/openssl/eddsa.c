@@ -1,13 +1,13 @@
 /* EdDSA signatures. The whole message goes to the vault. */
+#include "keys/names.h"
 #include "keys/openssl/signature.h"
-#include "keys/scheme.h"
 
 #include <string.h>
 
 static void *new_context(void *provider, const char *properties)
 {
     static const char *const understood[] = {PC_PARAM_INSTANCE, PC_PARAM_CONTEXT_STRING, NULL};
-    static const struct pc_kind kind = {PC_KIND(SIGNATURE), understood};
+    static const struct pc_operation_kind kind = {PC_OPERATION_KIND(SIGNATURE), understood};
 
     (void)properties;
     return pc_operation_new(provider, &kind);
@@ -38,19 +38,19 @@ static bool note_instance(struct pc_operation *operation, const OSSL_PARAM *para
     return pc_operation_refuse(operation, "an instance of another type of key");
 }
 
-static const OSSL_PARAM *find_taken(struct pc_operation *operation, const OSSL_PARAM params[],
-                                    const char *name)
+static const OSSL_PARAM *find_accepted(struct pc_operation *operation, const OSSL_PARAM params[],
+                                       const char *name)
 {
     const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, name);
 
     return param != NULL && pc_operation_lists(operation, name) ? param : NULL;
 }
 
-/* For parameters that the plain context has accepted. */
+/* Call this only with parameters that the plain context has accepted. */
 static bool note_params(struct pc_operation *operation, const OSSL_PARAM params[])
 {
-    const OSSL_PARAM *instance = find_taken(operation, params, PC_PARAM_INSTANCE);
-    const OSSL_PARAM *context = find_taken(operation, params, PC_PARAM_CONTEXT_STRING);
+    const OSSL_PARAM *instance = find_accepted(operation, params, PC_PARAM_INSTANCE);
+    const OSSL_PARAM *context = find_accepted(operation, params, PC_PARAM_CONTEXT_STRING);
     struct pc_eddsa_settings *settings = &operation->eddsa;
 
     if (instance != NULL && !note_instance(operation, instance))
@@ -70,34 +70,34 @@ static bool set_and_note(struct pc_operation *operation, const OSSL_PARAM params
 /* The instance goes first and alone, since the plain context keeps it even if the rest fails. */
 static int set_params(void *context, const OSSL_PARAM params[])
 {
-    const OSSL_PARAM *instance = find_taken(context, params, PC_PARAM_INSTANCE);
+    const OSSL_PARAM *instance = find_accepted(context, params, PC_PARAM_INSTANCE);
 
     return (instance == NULL || set_and_note(context, (OSSL_PARAM[]){*instance, OSSL_PARAM_END})) &&
            set_and_note(context, params);
 }
 
-static int start_signing_hash(void *context, void *slot, const OSSL_PARAM params[])
+static int start_signing_hash(void *context, void *keydata, const OSSL_PARAM params[])
 {
     struct pc_operation *operation = context;
-    int result = pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, slot, params);
+    int result = pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, keydata, params);
 
     operation->eddsa.takes_hash = true;
     return result > 0 ? note_params(context, params) : result;
 }
 
-static int start_signing_message(void *context, void *slot, const OSSL_PARAM params[])
+static int start_signing_message(void *context, void *keydata, const OSSL_PARAM params[])
 {
     int result =
-        pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_MESSAGE_INIT, true, slot, params);
+        pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_MESSAGE_INIT, true, keydata, params);
 
     return result > 0 ? note_params(context, params) : result;
 }
 
-static int start_digest_signing(void *context, const char *digest_name, void *slot,
+static int start_digest_signing(void *context, const char *digest_name, void *keydata,
                                 const OSSL_PARAM params[])
 {
     int result = pc_operation_start_with_digest(context, OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, true,
-                                                digest_name, slot, params);
+                                                digest_name, keydata, params);
 
     return result > 0 ? note_params(context, params) : result;
 }
@@ -109,7 +109,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
     const struct pc_eddsa_settings *settings = &operation->eddsa;
     const struct pc_scheme scheme = {.variant = settings->takes_hash ? PC_VARIANT_PREHASHED
                                                                      : settings->variant};
-    const struct pc_job job = {
+    const struct pc_key_job job = {
         &scheme, {input, input_size}, {settings->context, settings->context_size}, signature, size};
     struct pc_failure failure;
 
@@ -120,7 +120,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
         return 0;
     if (settings->takes_hash && settings->variant != PC_VARIANT_PREHASH)
         return pc_operation_refuse(operation, "this instance takes a message, not its hash");
-    if (pc_key_sign(operation->key, &job, &failure))
+    if (pc_key_pair_use(operation->key, pc_key_sign, &job, &failure) == 0)
         return 1;
     if (failure.reason == PC_KEY_OLD_LIBCRYPTO)
         pc_failed_with(&failure, failure.reason, "%s",

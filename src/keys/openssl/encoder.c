@@ -2,10 +2,9 @@
  * Prints a private key as text, showing its public half. Other providers' encoders write the public
  * forms from an export, and fail on the private ones.
  */
-#include "keys/client/public_half.h"
-#include "keys/openssl/key_types.h"
-#include "keys/openssl/provider.h"
-#include "keys/scheme.h"
+#include "keys/names.h"
+#include "keys/openssl/algorithms.h"
+#include "keys/openssl/keydata.h"
 
 #include <openssl/provider.h>
 #include <string.h>
@@ -20,7 +19,7 @@ static void free_context(void *provider)
     (void)provider;
 }
 
-/* Parameters too, since the default provider crashes on an RSA key that has nothing else. */
+/* Takes parameters too, since the default provider crashes on an RSA key that has nothing else. */
 static int does_selection(void *provider, int selection)
 {
     (void)provider;
@@ -35,13 +34,13 @@ struct printing {
     int selection;
 };
 
-static bool find_printer(const struct pc_key_slot *slot, struct printing *printing)
+static bool find_printer(const struct pc_keydata *keydata, struct printing *printing)
 {
-    const OSSL_PROVIDER *home = EVP_PKEY_get0_provider(pc_slot_public_half(slot));
+    const OSSL_PROVIDER *home = EVP_PKEY_get0_provider(pc_keydata_public_half(keydata));
     const OSSL_ALGORITHM *all = OSSL_PROVIDER_query_operation(home, OSSL_OP_ENCODER, &(int){0});
 
     for (const OSSL_ALGORITHM *each = all; each != NULL && each->algorithm_names != NULL; each++)
-        if (strcmp(each->algorithm_names, pc_key_type_names[slot->type]) == 0 &&
+        if (strcmp(each->algorithm_names, pc_key_type_names[keydata->type]) == 0 &&
             strstr(each->property_definition, "output=text") != NULL)
             printing->functions = each->implementation;
     OSSL_PROVIDER_unquery_operation(home, OSSL_OP_ENCODER, all);
@@ -70,8 +69,7 @@ static int print_params(const OSSL_PARAM params[], void *argument)
 
 static bool print_heading(const struct pc_provider *provider, OSSL_CORE_BIO *out)
 {
-    OSSL_FUNC_BIO_puts_fn *put =
-        OSSL_FUNC_BIO_puts(pc_find_function(provider->core, OSSL_FUNC_BIO_PUTS));
+    OSSL_FUNC_BIO_puts_fn *put = PC_FIND(provider->core, BIO_PUTS, BIO_puts);
 
     return put != NULL && put(out, "Private-Key: (in a vault)\n") > 0;
 }
@@ -79,17 +77,17 @@ static bool print_heading(const struct pc_provider *provider, OSSL_CORE_BIO *out
 static int print(void *provider, OSSL_CORE_BIO *out, const void *data, const OSSL_PARAM abstract[],
                  int selection, OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
 {
-    const struct pc_key_slot *slot = data;
+    const struct pc_keydata *keydata = data;
     bool wants_private = pc_includes_private(selection);
     struct printing printing = {.out = out,
                                 .selection = wants_private ? EVP_PKEY_PUBLIC_KEY : selection};
 
     (void)abstract, (void)ask, (void)ask_argument;
-    if (pc_slot_public_half(slot) == NULL || (wants_private && !pc_key_is_private(slot->key)) ||
-        !find_printer(slot, &printing))
+    if (pc_keydata_public_half(keydata) == NULL ||
+        (wants_private && !pc_keydata_is_private(keydata)) || !find_printer(keydata, &printing))
         return pc_raise_reason(provider, PC_KEY_BAD_SCHEME, "printing this part of the key");
     return (!wants_private || print_heading(provider, out)) &&
-           pc_public_half_export(pc_slot_public_half(slot), EVP_PKEY_PUBLIC_KEY, print_params,
+           pc_public_half_export(pc_keydata_public_half(keydata), EVP_PKEY_PUBLIC_KEY, print_params,
                                  &printing);
 }
 

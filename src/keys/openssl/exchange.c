@@ -8,7 +8,7 @@
 struct kdf {
     char type[PC_NAME_MAX];
     char digest[PC_NAME_MAX];
-    struct pc_bytes info;
+    struct pc_span info;
     size_t size;
 };
 
@@ -24,30 +24,30 @@ static void *new_context(void *provider)
         OSSL_EXCHANGE_PARAM_KDF_UKM,
         NULL,
     };
-    static const struct pc_kind kind = {PC_KIND(KEYEXCH), understood};
+    static const struct pc_operation_kind kind = {PC_OPERATION_KIND(KEYEXCH), understood};
 
     return pc_operation_new(provider, &kind);
 }
 
-static int start(void *context, void *slot, const OSSL_PARAM params[])
+static int start(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_KEYEXCH_INIT, true, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_KEYEXCH_INIT, true, keydata, params);
 }
 
 static int set_peer(void *context, void *peer)
 {
     struct pc_operation *operation = context;
-    struct pc_key_slot *slot = peer;
+    struct pc_keydata *keydata = peer;
 
-    if (slot->type != operation->key->type)
+    if (keydata->type != operation->key->type)
         return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "a peer of another type");
-    const struct pc_plain_key *key = pc_plain_key_of(slot);
+    const struct pc_plain_key *key = pc_plain_key_of(keydata);
     if (key == NULL)
         return 0;
     int result =
         PC_PLAIN(operation, KEYEXCH_SET_PEER, keyexch_set_peer)(operation->plain, key->data);
     if (result > 0)
-        pc_operation_set_peer(operation, slot->key);
+        pc_operation_set_peer(operation, keydata->key);
     return result;
 }
 
@@ -68,23 +68,24 @@ static bool read_kdf(struct pc_operation *operation, struct kdf *kdf)
            pc_operation_refuse(operation, OSSL_EXCHANGE_PARAM_KDF_TYPE);
 }
 
-bool pc_encode_point(const struct pc_key *key, struct pc_point *point)
+bool pc_encode_point(const struct pc_key_pair *key, struct pc_point *point)
 {
     return EVP_PKEY_get_octet_string_param(key->public_half, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY,
                                            point->data, sizeof point->data, &point->size);
 }
 
-bool pc_share_secret(struct pc_operation *operation, struct pc_bytes peer, struct pc_secret *secret)
+bool pc_derive_secret(struct pc_operation *operation, struct pc_span peer, struct pc_secret *secret)
 {
-    const struct pc_job job = {.input = peer, .output = secret->data, .size = &secret->size};
+    const struct pc_key_job job = {.input = peer, .output = secret->data, .size = &secret->size};
     struct pc_failure failure;
 
     secret->size = sizeof secret->data;
-    return pc_key_derive(operation->key, &job, &failure) || pc_raise(operation->provider, &failure);
+    return pc_key_pair_use(operation->key, pc_key_derive, &job, &failure) == 0 ||
+           pc_raise(operation->provider, &failure);
 }
 
 bool pc_run_kdf(const struct pc_operation *operation, const char *name, const char *digest,
-                struct pc_bytes secret, struct pc_bytes info, unsigned char *output, size_t size)
+                struct pc_span secret, struct pc_span info, unsigned char *output, size_t size)
 {
     const OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, (char *)digest, 0),
@@ -125,10 +126,10 @@ static int derive(void *context, unsigned char *output, size_t *size, size_t roo
     if (output == NULL)
         return 1;
     bool is_derived = pc_operation_has_room(operation, room, *size) &&
-                      pc_share_secret(operation, (struct pc_bytes){peer.data, peer.size}, &secret);
+                      pc_derive_secret(operation, (struct pc_span){peer.data, peer.size}, &secret);
     if (is_derived && has_kdf)
         is_derived =
-            pc_run_kdf(operation, kdf.type, kdf.digest, (struct pc_bytes){secret.data, secret.size},
+            pc_run_kdf(operation, kdf.type, kdf.digest, (struct pc_span){secret.data, secret.size},
                        kdf.info, output, *size);
     else if (is_derived)
         memcpy(output, secret.data, *size);

@@ -18,11 +18,11 @@ struct pc_secret {
 };
 
 /* An EC point comes uncompressed. */
-bool pc_encode_point(const struct pc_key *key, struct pc_point *point);
+bool pc_encode_point(const struct pc_key_pair *key, struct pc_point *point);
 /* These raise an error when they fail. */
-bool pc_share_secret(struct pc_operation *operation, struct pc_bytes peer,
-                     struct pc_secret *secret);
+bool pc_derive_secret(struct pc_operation *operation, struct pc_span peer,
+                      struct pc_secret *secret);
 bool pc_run_kdf(const struct pc_operation *operation, const char *name, const char *digest,
-                struct pc_bytes secret, struct pc_bytes info, unsigned char *output, size_t size);
+                struct pc_span secret, struct pc_span info, unsigned char *output, size_t size);
 
 #endif

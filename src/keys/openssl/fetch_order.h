@@ -1,19 +1,19 @@
 /*
  * Our key managers must be called RSA, EC and so on, and a fetch by name gives the one that OpenSSL
- * met first. If that were ours, no key could be generated and TLS would lose its curves.
+ * fetched first. If that were ours, no key could be generated and TLS would lose its curves.
  */
 #ifndef PC_KEYS_OPENSSL_FETCH_ORDER_H
 #define PC_KEYS_OPENSSL_FETCH_ORDER_H
 
 #include "keys/openssl/provider.h"
 
-/* Has OpenSSL meet the other providers' managers. Until this gives true, ours must stay hidden. */
-bool pc_stand_last(struct pc_provider *provider);
+/* Fetches the other providers' managers. Until this gives true, ours must stay hidden. */
+bool pc_fetch_others_first(struct pc_provider *provider);
 
 /*
  * An operation on a linked key makes OpenSSL cache our manager, and the oldest entry in that cache
  * answers any later fetch by name. This sees to it that another provider's entry is older.
  */
-void pc_stand_last_in_cache(struct pc_provider *provider, enum pc_key_type type);
+void pc_cache_others_first(struct pc_provider *provider, enum pc_key_type type);
 
 #endif

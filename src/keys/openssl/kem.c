@@ -1,8 +1,7 @@
 /* Key encapsulation. Decapsulating is offered for the DHKEM of RFC 9180, which HPKE uses. */
+#include "keys/names.h"
 #include "keys/openssl/exchange.h"
-#include "keys/scheme.h"
 
-#include <openssl/core_names.h>
 #include <string.h>
 
 /* From OpenSSL 3.2 on. Earlier versions pass over functions that they do not know. */
@@ -31,14 +30,14 @@ struct text {
 static void *new_context(void *provider)
 {
     static const char *const understood[] = {OSSL_KEM_PARAM_OPERATION, PC_PARAM_IKME, NULL};
-    static const struct pc_kind kind = {PC_KIND(KEM), understood};
+    static const struct pc_operation_kind kind = {PC_OPERATION_KIND(KEM), understood};
 
     return pc_operation_new(provider, &kind);
 }
 
-static int start_encapsulating(void *context, void *slot, const OSSL_PARAM params[])
+static int start_encapsulating(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_KEM_ENCAPSULATE_INIT, false, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_KEM_ENCAPSULATE_INIT, false, keydata, params);
 }
 
 static int encapsulate(void *context, unsigned char *output, size_t *size, unsigned char *secret,
@@ -51,27 +50,27 @@ static int encapsulate(void *context, unsigned char *output, size_t *size, unsig
 }
 
 /* OpenSSL asks the recipient's provider, so a sender meets this only if both keys are links. */
-static int start_as_sender(void *context, void *slot, void *sender, const OSSL_PARAM params[])
+static int start_as_sender(void *context, void *keydata, void *sender, const OSSL_PARAM params[])
 {
-    (void)slot, (void)sender, (void)params;
+    (void)keydata, (void)sender, (void)params;
     return pc_operation_refuse(context, "auth-encapsulate");
 }
 
 /* The plain provider starts decapsulating only with a private key. Its parameters are the same. */
-static int start_decapsulating(void *context, void *slot, const OSSL_PARAM params[])
+static int start_decapsulating(void *context, void *keydata, const OSSL_PARAM params[])
 {
     struct pc_operation *operation = context;
 
-    if (pc_key_is_rsa(((const struct pc_key_slot *)slot)->type))
+    if (pc_key_is_rsa(((const struct pc_keydata *)keydata)->type))
         return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA, "decapsulating with RSASVE");
-    return pc_operation_start(operation, OSSL_FUNC_KEM_ENCAPSULATE_INIT, true, slot, params);
+    return pc_operation_start(operation, OSSL_FUNC_KEM_ENCAPSULATE_INIT, true, keydata, params);
 }
 
-static int start_with_sender(void *context, void *slot, void *sender, const OSSL_PARAM params[])
+static int start_with_sender(void *context, void *keydata, void *sender, const OSSL_PARAM params[])
 {
     struct pc_operation *operation = context;
-    struct pc_key *peer = ((struct pc_key_slot *)sender)->key;
-    int result = start_decapsulating(operation, slot, params);
+    struct pc_key_pair *peer = ((struct pc_keydata *)sender)->key;
+    int result = start_decapsulating(operation, keydata, params);
 
     if (result <= 0)
         return result;
@@ -94,20 +93,20 @@ static void append_label(struct text *text, const struct suite *suite, const cha
     append(text, label, strlen(label));
 }
 
-static bool append_secret(struct text *text, struct pc_operation *operation, struct pc_bytes peer)
+static bool append_secret(struct text *text, struct pc_operation *operation, struct pc_span peer)
 {
     struct pc_secret secret;
-    bool is_shared = pc_share_secret(operation, peer, &secret);
+    bool is_derived = pc_derive_secret(operation, peer, &secret);
 
-    if (is_shared)
+    if (is_derived)
         append(text, secret.data, secret.size);
     OPENSSL_cleanse(&secret, sizeof secret);
-    return is_shared;
+    return is_derived;
 }
 
-/* Decap and AuthDecap of section 4.1. */
+/* This is Decap, or with a sender AuthDecap, from section 4.1 of the RFC. */
 static bool run_dhkem(struct pc_operation *operation, const struct suite *suite,
-                      struct pc_bytes input, unsigned char *output, size_t size)
+                      struct pc_span input, unsigned char *output, size_t size)
 {
     struct pc_point own;
     struct pc_point sender = {0};
@@ -126,10 +125,10 @@ static bool run_dhkem(struct pc_operation *operation, const struct suite *suite,
     bool is_done =
         append_secret(&secrets, operation, input) &&
         (operation->peer == NULL ||
-         append_secret(&secrets, operation, (struct pc_bytes){sender.data, sender.size})) &&
+         append_secret(&secrets, operation, (struct pc_span){sender.data, sender.size})) &&
         pc_run_kdf(operation, OSSL_KDF_NAME_HKDF, suite->digest,
-                   (struct pc_bytes){secrets.data, secrets.size},
-                   (struct pc_bytes){info.data, info.size}, output, size);
+                   (struct pc_span){secrets.data, secrets.size},
+                   (struct pc_span){info.data, info.size}, output, size);
     OPENSSL_cleanse(&secrets, sizeof secrets);
     return is_done;
 }
@@ -154,7 +153,7 @@ static int decapsulate(void *context, unsigned char *output, size_t *size,
         return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "wrong size of point");
     for (size_t i = 0; i < sizeof suites / sizeof suites[0]; i++)
         if (suites[i].point_size == point_size)
-            return run_dhkem(operation, &suites[i], (struct pc_bytes){input, input_size}, output,
+            return run_dhkem(operation, &suites[i], (struct pc_span){input, input_size}, output,
                              secret_size);
     return pc_operation_refuse(operation, "decapsulating on this curve");
 }

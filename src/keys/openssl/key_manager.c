@@ -1,11 +1,8 @@
-/* Linked keys as OpenSSL sees them. Every question goes to the public half. */
-#include "keys/client/public_half.h"
-#include "keys/openssl/key_types.h"
+/* The key managers, which answer OpenSSL's questions about a key from its public half. */
+#include "keys/names.h"
 #include "keys/openssl/legacy.h"
-#include "keys/openssl/plain.h"
-#include "keys/scheme.h"
+#include "keys/openssl/operation.h"
 
-#include <openssl/core_names.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,49 +16,37 @@ static bool is_given(const OSSL_PARAM params[], const char *name)
     return OSSL_PARAM_locate_const(params, name) != NULL;
 }
 
-static bool is_private(const struct pc_key_slot *slot)
+static struct pc_keydata *new_keydata(struct pc_provider *provider, enum pc_key_type type)
 {
-    return slot != NULL && slot->key != NULL && pc_key_is_private(slot->key);
+    struct pc_keydata *keydata = malloc(sizeof *keydata);
+
+    if (keydata != NULL)
+        *keydata = (struct pc_keydata){.provider = provider, .type = type};
+    return keydata;
 }
 
-EVP_PKEY *pc_slot_public_half(const struct pc_key_slot *slot)
+static void free_keydata(void *data)
 {
-    if (slot == NULL || slot->key == NULL)
-        return NULL;
-    return slot->reformed != NULL ? slot->reformed : slot->key->public_half;
-}
+    struct pc_keydata *keydata = data;
 
-static struct pc_key_slot *new_slot(struct pc_provider *provider, enum pc_key_type type)
-{
-    struct pc_key_slot *slot = malloc(sizeof *slot);
-
-    if (slot != NULL)
-        *slot = (struct pc_key_slot){.provider = provider, .type = type};
-    return slot;
-}
-
-static void free_slot(void *data)
-{
-    struct pc_key_slot *slot = data;
-
-    if (slot == NULL)
+    if (keydata == NULL)
         return;
-    pc_plain_key_drop(slot);
-    pc_key_release(slot->key);
-    EVP_PKEY_free(slot->reformed);
-    free(slot);
+    pc_plain_key_drop(keydata);
+    pc_key_pair_release(keydata->key);
+    EVP_PKEY_free(keydata->reencoded);
+    free(keydata);
 }
 
-/* For a slot with no private half. Takes over `public_half`, which may be NULL. */
-static bool replace_key(struct pc_key_slot *slot, EVP_PKEY *public_half)
+/* The keydata must have no private half. This takes over `public_half`, which may be NULL. */
+static bool replace_key(struct pc_keydata *keydata, EVP_PKEY *public_half)
 {
-    struct pc_key *key = pc_key_create(slot->provider->library, slot->type, public_half);
+    struct pc_key_pair *key = pc_key_pair_create(keydata->type, public_half);
 
     if (key == NULL)
         return false;
-    pc_plain_key_drop(slot);
-    pc_key_release(slot->key);
-    slot->key = key;
+    pc_plain_key_drop(keydata);
+    pc_key_pair_release(keydata->key);
+    keydata->key = key;
     return true;
 }
 
@@ -75,50 +60,50 @@ static EVP_PKEY *copy_params(const EVP_PKEY *key)
     return NULL;
 }
 
-static bool copy_key(struct pc_key_slot *copy, const struct pc_key_slot *slot, int selection)
+static bool copy_key(struct pc_keydata *copy, const struct pc_keydata *keydata, int selection)
 {
-    EVP_PKEY *public_half = pc_slot_public_half(slot);
+    EVP_PKEY *public_half = pc_keydata_public_half(keydata);
 
-    copy->has_only_params = slot->has_only_params || !includes_either_half(selection);
+    copy->has_only_params = keydata->has_only_params || !includes_either_half(selection);
     if (!includes_either_half(selection))
         return replace_key(copy, copy_params(public_half));
     if (!pc_includes_private(selection))
         return replace_key(copy, EVP_PKEY_dup(public_half));
-    copy->key = pc_key_share(slot->key);
-    copy->reformed = slot->reformed != NULL ? EVP_PKEY_dup(slot->reformed) : NULL;
-    return slot->reformed == NULL || copy->reformed != NULL;
+    copy->key = pc_key_pair_share(keydata->key);
+    copy->reencoded = keydata->reencoded != NULL ? EVP_PKEY_dup(keydata->reencoded) : NULL;
+    return keydata->reencoded == NULL || copy->reencoded != NULL;
 }
 
 static void *duplicate(const void *data, int selection)
 {
-    const struct pc_key_slot *slot = data;
-    struct pc_key_slot *copy = new_slot(slot->provider, slot->type);
+    const struct pc_keydata *keydata = data;
+    struct pc_keydata *copy = new_keydata(keydata->provider, keydata->type);
 
-    if (copy == NULL || slot->key == NULL || copy_key(copy, slot, selection))
+    if (copy == NULL || keydata->key == NULL || copy_key(copy, keydata, selection))
         return copy;
-    free_slot(copy);
+    free_keydata(copy);
     return NULL;
 }
 
 static void *load(const void *reference, size_t size)
 {
-    return size == sizeof(struct pc_key_slot) ? duplicate(reference, EVP_PKEY_KEYPAIR) : NULL;
+    return size == sizeof(struct pc_keydata) ? duplicate(reference, EVP_PKEY_KEYPAIR) : NULL;
 }
 
 static int has(const void *data, int selection)
 {
-    const struct pc_key_slot *slot = data;
+    const struct pc_keydata *keydata = data;
 
     if (pc_includes_private(selection))
-        return is_private(slot);
-    return pc_slot_public_half(slot) != NULL &&
-           !(slot->has_only_params && includes_either_half(selection));
+        return pc_keydata_is_private(keydata);
+    return pc_keydata_public_half(keydata) != NULL &&
+           !(keydata->has_only_params && includes_either_half(selection));
 }
 
 static int match(const void *left_data, const void *right_data, int selection)
 {
-    const EVP_PKEY *left = pc_slot_public_half(left_data);
-    const EVP_PKEY *right = pc_slot_public_half(right_data);
+    const EVP_PKEY *left = pc_keydata_public_half(left_data);
+    const EVP_PKEY *right = pc_keydata_public_half(right_data);
 
     if (left == NULL || right == NULL)
         return 0;
@@ -127,10 +112,10 @@ static int match(const void *left_data, const void *right_data, int selection)
     return EVP_PKEY_parameters_eq(left, right) == 1;
 }
 
-static bool check_public_half(const struct pc_key_slot *slot, int selection, bool is_quick)
+static bool check_public_half(const struct pc_keydata *keydata, int selection, bool is_quick)
 {
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(
-        slot->provider->library, pc_slot_public_half(slot), PC_OTHER_PROVIDERS);
+        keydata->provider->library, pc_keydata_public_half(keydata), PC_OTHER_PROVIDERS);
     bool is_valid = context != NULL;
 
     if (is_valid && (selection & OSSL_KEYMGMT_SELECT_ALL_PARAMETERS) != 0)
@@ -143,35 +128,36 @@ static bool check_public_half(const struct pc_key_slot *slot, int selection, boo
 
 static int validate(const void *data, int selection, int thoroughness)
 {
-    const struct pc_key_slot *slot = data;
+    const struct pc_keydata *keydata = data;
     struct pc_failure failure;
 
-    if (!has(slot, selection) ||
-        !check_public_half(slot, selection, thoroughness == OSSL_KEYMGMT_VALIDATE_QUICK_CHECK))
+    if (!has(keydata, selection) ||
+        !check_public_half(keydata, selection, thoroughness == OSSL_KEYMGMT_VALIDATE_QUICK_CHECK))
         return 0;
-    return !pc_includes_private(selection) || pc_key_check(slot->key, &failure) ||
-           pc_raise(slot->provider, &failure);
+    return !pc_includes_private(selection) ||
+           pc_key_pair_check(keydata->provider->library, keydata->key, &failure) == 0 ||
+           pc_raise(keydata->provider, &failure);
 }
 
-/* For a certificate's key or a peer's. Of a whole key pair, only the public half is taken. */
+/* OpenSSL imports a certificate's key or a peer's. Of a key pair, only the public half is taken. */
 static int import(void *data, int selection, const OSSL_PARAM params[])
 {
-    struct pc_key_slot *slot = data;
+    struct pc_keydata *keydata = data;
     bool has_public =
         is_given(params, OSSL_PKEY_PARAM_PUB_KEY) || is_given(params, OSSL_PKEY_PARAM_RSA_N);
-    bool can_be_peer =
-        slot->type == PC_KEY_EC || slot->type == PC_KEY_X25519 || slot->type == PC_KEY_X448;
+    bool can_be_peer = keydata->type == PC_KEY_EC || keydata->type == PC_KEY_X25519 ||
+                       keydata->type == PC_KEY_X448;
 
     if (pc_legacy_probe != NULL)
         return 1;
-    if (is_private(slot) || is_given(params, OSSL_PKEY_PARAM_RSA_D) ||
+    if (pc_keydata_is_private(keydata) || is_given(params, OSSL_PKEY_PARAM_RSA_D) ||
         (is_given(params, OSSL_PKEY_PARAM_PRIV_KEY) && !(can_be_peer && has_public)))
-        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "importing a private key");
+        return pc_raise_reason(keydata->provider, PC_KEY_BAD_SCHEME, "importing a private key");
     selection &= ~OSSL_KEYMGMT_SELECT_PRIVATE_KEY;
-    if (!replace_key(slot, pc_public_half_from_params(slot->provider->library, slot->type,
-                                                      selection, params)))
+    if (!replace_key(keydata, pc_public_half_from_params(keydata->provider->library, keydata->type,
+                                                         selection, params)))
         return 0;
-    slot->has_only_params = !has_public || !includes_either_half(selection);
+    keydata->has_only_params = !has_public || !includes_either_half(selection);
     return 1;
 }
 
@@ -179,27 +165,30 @@ static int import(void *data, int selection, const OSSL_PARAM params[])
  * EVP_PKEY_parameters_eq asks for these. Another provider compares RSA keys by their exponents,
  * but takes none in as a parameter, so it would call two equal keys different.
  */
-static int export_no_params(const struct pc_key_slot *slot, OSSL_CALLBACK *take, void *argument)
+static int export_no_params(const struct pc_keydata *keydata, OSSL_CALLBACK *callback,
+                            void *argument)
 {
-    if (pc_key_is_rsa(slot->type))
-        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "RSA has no domain parameters");
-    return take(&(OSSL_PARAM)OSSL_PARAM_END, argument);
+    if (pc_key_is_rsa(keydata->type))
+        return pc_raise_reason(keydata->provider, PC_KEY_BAD_SCHEME,
+                               "RSA has no domain parameters");
+    return callback(&(OSSL_PARAM)OSSL_PARAM_END, argument);
 }
 
 /* Refusing the private half also keeps OpenSSL from moving the key to another provider. */
-static int export(void *data, int selection, OSSL_CALLBACK *take, void *argument)
+static int export(void *data, int selection, OSSL_CALLBACK *callback, void *argument)
 {
-    const struct pc_key_slot *slot = data;
+    const struct pc_keydata *keydata = data;
 
     if (pc_legacy_probe != NULL)
-        *pc_legacy_probe = take;
-    if (slot->key == NULL)
+        *pc_legacy_probe = callback;
+    if (keydata->key == NULL)
         return 0;
-    if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && slot->type != PC_KEY_EC)
-        return export_no_params(slot, take, argument);
-    if (pc_includes_private(selection) && is_private(slot) && !pc_is_legacy_accessor(slot, take))
-        return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, NULL);
-    return pc_public_half_export(pc_slot_public_half(slot), selection, take, argument);
+    if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && keydata->type != PC_KEY_EC)
+        return export_no_params(keydata, callback, argument);
+    if (pc_includes_private(selection) && pc_keydata_is_private(keydata) &&
+        !pc_is_legacy_accessor(keydata, callback))
+        return pc_raise_reason(keydata->provider, PC_KEY_NOT_EXPORTABLE, NULL);
+    return pc_public_half_export(pc_keydata_public_half(keydata), selection, callback, argument);
 }
 
 static bool names_private_part(const char *name)
@@ -215,39 +204,39 @@ static bool names_private_part(const char *name)
 
 static int get_params(void *data, OSSL_PARAM params[])
 {
-    const struct pc_key_slot *slot = data;
+    const struct pc_keydata *keydata = data;
 
     for (const OSSL_PARAM *param = params; param != NULL && param->key != NULL; param++)
-        if (is_private(slot) && names_private_part(param->key))
-            return pc_raise_reason(slot->provider, PC_KEY_NOT_EXPORTABLE, param->key);
-    return slot->key != NULL && EVP_PKEY_get_params(pc_slot_public_half(slot), params);
+        if (pc_keydata_is_private(keydata) && names_private_part(param->key))
+            return pc_raise_reason(keydata->provider, PC_KEY_NOT_EXPORTABLE, param->key);
+    return keydata->key != NULL && EVP_PKEY_get_params(pc_keydata_public_half(keydata), params);
 }
 
-/* Works on a copy, since the slot's duplicates share its key. */
+/* Works on a copy, since duplicates share the key. */
 static int set_params(void *data, const OSSL_PARAM params[])
 {
-    struct pc_key_slot *slot = data;
+    struct pc_keydata *keydata = data;
     bool sets_public = is_given(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY);
 
-    if (slot->key == NULL)
+    if (keydata->key == NULL)
         return 0;
-    if (sets_public && is_private(slot))
-        return pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "replacing its public half");
-    EVP_PKEY *copy = EVP_PKEY_dup(pc_slot_public_half(slot));
+    if (sets_public && pc_keydata_is_private(keydata))
+        return pc_raise_reason(keydata->provider, PC_KEY_BAD_SCHEME, "replacing its public half");
+    EVP_PKEY *copy = EVP_PKEY_dup(pc_keydata_public_half(keydata));
     if (copy == NULL || !EVP_PKEY_set_params(copy, (OSSL_PARAM *)params)) {
         EVP_PKEY_free(copy);
         return 0;
     }
-    if (is_private(slot)) {
-        pc_plain_key_drop(slot);
-        EVP_PKEY_free(slot->reformed);
-        slot->reformed = copy;
+    if (pc_keydata_is_private(keydata)) {
+        pc_plain_key_drop(keydata);
+        EVP_PKEY_free(keydata->reencoded);
+        keydata->reencoded = copy;
         return 1;
     }
-    if (!replace_key(slot, copy))
+    if (!replace_key(keydata, copy))
         return 0;
     if (sets_public)
-        slot->has_only_params = false;
+        keydata->has_only_params = false;
     return 1;
 }
 
@@ -295,7 +284,7 @@ static void *generate(void *context, OSSL_CALLBACK *progress, void *argument)
 #define KEY_MANAGER(type, names)                                                                   \
     static void *new_##type(void *provider)                                                        \
     {                                                                                              \
-        return new_slot(provider, PC_KEY_##type);                                                  \
+        return new_keydata(provider, PC_KEY_##type);                                               \
     }                                                                                              \
     static const OSSL_PARAM *gettable_##type(void *provider)                                       \
     {                                                                                              \
@@ -311,7 +300,7 @@ static void *generate(void *context, OSSL_CALLBACK *progress, void *argument)
     }                                                                                              \
     static const OSSL_DISPATCH manager_##type[] = {                                                \
         PC_FUNCTION(KEYMGMT_NEW, new_##type),                                                      \
-        PC_FUNCTION(KEYMGMT_FREE, free_slot),                                                      \
+        PC_FUNCTION(KEYMGMT_FREE, free_keydata),                                                   \
         PC_FUNCTION(KEYMGMT_LOAD, load),                                                           \
         PC_FUNCTION(KEYMGMT_DUP, duplicate),                                                       \
         PC_FUNCTION(KEYMGMT_HAS, has),                                                             \

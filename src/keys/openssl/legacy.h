@@ -7,10 +7,10 @@
 #ifndef PC_KEYS_OPENSSL_LEGACY_H
 #define PC_KEYS_OPENSSL_LEGACY_H
 
-#include "keys/openssl/provider.h"
+#include "keys/openssl/keydata.h"
 
 /* Gives false if it cannot tell. */
-bool pc_is_legacy_accessor(const struct pc_key_slot *slot, OSSL_CALLBACK *take);
+bool pc_is_legacy_accessor(const struct pc_keydata *keydata, OSSL_CALLBACK *callback);
 
 /* While this thread probes, an import must succeed, and an export must store its callback here. */
 extern _Thread_local OSSL_CALLBACK **pc_legacy_probe;

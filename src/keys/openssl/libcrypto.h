@@ -26,7 +26,9 @@
 #define PC_LIBCRYPTO_FIELD(name) typeof (&(name))(name);
 
 struct pc_libcrypto {
-    bool is_found; /* false if the program's own static copy is hidden */
+    bool is_ours;              /* it is the one that we are linked to */
+    bool is_found;             /* false if the program's own static copy is hidden */
+    const char *config_folder; /* where its openssl.cnf is, or NULL unless it is a shared library */
     OSSL_LIB_CTX *library;
     PC_EACH_LIBCRYPTO_FUNCTION(PC_LIBCRYPTO_FIELD)
     /* These are deprecated, so they may be NULL even then. */
@@ -35,6 +37,6 @@ struct pc_libcrypto {
 };
 
 /* `core` is any address in that libcrypto, and `library` is one of its contexts. */
-void pc_libcrypto_find(struct pc_libcrypto *libcrypto, const void *core, OSSL_LIB_CTX *library);
+struct pc_libcrypto pc_libcrypto_find(const void *core, OSSL_LIB_CTX *library);
 
 #endif

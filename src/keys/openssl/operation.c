@@ -1,13 +1,14 @@
+/* An operation's life, and the calls that it passes on to the plain provider's context. */
 #include "keys/openssl/operation.h"
 
 #include "keys/openssl/fetch_order.h"
-#include "keys/scheme.h"
 
 #include <openssl/provider.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* All kinds give these functions the same types, but that a signature's new context takes more. */
+/* These functions have the same types in every kind of operation, so key exchange's serve for all.
+ */
 #define COMMON(operation, field, name)                                                             \
     OSSL_FUNC_keyexch_##name(pc_find_function((operation)->functions, (operation)->kind->field))
 
@@ -17,7 +18,7 @@ const char *pc_operation_name(enum pc_key_type type, int operation)
 
     switch (operation) {
     case OSSL_OP_SIGNATURE:
-        if (pc_key_signs_whole_messages(type))
+        if (pc_key_is_eddsa(type))
             return PC_EDDSA_NAME;
         return pc_key_only_derives(type) ? NULL : PC_SIGNATURE_NAME;
     case OSSL_OP_ASYM_CIPHER:
@@ -31,7 +32,7 @@ const char *pc_operation_name(enum pc_key_type type, int operation)
     }
 }
 
-void *pc_operation_new(struct pc_provider *provider, const struct pc_kind *kind)
+void *pc_operation_new(struct pc_provider *provider, const struct pc_operation_kind *kind)
 {
     static const OSSL_DISPATCH none[] = {{0}};
     struct pc_operation *operation = malloc(sizeof *operation);
@@ -50,8 +51,8 @@ void pc_operation_free(void *context)
     if (operation->plain != NULL)
         COMMON(operation, free, freectx)(operation->plain);
     EVP_MD_CTX_free(operation->hash);
-    pc_key_release(operation->peer);
-    pc_key_release(operation->key);
+    pc_key_pair_release(operation->peer);
+    pc_key_pair_release(operation->key);
     free(operation);
 }
 
@@ -64,8 +65,8 @@ void *pc_operation_duplicate(void *context)
     if (copy == NULL)
         return NULL;
     *copy = *original;
-    pc_key_share(copy->key);
-    pc_key_share(copy->peer);
+    pc_key_pair_share(copy->key);
+    pc_key_pair_share(copy->peer);
     copy->plain = duplicate(original->plain);
     copy->hash = original->hash != NULL ? EVP_MD_CTX_new() : NULL;
     if (copy->plain != NULL &&
@@ -81,14 +82,19 @@ int pc_operation_refuse(const struct pc_operation *operation, const char *what)
     return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, what);
 }
 
-int pc_operation_fail(const struct pc_operation *operation, const struct pc_scheme *scheme,
-                      struct pc_failure *failure)
+bool pc_operation_use_key(const struct pc_operation *operation, typeof(pc_key_sign) *use,
+                          const struct pc_key_job *job)
 {
-    if (failure->reason == PC_KEY_BAD_SCHEME && failure->detail[0] == '\0')
-        pc_failed_with(failure, failure->reason, "digest %s, mgf1-digest %s, pad-mode %d",
+    const struct pc_scheme *scheme = job->scheme;
+    struct pc_failure failure;
+
+    if (pc_key_pair_use(operation->key, use, job, &failure) == 0)
+        return true;
+    if (failure.reason == PC_KEY_BAD_SCHEME && failure.detail[0] == '\0')
+        pc_failed_with(&failure, failure.reason, "digest %s, mgf1-digest %s, pad-mode %d",
                        OBJ_nid2sn(scheme->digest), OBJ_nid2sn(scheme->mask_digest),
                        scheme->padding);
-    return pc_raise(operation->provider, failure);
+    return pc_raise(operation->provider, &failure);
 }
 
 static int lacks_operation(const struct pc_operation *operation)
@@ -100,7 +106,7 @@ static int lacks_operation(const struct pc_operation *operation)
 static int make_plain_context(struct pc_operation *operation, const struct pc_plain_key *key,
                               enum pc_key_type type)
 {
-    const struct pc_kind *kind = operation->kind;
+    const struct pc_operation_kind *kind = operation->kind;
     const OSSL_DISPATCH *functions = pc_plain_functions(key, type, kind->operation);
 
     if (functions == NULL)
@@ -138,18 +144,18 @@ static bool understands(struct pc_operation *operation, const OSSL_PARAM params[
 }
 
 static int prepare(struct pc_operation *operation, int id, bool is_private,
-                   struct pc_key_slot *slot, const OSSL_PARAM params[], void **plain_key)
+                   struct pc_keydata *keydata, const OSSL_PARAM params[], void **plain_key)
 {
     *plain_key = NULL;
-    if (slot != NULL) {
-        pc_stand_last_in_cache(operation->provider, slot->type);
-        const struct pc_plain_key *key = pc_plain_key_of(slot);
-        int result = key != NULL ? make_plain_context(operation, key, slot->type) : 0;
+    if (keydata != NULL) {
+        pc_cache_others_first(operation->provider, keydata->type);
+        const struct pc_plain_key *key = pc_plain_key_of(keydata);
+        int result = key != NULL ? make_plain_context(operation, key, keydata->type) : 0;
         if (result <= 0)
             return result;
         *plain_key = key->data;
-        pc_key_release(operation->key);
-        operation->key = pc_key_share(slot->key);
+        pc_key_pair_release(operation->key);
+        operation->key = pc_key_pair_share(keydata->key);
     }
     if (pc_find_function(operation->functions, id)->function == NULL)
         return lacks_operation(operation);
@@ -158,10 +164,10 @@ static int prepare(struct pc_operation *operation, int id, bool is_private,
 }
 
 int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
-                       struct pc_key_slot *slot, const OSSL_PARAM params[])
+                       struct pc_keydata *keydata, const OSSL_PARAM params[])
 {
     void *key;
-    int result = prepare(operation, id, is_private, slot, params, &key);
+    int result = prepare(operation, id, is_private, keydata, params, &key);
 
     if (result <= 0)
         return result;
@@ -170,11 +176,11 @@ int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
 }
 
 int pc_operation_start_with_digest(struct pc_operation *operation, int id, bool is_private,
-                                   const char *digest_name, struct pc_key_slot *slot,
+                                   const char *digest_name, struct pc_keydata *keydata,
                                    const OSSL_PARAM params[])
 {
     void *key;
-    int result = prepare(operation, id, is_private, slot, params, &key);
+    int result = prepare(operation, id, is_private, keydata, params, &key);
 
     if (result <= 0)
         return result;
@@ -182,10 +188,10 @@ int pc_operation_start_with_digest(struct pc_operation *operation, int id, bool 
     return OSSL_FUNC_signature_digest_sign_init(start)(operation->plain, digest_name, key, params);
 }
 
-void pc_operation_set_peer(struct pc_operation *operation, struct pc_key *peer)
+void pc_operation_set_peer(struct pc_operation *operation, struct pc_key_pair *peer)
 {
-    pc_key_share(peer);
-    pc_key_release(operation->peer);
+    pc_key_pair_share(peer);
+    pc_key_pair_release(operation->peer);
     operation->peer = peer;
 }
 

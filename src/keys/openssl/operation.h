@@ -7,20 +7,21 @@
 #ifndef PC_KEYS_OPENSSL_OPERATION_H
 #define PC_KEYS_OPENSSL_OPERATION_H
 
+#include "keys/openssl/algorithms.h"
 #include "keys/openssl/plain.h"
 
 #define PC_NAME_MAX    64
 #define PC_NOT_OFFERED (-2) /* what OpenSSL gives for an operation that a type of key lacks */
 
 /* A kind of operation, such as a signature, with OpenSSL's numbers for its functions. */
-struct pc_kind {
+struct pc_operation_kind {
     int operation;
     int new_context, duplicate, free, get, gettable, set, settable;
     /* The parameters whose effect on the private step we know. The list ends with NULL. */
     const char *const *understood;
 };
 
-#define PC_KIND(name)                                                                              \
+#define PC_OPERATION_KIND(name)                                                                    \
     OSSL_OP_##name, OSSL_FUNC_##name##_NEWCTX, OSSL_FUNC_##name##_DUPCTX,                          \
         OSSL_FUNC_##name##_FREECTX, OSSL_FUNC_##name##_GET_CTX_PARAMS,                             \
         OSSL_FUNC_##name##_GETTABLE_CTX_PARAMS, OSSL_FUNC_##name##_SET_CTX_PARAMS,                 \
@@ -37,14 +38,14 @@ struct pc_kind {
 
 struct pc_operation {
     struct pc_provider *provider;
-    const struct pc_kind *kind;
-    struct pc_key *key;
+    const struct pc_operation_kind *kind;
+    struct pc_key_pair *key;
     bool is_private; /* whether it was started for a step that needs the private half */
     const OSSL_DISPATCH *functions;
     void *plain_provider;
     void *plain;
-    struct pc_key *peer; /* may be NULL */
-    EVP_MD_CTX *hash;    /* NULL unless a message to sign is hashed here */
+    struct pc_key_pair *peer; /* may be NULL */
+    EVP_MD_CTX *hash;         /* NULL unless a message to sign is hashed here */
     /* EdDSA's settings, which cannot be read back. */
     struct pc_eddsa_settings {
         enum pc_variant variant;
@@ -57,20 +58,23 @@ struct pc_operation {
 /* The plain provider's function, or NULL. */
 #define PC_PLAIN(operation, id, name) PC_FIND((operation)->functions, id, name)
 
-void *pc_operation_new(struct pc_provider *provider, const struct pc_kind *kind);
+/* The algorithm that serves a type of key in an OSSL_OP_*, or NULL. */
+const char *pc_operation_name(enum pc_key_type type, int operation);
+
+void *pc_operation_new(struct pc_provider *provider, const struct pc_operation_kind *kind);
 void *pc_operation_duplicate(void *context);
 void pc_operation_free(void *context);
 
 /*
  * These make the plain context, and start it with its function `id`, whose result they give. With
- * no slot, they start again with the key that they had.
+ * no keydata, they start again with the key that they had.
  */
 int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
-                       struct pc_key_slot *slot, const OSSL_PARAM params[]);
+                       struct pc_keydata *keydata, const OSSL_PARAM params[]);
 int pc_operation_start_with_digest(struct pc_operation *operation, int id, bool is_private,
-                                   const char *digest_name, struct pc_key_slot *slot,
+                                   const char *digest_name, struct pc_keydata *keydata,
                                    const OSSL_PARAM params[]);
-void pc_operation_set_peer(struct pc_operation *operation, struct pc_key *peer);
+void pc_operation_set_peer(struct pc_operation *operation, struct pc_key_pair *peer);
 
 int pc_operation_get_params(void *context, OSSL_PARAM params[]);
 int pc_operation_set_params(void *context, const OSSL_PARAM params[]);
@@ -81,9 +85,10 @@ bool pc_operation_lists(struct pc_operation *operation, const char *param_name);
 /* These raise an error when they fail. An empty name gives NID_undef. */
 bool pc_operation_find_digest(const struct pc_operation *operation, const char *name, int32_t *nid);
 bool pc_operation_has_room(const struct pc_operation *operation, size_t room, size_t size);
-/* These raise an error, and give 0. The second names the scheme if the vault has refused it. */
+/* `use` is pc_key_sign or pc_key_decrypt. The error names the scheme if the vault refuses it. */
+bool pc_operation_use_key(const struct pc_operation *operation, typeof(pc_key_sign) *use,
+                          const struct pc_key_job *job);
+/* Raises an error, and gives 0. */
 int pc_operation_refuse(const struct pc_operation *operation, const char *what);
-int pc_operation_fail(const struct pc_operation *operation, const struct pc_scheme *scheme,
-                      struct pc_failure *failure);
 
 #endif

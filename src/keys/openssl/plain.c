@@ -1,6 +1,7 @@
+/* Imports a public half into the plain provider, through that provider's own key manager. */
 #include "keys/openssl/plain.h"
 
-#include "keys/scheme.h"
+#include "keys/names.h"
 
 #include <openssl/provider.h>
 #include <stdlib.h>
@@ -48,37 +49,37 @@ static int import(const OSSL_PARAM params[], void *argument)
     return key->data != NULL && fill(key->data, EVP_PKEY_PUBLIC_KEY, params);
 }
 
-static struct pc_plain_key *create(const struct pc_key_slot *slot)
+static struct pc_plain_key *create(const struct pc_keydata *keydata)
 {
-    const EVP_PKEY *public_half = pc_slot_public_half(slot);
+    const EVP_PKEY *public_half = pc_keydata_public_half(keydata);
     struct pc_plain_key *key = public_half != NULL ? calloc(1, sizeof *key) : NULL;
 
     if (key == NULL)
         return NULL;
     key->provider = EVP_PKEY_get0_provider(public_half);
-    key->manager = find_algorithm(key->provider, OSSL_OP_KEYMGMT, pc_key_type_names[slot->type]);
+    key->manager = find_algorithm(key->provider, OSSL_OP_KEYMGMT, pc_key_type_names[keydata->type]);
     if (key->manager != NULL && EVP_PKEY_export(public_half, EVP_PKEY_PUBLIC_KEY, import, key))
         return key;
     destroy(key);
     return NULL;
 }
 
-const struct pc_plain_key *pc_plain_key_of(struct pc_key_slot *slot)
+const struct pc_plain_key *pc_plain_key_of(struct pc_keydata *keydata)
 {
-    struct pc_plain_key *key = slot->plain;
+    struct pc_plain_key *key = keydata->plain;
 
     if (key != NULL)
         return key;
-    struct pc_plain_key *made = create(slot);
+    struct pc_plain_key *made = create(keydata);
     if (made == NULL)
-        pc_raise_reason(slot->provider, PC_KEY_BAD_SCHEME, "the key has no usable public half");
-    if (made == NULL || atomic_compare_exchange_strong(&slot->plain, &key, made))
+        pc_raise_reason(keydata->provider, PC_KEY_BAD_SCHEME, "the key has no usable public half");
+    if (made == NULL || atomic_compare_exchange_strong(&keydata->plain, &key, made))
         return made;
     destroy(made); /* another thread was quicker */
     return key;
 }
 
-void pc_plain_key_drop(struct pc_key_slot *slot)
+void pc_plain_key_drop(struct pc_keydata *keydata)
 {
-    destroy(atomic_exchange(&slot->plain, NULL));
+    destroy(atomic_exchange(&keydata->plain, NULL));
 }

@@ -1,11 +1,12 @@
 /*
- * A key's public half as the provider that owns it sees it: the "plain" provider. We call that
- * provider's own functions, since the EVP functions of our libcrypto may be older than it.
+ * A key's public half as keydata of the plain provider: the one that would hold the key if it were
+ * plain, usually OpenSSL's default. We call that provider's own functions, since the EVP functions
+ * of our libcrypto may be older than it.
  */
 #ifndef PC_KEYS_OPENSSL_PLAIN_H
 #define PC_KEYS_OPENSSL_PLAIN_H
 
-#include "keys/openssl/provider.h"
+#include "keys/openssl/keydata.h"
 
 struct pc_plain_key {
     const OSSL_PROVIDER *provider;
@@ -13,12 +14,12 @@ struct pc_plain_key {
     void *data;
 };
 
-/* Made on first use, and owned by the slot. On failure it raises an error and gives NULL. */
-const struct pc_plain_key *pc_plain_key_of(struct pc_key_slot *slot);
-/* For when the slot's public half changes, or the slot goes. */
-void pc_plain_key_drop(struct pc_key_slot *slot);
+/* Made on first use, and owned by the keydata. On failure it raises an error and gives NULL. */
+const struct pc_plain_key *pc_plain_key_of(struct pc_keydata *keydata);
+/* Call this when the public half changes, or the keydata is freed. */
+void pc_plain_key_drop(struct pc_keydata *keydata);
 
-/* The functions that would serve the slot's key if it were plain, or NULL. */
+/* The functions that would serve the keydata's key if it were plain, or NULL. */
 const OSSL_DISPATCH *pc_plain_functions(const struct pc_plain_key *key, enum pc_key_type type,
                                         int operation);
 

@@ -1,15 +1,7 @@
-/* The provider's entry point. It opens no vault until a link file is read. */
+/* Calls into the core of the program's OpenSSL. */
 #include "keys/openssl/provider.h"
 
-#include "keys/client/connection.h"
-#include "keys/openssl/assumed_config.h"
-#include "keys/openssl/fetch_order.h"
-
-#include <dlfcn.h>
-#include <openssl/core_names.h>
-#include <pthread.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
 static void set_error(const struct pc_provider *provider, uint32_t reason, const char *format, ...)
 {
@@ -32,159 +24,9 @@ int pc_raise(const struct pc_provider *provider, const struct pc_failure *failur
     return pc_raise_reason(provider, failure->reason, failure->detail);
 }
 
-static OSSL_ITEM reasons[PC_KEY_REASON_COUNT];
-
-static void list_reasons(void)
-{
-    for (unsigned reason = 1; reason < PC_KEY_REASON_COUNT; reason++)
-        reasons[reason - 1] = (OSSL_ITEM){reason, (void *)pc_reason_texts[reason]};
-}
-
-static const OSSL_ITEM *get_reason_strings(void *context)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    (void)context;
-    pthread_once(&once, list_reasons);
-    return reasons;
-}
-
-static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *ask_again)
-{
-    *ask_again = operation == OSSL_OP_KEYMGMT && !pc_stand_last(context);
-    switch (operation) {
-    case OSSL_OP_KEYMGMT:
-        return *ask_again ? NULL : pc_key_managers;
-    case OSSL_OP_ENCODER:
-        return pc_encoders;
-    case OSSL_OP_DECODER:
-        return pc_decoders;
-    case OSSL_OP_SIGNATURE:
-        return pc_signatures;
-    case OSSL_OP_ASYM_CIPHER:
-        return pc_ciphers;
-    case OSSL_OP_KEYEXCH:
-        return pc_exchanges;
-    case OSSL_OP_KEM:
-        return pc_kems;
-    default:
-        return NULL;
-    }
-}
-
-static const OSSL_PARAM *gettable_params(void *context)
-{
-    static const OSSL_PARAM params[] = {
-        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_NAME, NULL, 0),
-        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_VERSION, NULL, 0),
-        OSSL_PARAM_int(OSSL_PROV_PARAM_STATUS, NULL),
-        OSSL_PARAM_END,
-    };
-
-    (void)context;
-    return params;
-}
-
-static int get_params(void *context, OSSL_PARAM params[])
-{
-    OSSL_PARAM *name = OSSL_PARAM_locate(params, OSSL_PROV_PARAM_NAME);
-    OSSL_PARAM *version = OSSL_PARAM_locate(params, OSSL_PROV_PARAM_VERSION);
-    OSSL_PARAM *status = OSSL_PARAM_locate(params, OSSL_PROV_PARAM_STATUS);
-
-    (void)context;
-    return (name == NULL || OSSL_PARAM_set_utf8_ptr(name, "privcall key vault")) &&
-           (version == NULL || OSSL_PARAM_set_utf8_ptr(version, PC_VERSION)) &&
-           (status == NULL || OSSL_PARAM_set_int(status, 1));
-}
-
-static void teardown(void *context)
-{
-    struct pc_provider *provider = context;
-
-    /* Whoever else uses our libcrypto may have shut it down already. */
-    if (provider->owns_library && OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
-        OSSL_LIB_CTX_free(provider->library);
-    free(provider);
-    pc_connection_release();
-}
-
 const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id)
 {
     while (table->function_id != 0 && table->function_id != id)
         table++;
     return table;
-}
-
-static bool is_in_our_libcrypto(const void *address)
-{
-    Dl_info theirs;
-    Dl_info ours;
-
-    return dladdr(address, &theirs) != 0 && dladdr(OpenSSL_version(OPENSSL_VERSION), &ours) != 0 &&
-           theirs.dli_fbase == ours.dli_fbase;
-}
-
-/*
- * The core's context is an OSSL_LIB_CTX of ours only if the program uses the very libcrypto that we
- * do. For a program with a copy of its own, a child context reaches that copy's providers, and the
- * program must activate us last. No encoder or decoder may run there: their BIOs are not ours.
- */
-static bool choose_library(struct pc_provider *provider, const OSSL_DISPATCH *core)
-{
-    OSSL_FUNC_core_get_libctx_fn *get_library =
-        OSSL_FUNC_core_get_libctx(pc_find_function(core, OSSL_FUNC_CORE_GET_LIBCTX));
-
-    if (get_library == NULL)
-        return false;
-    OSSL_LIB_CTX *theirs = (OSSL_LIB_CTX *)get_library(provider->handle);
-    pc_libcrypto_find(&provider->libcrypto, core, theirs);
-    provider->owns_library = !is_in_our_libcrypto(core);
-    provider->stands_last = provider->owns_library;
-    if (!provider->owns_library) {
-        provider->library = theirs;
-        return true; /* NULL is the default context */
-    }
-    /* At exit, our libcrypto must outlast the program's, which frees our keys and us. */
-    if (OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
-        provider->library = OSSL_LIB_CTX_new_child(provider->handle, core);
-    return provider->library != NULL;
-}
-
-__attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HANDLE *handle,
-                                                              const OSSL_DISPATCH *in,
-                                                              const OSSL_DISPATCH **out,
-                                                              void **provctx)
-{
-    static const OSSL_DISPATCH functions[] = {
-        PC_FUNCTION(PROVIDER_TEARDOWN, teardown),
-        PC_FUNCTION(PROVIDER_GETTABLE_PARAMS, gettable_params),
-        PC_FUNCTION(PROVIDER_GET_PARAMS, get_params),
-        PC_FUNCTION(PROVIDER_QUERY_OPERATION, query_operation),
-        PC_FUNCTION(PROVIDER_GET_REASON_STRINGS, get_reason_strings),
-        {0},
-    };
-    OSSL_FUNC_core_get_params_fn *get_core_params =
-        OSSL_FUNC_core_get_params(pc_find_function(in, OSSL_FUNC_CORE_GET_PARAMS));
-
-    if (!pc_assumed_config_fits(handle, get_core_params))
-        return 0;
-    struct pc_provider *provider = malloc(sizeof *provider);
-    if (provider == NULL)
-        return 0;
-    *provider = (struct pc_provider){
-        .handle = handle,
-        .core = in,
-        .read_line = OSSL_FUNC_BIO_gets(pc_find_function(in, OSSL_FUNC_BIO_GETS)),
-        .new_error = OSSL_FUNC_core_new_error(pc_find_function(in, OSSL_FUNC_CORE_NEW_ERROR)),
-        .set_error = OSSL_FUNC_core_vset_error(pc_find_function(in, OSSL_FUNC_CORE_VSET_ERROR)),
-    };
-    pc_connection_hold();
-    if (!choose_library(provider, in) || provider->read_line == NULL ||
-        provider->new_error == NULL || provider->set_error == NULL) {
-        teardown(provider);
-        return 0;
-    }
-    *out = functions;
-    *provctx = provider;
-    return 1;
 }

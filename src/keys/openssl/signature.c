@@ -1,10 +1,7 @@
 /* RSA and ECDSA signatures. Hashing stays in the program. */
 #include "keys/openssl/signature.h"
 
-#include "keys/scheme.h"
-
-#include <openssl/core_names.h>
-#include <openssl/rsa.h>
+#include "keys/names.h"
 
 #define SALT_UP_TO_DIGEST (-4) /* RSA_PSS_SALTLEN_AUTO_DIGEST_MAX, the default from 3.1 on */
 #define NONCE_OF_RFC_6979 1
@@ -22,15 +19,15 @@ static void *new_context(void *provider, const char *properties)
         PC_PARAM_NONCE_TYPE,
         NULL,
     };
-    static const struct pc_kind kind = {PC_KIND(SIGNATURE), understood};
+    static const struct pc_operation_kind kind = {PC_OPERATION_KIND(SIGNATURE), understood};
 
     (void)properties; /* they chose this provider, and would find no digest in it */
     return pc_operation_new(provider, &kind);
 }
 
-static int start_signing(void *context, void *slot, const OSSL_PARAM params[])
+static int start_signing(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, keydata, params);
 }
 
 static bool read_rsa_scheme(struct pc_operation *operation, size_t input_size,
@@ -48,14 +45,14 @@ static bool read_rsa_scheme(struct pc_operation *operation, size_t input_size,
 
     if (!pc_operation_get_params(operation, params))
         return false;
-    if (scheme->padding == RSA_NO_PADDING)
+    if (scheme->padding == PC_PADDING_NONE)
         return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA, "pad-mode none");
     if (digest[0] == '\0' && input_size > PC_DIGEST_MAX)
         return pc_raise_reason(operation->provider, PC_KEY_RAW_RSA,
                                "signing more than 83 bytes with no digest");
     /* From PC_RSA_MIN_BITS on, a salt as long as any digest fits. */
     if (scheme->salt_length == SALT_UP_TO_DIGEST)
-        scheme->salt_length = RSA_PSS_SALTLEN_DIGEST;
+        scheme->salt_length = PC_SALT_AS_LONG_AS_DIGEST;
     return pc_operation_find_digest(operation, digest, &scheme->digest) &&
            pc_operation_find_digest(operation, mask_digest, &scheme->mask_digest);
 }
@@ -90,8 +87,8 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
 {
     struct pc_operation *operation = context;
     struct pc_scheme scheme = {0};
-    const struct pc_job job = {&scheme, {digest, digest_size}, .output = signature, .size = size};
-    struct pc_failure failure;
+    const struct pc_key_job job = {
+        &scheme, {digest, digest_size}, .output = signature, .size = size};
 
     *size = (size_t)EVP_PKEY_get_size(operation->key->public_half);
     if (signature == NULL)
@@ -100,8 +97,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
         !(operation->key->type == PC_KEY_EC ? read_ecdsa_scheme
                                             : read_rsa_scheme)(operation, digest_size, &scheme))
         return 0;
-    return pc_key_sign(operation->key, &job, &failure) ||
-           pc_operation_fail(operation, &scheme, &failure);
+    return pc_operation_use_key(operation, pc_key_sign, &job);
 }
 
 static int start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
@@ -123,11 +119,11 @@ static int start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
 }
 
 /* The plain context would not give its hash away, so the message goes to one of ours. */
-static int start_signing_message(void *context, const char *digest_name, void *slot,
+static int start_signing_message(void *context, const char *digest_name, void *keydata,
                                  const OSSL_PARAM params[])
 {
     int result = pc_operation_start_with_digest(context, OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, true,
-                                                digest_name, slot, params);
+                                                digest_name, keydata, params);
 
     return result > 0 ? start_hash(context, params) : result;
 }

@@ -1,14 +1,14 @@
 /* Verifying, which the plain provider does alone. */
 #include "keys/openssl/signature.h"
 
-int pc_verify_init(void *context, void *slot, const OSSL_PARAM params[])
+int pc_verify_init(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_INIT, false, slot, params);
+    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_INIT, false, keydata, params);
 }
 
-int pc_verify_message_init(void *context, void *slot, const OSSL_PARAM params[])
+int pc_verify_message_init(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_MESSAGE_INIT, false, slot,
+    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_MESSAGE_INIT, false, keydata,
                               params);
 }
 
@@ -21,11 +21,11 @@ int pc_verify(void *context, const unsigned char *signature, size_t size,
                                                                    size, input, input_size);
 }
 
-int pc_digest_verify_init(void *context, const char *digest_name, void *slot,
+int pc_digest_verify_init(void *context, const char *digest_name, void *keydata,
                           const OSSL_PARAM params[])
 {
     return pc_operation_start_with_digest(context, OSSL_FUNC_SIGNATURE_DIGEST_VERIFY_INIT, false,
-                                          digest_name, slot, params);
+                                          digest_name, keydata, params);
 }
 
 int pc_digest_verify(void *context, const unsigned char *signature, size_t size,
@@ -37,9 +37,9 @@ int pc_digest_verify(void *context, const unsigned char *signature, size_t size,
         operation->plain, signature, size, message, message_size);
 }
 
-int pc_verify_recover_init(void *context, void *slot, const OSSL_PARAM params[])
+int pc_verify_recover_init(void *context, void *keydata, const OSSL_PARAM params[])
 {
-    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_RECOVER_INIT, false, slot,
+    return pc_operation_start(context, OSSL_FUNC_SIGNATURE_VERIFY_RECOVER_INIT, false, keydata,
                               params);
 }
 

@@ -1,3 +1,4 @@
+/* A hash table of decoded keys, from which the least recently used is dropped first. */
 #include "keys/vault/cache.h"
 
 #include "keys/vault/decode.h"
@@ -10,7 +11,7 @@
 #include <sys/queue.h>
 
 #define BUCKET_COUNT 4096
-/* What a key in use takes of the heap, with its signer, for RSA with its blinding. */
+/* An estimate of the heap that a key takes, with its signing context and RSA's blinding. */
 #define COST_BASE     3072
 #define COST_PER_BYTE 6
 

@@ -1,4 +1,4 @@
-/* The keys that were used last, ready to work. Losing one costs only time. EC keys need none. */
+/* Keeps recently used keys decoded. Dropping one costs only time. EC keys are not kept. */
 #ifndef PC_KEYS_VAULT_CACHE_H
 #define PC_KEYS_VAULT_CACHE_H
 

@@ -1,8 +1,8 @@
+/* Decides which keys the vault takes, and names the cause for those that it refuses. */
 #include "keys/vault/decode.h"
 
-#include "keys/scheme.h"
+#include "keys/names.h"
 
-#include <openssl/core_names.h>
 #include <openssl/decoder.h>
 #include <openssl/ec.h>
 #include <openssl/pkcs12.h>
@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Making a decoder costs ten times as much as using one, so there is one for good. */
+/* Making a decoder costs ten times as much as using one, so the vault keeps one. */
 static pthread_mutex_t decoder_mutex = PTHREAD_MUTEX_INITIALIZER;
 static OSSL_DECODER_CTX *decoder;
 static EVP_PKEY *decoded;
@@ -153,19 +153,20 @@ static enum pc_reason describe_ec(const EVP_PKEY *key, struct pc_key_report *rep
         is_explicit && EVP_PKEY_get_ec_point_conv_form(key) != POINT_CONVERSION_UNCOMPRESSED)
         return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED,
                          "EC with explicit parameters and a compressed or hybrid point");
-    report->has_seed = EVP_PKEY_get_octet_string_param(key, OSSL_PKEY_PARAM_EC_SEED, NULL, 0, NULL);
+    report->settings.has_seed =
+        EVP_PKEY_get_octet_string_param(key, OSSL_PKEY_PARAM_EC_SEED, NULL, 0, NULL);
     return describe_point(key, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, report);
 }
 
-static void describe_settings(const EVP_PKEY *key, struct pc_key_report *report)
+static void describe_settings(const EVP_PKEY *key, struct pc_key_settings *settings)
 {
-    for (size_t i = 0; i < PC_REPORT_WORDS; i++)
-        if (!EVP_PKEY_get_utf8_string_param(key, pc_report_word_names[i], report->words[i],
-                                            sizeof report->words[i], NULL))
-            report->words[i][0] = '\0';
-    for (size_t i = 0; i < PC_REPORT_NUMBERS; i++)
-        if (!EVP_PKEY_get_int_param(key, pc_report_number_names[i], &report->numbers[i]))
-            report->numbers[i] = -1;
+    for (size_t i = 0; i < PC_WORD_COUNT; i++)
+        if (!EVP_PKEY_get_utf8_string_param(key, pc_key_word_names[i], settings->words[i],
+                                            sizeof settings->words[i], NULL))
+            settings->words[i][0] = '\0';
+    for (size_t i = 0; i < PC_NUMBER_COUNT; i++)
+        if (!EVP_PKEY_get_int_param(key, pc_key_number_names[i], &settings->numbers[i]))
+            settings->numbers[i] = -1;
 }
 
 enum pc_reason pc_describe(const struct pc_der *der, const EVP_PKEY *key,
@@ -178,13 +179,13 @@ enum pc_reason pc_describe(const struct pc_der *der, const EVP_PKEY *key,
     report->type = pc_type_of(key);
     if (report->type == PC_KEY_TYPE_COUNT)
         reason = pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, EVP_PKEY_get0_type_name(key));
-    else if (report->type == PC_KEY_RSA || report->type == PC_KEY_RSA_PSS)
+    else if (pc_key_is_rsa(report->type))
         reason = describe_rsa(key, report);
     else if (report->type == PC_KEY_EC)
         reason = describe_ec(key, report);
     else
         reason = describe_point(key, OSSL_PKEY_PARAM_PUB_KEY, report);
     if (reason == PC_KEY_OK)
-        describe_settings(key, report);
+        describe_settings(key, &report->settings);
     return reason;
 }

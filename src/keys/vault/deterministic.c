@@ -1,7 +1,8 @@
 /*
- * The names are those of the RFC: q is the order, x the private scalar, h the digest and k the
- * nonce. A caller can repeat one nonce at will, and average the times. So k meets only libcrypto's
- * constant-time multiplication of the generator, and one multiplication that blinds it.
+ * ECDSA as in RFC 6979, with its names: q is the order, x the private scalar, h the digest and k
+ * the nonce. A caller can repeat one nonce at will, and average the times. So k is used only in
+ * libcrypto's constant-time multiplication of the generator, and in one multiplication that blinds
+ * it.
  */
 #include "keys/vault/deterministic.h"
 
@@ -24,18 +25,18 @@ static bool advance(struct generator *state)
                 NULL) != NULL;
 }
 
-static bool stir(struct generator *state, unsigned char round, const unsigned char *seed,
-                 size_t seed_size)
+static bool rekey(struct generator *state, unsigned char round, const unsigned char *seed,
+                  size_t seed_size)
 {
     unsigned char text[EVP_MAX_MD_SIZE + 1 + 2 * PC_EC_SCALAR_MAX];
 
     memcpy(text, state->value, state->size);
     text[state->size] = round;
     memcpy(text + state->size + 1, seed, seed_size);
-    bool is_stirred = HMAC(state->hash, state->key, (int)state->size, text,
-                           state->size + 1 + seed_size, state->key, NULL) != NULL;
+    bool is_keyed = HMAC(state->hash, state->key, (int)state->size, text,
+                         state->size + 1 + seed_size, state->key, NULL) != NULL;
     OPENSSL_cleanse(text, sizeof text);
-    return is_stirred && advance(state);
+    return is_keyed && advance(state);
 }
 
 static bool start(struct generator *state, const BIGNUM *x, const BIGNUM *h, int size)
@@ -45,13 +46,12 @@ static bool start(struct generator *state, const BIGNUM *x, const BIGNUM *h, int
     memset(state->value, 1, sizeof state->value);
     bool is_started =
         BN_bn2binpad(x, seed, size) == size && BN_bn2binpad(h, seed + size, size) == size &&
-        stir(state, 0, seed, 2 * (size_t)size) && stir(state, 1, seed, 2 * (size_t)size);
+        rekey(state, 0, seed, 2 * (size_t)size) && rekey(state, 1, seed, 2 * (size_t)size);
     OPENSSL_cleanse(seed, sizeof seed);
     return is_started;
 }
 
-/* Gives a candidate with a 1 in front, so that its leading zeros take no time off any arithmetic.
- */
+/* Puts a 1 in front of the candidate, so that no arithmetic is quicker for its leading zeros. */
 static bool draw(struct generator *state, const BIGNUM *q, BIGNUM *padded)
 {
     unsigned char bytes[1 + PC_EC_SCALAR_MAX + EVP_MAX_MD_SIZE] = {1};
@@ -72,19 +72,19 @@ static bool make_nonce(const EVP_MD *hash, const BIGNUM *q, const BIGNUM *x, con
                        BIGNUM *k, BIGNUM *padded)
 {
     struct generator state = {.hash = hash, .size = (size_t)EVP_MD_get_size(hash)};
-    bool is_going =
+    bool is_ok =
         state.size != 0 && state.size <= EVP_MAX_MD_SIZE && start(&state, x, h, BN_num_bytes(q));
 
     BN_set_flags(k, BN_FLG_CONSTTIME);
-    while (is_going) {
-        is_going = draw(&state, q, padded) && BN_copy(k, padded) != NULL &&
-                   BN_clear_bit(k, BN_num_bits(q));
-        if (!is_going || (!BN_is_zero(k) && BN_cmp(k, q) < 0))
+    while (is_ok) {
+        is_ok = draw(&state, q, padded) && BN_copy(k, padded) != NULL &&
+                BN_clear_bit(k, BN_num_bits(q));
+        if (!is_ok || (!BN_is_zero(k) && BN_cmp(k, q) < 0))
             break;
-        is_going = stir(&state, 0, state.value, 0);
+        is_ok = rekey(&state, 0, state.value, 0);
     }
     OPENSSL_cleanse(&state, sizeof state);
-    return is_going;
+    return is_ok;
 }
 
 static bool read_digest(const unsigned char *digest, size_t size, const BIGNUM *q, BIGNUM *h,

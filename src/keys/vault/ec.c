@@ -1,4 +1,7 @@
-/* Only EC_KEY can change its scalar. An EVP_PKEY builds its curve anew, which costs a signature. */
+/*
+ * Signs and derives with the deprecated EC_KEY, since only that can change its scalar. A new
+ * EVP_PKEY would build its curve anew, which takes as long as a signature.
+ */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "keys/vault/ec.h"
@@ -93,7 +96,8 @@ static bool set_scalar(EC_KEY *key, const struct pc_ec_key *packed)
     return is_set;
 }
 
-static enum pc_reason sign(EC_KEY *key, const struct pc_request *request, struct pc_answer *answer)
+static enum pc_reason sign(EC_KEY *key, const struct pc_key_request *request,
+                           struct pc_answer *answer)
 {
     /* ECDSA reads no more of a digest than the order is long. */
     size_t size = request->input.len < PC_EC_SCALAR_MAX ? request->input.len : PC_EC_SCALAR_MAX;
@@ -135,7 +139,7 @@ static enum pc_reason derive(const EC_KEY *key, privcall_in encoded, struct pc_a
     return written > 0 ? PC_KEY_OK : PC_KEY_BAD_INPUT;
 }
 
-enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_request *request,
+enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_key_request *request,
                              struct pc_answer *answer)
 {
     enum pc_reason reason = PC_KEY_NO_MEMORY;

@@ -9,7 +9,8 @@
 
 #include <openssl/evp.h>
 
-#define PC_EC_MARK       1 /* starts no key in DER, and is a leading bit for the scalar */
+/* The first byte of an unsealed key tells its kind. No DER starts with this. See set_scalar(). */
+#define PC_EC_MARK       1
 #define PC_EC_SCALAR_MAX 66
 
 /* What is sealed of an EC key. */
@@ -20,7 +21,7 @@ struct pc_ec_key {
 };
 
 enum pc_reason pc_ec_pack(const EVP_PKEY *key, struct pc_ec_key *packed);
-enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_request *request,
+enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_key_request *request,
                              struct pc_answer *answer);
 
 #endif

@@ -1,6 +1,7 @@
+/* Signs with Ed25519 or Ed448 through libcrypto's EVP functions. */
 #include "keys/vault/eddsa.h"
 
-#include "keys/scheme.h"
+#include "keys/names.h"
 
 static const char *instance_name(enum pc_key_type type, enum pc_variant variant)
 {
@@ -21,7 +22,7 @@ static const char *instance_name(enum pc_key_type type, enum pc_variant variant)
 
 /* An older libcrypto would ignore the parameters, and make another kind of signature. */
 static enum pc_reason set_variant(EVP_PKEY_CTX *context, const char *instance,
-                                  const struct pc_request *request)
+                                  const struct pc_key_request *request)
 {
     const OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string(PC_PARAM_INSTANCE, (char *)instance, 0),
@@ -38,7 +39,7 @@ static enum pc_reason set_variant(EVP_PKEY_CTX *context, const char *instance,
 }
 
 static enum pc_reason sign_message(EVP_PKEY *key, const char *instance,
-                                   const struct pc_request *request, struct pc_answer *answer)
+                                   const struct pc_key_request *request, struct pc_answer *answer)
 {
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
     EVP_PKEY_CTX *context;
@@ -54,7 +55,7 @@ static enum pc_reason sign_message(EVP_PKEY *key, const char *instance,
 }
 
 static enum pc_reason sign_hash(EVP_PKEY *key, const char *instance,
-                                const struct pc_request *request, struct pc_answer *answer)
+                                const struct pc_key_request *request, struct pc_answer *answer)
 {
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
 
@@ -70,8 +71,8 @@ static enum pc_reason sign_hash(EVP_PKEY *key, const char *instance,
     return reason;
 }
 
-enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type, const struct pc_request *request,
-                             struct pc_answer *answer)
+enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type,
+                             const struct pc_key_request *request, struct pc_answer *answer)
 {
     const char *instance = instance_name(type, request->scheme.variant);
 

@@ -6,7 +6,7 @@
 
 #include <openssl/evp.h>
 
-enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type, const struct pc_request *request,
-                             struct pc_answer *answer);
+enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type,
+                             const struct pc_key_request *request, struct pc_answer *answer);
 
 #endif

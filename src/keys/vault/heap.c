@@ -1,3 +1,4 @@
+/* libcrypto's allocator in the vault. */
 #include "keys/vault/heap.h"
 
 #include <malloc.h>

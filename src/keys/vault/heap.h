@@ -1,5 +1,4 @@
-/* Has libcrypto wipe all that it frees. By itself it leaves, for one, a scalar behind after ECDH.
- */
+/* Has libcrypto wipe all that it frees. By itself it leaves the scalar behind after ECDH. */
 #ifndef PC_KEYS_VAULT_HEAP_H
 #define PC_KEYS_VAULT_HEAP_H
 

@@ -1,6 +1,10 @@
+/*
+ * libcrypto does the base64, the DER and the decryption. Finding the PEM block is our own work,
+ * because PEM_read_bio_ex refuses keys that have been pasted: with spaces for line ends, with
+ * unwrapped lines, or with no empty line after the headers. Nor can it tell a file that is cut off
+ * from a damaged one.
+ */
 #include "keys/vault/key_file.h"
-
-#include "keys/link.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -10,6 +14,8 @@
 #define BEGIN  "-----BEGIN "
 #define END    "-----END "
 #define DASHES "-----"
+
+#define ASN1_ERROR_FLAG 0x80 /* in the result of ASN1_get_object */
 
 void pc_der_release(struct pc_der *der)
 {
@@ -28,20 +34,20 @@ static bool allocate(struct pc_der *der, size_t size)
  * Keeps printable ASCII, in lines that are neither empty nor indented. That one rule undoes
  * byte-order marks, UTF-16, every kind of line end and what pasting adds.
  */
-static void tidy(privcall_file file, char *text)
+static void normalize_text(privcall_file file, char *text)
 {
     char *end = text;
 
     for (size_t i = 0; i < file.len; i++) {
-        unsigned char letter = (unsigned char)file.data[i];
+        unsigned char byte = (unsigned char)file.data[i];
         bool is_line_start = end == text || end[-1] == '\n';
-        if (letter == '\r' || letter == '\n') {
+        if (byte == '\r' || byte == '\n') {
             while (end != text && end[-1] == ' ')
                 end--;
             if (!is_line_start)
                 *end++ = '\n';
-        } else if (letter >= ' ' && letter <= '~' && !(letter == ' ' && is_line_start)) {
-            *end++ = (char)letter;
+        } else if (byte >= ' ' && byte <= '~' && !(byte == ' ' && is_line_start)) {
+            *end++ = (char)byte;
         }
     }
     *end = '\0';
@@ -114,7 +120,7 @@ static int give_passphrase(char *buffer, int room, int is_writing, void *argumen
     return (int)passphrase->len;
 }
 
-/* Only a failure of the last step, the padding check, speaks of the passphrase. */
+/* Only a failure of the last step, the padding check, means that the passphrase is wrong. */
 static enum pc_reason why_decryption_failed(void)
 {
     for (unsigned long error; (error = ERR_get_error()) != 0;) {
@@ -176,7 +182,7 @@ static enum pc_reason trim_der(struct pc_der *der)
     if (der->size == 0 || der->data[0] != (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE))
         return PC_KEY_NOT_FOUND;
     int flags = ASN1_get_object(&content, &size, &tag, &class, der->size);
-    if ((flags & 0x80) != 0)
+    if ((flags & ASN1_ERROR_FLAG) != 0)
         return PC_KEY_CUT_OFF;
     if (flags == V_ASN1_CONSTRUCTED)
         der->size = (content - der->data) + size;
@@ -232,7 +238,7 @@ enum pc_reason pc_key_file_read(privcall_file file, const privcall_in *passphras
     char *text = OPENSSL_malloc(file.len + 1);
     if (text == NULL)
         return PC_KEY_NO_MEMORY;
-    tidy(file, text);
+    normalize_text(file, text);
     report->has_certificate = strstr(text, "CERTIFICATE" DASHES) != NULL;
     enum pc_reason reason =
         strstr(text, BEGIN) != NULL ? read_pem(text, passphrase, der, report) : copy_der(file, der);

@@ -1,8 +1,8 @@
-/* Finds the private key in a file as people have them, and takes off its armour and cipher. */
+/* Finds the private key in a PEM or DER file, and decrypts it if need be. */
 #ifndef PC_KEYS_VAULT_KEY_FILE_H
 #define PC_KEYS_VAULT_KEY_FILE_H
 
-#include "keys/report.h"
+#include "keys/protocol.h"
 
 #include <privcall/vault.h>
 
@@ -18,6 +18,7 @@ enum pc_reason pc_key_file_read(privcall_file file, const privcall_in *passphras
                                 struct pc_der *der, struct pc_key_report *report);
 void pc_der_release(struct pc_der *der);
 
+/* Notes in the report what kind of key or file was refused, and gives `reason`. */
 static inline enum pc_reason pc_refuse(struct pc_key_report *report, enum pc_reason reason,
                                        const char *name)
 {

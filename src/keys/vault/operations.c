@@ -1,22 +1,62 @@
+/* Checks a request against the type of its key, and carries it out. EC keys go to ec.c instead. */
 #include "keys/vault/operations.h"
 
-#include "keys/scheme.h"
+#include "keys/names.h"
 #include "keys/vault/eddsa.h"
 #include "keys/vault/pkcs1.h"
 
 #include <openssl/rsa.h>
 #include <string.h>
 
+#define MAX_PARAMS 6
+
+_Static_assert(PC_PADDING_PKCS1 == RSA_PKCS1_PADDING && PC_PADDING_NONE == RSA_NO_PADDING &&
+                   PC_PADDING_OAEP == RSA_PKCS1_OAEP_PADDING &&
+                   PC_PADDING_X931 == RSA_X931_PADDING && PC_PADDING_PSS == RSA_PKCS1_PSS_PADDING &&
+                   PC_PADDING_PKCS1_TLS == RSA_PKCS1_WITH_TLS_PADDING &&
+                   PC_DIGEST_SHA256 == NID_sha256 && PC_DIGEST_SHA384 == NID_sha384 &&
+                   PC_DIGEST_SHA512 == NID_sha512 &&
+                   PC_SALT_AS_LONG_AS_DIGEST == RSA_PSS_SALTLEN_DIGEST,
+               "a scheme's numbers go to libcrypto as they are");
+
+static OSSL_PARAM digest_param(const char *key, int nid)
+{
+    const char *name = OBJ_nid2sn(nid);
+
+    return OSSL_PARAM_construct_utf8_string(key, (char *)(name != NULL ? name : "unknown"), 0);
+}
+
+/* Signatures and ciphers use the same names. The result points into `scheme` and `label`. */
+static void make_rsa_params(const struct pc_scheme *scheme, privcall_in label,
+                            OSSL_PARAM params[MAX_PARAMS])
+{
+    bool is_pss = scheme->padding == PC_PADDING_PSS;
+    bool is_oaep = scheme->padding == PC_PADDING_OAEP;
+
+    *params++ = OSSL_PARAM_construct_int(OSSL_SIGNATURE_PARAM_PAD_MODE, (int *)&scheme->padding);
+    if (scheme->digest != NID_undef)
+        *params++ = digest_param(OSSL_SIGNATURE_PARAM_DIGEST, scheme->digest);
+    if (scheme->mask_digest != NID_undef && (is_pss || is_oaep))
+        *params++ = digest_param(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, scheme->mask_digest);
+    if (is_pss)
+        *params++ =
+            OSSL_PARAM_construct_int(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, (int *)&scheme->salt_length);
+    if (is_oaep && label.len != 0)
+        *params++ = OSSL_PARAM_construct_octet_string(OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL,
+                                                      (void *)label.data, label.len);
+    *params = OSSL_PARAM_construct_end();
+}
+
 static bool may_sign(const struct pc_scheme *scheme)
 {
-    if (scheme->padding == RSA_PKCS1_PSS_PADDING || scheme->padding == RSA_X931_PADDING)
+    if (scheme->padding == PC_PADDING_PSS || scheme->padding == PC_PADDING_X931)
         return scheme->digest != NID_undef;
-    return scheme->padding == RSA_PKCS1_PADDING;
+    return scheme->padding == PC_PADDING_PKCS1;
 }
 
 static enum pc_reason prepare_signer(struct pc_lease *lease, const struct pc_scheme *scheme)
 {
-    OSSL_PARAM params[PC_SCHEME_PARAMS];
+    OSSL_PARAM params[MAX_PARAMS];
 
     if (lease->signer != NULL && memcmp(&lease->scheme, scheme, sizeof *scheme) == 0)
         return PC_KEY_OK;
@@ -25,7 +65,7 @@ static enum pc_reason prepare_signer(struct pc_lease *lease, const struct pc_sch
     lease->signer = EVP_PKEY_CTX_new_from_pkey(NULL, lease->key, NULL);
     if (lease->signer == NULL)
         return PC_KEY_NO_MEMORY;
-    pc_scheme_to_params(scheme, NULL, 0, params);
+    make_rsa_params(scheme, (privcall_in){0}, params);
     if (EVP_PKEY_sign_init_ex(lease->signer, params) > 0)
         return PC_KEY_OK;
     EVP_PKEY_CTX_free(lease->signer);
@@ -33,12 +73,12 @@ static enum pc_reason prepare_signer(struct pc_lease *lease, const struct pc_sch
     return PC_KEY_BAD_SCHEME;
 }
 
-static enum pc_reason sign_with_rsa(struct pc_lease *lease, const struct pc_request *request,
+static enum pc_reason sign_with_rsa(struct pc_lease *lease, const struct pc_key_request *request,
                                     struct pc_answer *answer)
 {
     privcall_in input = request->input;
 
-    if (request->scheme.padding == RSA_NO_PADDING || input.len > PC_DIGEST_MAX)
+    if (request->scheme.padding == PC_PADDING_NONE || input.len > PC_DIGEST_MAX)
         return PC_KEY_RAW_RSA;
     if (!may_sign(&request->scheme))
         return PC_KEY_BAD_SCHEME;
@@ -50,13 +90,13 @@ static enum pc_reason sign_with_rsa(struct pc_lease *lease, const struct pc_requ
 }
 
 static enum pc_reason decrypt_as(EVP_PKEY *key, const struct pc_scheme *scheme,
-                                 const struct pc_request *request, struct pc_answer *answer)
+                                 const struct pc_key_request *request, struct pc_answer *answer)
 {
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
-    OSSL_PARAM params[PC_SCHEME_PARAMS];
+    OSSL_PARAM params[MAX_PARAMS];
     enum pc_reason reason = PC_KEY_OK;
 
-    pc_scheme_to_params(scheme, request->label.data, request->label.len, params);
+    make_rsa_params(scheme, request->label, params);
     answer->size = sizeof answer->data;
     if (context == NULL)
         reason = PC_KEY_NO_MEMORY;
@@ -82,21 +122,21 @@ static bool is_unset_or_real_digest(int nid)
     return is_real;
 }
 
-static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_request *request,
+static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_key_request *request,
                               struct pc_answer *answer)
 {
-    static const struct pc_scheme raw = {.padding = RSA_NO_PADDING};
+    static const struct pc_scheme raw = {.padding = PC_PADDING_NONE};
     int padding = request->scheme.padding;
     struct pc_answer block;
 
-    if (padding == RSA_NO_PADDING)
+    if (padding == PC_PADDING_NONE)
         return PC_KEY_RAW_RSA;
     if (!is_unset_or_real_digest(request->scheme.digest) ||
         !is_unset_or_real_digest(request->scheme.mask_digest))
         return PC_KEY_BAD_SCHEME;
-    if (padding == RSA_PKCS1_OAEP_PADDING)
+    if (padding == PC_PADDING_OAEP)
         return decrypt_as(key, &request->scheme, request, answer);
-    if (padding != RSA_PKCS1_PADDING && padding != RSA_PKCS1_WITH_TLS_PADDING)
+    if (padding != PC_PADDING_PKCS1 && padding != PC_PADDING_PKCS1_TLS)
         return PC_KEY_BAD_SCHEME;
     /* This fails only on what anyone can see: no number, or one that is not below the modulus. */
     enum pc_reason reason =
@@ -123,12 +163,12 @@ static enum pc_reason derive(const struct pc_lease *lease, privcall_in encoded,
     return is_derived ? PC_KEY_OK : PC_KEY_BAD_INPUT;
 }
 
-enum pc_reason pc_operate(struct pc_lease *lease, const struct pc_request *request,
+enum pc_reason pc_operate(struct pc_lease *lease, const struct pc_key_request *request,
                           struct pc_answer *answer)
 {
     if (request->action == PC_SIGN && pc_key_is_rsa(lease->type))
         return sign_with_rsa(lease, request, answer);
-    if (request->action == PC_SIGN && pc_key_signs_whole_messages(lease->type))
+    if (request->action == PC_SIGN && pc_key_is_eddsa(lease->type))
         return pc_eddsa_sign(lease->key, lease->type, request, answer);
     if (request->action == PC_DECRYPT && lease->type == PC_KEY_RSA)
         return decrypt(lease->key, request, answer);

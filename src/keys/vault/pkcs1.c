@@ -1,6 +1,6 @@
 /*
- * The made-up message is that of OpenSSL 3.2 and later, byte for byte: two servers with one key
- * that made up different messages would be a padding oracle together.
+ * The synthetic message is that of OpenSSL 3.2 and later, byte for byte: two servers with one key
+ * that gave different ones would be a padding oracle together.
  *
  * OpenSSL's own TLS mode is no use here. It answers bad padding with fresh random bytes, so code
  * in the program could tell good from bad by asking twice.
@@ -9,7 +9,6 @@
 
 #include <openssl/core_names.h>
 #include <openssl/hmac.h>
-#include <openssl/rsa.h>
 #include <openssl/sha.h>
 #include <string.h>
 
@@ -96,7 +95,8 @@ static bool expand(const unsigned char secret[SECRET_SIZE], const void *label, s
     return true;
 }
 
-static bool make_up_length(const unsigned char secret[SECRET_SIZE], uint32_t size, uint32_t *length)
+static bool synthetic_length(const unsigned char secret[SECRET_SIZE], uint32_t size,
+                             uint32_t *length)
 {
     unsigned char candidates[2 * LENGTH_CANDIDATES];
     uint32_t bound = size - MIN_SEPARATOR;
@@ -112,24 +112,24 @@ static bool make_up_length(const unsigned char secret[SECRET_SIZE], uint32_t siz
     return true;
 }
 
-/* Afterwards the last `*length` bytes of the block are the message, real or made up. */
-static bool settle_message(const unsigned char secret[SECRET_SIZE], struct pc_answer *block,
+/* Afterwards the last `*length` bytes of the block are the message, real or synthetic. */
+static bool choose_message(const unsigned char secret[SECRET_SIZE], struct pc_answer *block,
                            uint32_t *length)
 {
-    unsigned char made_up[PC_RSA_MAX_BYTES];
+    unsigned char synthetic[PC_RSA_MAX_BYTES];
     uint32_t size = (uint32_t)block->size;
     uint32_t separator = 0;
 
-    if (!make_up_length(secret, size, length) ||
-        !expand(secret, "message", strlen("message"), made_up, size))
+    if (!synthetic_length(secret, size, length) ||
+        !expand(secret, "message", strlen("message"), synthetic, size))
         return false;
     for (uint32_t i = size - 1; i >= 2; i--)
         separator = choose(is_equal(block->data[i], 0), i, separator);
     mask is_good = is_equal(block->data[0], 0) & is_equal(block->data[1], 2) &
                    ~is_less(separator, MIN_SEPARATOR);
-    keep_or_replace(is_good, block->data, made_up, size);
+    keep_or_replace(is_good, block->data, synthetic, size);
     *length = choose(is_good, size - separator - 1, *length);
-    OPENSSL_cleanse(made_up, size);
+    OPENSSL_cleanse(synthetic, size);
     return true;
 }
 
@@ -139,41 +139,42 @@ static mask starts_with(const unsigned char *premaster, uint32_t version)
 }
 
 /*
- * Works from the settled message alone, so that comparing the two modes shows nothing. The stand-in
- * starts with the version and depends on it, so that trying other versions shows nothing either.
+ * Works from the chosen message alone, so that comparing the two modes shows nothing. The
+ * substitute for a bad premaster secret starts with the version and depends on it, so that trying
+ * other versions shows nothing either.
  */
-static bool settle_premaster(const unsigned char secret[SECRET_SIZE], const struct pc_answer *block,
+static bool choose_premaster(const unsigned char secret[SECRET_SIZE], const struct pc_answer *block,
                              uint32_t length, const struct pc_scheme *scheme,
                              struct pc_answer *answer)
 {
     unsigned char label[] = "premaster..";
-    unsigned char stand_in[PC_PREMASTER_SIZE];
+    unsigned char substitute[PC_PREMASTER_SIZE];
 
     put_16(label + strlen("premaster"), scheme->tls_version);
-    if (!expand(secret, label, sizeof label - 1, stand_in, sizeof stand_in))
+    if (!expand(secret, label, sizeof label - 1, substitute, sizeof substitute))
         return false;
-    put_16(stand_in, scheme->tls_version);
+    put_16(substitute, scheme->tls_version);
     answer->size = PC_PREMASTER_SIZE;
     memcpy(answer->data, block->data + block->size - PC_PREMASTER_SIZE, PC_PREMASTER_SIZE);
     mask has_version = starts_with(answer->data, scheme->tls_version);
     if (scheme->other_tls_version != 0)
         has_version |= starts_with(answer->data, scheme->other_tls_version);
     mask is_good = is_equal(length, PC_PREMASTER_SIZE) & has_version;
-    keep_or_replace(is_good, answer->data, stand_in, PC_PREMASTER_SIZE);
+    keep_or_replace(is_good, answer->data, substitute, PC_PREMASTER_SIZE);
     return true;
 }
 
-bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_request *request, struct pc_answer *block,
-                    struct pc_answer *answer)
+bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_key_request *request,
+                    struct pc_answer *block, struct pc_answer *answer)
 {
     unsigned char secret[SECRET_SIZE];
     uint32_t length = 0;
 
     bool is_done = request->input.len <= block->size &&
                    derive_secret(key, request->input, block->size, secret) &&
-                   settle_message(secret, block, &length);
-    if (is_done && request->scheme.padding == RSA_PKCS1_WITH_TLS_PADDING) {
-        is_done = settle_premaster(secret, block, length, &request->scheme, answer);
+                   choose_message(secret, block, &length);
+    if (is_done && request->scheme.padding == PC_PADDING_PKCS1_TLS) {
+        is_done = choose_premaster(secret, block, length, &request->scheme, answer);
     } else if (is_done) {
         answer->size = length;
         memcpy(answer->data, block->data + block->size - length, length);

@@ -8,10 +8,10 @@
 
 /*
  * Takes the message out of `block`, the raw decryption of the request's input. Bad padding gives a
- * made-up message instead, in the same time, and the same one every time. Fails only for lack of
+ * synthetic message instead, in the same time, and the same one every time. Fails only for lack of
  * memory.
  */
-bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_request *request, struct pc_answer *block,
-                    struct pc_answer *answer);
+bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_key_request *request,
+                    struct pc_answer *block, struct pc_answer *answer);
 
 #endif

@@ -1,6 +1,7 @@
+/* Converts between an EVP_PKEY and the raw bytes of its two halves. */
 #include "keys/vault/raw_key.h"
 
-#include "keys/scheme.h"
+#include "keys/names.h"
 
 #include <openssl/core_names.h>
 

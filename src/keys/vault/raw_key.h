@@ -1,6 +1,6 @@
 /*
- * What is sealed of a key on Curve25519 or Curve448. Making a working copy from DER would decode it
- * and compute its public half, at the cost of several signatures.
+ * What is sealed of a key on Curve25519 or Curve448. Decoding such a key from DER computes its
+ * public half, which takes as long as several signatures.
  */
 #ifndef PC_KEYS_VAULT_RAW_KEY_H
 #define PC_KEYS_VAULT_RAW_KEY_H

@@ -6,7 +6,7 @@
 
 #include <privcall/vault.h>
 
-struct pc_request {
+struct pc_key_request {
     enum {
         PC_SIGN,
         PC_DECRYPT,

@@ -5,7 +5,6 @@
  * The program holds each key, sealed, and sends it with every request. So there is no handle to
  * confuse, and a vault that was just restarted lacks nothing.
  */
-#include "keys/scheme.h"
 #include "keys/vault/decode.h"
 #include "keys/vault/ec.h"
 #include "keys/vault/heap.h"
@@ -17,6 +16,7 @@
 #include <openssl/err.h>
 #include <string.h>
 
+/* Runs once, before the lock, so every copy of the vault has the same wrapping key. */
 PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
 {
     const uint64_t leave_out =
@@ -89,8 +89,8 @@ PRIVCALL_DEFINE(load, privcall_file, file, bool, has_passphrase, privcall_in, pa
     return reason;
 }
 
-static enum pc_reason use_working_copy(privcall_in sealed, const unsigned char *plain,
-                                       const struct pc_request *request, struct pc_answer *answer)
+static enum pc_reason use_cached_key(privcall_in sealed, const unsigned char *plain,
+                                     const struct pc_key_request *request, struct pc_answer *answer)
 {
     struct pc_lease *lease = pc_cache_borrow(sealed.data, plain, sealed.len - PC_SEAL_NAME_SIZE);
 
@@ -101,7 +101,7 @@ static enum pc_reason use_working_copy(privcall_in sealed, const unsigned char *
     return reason;
 }
 
-static enum pc_reason operate(privcall_in sealed, const struct pc_request *request,
+static enum pc_reason operate(privcall_in sealed, const struct pc_key_request *request,
                               privcall_out out)
 {
     union {
@@ -116,7 +116,7 @@ static enum pc_reason operate(privcall_in sealed, const struct pc_request *reque
     enum pc_reason reason = pc_unseal(sealed, key.plain);
     if (reason == PC_KEY_OK)
         reason = key.ec.mark == PC_EC_MARK ? pc_ec_operate(&key.ec, request, &answer)
-                                           : use_working_copy(sealed, key.plain, request, &answer);
+                                           : use_cached_key(sealed, key.plain, request, &answer);
     if (reason == PC_KEY_OK)
         (void)privcall_put(out, answer.data, answer.size);
     else
@@ -127,7 +127,7 @@ static enum pc_reason operate(privcall_in sealed, const struct pc_request *reque
 }
 
 static enum pc_reason operate_with(privcall_in scheme, privcall_in sealed,
-                                   struct pc_request *request, privcall_out out)
+                                   struct pc_key_request *request, privcall_out out)
 {
     if (scheme.len != sizeof request->scheme)
         return PC_KEY_BAD_SCHEME;
@@ -138,7 +138,7 @@ static enum pc_reason operate_with(privcall_in scheme, privcall_in sealed,
 PRIVCALL_DEFINE(sign, privcall_in, sealed, privcall_in, scheme, privcall_in, input, privcall_in,
                 context_string, privcall_out, signature)
 {
-    struct pc_request request = {PC_SIGN, .input = input, .label = context_string};
+    struct pc_key_request request = {PC_SIGN, .input = input, .label = context_string};
 
     return operate_with(scheme, sealed, &request, signature);
 }
@@ -146,7 +146,7 @@ PRIVCALL_DEFINE(sign, privcall_in, sealed, privcall_in, scheme, privcall_in, inp
 PRIVCALL_DEFINE(decrypt, privcall_in, sealed, privcall_in, scheme, privcall_in, input, privcall_in,
                 label, privcall_out, message)
 {
-    struct pc_request request = {PC_DECRYPT, .input = input, .label = label};
+    struct pc_key_request request = {PC_DECRYPT, .input = input, .label = label};
 
     return operate_with(scheme, sealed, &request, message);
 }
@@ -154,10 +154,10 @@ PRIVCALL_DEFINE(decrypt, privcall_in, sealed, privcall_in, scheme, privcall_in, 
 /* `peer` is an encoded public key. */
 PRIVCALL_DEFINE(derive, privcall_in, sealed, privcall_in, peer, privcall_out, secret)
 {
-    return operate(sealed, &(struct pc_request){PC_DERIVE, .input = peer}, secret);
+    return operate(sealed, &(struct pc_key_request){PC_DERIVE, .input = peer}, secret);
 }
 
-/* Wipes the key's working copy. Gives the number of keys that still have one. */
+/* Wipes the key from the cache. Gives the number of keys that remain there. */
 PRIVCALL_DEFINE(forget, privcall_in, sealed)
 {
     return (int64_t)pc_cache_forget(sealed);

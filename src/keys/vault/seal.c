@@ -1,3 +1,4 @@
+/* Seals and unseals keys with AES-256-GCM. */
 #include "keys/vault/seal.h"
 
 #include <openssl/evp.h>
@@ -10,7 +11,7 @@
 static unsigned char wrapping_key[32];
 static EVP_CIPHER *cipher;
 /* Setting the key up costs more than unsealing, so one context is kept with it. */
-static _Atomic(EVP_CIPHER_CTX *) idle_opener;
+static _Atomic(EVP_CIPHER_CTX *) idle_decryptor;
 
 bool pc_seal_start(void)
 {
@@ -38,9 +39,9 @@ bool pc_seal(const unsigned char *plain, size_t size, unsigned char sealed[PC_SE
     return is_sealed;
 }
 
-static EVP_CIPHER_CTX *borrow_opener(void)
+static EVP_CIPHER_CTX *borrow_decryptor(void)
 {
-    EVP_CIPHER_CTX *context = atomic_exchange(&idle_opener, NULL);
+    EVP_CIPHER_CTX *context = atomic_exchange(&idle_decryptor, NULL);
 
     if (context != NULL || (context = EVP_CIPHER_CTX_new()) == NULL ||
         EVP_DecryptInit_ex2(context, cipher, wrapping_key, NULL, NULL))
@@ -57,13 +58,13 @@ enum pc_reason pc_unseal(privcall_in sealed, unsigned char plain[PC_SEAL_PLAIN_M
 
     if (!pc_has_sealed_size(sealed))
         return PC_KEY_LOST;
-    EVP_CIPHER_CTX *context = borrow_opener();
+    EVP_CIPHER_CTX *context = borrow_decryptor();
     if (context != NULL && EVP_DecryptInit_ex2(context, NULL, NULL, nonce, NULL) &&
         EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE,
                             (void *)(nonce + NONCE_SIZE)) > 0 &&
         EVP_DecryptUpdate(context, plain, &count, nonce + PC_SEAL_NAME_SIZE,
                           (int)(sealed.len - PC_SEAL_NAME_SIZE)))
         reason = EVP_DecryptFinal_ex(context, plain + count, &count) ? PC_KEY_OK : PC_KEY_LOST;
-    EVP_CIPHER_CTX_free(reason == PC_KEY_OK ? atomic_exchange(&idle_opener, context) : context);
+    EVP_CIPHER_CTX_free(reason == PC_KEY_OK ? atomic_exchange(&idle_decryptor, context) : context);
     return reason;
 }

@@ -16,7 +16,7 @@
 bool pc_seal_start(void);
 /* Writes PC_SEAL_NAME_SIZE + `size` bytes. */
 bool pc_seal(const unsigned char *plain, size_t size, unsigned char sealed[PC_SEALED_MAX]);
-/* Writes PC_SEAL_NAME_SIZE bytes fewer than it reads. */
+/* Writes PC_SEAL_NAME_SIZE bytes fewer than it reads. Gives PC_KEY_LOST for a forged key too. */
 enum pc_reason pc_unseal(privcall_in sealed, unsigned char plain[PC_SEAL_PLAIN_MAX]);
 
 static inline bool pc_has_sealed_size(privcall_in sealed)

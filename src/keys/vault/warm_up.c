@@ -1,3 +1,4 @@
+/* Uses each of the common algorithms once. */
 #include "keys/vault/warm_up.h"
 
 #include "keys/vault/ec.h"
@@ -11,7 +12,7 @@ static void sign_with_known_key(void)
     const struct pc_ec_key key = {PC_EC_MARK, {1}, NID_X9_62_prime256v1};
     struct pc_answer answer = {.size = sizeof answer.data};
 
-    (void)pc_ec_operate(&key, &(struct pc_request){PC_SIGN, .input = {"", 0}}, &answer);
+    (void)pc_ec_operate(&key, &(struct pc_key_request){PC_SIGN, .input = {"", 0}}, &answer);
 }
 
 void pc_warm_up(void)

@@ -1,5 +1,5 @@
 /* The link parser, under ASan and UBSan. */
-#include "keys/link.h"
+#include "keys/client/link.h"
 #include "support/harness.h"
 
 #include <openssl/evp.h>

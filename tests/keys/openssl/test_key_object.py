@@ -151,6 +151,6 @@ def test_default_properties_that_exclude_links_are_named(keys, openssl, properti
 def test_the_provider_compiles_against_each_versions_headers(build, openssl):
     keys = SOURCE / "src/keys"
     folders = [openssl.include, SOURCE / "include", SOURCE / "src"]
-    folders += [build / "src/keys/keys-vault.vault"]
+    folders += [build / "src/keys/vault/keys-vault.vault"]
     flags = ["-D_GNU_SOURCE", '-DPC_VERSION=""', "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     run(["cc", *flags, *(f"-I{each}" for each in folders), *keys.rglob("*.c")])

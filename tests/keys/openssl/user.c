@@ -1,6 +1,6 @@
 #include "user.h"
 
-#include "keys/link.h"
+#include "keys/client/link.h"
 
 #include <libgen.h>
 #include <openssl/err.h>

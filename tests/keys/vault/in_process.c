@@ -40,7 +40,7 @@ static void look_after_each_operation(void)
     const struct pc_ec_key key = {PC_EC_MARK, "thirty-two bytes of a P-256 key.",
                                   NID_X9_62_prime256v1};
     char point[65];
-    const struct pc_request requests[] = {
+    const struct pc_key_request requests[] = {
         {PC_SIGN, .input = {"digest", 6}},
         {PC_SIGN,
          {.digest = NID_sha256, .variant = PC_VARIANT_DETERMINISTIC},
@@ -65,10 +65,10 @@ static void compare(enum pc_key_type type, const char *instance, enum pc_variant
 {
     static const unsigned char message[] = "a message";
     EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, type == PC_KEY_ED448 ? "ED448" : "ED25519");
-    struct pc_request request = {PC_SIGN,
-                                 {.variant = variant},
-                                 {(const char *)message, sizeof message},
-                                 {context_string, strlen(context_string)}};
+    struct pc_key_request request = {PC_SIGN,
+                                     {.variant = variant},
+                                     {(const char *)message, sizeof message},
+                                     {context_string, strlen(context_string)}};
     const OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string("instance", (char *)instance, 0),
         OSSL_PARAM_octet_string("context-string", context_string, strlen(context_string)),

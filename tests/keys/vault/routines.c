@@ -1,6 +1,6 @@
 /* The key vault's routines, called without the provider's checks, as any code in a program can. */
 #include "key_vault.h"
-#include "keys/report.h"
+#include "keys/protocol.h"
 #include "keys/samples.h"
 
 #include <fcntl.h>

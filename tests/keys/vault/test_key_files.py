@@ -90,6 +90,22 @@ def test_every_edit_gives_the_same_key(keys, form):
         assert_same_key(keys, keys.folder / name, me)
 
 
+def test_a_pasted_key_opens_where_openssl_itself_refuses_it(keys):
+    me = keys.identity("P-256")
+    encrypted = convert(me.key, FORMATS["encrypted traditional"]).read_bytes()
+    lines = encrypted.splitlines()
+    pasted = keys.folder / "pasted"
+    for content in [
+        me.key.read_bytes().replace(b"\n", b" "),
+        encrypted.replace(b"\n\n", b"\n"),
+        b"\n".join([*lines[:4], b"".join(lines[4:-1]), lines[-1], b""]),
+    ]:
+        pasted.write_bytes(content)
+        assert load(keys, pasted).stdout == me.public.read_text()
+        plain = ["openssl", "pkey", "-in", pasted, "-passin", f"pass:{PASSPHRASE}"]
+        assert run(plain, check=False).returncode == 1
+
+
 def test_a_link_follows_a_symlink_that_is_pointed_elsewhere(keys):
     first, second = keys.identity("RSA-2048"), keys.identity("P-256")
     live = keys.folder / "clé privée 'one' $x.pem"

@@ -4,7 +4,7 @@
 #include "audit/key_search/search.h"
 #include "common/secret_file.h"
 #include "keys/client/failure.h"
-#include "keys/link.h"
+#include "keys/client/link.h"
 
 #include <err.h>
 #include <openssl/pem.h>

@@ -1,12 +1,11 @@
 /* The link file, a stored format: docs/tls-keys.md defines it. */
-#ifndef PC_KEYS_LINK_H
-#define PC_KEYS_LINK_H
+#ifndef PC_KEYS_CLIENT_LINK_H
+#define PC_KEYS_CLIENT_LINK_H
 
 #include "keys/protocol.h"
 
 #include <stddef.h>
 
-#define PC_LINK_LABEL "PRIVCALL KEY LINK"
 #define PC_LINK_BEGIN "-----BEGIN " PC_LINK_LABEL "-----"
 #define PC_LINK_END   "-----END " PC_LINK_LABEL "-----"
 
@@ -19,7 +18,7 @@
  */
 enum pc_reason pc_link_parse(const char *text, size_t size, char path[PC_LINK_PATH_SIZE]);
 
-/* Gives the size of the text, or 0 for a path that is relative or too long. */
+/* Gives the size of the text, or 0 for a relative or too long path, or for lack of memory. */
 size_t pc_link_format(const char *path, char text[PC_LINK_TEXT_MAX]);
 
 #endif

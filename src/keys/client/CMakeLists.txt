@@ -1,0 +1,4 @@
+# Its interface is key.h, failure.h and link.h. The vault is private, so no user can include the stubs.
+add_library(keys-client STATIC connection.c failure.c key.c key_file.c link.c)
+target_link_libraries(keys-client PUBLIC keys-protocol
+                      PRIVATE keys-vault privcall-base privcall PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)

@@ -1,0 +1,150 @@
+/*
+ * Reads and writes link files. A path has one link, apart from white space. PEM_read_bio_ex and the
+ * d2i functions would take headers, stray bits in the base64 and BER, so reading uses the
+ * primitives beneath them, and checks that each gives back what it was given.
+ */
+#include "keys/client/link.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <string.h>
+
+#define VERSION     1
+#define MAX_VERSION 127 /* the largest INTEGER of one byte */
+#define DER_MAX     (PC_LINK_TEXT_MAX / 4 * 3)
+
+struct span {
+    const unsigned char *data;
+    size_t size;
+};
+
+static bool is_space(unsigned char character)
+{
+    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
+}
+
+static bool strip_armour(struct span *text)
+{
+    const size_t begin = strlen(PC_LINK_BEGIN);
+    const size_t end = strlen(PC_LINK_END);
+
+    while (text->size != 0 && is_space(text->data[text->size - 1]))
+        text->size--;
+    if (text->size < begin + end || memcmp(text->data, PC_LINK_BEGIN, begin) != 0 ||
+        memcmp(text->data + text->size - end, PC_LINK_END, end) != 0)
+        return false;
+    *text = (struct span){text->data + begin, text->size - begin - end};
+    return true;
+}
+
+/* Gives how many bytes four base64 digits stand for, or 0 if libcrypto would write other digits. */
+static size_t decode_group(const unsigned char digits[4], unsigned char bytes[3])
+{
+    unsigned char again[5];
+    int size = 3 - (digits[3] == '=') - (digits[2] == '=');
+
+    if (EVP_DecodeBlock(bytes, digits, 4) != 3 || EVP_EncodeBlock(again, bytes, size) != 4)
+        return 0;
+    return memcmp(again, digits, 4) == 0 ? (size_t)size : 0;
+}
+
+/* Skips white space. Gives the number of bytes, or 0 for a bad group or padding in the middle. */
+static size_t decode_base64(struct span text, unsigned char der[DER_MAX])
+{
+    unsigned char digits[4];
+    size_t count = 0;
+    size_t size = 0;
+
+    for (size_t i = 0; i < text.size; i++) {
+        if (is_space(text.data[i]))
+            continue;
+        digits[count++ % 4] = text.data[i];
+        if (count % 4 != 0)
+            continue;
+        bool follows_padding = size % 3 != 0;
+        size_t added = follows_padding ? 0 : decode_group(digits, der + size);
+        if (added == 0)
+            return 0;
+        size += added;
+    }
+    return count % 4 == 0 ? size : 0;
+}
+
+/* Takes the next element off `rest`. Its header must be in the shortest form. */
+static bool take(struct span *rest, int tag, struct span *content)
+{
+    const unsigned char *next = rest->data;
+    long size = 0;
+    int found;
+    int class;
+
+    ERR_set_mark();
+    int form = ASN1_get_object(&next, &size, &found, &class, (long)rest->size);
+    ERR_pop_to_mark();
+    if (form != (tag == V_ASN1_SEQUENCE ? V_ASN1_CONSTRUCTED : 0) || found != tag ||
+        class != V_ASN1_UNIVERSAL)
+        return false;
+    long whole = (next - rest->data) + size;
+    if (whole != ASN1_object_size(0, (int)size, tag))
+        return false;
+    *content = (struct span){next, (size_t)size};
+    *rest = (struct span){next + size, rest->size - (size_t)whole};
+    return true;
+}
+
+static bool is_valid_path(struct span path)
+{
+    return path.size != 0 && path.size < PC_LINK_PATH_SIZE && path.data[0] == '/' &&
+           memchr(path.data, '\0', path.size) == NULL;
+}
+
+enum pc_reason pc_link_parse(const char *text, size_t size, char path[PC_LINK_PATH_SIZE])
+{
+    unsigned char der[DER_MAX];
+    struct span body = {(const unsigned char *)text, size};
+    struct span fields;
+    struct span version;
+    struct span name;
+
+    if (size > PC_LINK_TEXT_MAX || !strip_armour(&body))
+        return PC_KEY_LINK_DAMAGED;
+    struct span rest = {der, decode_base64(body, der)};
+    if (!take(&rest, V_ASN1_SEQUENCE, &fields) || rest.size != 0 ||
+        !take(&fields, V_ASN1_INTEGER, &version) || version.size != 1 || version.data[0] == 0 ||
+        version.data[0] > MAX_VERSION)
+        return PC_KEY_LINK_DAMAGED;
+    if (version.data[0] != VERSION)
+        return PC_KEY_LINK_TOO_NEW;
+    if (!take(&fields, V_ASN1_OCTET_STRING, &name) || fields.size != 0 || !is_valid_path(name))
+        return PC_KEY_LINK_DAMAGED;
+    memcpy(path, name.data, name.size);
+    path[name.size] = '\0';
+    return PC_KEY_OK;
+}
+
+static long encode(struct span path, unsigned char der[DER_MAX])
+{
+    int fields_size = ASN1_object_size(0, 1, V_ASN1_INTEGER) +
+                      ASN1_object_size(0, (int)path.size, V_ASN1_OCTET_STRING);
+    unsigned char *end = der;
+
+    ASN1_put_object(&end, 1, fields_size, V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
+    ASN1_put_object(&end, 0, 1, V_ASN1_INTEGER, V_ASN1_UNIVERSAL);
+    *end++ = VERSION;
+    ASN1_put_object(&end, 0, (int)path.size, V_ASN1_OCTET_STRING, V_ASN1_UNIVERSAL);
+    return (unsigned char *)mempcpy(end, path.data, path.size) - der;
+}
+
+size_t pc_link_format(const char *path, char text[PC_LINK_TEXT_MAX])
+{
+    unsigned char der[DER_MAX];
+    struct span name = {(const unsigned char *)path, strlen(path)};
+    BIO *out = is_valid_path(name) ? BIO_new(BIO_s_mem()) : NULL;
+    size_t size = 0;
+
+    if (out != NULL && PEM_write_bio(out, PC_LINK_LABEL, "", der, encode(name, der)) > 0 &&
+        BIO_read_ex(out, text, PC_LINK_TEXT_MAX - 1, &size))
+        text[size] = '\0';
+    BIO_free(out);
+    return size;
+}

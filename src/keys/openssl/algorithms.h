@@ -1,0 +1,33 @@
+/* The tables of algorithms that the provider offers. */
+#ifndef PC_KEYS_OPENSSL_ALGORITHMS_H
+#define PC_KEYS_OPENSSL_ALGORITHMS_H
+
+#include <openssl/core.h>
+
+/* The operations have names of our own, so that no other key's operation is ever sent here. */
+#define PC_SIGNATURE_NAME "PRIVCALL-SIGNATURE"
+#define PC_EDDSA_NAME     "PRIVCALL-EDDSA"
+#define PC_CIPHER_NAME    "PRIVCALL-RSA"
+#define PC_EXCHANGE_NAME  "PRIVCALL-EXCHANGE"
+#define PC_KEM_NAME       "PRIVCALL-KEM"
+
+extern const OSSL_ALGORITHM pc_signatures[], pc_ciphers[], pc_exchanges[], pc_kems[];
+
+/*
+ * OpenSSL wants a key manager, a decoder and an encoder under the names of each key type. `each`
+ * takes what follows PC_KEY_ in enum pc_key_type, and the names.
+ */
+/* clang-format off */
+#define PC_EACH_KEY_TYPE(each)       \
+    each(RSA, "RSA:rsaEncryption")   \
+    each(EC, "EC:id-ecPublicKey")    \
+    each(ED25519, "ED25519")         \
+    each(ED448, "ED448")             \
+    each(RSA_PSS, "RSA-PSS")         \
+    each(X25519, "X25519")           \
+    each(X448, "X448")
+/* clang-format on */
+
+extern const OSSL_ALGORITHM pc_key_managers[], pc_decoders[], pc_encoders[];
+
+#endif

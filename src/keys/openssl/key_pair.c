@@ -1,0 +1,133 @@
+/* Makes, shares and checks key pairs. */
+#include "keys/openssl/key_pair.h"
+
+#include <openssl/rsa.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From RFC 7748. */
+#define X448_SIZE         56
+#define X448_BASE_POINT   5
+#define X25519_BASE_POINT 9
+
+struct pc_key_pair *pc_key_pair_create(enum pc_key_type type, EVP_PKEY *public_half)
+{
+    struct pc_key_pair *pair = public_half != NULL ? malloc(sizeof *pair) : NULL;
+
+    if (pair == NULL)
+        EVP_PKEY_free(public_half);
+    else
+        *pair = (struct pc_key_pair){.references = 1, .type = type, .public_half = public_half};
+    return pair;
+}
+
+struct pc_key_pair *pc_key_pair_load(OSSL_LIB_CTX *library, const char *path,
+                                     pc_ask_passphrase *ask, void *ask_argument,
+                                     struct pc_failure *failure)
+{
+    struct pc_key *key;
+
+    if (pc_key_load(path, ask, ask_argument, &key, failure) != 0)
+        return NULL;
+    EVP_PKEY *public_half = pc_public_half_from_description(library, pc_key_describe(key));
+    struct pc_key_pair *pair = pc_key_pair_create(pc_key_describe(key)->type, public_half);
+    if (pair != NULL) {
+        pair->private_half = key;
+        return pair;
+    }
+    pc_key_free(key);
+    if (public_half == NULL)
+        pc_failed_with(failure, PC_KEY_TYPE_UNSUPPORTED,
+                       "%s: no other active provider takes its public half", path);
+    else
+        pc_failed(failure, PC_KEY_NO_MEMORY);
+    return NULL;
+}
+
+struct pc_key_pair *pc_key_pair_share(struct pc_key_pair *pair)
+{
+    if (pair != NULL)
+        atomic_fetch_add(&pair->references, 1);
+    return pair;
+}
+
+void pc_key_pair_release(struct pc_key_pair *pair)
+{
+    if (pair == NULL || atomic_fetch_sub(&pair->references, 1) != 1)
+        return;
+    pc_key_free(pair->private_half);
+    EVP_PKEY_free(pair->public_half);
+    free(pair);
+}
+
+int pc_key_pair_use(const struct pc_key_pair *pair, typeof(pc_key_sign) *use,
+                    const struct pc_key_job *job, struct pc_failure *failure)
+{
+    if (pair->private_half == NULL)
+        return pc_failed_with(failure, PC_KEY_BAD_SCHEME, "this is a public key");
+    return use(pair->private_half, job, failure);
+}
+
+/* The secret that a key shares with the base point is its public key. */
+static int check_by_deriving(const struct pc_key_pair *pair, struct pc_failure *failure)
+{
+    const unsigned char base[X448_SIZE] = {pair->type == PC_KEY_X448 ? X448_BASE_POINT
+                                                                     : X25519_BASE_POINT};
+    unsigned char expected[X448_SIZE];
+    unsigned char secret[X448_SIZE];
+    size_t size = sizeof expected;
+
+    if (!EVP_PKEY_get_raw_public_key(pair->public_half, expected, &size))
+        return pc_failed(failure, PC_KEY_NO_MEMORY);
+    const struct pc_key_job job = {.input = {base, size}, .output = secret, .size = &size};
+    int err = pc_key_pair_use(pair, pc_key_derive, &job, failure);
+    if (err == 0 && memcmp(secret, expected, size) != 0)
+        return pc_failed(failure, PC_KEY_MISMATCHED);
+    return err;
+}
+
+/* Signs as the verifier expects by default, which for an RSA-PSS key is what the key demands. */
+static int check_by_signing(EVP_MD_CTX *verifier, const struct pc_key_pair *pair,
+                            struct pc_failure *failure)
+{
+    static const unsigned char text[] = "privcall key check";
+    EVP_PKEY_CTX *context = EVP_MD_CTX_get_pkey_ctx(verifier);
+    const EVP_MD *hash = EVP_MD_CTX_get0_md(verifier);
+    struct pc_scheme scheme = {.padding = pair->type == PC_KEY_RSA ? PC_PADDING_PKCS1 : 0};
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned char signature[PC_RSA_MAX_BYTES];
+    size_t size = sizeof signature;
+    struct pc_key_job job = {&scheme, {text, sizeof text}, .output = signature, .size = &size};
+
+    if (!pc_key_is_eddsa(pair->type)) {
+        if (hash == NULL || !EVP_Digest(text, sizeof text, digest, NULL, hash, NULL))
+            return pc_failed(failure, PC_KEY_NO_MEMORY);
+        scheme.digest = EVP_MD_get_type(hash);
+        job.input = (struct pc_span){digest, (size_t)EVP_MD_get_size(hash)};
+    }
+    if (pair->type == PC_KEY_RSA_PSS) {
+        scheme.padding = PC_PADDING_PSS;
+        if (EVP_PKEY_CTX_get_rsa_pss_saltlen(context, &scheme.salt_length) <= 0 ||
+            scheme.salt_length < 0)
+            scheme.salt_length = PC_SALT_AS_LONG_AS_DIGEST;
+    }
+    int err = pc_key_pair_use(pair, pc_key_sign, &job, failure);
+    if (err == 0 && EVP_DigestVerify(verifier, signature, size, text, sizeof text) <= 0)
+        return pc_failed(failure, PC_KEY_MISMATCHED);
+    return err;
+}
+
+int pc_key_pair_check(OSSL_LIB_CTX *library, const struct pc_key_pair *pair,
+                      struct pc_failure *failure)
+{
+    if (pc_key_only_derives(pair->type))
+        return check_by_deriving(pair, failure);
+    EVP_MD_CTX *verifier = EVP_MD_CTX_new();
+    bool is_ready = verifier != NULL &&
+                    EVP_DigestVerifyInit_ex(verifier, NULL, NULL, library, PC_OTHER_PROVIDERS,
+                                            pair->public_half, NULL) > 0;
+    int err =
+        is_ready ? check_by_signing(verifier, pair, failure) : pc_failed(failure, PC_KEY_NO_MEMORY);
+    EVP_MD_CTX_free(verifier);
+    return err;
+}

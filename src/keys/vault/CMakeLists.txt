@@ -1,0 +1,8 @@
+privcall_add_vault(keys-vault NAME key_vault SOURCES cache.c decode.c deterministic.c ec.c eddsa.c
+                   heap.c key_file.c operations.c pkcs1.c raw_key.c routines.c seal.c warm_up.c
+                   FLAGS -D_GNU_SOURCE "-I${PROJECT_SOURCE_DIR}/src" -lcrypto)
+target_link_libraries(keys-vault INTERFACE keys-protocol)
+
+# `privcall audit` reads a key file with the vault's own code, so the two agree on which key that is.
+add_library(keys-file-reader STATIC key_file.c)
+target_link_libraries(keys-file-reader PUBLIC keys-protocol PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
