@@ -30,33 +30,32 @@ typedef int64_t pc_pkey_entry(long, long, long, long, uint32_t index);
 enum pc_pkey_system_call {
     /* (): the address of this lane's frame. */
     PC_SYS_FRAME = 0x1000,
-    /* (step): ends the lane's first step, for good. Each later one calls `step`, the same for all.
-     */
+    /* (step): ends the lane's first step, and never returns. Each later step calls `step`. */
     PC_SYS_SERVE,
     /*
      * (entries, count, other): the gate calls entries[index] for a routine without arguments, or
      * `other` past the count. A copy must say this anew.
      */
-    PC_SYS_SHORTCUTS,
-    /* (address, size): these pages are one across all copies. Only as the vault starts. */
+    PC_SYS_SET_ENTRIES,
+    /* (address, size): all copies will share these pages. Only as the vault starts. */
     PC_SYS_SHARE,
     /* (lane): the lowest address of a stack for that lane, which has no thread yet. */
     PC_SYS_STACK,
-    /* (on): shuts the other lanes if all are idle, or opens them. Only then may the vault fork. */
-    PC_SYS_ALONE,
+    /* (on): closes the other lanes if all are idle, or opens them. A fork needs them closed. */
+    PC_SYS_EXCLUSIVE,
     /* (): how many files came with this call. */
     PC_SYS_COUNT_FILES,
     /*
      * (): until the fork that follows, what brk and MADV_DONTNEED would give back stays as it is,
-     * and is left out of the copy. Only while alone. A vault must cope with -ENOSYS.
+     * and is left out of the copy. Only while exclusive. A vault must cope with -ENOSYS.
      */
     PC_SYS_OMIT_FREED,
 };
 
 /* The requests in the control lane's frame. Its result is then a negative errno, or as stated. */
 enum pc_pkey_command {
-    PC_PKEY_ADD_LANE = 1, /* of the number in the first argument: 0 */
-    PC_PKEY_COPY,         /* the copy's id. In the copy, the step ends when next run, with 0. */
+    PC_PKEY_ADD_LANE = 1, /* starts the lane whose number is the first argument */
+    PC_PKEY_COPY,         /* gives the copy's id; in the copy, the step ends with 0 when next run */
     PC_PKEY_EXIT,         /* ends the vault, after its atexit handlers */
 };
 

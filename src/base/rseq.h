@@ -1,6 +1,7 @@
 /*
- * A thread's restartable sequence, by which the kernel sends it wherever a writable word says.
- * Code that runs with more rights than the program must not have one.
+ * Finds and ends a thread's restartable sequence (rseq). With one, the kernel may send the thread
+ * to an address that it reads from writable memory, so code with more rights than the program must
+ * not have one.
  */
 #ifndef PC_BASE_RSEQ_H
 #define PC_BASE_RSEQ_H
@@ -39,8 +40,8 @@ static inline void pc_give_up_rseq_of_libc(void)
 }
 
 /*
- * Only who knows an area can end its registration. A thread can have just one, and registering that
- * again gives EBUSY.
+ * Whether something other than libc has registered an area, which we then cannot end. A thread can
+ * have just one, and only to register that same one again gives EBUSY.
  */
 static inline bool pc_has_foreign_rseq(void)
 {

@@ -1,20 +1,27 @@
-/* The one way for memory to become executable: as a private copy that was scanned out of reach. */
+/*
+ * The only way for memory to become executable. The guard copies the bytes to the staging area,
+ * where the program cannot change them, scans them for WRPKRU and XRSTOR, and moves them into
+ * place.
+ */
 #include "backends/pkey/guard/guard.h"
 
 #include "codescan/find.h"
 
 #define MAX_RANGES 2048
-#define EDGE       (PC_STRAY_SIZE - 1)
+#define EDGE       (PC_STRAY_SIZE - 1) /* how much of such an instruction can lie across an edge */
 
 struct range {
     uintptr_t start, end;
 };
 
 /* All that has been executable. An entry may be stale, since the guard does not see munmap. */
-static PC_KEPT struct range ranges[MAX_RANGES];
-static PC_KEPT size_t range_count;
+static PC_INHERITED struct range ranges[MAX_RANGES];
+static PC_INHERITED size_t range_count;
 
-/* The filter knows the system calls of the first code by address, and later ones by this zone. */
+/*
+ * Whether the seccomp filter applies to any system call from there. Elsewhere it knows only the
+ * addresses in the program's first code, so new code must have no system call.
+ */
 static bool is_filtered(uintptr_t address, size_t size)
 {
     return address >= pc_at(0) - PC_ZONE_DISTANCE && address + size < pc_at(PC_ARENA_UNIT);
@@ -22,7 +29,9 @@ static bool is_filtered(uintptr_t address, size_t size)
 
 static bool remember(uintptr_t start, uintptr_t end)
 {
-    /* Each load there has new addresses, so the zone counts as one. */
+    /*
+     * Each library there gets new addresses, which would fill the list, so the zone is one entry.
+     */
     if (is_filtered(start, end - start)) {
         start = pc_at(0) - PC_ZONE_DISTANCE;
         end = pc_at(0);
@@ -48,26 +57,27 @@ static bool has_system_call(const unsigned char *bytes, size_t size)
     return false;
 }
 
-/* Given a way that it does not know, the kernel reads the set and then refuses. */
+/* With an invalid first argument, this call reads the address and then gives EINVAL, not EFAULT. */
 static bool is_readable(uintptr_t address)
 {
     return PC_SYSCALL(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 /*
- * Code is always readable, so a neighbour that is not has yet to pass here. One under another key
- * is no code either. `before` and `after` are the addresses of the bytes on each side of the seam.
+ * Checks for an instruction that starts in one mapping and ends in the next. `before` and `after`
+ * are the addresses of the bytes on each side. Code is always readable, so a neighbour that is not
+ * readable is no code, and this boundary is checked if it becomes code.
  */
-static bool is_safe_seam(uintptr_t before, uintptr_t after, bool may_call_kernel)
+static bool is_safe_boundary(uintptr_t before, uintptr_t after, bool may_call_kernel)
 {
-    unsigned char seam[2 * EDGE];
+    unsigned char joined[2 * EDGE];
 
     if (!is_readable(pc_page_down(before)) || !is_readable(after))
         return true;
-    pc_copy((uintptr_t)seam, before, EDGE);
-    pc_copy((uintptr_t)seam + EDGE, after, EDGE);
-    return pc_find_next(seam, sizeof seam, 0, NULL) == sizeof seam &&
-           (may_call_kernel || !pc_enters_kernel(seam + EDGE - 1));
+    pc_memcpy((uintptr_t)joined, before, EDGE);
+    pc_memcpy((uintptr_t)joined + EDGE, after, EDGE);
+    return pc_find_next(joined, sizeof joined, 0, NULL) == sizeof joined &&
+           (may_call_kernel || !pc_enters_kernel(joined + EDGE - 1));
 }
 
 static long install_staged(uintptr_t address, size_t size)
@@ -79,9 +89,9 @@ static long install_staged(uintptr_t address, size_t size)
 
     if (pc_find_unsafe(bytes, size, 0, address) == size &&
         (may_call_kernel || !has_system_call(bytes, size)) &&
-        is_safe_seam(address - EDGE, staging, may_call_kernel) &&
-        is_safe_seam(staging + size - EDGE, address + size, may_call_kernel))
-        err = PC_TRUSTED(SYS_pkey_mprotect, staging, size, PROT_READ | PROT_EXEC, 0);
+        is_safe_boundary(address - EDGE, staging, may_call_kernel) &&
+        is_safe_boundary(staging + size - EDGE, address + size, may_call_kernel))
+        err = PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, staging, size, PROT_READ | PROT_EXEC, 0);
     if (err == 0)
         return pc_move_staged(address, size);
     pc_unmap(staging, size);
@@ -91,19 +101,19 @@ static long install_staged(uintptr_t address, size_t size)
 long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes)
 {
     if (address % PC_PAGE != 0 || size % PC_PAGE != 0 || size > PC_STAGING_SIZE ||
-        pc_is_guarded(address, size))
+        pc_touches_arena(address, size))
         return -EINVAL;
     if (!remember(address, address + size))
         return -ENOMEM;
-    if (bytes == 0) /* the library names the code that was there before the guard */
+    if (bytes == 0) /* this only records code that was there before the guard */
         return 0;
-    if (pc_is_guarded(bytes, size))
+    if (pc_touches_arena(bytes, size))
         return -EFAULT;
 
     long err = pc_map(pc_at(PC_AT_STAGING), size, MAP_PRIVATE);
     if (err != 0)
         return err;
-    pc_copy(pc_at(PC_AT_STAGING), bytes, size);
+    pc_memcpy(pc_at(PC_AT_STAGING), bytes, size);
     return install_staged(address, size);
 }
 
@@ -115,7 +125,7 @@ long pc_code_add_to_vault(const struct pc_segment *segment)
     long err = pc_map(pc_at(PC_AT_STAGING), size, MAP_PRIVATE);
     if (err != 0)
         return err;
-    pc_copy(pc_at(PC_AT_STAGING) + segment->offset - start, segment->bytes, segment->byte_count);
+    pc_memcpy(pc_at(PC_AT_STAGING) + segment->offset - start, segment->bytes, segment->byte_count);
     return install_staged(pc_at(PC_AT_VAULT) + start, size);
 }
 
@@ -125,7 +135,7 @@ static bool may_be_code(uintptr_t start, uintptr_t end)
     for (size_t i = 0; i < range_count; i++) {
         uintptr_t from = start > ranges[i].start ? start : ranges[i].start;
         uintptr_t to = end < ranges[i].end ? end : ranges[i].end;
-        if (from < to && PC_TRUSTED(SYS_madvise, from, to - from, MADV_POPULATE_WRITE) != 0)
+        if (from < to && PC_TRUSTED_SYSCALL(SYS_madvise, from, to - from, MADV_POPULATE_WRITE) != 0)
             return true;
     }
     return false;
@@ -137,8 +147,8 @@ long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, 
     size_t used = size != 0 ? size : PC_PAGE;
     bool has_target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0;
 
-    if (pc_is_guarded(address, used) || (has_target && pc_is_guarded(target, new_size)) ||
+    if (pc_touches_arena(address, used) || (has_target && pc_touches_arena(target, new_size)) ||
         may_be_code(address, pc_page_up(address + used)))
         return -EPERM;
-    return PC_TRUSTED(SYS_mremap, address, size, new_size, flags, has_target ? target : 0);
+    return PC_TRUSTED_SYSCALL(SYS_mremap, address, size, new_size, flags, has_target ? target : 0);
 }

@@ -1,22 +1,20 @@
 /*
- * Copies that do not run: a standby, or one for a child. A vault's pointers hold only at its own
- * addresses, so such a copy is stored bytes, taken in the middle of the vault's own fork.
+ * Stored copies of a vault: a standby, or one for a child. A vault's pointers are valid only at its
+ * own addresses, so a copy cannot run where it is stored. It is a snapshot, taken in the middle of
+ * the vault's own fork(), and pc_copy_run() restores it in place of the running copy.
  */
 #include "backends/pkey/guard/guard.h"
 
-/* Then come the control lane's stack from its perch up, and the pages of each run in use. */
+/* A copy's header. The used part of the control lane's stack follows, and then each run's pages. */
 struct stored {
     size_t size;
     size_t header_size;
-    uintptr_t perch, home, fs;
-    uintptr_t step;
+    uintptr_t stack_pointer, idle_stack, fs; /* of the control lane */
+    uintptr_t step;                          /* the entry at PC_STEP_INDEX */
     struct pc_break heap;
     size_t run_count;
     struct pc_run runs[];
 };
-
-static bool is_owned[PC_MAX_COPIES];
-static PC_KEPT bool is_bequeathed[PC_MAX_COPIES];
 
 static uintptr_t place_of(long id)
 {
@@ -25,21 +23,13 @@ static uintptr_t place_of(long id)
 
 static struct stored *find(long id)
 {
-    if (id < 1 || id > PC_MAX_COPIES || !(is_owned[id - 1] || is_bequeathed[id - 1]))
+    if (id < 1 || id > PC_MAX_COPIES || !(pc_copy_is_owned[id - 1] || pc_copy_is_inherited[id - 1]))
         return NULL;
     return pc_pointer_to(place_of(id));
 }
 
-bool pc_copies_exist(void)
-{
-    for (long id = 1; id <= PC_MAX_COPIES; id++)
-        if (find(id) != NULL)
-            return true;
-    return false;
-}
-
-/* Gives an id. */
-static long make_room(size_t size)
+/* Maps the pages for a new copy, and gives its id. */
+static long allocate_copy(size_t size)
 {
     long id = 1;
 
@@ -51,13 +41,13 @@ static long make_room(size_t size)
     long err = pc_map_secret(place_of(id), size, PC_READ_WRITE);
     if (err != 0)
         return err;
-    is_owned[id - 1] = true;
+    pc_copy_is_owned[id - 1] = true;
     return id;
 }
 
-static size_t stack_size_from(uintptr_t perch)
+static size_t stack_size_from(uintptr_t stack_pointer)
 {
-    return pc_stack_of(PC_CONTROL_LANE) + PC_PKEY_STACK_SIZE - pc_page_down(perch);
+    return pc_stack_of(PC_CONTROL_LANE) + PC_PKEY_STACK_SIZE - pc_page_down(stack_pointer);
 }
 
 static size_t stored_size_of(const struct pc_run *run)
@@ -73,21 +63,21 @@ static long store_run(uintptr_t to, const struct pc_run *run)
 
     if (err != 0)
         return err;
-    pc_copy_unless_blank(to, address, stored_size_of(run));
+    pc_memcpy_nonzero_pages(to, address, stored_size_of(run));
     return is_closed ? pc_protect(address, run->size, PROT_NONE) : 0;
 }
 
-/* On the control lane. The copy will return from the system call of `frame`, as it stands. */
+/* Runs on the control lane. The new copy will start by returning from the call in `frame`. */
 long pc_copy_running(struct pc_signal_frame *frame)
 {
-    struct pc_seat *control = &pc_seats.seat[PC_CONTROL_LANE];
-    volatile struct pc_perch perch = {control, frame, control->vault_fs};
-    size_t stack_size = stack_size_from((uintptr_t)&perch);
+    struct pc_gate_lane *control = &pc_gate_table.lanes[PC_CONTROL_LANE];
+    volatile struct pc_saved_stack saved = {control, frame, control->vault_fs};
+    size_t stack_size = stack_size_from((uintptr_t)&saved);
     struct stored header = {.size = stack_size,
-                            .perch = (uintptr_t)&perch,
-                            .home = control->home,
+                            .stack_pointer = (uintptr_t)&saved,
+                            .idle_stack = control->idle_stack,
                             .fs = control->vault_fs,
-                            .step = pc_seats.entries[PC_USE_FRAME],
+                            .step = pc_gate_table.entries[PC_STEP_INDEX],
                             .heap = pc_break};
 
     for (struct pc_run run = {0}; pc_pages_next_run(&run, pc_config.vault_size); header.run_count++)
@@ -95,13 +85,13 @@ long pc_copy_running(struct pc_signal_frame *frame)
     header.header_size = pc_page_up(sizeof header + header.run_count * sizeof(struct pc_run));
     header.size += header.header_size;
 
-    long id = make_room(header.size);
+    long id = allocate_copy(header.size);
     if (id < 0)
         return id;
     struct stored *stored = find(id);
     uintptr_t next = place_of(id) + header.header_size;
     *stored = header;
-    pc_copy(next, pc_page_down(header.perch), stack_size);
+    pc_memcpy(next, pc_page_down(header.stack_pointer), stack_size);
     next += stack_size;
 
     struct pc_run run = {0};
@@ -119,14 +109,14 @@ long pc_copy_running(struct pc_signal_frame *frame)
 long pc_copy_duplicate(long id)
 {
     const struct stored *source = find(id);
-    long made = source != NULL ? make_room(source->size) : -ENOENT;
+    long made = source != NULL ? allocate_copy(source->size) : -ENOENT;
 
     if (made > 0)
-        pc_copy_unless_blank(place_of(made), place_of(id), source->size);
+        pc_memcpy_nonzero_pages(place_of(made), place_of(id), source->size);
     return made;
 }
 
-static long set_inheritance(long id, bool is_inherited)
+long pc_copy_set_inherited(long id, bool is_inherited)
 {
     const struct stored *stored = find(id);
 
@@ -134,22 +124,12 @@ static long set_inheritance(long id, bool is_inherited)
         return -ENOENT;
 
     /* In this order, a child that is forked in between can run a whole copy or none. */
-    is_bequeathed[id - 1] = false;
-    is_owned[id - 1] = true;
-    long err = PC_TRUSTED(SYS_madvise, stored, stored->size,
-                          is_inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK);
-    is_bequeathed[id - 1] = is_inherited && err == 0;
+    pc_copy_is_inherited[id - 1] = false;
+    pc_copy_is_owned[id - 1] = true;
+    long err = PC_TRUSTED_SYSCALL(SYS_madvise, stored, stored->size,
+                                  is_inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+    pc_copy_is_inherited[id - 1] = is_inherited && err == 0;
     return err != 0 ? err : pc_keep_from_swap(place_of(id), stored->size);
-}
-
-long pc_copy_bequeath(long id)
-{
-    return set_inheritance(id, true);
-}
-
-long pc_copy_adopt(long id)
-{
-    return set_inheritance(id, false);
 }
 
 long pc_copy_destroy(long id)
@@ -159,8 +139,8 @@ long pc_copy_destroy(long id)
     if (stored == NULL)
         return -ENOENT;
     /* Wiping pages that a child shares would only copy them first. */
-    bool is_shared = is_bequeathed[id - 1];
-    is_owned[id - 1] = is_bequeathed[id - 1] = false;
+    bool is_shared = pc_copy_is_inherited[id - 1];
+    pc_copy_is_owned[id - 1] = pc_copy_is_inherited[id - 1] = false;
     if (!is_shared)
         pc_wipe_resident(place_of(id), stored->size);
     if (pc_unmap(place_of(id), pc_config.copy_size) != 0 && is_shared)
@@ -169,9 +149,10 @@ long pc_copy_destroy(long id)
     return 0;
 }
 
+/* Pages must be writable while their contents are restored. */
 static int first_protection_of(const struct pc_run *run)
 {
-    return pc_use_of(run) == PC_PAGE_BLANK ? pc_protection_of(run) : PC_READ_WRITE;
+    return pc_use_of(run) == PC_PAGE_UNTOUCHED ? pc_protection_of(run) : PC_READ_WRITE;
 }
 
 /* Runs that touch are mapped together: a heap can have thousands, between its omitted parts. */
@@ -192,16 +173,16 @@ static long map_runs(const struct stored *stored)
 
 static long restore(const struct stored *stored)
 {
-    struct pc_seat *control = &pc_seats.seat[PC_CONTROL_LANE];
+    struct pc_gate_lane *control = &pc_gate_table.lanes[PC_CONTROL_LANE];
     uintptr_t next = (uintptr_t)stored + stored->header_size;
     long err = map_runs(stored);
 
-    pc_copy(pc_page_down(stored->perch), next, stack_size_from(stored->perch));
-    next += stack_size_from(stored->perch);
+    pc_memcpy(pc_page_down(stored->stack_pointer), next, stack_size_from(stored->stack_pointer));
+    next += stack_size_from(stored->stack_pointer);
     for (size_t i = 0; i < stored->run_count && err == 0; i++) {
         const struct pc_run *run = &stored->runs[i];
         uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
-        pc_copy_unless_blank(address, next, stored_size_of(run));
+        pc_memcpy_nonzero_pages(address, next, stored_size_of(run));
         next += stored_size_of(run);
         if (pc_protection_of(run) != first_protection_of(run))
             err = pc_heap_protect(address, run->size, pc_protection_of(run));
@@ -209,11 +190,11 @@ static long restore(const struct stored *stored)
     if (err != 0)
         return err;
     pc_break = stored->heap;
-    pc_is_alone = true;
-    pc_seats.entries[PC_USE_FRAME] = stored->step;
-    control->home = stored->home;
+    pc_is_exclusive = true;
+    pc_gate_table.entries[PC_STEP_INDEX] = stored->step;
+    control->idle_stack = stored->idle_stack;
     control->vault_fs = stored->fs;
-    control->token = stored->perch;
+    control->stack_pointer = stored->stack_pointer;
     return 0;
 }
 

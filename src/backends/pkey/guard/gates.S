@@ -1,22 +1,34 @@
 /*
- * The only code in the process that can open the vault's key.
+ * The gates: the only code in the process that can open the vault's protection key. There are
+ * three. The call gate runs a routine, the signal gate handles every signal, and the service gate
+ * runs a request to the guard.
  *
- * Any byte here may be jumped to, with any registers. So each WRPKRU that opens the key is followed
- * only by code that trusts no register, and each that closes it is checked afterwards. The one
- * exception is an rsp inside the vault, which is a gap in the threat model.
+ * An intruder may jump to any byte here, with any registers. So each WRPKRU that opens the key is
+ * followed only by code that trusts no register, and each that closes it is checked afterwards. The
+ * one exception is an rsp that points into the vault's stacks: the threat model lists that gap.
+ *
+ * A name such as LANE_vault_fs is the offset of a field. asm_offsets.c names its struct.
  */
-#include "backends/pkey/guard/gates.h"
+#include "asm_offsets.h"
 #include "backends/pkey/layout.h"
 #include "codescan/safe_sequences.h"
 
 #include <sys/syscall.h>
 
-/* The caller's red zone, which a signal frame spares. */
-#define MXCSR   -8(%rsp)
-#define X87     -4(%rsp)
-#define INDEX   -16(%rsp)
-#define SEAT(field) (field)(%rax, %r9, PC_SEAT_SCALE)
-#define CONFIG(field) (pc_config + field)(%rip)
+/* The call gate keeps these in its caller's red zone, which no signal frame overwrites. */
+#define SAVED_MXCSR -8(%rsp)
+#define SAVED_X87   -4(%rsp)
+#define SAVED_INDEX -16(%rsp)
+
+/* A field of the struct pc_gate_lane, with pc_gate_table in rax and the lane's offset in r9. */
+#define LANE(field)   (LANE_##field)(%rax, %r9, LANE_SIZE >> PC_LANE_SHIFT)
+/* The program's own record of who holds that lane, with its struct privcall_vault in rdi. */
+#define HOLDER        VAULT_HOLDERS(%rdi, %r9)
+/* A field of the struct pc_guard_config, which nobody can write. */
+#define CONFIG(field) (pc_config + CONFIG_##field)(%rip)
+
+/* For XRSTOR: x87, SSE, AVX, AVX-512 and APX. The CPU leaves out those that it lacks. */
+#define ALL_VECTOR_STATE 0x800e7
 
 .macro function name
 	.globl	\name
@@ -25,13 +37,13 @@
 \name:
 .endm
 
-/* Assumes: ecx and edx are zero. */
+/* Assumes that ecx and edx are zero, as WRPKRU demands. It faults otherwise. */
 .macro open_key
 	mov	$PC_KEYS_OPEN, %eax
 	wrpkru
 .endm
 
-/* Gives: ecx and edx zero, and rights from eax, but with the vault's keys closed whatever it held. */
+/* Sets PKRU from eax, but with keys 14 and 15 closed, or else faults. Zeroes ecx and edx. */
 .macro close_key
 	xor	%ecx, %ecx
 	xor	%edx, %edx
@@ -39,250 +51,289 @@
 	.byte	PC_WRPKRU_BYTES, PC_SAFE_WRPKRU_CHECK
 .endm
 
-/* Unless rsp is in the lanes' part of the arena. Gives: rax is its offset there. */
-.macro check_stack otherwise
+/* Jumps unless rsp is among the lanes' stacks. Either way, rax is its offset from their start. */
+.macro unless_on_lane_stack target
 	lea	pc_stacks(%rip), %rcx
 	mov	%rsp, %rax
 	sub	%rcx, %rax
 	cmp	$(PC_LANE_END << PC_STACK_SHIFT), %rax
-	jae	\otherwise
+	jae	\target
 .endm
 
+/* The struct pc_guard_header, which tells the library where things are in this file. */
 	.section .text.gates, "ax", @progbits
 .Lheader:
-	.irp place, .Linvoke, .Lenter, .Lservice, .Lreopen, .Lcommit, .Lafter_tls-4, .Ltrusted_end
+	.irp place, .Linvoke, .Lenter, .Lservice, .Lreopen, .Lcommit, .Lafter_tls-4, .Lafter_syscall
 	.long	\place - .Lheader
 	.endr
 
 /*
- * privcall_invoke(), for a vault with no time-out. A stub without arguments goes the quick way,
- * which is pc_lane_try(), the gate and pc_lane_release(). All else is left to the library.
+ * The fast path to the call gate, which stands in for privcall_invoke() on a vault with no time-out.
+ * It runs with the key closed, so nothing here is for security.
+ *
+ * Assumes: the arguments of privcall_invoke(). rdi is the struct privcall_vault, rsi the place for
+ * the result, edx the routine's number, rcx its arguments or NULL, r8 their count, r9 the image.
+ * Guarantees: for a routine without arguments, it takes the lane that this thread used last, as
+ * pc_lane_try() does, and falls into the call gate. The library's general path gets all other calls.
  */
 	.balign	16
 .Linvoke:
-	jrcxz	1f
-	jmp	*CONFIG(PC_CONFIG_INVOKE)
-.Lgive_up:
-	mov	PC_RECORD_IMAGE(%rdi), %r9
+	jrcxz	.Lno_arguments
+	jmp	*CONFIG(invoke)
+.Lrestore_and_use_general_path:
+	mov	VAULT_image(%rdi), %r9
 	xor	%r8d, %r8d
-.Lnot_a_stub:
-	jmp	*CONFIG(PC_CONFIG_INVOKE)
-.Lpaused:
-	xchg	%rcx, (%rdi, %r9)
+.Luse_general_path:
+	jmp	*CONFIG(invoke)
+.Llanes_are_paused:
+	xchg	%rcx, HOLDER			/* releases the lane, as rcx is zero */
 	mov	%r8d, %edx
-	jmp	*CONFIG(PC_CONFIG_RETRY)
-1:	cmp	PC_RECORD_IMAGE(%rdi), %r9
-	jne	.Lnot_a_stub
+	jmp	*CONFIG(retry)
+.Lno_arguments:
+	cmp	VAULT_image(%rdi), %r9
+	jne	.Luse_general_path
 	mov	%edx, %r8d
-	sub	PC_RECORD_FIRST_NUMBER(%rdi), %r8d
-	cmp	PC_RECORD_ROUTINE_COUNT(%rdi), %r8d
-	jae	.Lgive_up
-	mov	%fs:0x7fffffff, %r9d		/* 0 at first, where the routine count is never zero */
+	sub	VAULT_first_number(%rdi), %r8d	/* the routine's index */
+	cmp	VAULT_routine_count(%rdi), %r8d
+	jae	.Lrestore_and_use_general_path
+	mov	%fs:0x7fffffff, %r9d		/* pc_fast_lane: host/arena.c fills in its offset */
 .Lafter_tls:
-	mov	%fs:0, %r10
+	mov	%fs:0, %r10			/* the thread pointer, which names a lane's holder */
 	xor	%eax, %eax
-	lock cmpxchg %r10, (%rdi, %r9)
-	jne	.Lgive_up
-	cmpl	$0, PC_RECORD_PAUSED(%rdi)
-	jne	.Lpaused
+	lock cmpxchg %r10, HOLDER
+	jne	.Lrestore_and_use_general_path
+	cmpl	$0, VAULT_paused(%rdi)
+	jne	.Llanes_are_paused
 
 /*
  * The call gate.
- * Takes: r8d an index, r9 a lane's offset, r10 the thread pointer, ecx zero; rdi and rsi come back.
- * Guarantees: the vault runs only from an entry that it named, on the lane's own stack, and in one
- * thread at a time. Of its registers, the program gets back the value in r8 alone.
  *
- * The lane's token is its lock and its stack pointer at once. So one instruction commits, and up to
- * there a signal can be answered by starting again from .Lreopen.
+ * Assumes, of an honest caller: r8d is an index into pc_gate_table.entries, r9 the offset of a lane
+ * that the thread holds, r10 the thread pointer, and ecx zero. rdi and rsi are as for the fast path,
+ * and are followed only while the key is closed.
+ * Guarantees, to any caller: the vault runs only from an entry that it has named itself, on the
+ * lane's stack, with its own thread pointer, and with one thread in a lane at a time. On the way out
+ * the key is closed, and no register holds anything of the vault's but the result.
+ *
+ * The lane's `stack_pointer` is also its lock: the XCHG at .Lcommit takes the vault's stack and
+ * leaves the program's in its place. A signal up to there is handled as one outside the vault, and
+ * its return closes the key, so host/signals.c sends the thread back to .Lreopen.
  */
 .Lenter:
-	mov	%r8d, INDEX
-	stmxcsr	MXCSR
-	fnstcw	X87
-	rdpkru
+	mov	%r8d, SAVED_INDEX
+	stmxcsr	SAVED_MXCSR
+	fnstcw	SAVED_X87
+	rdpkru					/* which also zeroes edx */
 	mov	%eax, %r11d
 .Lreopen:
 	open_key
-	and	$PC_LANE_MASK, %r9d
-	lea	pc_seats(%rip), %rax
-	.set	at, PC_SEAT_PRESERVED		/* for a vault that never gives them back */
+	and	$PC_LANE_MASK, %r9d		/* any r9 now names a lane in the table */
+	lea	pc_gate_table(%rip), %rax
+	.set	at, 0				/* a routine that is cut short does not restore these */
 	.irp register, rbx, rbp, r12, r13, r14, r15
-	mov	%\register, SEAT(at)
+	mov	%\register, at + LANE(program_callee_saved)
 	.set	at, at + 8
 	.endr
-	mov	%rdi, SEAT(PC_SEAT_RECORD)
-	mov	%rsi, SEAT(PC_SEAT_RESULT)
-	mov	%r10, SEAT(PC_SEAT_PROGRAM_FS)
-	mov	%r11, SEAT(PC_SEAT_RIGHTS)
+	mov	%rdi, LANE(program_rdi)
+	mov	%rsi, LANE(program_rsi)
+	mov	%r10, LANE(program_fs)
+	mov	%r11, LANE(program_pkru)
 .Lcommit:
-	xchg	%rsp, SEAT(PC_SEAT_TOKEN)
-	cmp	SEAT(PC_SEAT_READY), %rsp
+	xchg	%rsp, LANE(stack_pointer)
+	cmp	LANE(ready_stack), %rsp		/* a lane with no stack has 0 in both, and faults below */
 	jne	.Lnot_ready
-	mov	SEAT(PC_SEAT_VAULT_FS), %r10
+	mov	LANE(vault_fs), %r10
 	wrfsbase %r10
 	cld
-	and	$PC_INDEX_MASK, %r8d
-	call	*(PC_LANE_NUMBERS * PC_SEAT_SIZE)(%rax, %r8, 8)
+	and	$PC_INDEX_MASK, %r8d		/* any r8 now names an entry in the table */
+	call	*TABLE_entries(%rax, %r8, 8)
 	mov	%rax, %r8
 
-/* Assumes: rsp is a struct pc_perch. From here to pc_gate_left, it is safe to start again. */
+/*
+ * The call gate's way out.
+ * Assumes: the key is open, rsp points to a struct pc_saved_stack, r8 is the result, and the
+ * callee-saved registers are the program's. Up to pc_gate_left, it is safe to start again from here.
+ */
 function pc_gate_leaving
-	mov	(%rsp), %r11
-	mov	PC_SEAT_PROGRAM_FS(%r11), %r10
+	mov	(%rsp), %r11			/* the struct pc_gate_lane */
+	mov	LANE_program_fs(%r11), %r10
 	wrfsbase %r10
-	mov	$PC_STATE_TO_SCRUB, %eax
+	mov	$ALL_VECTOR_STATE, %eax
 	xor	%edx, %edx
-	xrstor	pc_blank_state(%rip)		/* which only an open key can read */
+	/* XRSTOR can load PKRU too. But this operand is under the key, so a jump here only faults. */
+	xrstor	pc_initial_vector_state(%rip)
 	xor	%ecx, %ecx
-	mov	PC_SEAT_RECORD(%r11), %rdi
-	mov	PC_SEAT_RESULT(%r11), %rsi
-	mov	PC_SEAT_OFFSET(%r11), %r9
-	mov	PC_SEAT_RIGHTS(%r11), %eax
-	xchg	%rsp, PC_SEAT_TOKEN(%r11)
+	mov	LANE_program_rdi(%r11), %rdi
+	mov	LANE_program_rsi(%r11), %rsi
+	mov	LANE_offset(%r11), %r9
+	mov	LANE_program_pkru(%r11), %eax
+	xchg	%rsp, LANE_stack_pointer(%r11)	/* back to the program's stack, unlocking the lane */
 function pc_gate_left
 	wrpkru
-	cmp	$PC_KEYS_CLOSED, %eax
+	cmp	$PC_KEYS_CLOSED, %eax		/* the caller chose eax, or jumped to the WRPKRU */
 	jb	.Lstill_open
+
+/* The key is closed from here on. The rest is pc_lane_release(), and the return of 0. */
 .Lclosed:
-	ldmxcsr	MXCSR
-	fldcw	X87
-	cmp	$-4095, %r8
-	jae	.Lunusual
-	mov	%r8, (%rsi)			/* the library always has a place for the result */
-	xchg	%rcx, (%rdi, %r9)
-	cmpl	$0, PC_RECORD_WAITERS(%rdi)
-	jne	.Lwake
+	ldmxcsr	SAVED_MXCSR
+	fldcw	SAVED_X87
+	cmp	$-MAX_ERRNO, %r8
+	jae	.Lfailed_or_unfinished
+	mov	%r8, (%rsi)			/* the library never passes NULL */
+	xchg	%rcx, HOLDER
+	cmpl	$0, VAULT_waiters(%rdi)
+	jne	.Lwake_waiters
 	xor	%eax, %eax
 	ret
 
 .Lstill_open:
 	close_key
 	jmp	.Lclosed
-.Lunusual:
-	mov	INDEX, %edx
+.Lfailed_or_unfinished:
+	mov	SAVED_INDEX, %edx
 	mov	%r9d, %ecx
-	jmp	*CONFIG(PC_CONFIG_FINISH)
-.Lwake:
-	jmp	*CONFIG(PC_CONFIG_WAKE)
+	jmp	*CONFIG(finish)
+.Lwake_waiters:
+	jmp	*CONFIG(wake)
 
-/* A token outside the stacks is another thread's stack pointer: the lane was busy. */
+/*
+ * The lane has an interrupted step, has yet to start, or is closed. Or else rsp is now the program
+ * stack of another thread that is in the lane, which an honest caller never meets.
+ */
 .Lnot_ready:
-	check_stack .Lbroken
+	unless_on_lane_stack .Labort
 	cld
 	mov	%rsp, %rdi
-	call	pc_lane_proceed
-.Lbroken:
+	call	pc_step_when_not_ready
+
+/* A gate has been misused. This closes the key, and raises SIGILL. */
+.Labort:
 	xor	%eax, %eax
 	close_key
 	ud2
 
-/* void pc_gate_leave(struct pc_perch *), which does not return. */
+/* The next four are for the guard's C code, and guard.h describes them. None opens the key. */
+
 function pc_gate_leave
 	mov	%rdi, %rsp
 	mov	(%rsp), %r11
-	.set	at, PC_SEAT_PRESERVED
+	.set	at, LANE_program_callee_saved
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	mov	at(%r11), %\register
 	.set	at, at + 8
 	.endr
-	mov	$-1, %r8
+	mov	$-1, %r8			/* like an errno, so that the library reads the outcome */
 	jmp	pc_gate_leaving
 
-/* void pc_gate_start(rip, rsp, fs), which does not return. To libc, clone has given 0. */
 function pc_gate_start
 	wrfsbase %rdx
 	mov	%rsi, %rsp
-	xor	%eax, %eax
-	xor	%edx, %edx
+	xor	%eax, %eax			/* for a new thread, the result of clone */
+	xor	%edx, %edx			/* for a new program, no function for atexit */
 	jmp	*%rdi
 
-/* void pc_gate_resume(frame, fs), which does not return. */
 function pc_gate_resume
 	wrfsbase %rsi
-	lea	8(%rdi), %rsp
-	mov	$SYS_rt_sigreturn, %edi
+	lea	8(%rdi), %rsp			/* as if the handler had returned to the restorer */
+	mov	$SYS_rt_sigreturn, %edi		/* and on into pc_trusted_syscall */
 
-/* long pc_trusted_call(number, a, b, c, d, e): a system call that the filter lets pass. */
-function pc_trusted_call
+/*
+ * Assumes: the key is open, since the cookie lies under it.
+ * Guarantees: the cookie is left in no register. The filter kills a process that jumps to this
+ * SYSCALL without it.
+ */
+function pc_trusted_syscall
 	mov	%rdi, %rax
 	mov	%rsi, %rdi
 	mov	%rdx, %rsi
 	mov	%rcx, %rdx
 	mov	%r8, %r10
 	mov	%r9, %r8
-	mov	pc_seed(%rip), %r9
+	mov	pc_cookie(%rip), %r9
 	syscall
-.Ltrusted_end:
+.Lafter_syscall:
 	xor	%r9d, %r9d
 	ret
 
 /*
- * The handler of every signal. No handler has an alternate stack that the program can read, so the
- * frame of a signal inside the vault lies under the key.
- * Assumes: all signals are blocked.
- * Guarantees: the program's handler never runs on such a frame.
+ * The signal gate, which is the only handler that the kernel knows.
+ *
+ * Assumes: rsp points to a signal frame, all signals are blocked, and the kernel has closed the key
+ * as for any handler. The program cannot set an alternate stack, so the frame of a signal that came
+ * inside the vault is in the arena, under a key, with the vault's registers in it.
+ * Guarantees: the program's handler never runs on such a frame, but the guard does. A frame outside
+ * the arena goes to the library, with the key still closed.
  */
 function pc_gate_signal
-	lea	.Lheader(%rip), %rcx
+	lea	.Lheader(%rip), %rcx		/* the start of the arena */
 	mov	%rsp, %rax
 	sub	%rcx, %rax
-	cmp	CONFIG(PC_CONFIG_ARENA_SIZE), %rax
-	jb	1f
-	jmp	*CONFIG(PC_CONFIG_SIGNAL)
-1:	xor	%ecx, %ecx
+	cmp	CONFIG(arena_size), %rax
+	jb	.Lframe_in_arena
+	jmp	*CONFIG(signal)
+.Lframe_in_arena:
+	xor	%ecx, %ecx
 	xor	%edx, %edx
-	mov	$PC_KEYS_AND_FENCE_OPEN, %eax
+	mov	$PC_KEYS_OPEN_FOR_SIGNAL, %eax	/* the frame may be in a stack's guard pages */
 	wrpkru
 	cld
-	check_stack .Lon_crash_stack
+	unless_on_lane_stack .Lnot_on_lane_stack
 	and	$((1 << PC_STACK_SHIFT) - 1), %eax
-	cmp	$(PC_FENCE_SIZE + PC_STACK_SLACK), %eax
-	jb	.Loverflow
+	cmp	$(PC_STACK_GAP + PC_SIGNAL_ROOM), %eax
+	jb	.Lstack_overflow
 	mov	%rsp, %rdi
 	and	$-16, %rsp
-	call	pc_lane_interrupt
-	jmp	.Lbroken
+	call	pc_handle_signal		/* returns only if the frame is forged */
+	jmp	.Labort
 
-.Lon_crash_stack:
+/* Before Linux 6.12, the frame of an overflow is on the crash stack: see lanes.c. */
+.Lnot_on_lane_stack:
 	add	$(PC_AT_STACKS - PC_AT_CRASH_STACK), %rax
 	cmp	$PC_CRASH_STACK_SIZE, %rax
-	jae	.Lbroken
-
-/* There is no room to go on here. The thread pointer still tells the lane. */
-.Loverflow:
-	mov	PC_FRAME_MASK(%rsp), %rdi
-	rdfsbase %rdx
-	lea	pc_seats(%rip), %rax
-	lea	(pc_stacks + PC_FENCE_SIZE + 2 * PC_STACK_SLACK)(%rip), %rsi
-	mov	$PC_LANE_END, %ecx
-	test	%rdx, %rdx
-	jz	.Lbroken
-1:	cmp	PC_SEAT_VAULT_FS(%rax), %rdx
-	je	2f
-	add	$PC_SEAT_SIZE, %rax
-	add	$(1 << PC_STACK_SHIFT), %rsi
-	loop	1b
-	jmp	.Lbroken
-2:	mov	%rsi, %rsp
-	call	pc_lane_overflow
-	jmp	.Lbroken
+	jae	.Labort
 
 /*
- * long (service, a, b, c, d, e)
- * Assumes: all signals are blocked. One that comes anyway ends the process.
- * Guarantees: pc_serve() runs alone, on the guard's own stack, and leaves only its result.
+ * There is no room for C code here. So this finds the lane by its thread pointer, and ends the vault
+ * from a place further up that lane's stack. rax walks the lanes, and rsi those places.
+ */
+.Lstack_overflow:
+	mov	FRAME_mask(%rsp), %rdi
+	rdfsbase %rdx
+	lea	pc_gate_table(%rip), %rax
+	lea	(pc_stacks + PC_STACK_GAP + 2 * PC_SIGNAL_ROOM)(%rip), %rsi
+	mov	$PC_LANE_END, %ecx
+	test	%rdx, %rdx			/* 0 would match an unused lane */
+	jz	.Labort
+1:	cmp	LANE_vault_fs(%rax), %rdx
+	je	2f
+	add	$LANE_SIZE, %rax
+	add	$(1 << PC_STACK_SHIFT), %rsi
+	loop	1b
+	jmp	.Labort
+2:	mov	%rsi, %rsp
+	call	pc_step_overflow
+	jmp	.Labort
+
+/*
+ * The service gate: long service(enum pc_service, a, b, c, d, e), as a C function.
+ *
+ * Assumes: all signals are blocked. One that comes anyway has its frame on the guard's stack, and
+ * the signal gate then ends the process.
+ * Guarantees: pc_run_service() runs on the guard's own stack and under its lock, and checks the
+ * arguments itself. Afterwards the key is closed, and no register holds anything of the guard's but
+ * the result. The guard uses no vector registers but to scan code that its caller gave it.
  */
 .Lservice:
 	push	%rbx
 	push	%r12
 	push	%r13
-	mov	%rdx, %r12
+	mov	%rdx, %r12			/* RDPKRU and WRPKRU need these two registers */
 	mov	%rcx, %r13
 	xor	%ecx, %ecx
 	rdpkru
 	mov	%eax, %ebx
 	open_key
-1:	lock btsl $0, pc_lock(%rip)
+1:	lock btsl $0, pc_lock(%rip)		/* pc_lock_take(), without the use of a stack */
 	jnc	2f
 	mov	$SYS_sched_yield, %eax
 	syscall
@@ -290,11 +341,11 @@ function pc_gate_signal
 2:	mov	%rsp, %rax
 	lea	pc_service_stack(%rip), %rsp
 	push	%rax
-	push	%rax
+	push	%rax				/* twice, to keep the stack aligned */
 	cld
 	mov	%r12, %rdx
 	mov	%r13, %rcx
-	call	pc_serve
+	call	pc_run_service
 	mov	%rax, %r12
 	.irp register, ecx, edx, esi, edi, r8d, r9d, r10d, r11d
 	xor	%\register, %\register

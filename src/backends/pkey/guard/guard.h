@@ -1,14 +1,14 @@
 /*
- * The guard: the kernel to a vault's libc, and the program's only way to new code and handlers.
+ * The guard is a small program that runs with the vault's key open. It answers the vault's system
+ * calls in place of the kernel, and is the program's only way to new code and signal handlers.
  *
- * It runs with the vault's key open, so it uses nothing that the program can write: no libc, no
- * thread-local storage, no vector register. A function that returns long gives a negative errno on
- * failure. Variables are zero in a forked child, unless they are PC_KEPT.
+ * It uses nothing that the program can write: no libc and no thread-local storage. A function that
+ * returns long gives a negative errno on failure. Variables are zero in a forked child, unless they
+ * are PC_INHERITED. Each file below calls only those that come before it.
  */
 #ifndef PC_BACKENDS_PKEY_GUARD_GUARD_H
 #define PC_BACKENDS_PKEY_GUARD_GUARD_H
 
-#include "backends/pkey/guard/gates.h"
 #include "backends/pkey/layout.h"
 
 #include <errno.h>
@@ -18,12 +18,14 @@
 
 #pragma GCC visibility push(hidden)
 
-#define PC_KEPT       __attribute__((section(".bss.kept")))
+#define PC_INHERITED  __attribute__((section(".bss.inherited")))
 #define PC_READ_WRITE (PROT_READ | PROT_WRITE)
 
+/* The linker script places these. */
 extern const char pc_arena[];
 extern const struct pc_guard_config pc_config;
 
+/* The address at an offset in the arena. */
 static inline uintptr_t pc_at(uintptr_t offset)
 {
     return (uintptr_t)pc_arena + offset;
@@ -40,43 +42,67 @@ struct pc_signal_frame {
     siginfo_t info;
 };
 
-/* What a lane's stack pointer rests on while no thread is in it. */
-struct pc_perch {
-    _Alignas(16) struct pc_seat *seat;
-    struct pc_signal_frame *frame; /* of the step that a signal or a fork has interrupted */
-    uintptr_t fs;
+/* While no thread is in a lane, its saved stack pointer points to one of these, on its stack. */
+struct pc_saved_stack {
+    _Alignas(16) struct pc_gate_lane *lane; /* first, where the call gate reads it */
+    struct pc_signal_frame *frame;          /* of a step that a signal or a fork has interrupted */
+    uintptr_t fs;                           /* that step's thread pointer */
 };
 
-/* A lane, as the gate sees it. */
-struct pc_seat {
-    _Alignas(PC_SEAT_SIZE) _Atomic uintptr_t token; /* a perch, or else the program's stack */
-    _Atomic uintptr_t ready;                        /* `home` while new steps may start */
-    uintptr_t vault_fs;
+/* A lane's state. Its size is four times the distance between two lanes' offsets. */
+struct pc_gate_lane {
+    /* The vault's saved stack pointer while no thread is in the lane. Otherwise, the program's. */
+    _Alignas(4 << PC_LANE_SHIFT) _Atomic uintptr_t stack_pointer;
+    _Atomic uintptr_t ready_stack; /* idle_stack while a new step may start, or else 0 */
+    uintptr_t vault_fs;            /* the thread pointer of the vault's thread in this lane */
     uintptr_t offset;
-    uintptr_t program[10];
-    uintptr_t home;          /* the perch between steps; 0 until the lane serves */
-    _Atomic uintptr_t start; /* where its thread begins; 0 once it has */
+    /* The registers of the thread that entered last, which the gate gives back as it leaves. */
+    uintptr_t program_fs, program_pkru, program_rdi, program_rsi, program_callee_saved[6];
+    uintptr_t idle_stack;            /* stack_pointer between steps; 0 until the lane has started */
+    _Atomic uintptr_t start_address; /* where the vault's thread begins; 0 once it has */
     uintptr_t start_stack;
-    _Atomic long sleeper; /* the thread, while it may be waiting in the kernel */
+    _Atomic long waiting_thread; /* the thread's id, while it may be waiting in the kernel */
+};
+
+/* A stretch of the running copy's pages, at an offset from PC_AT_VAULT. */
+struct pc_run {
+    size_t offset, size;
+    int state; /* an enum pc_page_use with PROT_READ and PROT_WRITE, or 0 if not the copy's own */
 };
 
 /* gates.S */
 extern const char pc_gate_leaving[], pc_gate_left[], pc_gate_signal[];
-_Noreturn void pc_gate_leave(struct pc_perch *perch);
+/* Goes back to the program without a result. The lane's next thread will start on `saved`. */
+_Noreturn void pc_gate_leave(struct pc_saved_stack *saved);
+/* Begins a thread of the vault. */
 _Noreturn void pc_gate_start(uintptr_t rip, uintptr_t rsp, uintptr_t fs);
+/* Goes on with the vault's code that a signal has interrupted. */
 _Noreturn void pc_gate_resume(struct pc_signal_frame *frame, uintptr_t fs);
-long pc_trusted_call(long number, long a, long b, long c, long d, long e);
+/* A system call that the filter lets pass, since its sixth argument is a secret: the cookie. */
+long pc_trusted_syscall(long number, long a, long b, long c, long d, long e);
 
-#define PC_TRUSTED_(number, a, b, c, d, e, ...)                                                    \
-    pc_trusted_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
-#define PC_TRUSTED(...) PC_TRUSTED_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define PC_TRUSTED_SYSCALL_(number, a, b, c, d, e, ...)                                            \
+    pc_trusted_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
+#define PC_TRUSTED_SYSCALL(...) PC_TRUSTED_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
-/* mappings.c. Nothing that these map is in a core dump. */
-void pc_copy(uintptr_t to, uintptr_t from, size_t size);
+/* state.c. A vault has at most one running copy, and may have stored ones: see copies.c. */
+extern struct pc_program pc_program;             /* what all copies run */
+extern struct pc_run pc_shared;                  /* the pages that all copies share */
+extern bool pc_is_running;                       /* there is a running copy, alive or dead */
+extern _Atomic uint32_t pc_death_cause;          /* 0 while it lives */
+extern bool pc_copy_is_owned[PC_MAX_COPIES];     /* this process has made or adopted the copy */
+extern bool pc_copy_is_inherited[PC_MAX_COPIES]; /* a forked child gets the copy's pages */
+bool pc_copies_exist(void);                      /* stored ones */
+/* The lock is held only with all signals blocked, so no thread leaves the vault with it. */
+void pc_lock_take(void);
+void pc_lock_release(void);
+
+/* mappings.c. All that these map is under the vault's key, and left out of core dumps. */
+void pc_memcpy(uintptr_t to, uintptr_t from, size_t size);
 void pc_wipe(uintptr_t address, size_t size);
 void pc_wipe_resident(uintptr_t address, size_t size); /* for pages that are unmapped next */
-void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size);
-bool pc_is_guarded(uintptr_t address, size_t size);
+void pc_memcpy_nonzero_pages(uintptr_t to, uintptr_t from, size_t size);
+bool pc_touches_arena(uintptr_t address, size_t size);
 long pc_map(uintptr_t address, size_t size, int flags);
 long pc_map_secret(uintptr_t address, size_t size, int protection);
 long pc_protect(uintptr_t address, size_t size, int protection);
@@ -91,13 +117,9 @@ long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, 
 
 /* pages.c: the running copy's own pages. Here and in heap.c, offsets are from PC_AT_VAULT. */
 enum pc_page_use {
-    PC_PAGE_BLANK = 4, /* still as it was mapped, and not writable: nothing to copy or wipe */
+    PC_PAGE_UNTOUCHED = 4, /* never writable so far, so there is nothing to copy or wipe */
     PC_PAGE_USED = 8,
     PC_PAGE_OMITTED = 12, /* the vault has no use for its contents, so the next copy lacks them */
-};
-struct pc_run {
-    size_t offset, size;
-    int state; /* a use, with PROT_READ and PROT_WRITE; 0 is not the copy's own */
 };
 bool pc_pages_have_room(void);                            /* for any one change */
 bool pc_pages_set(size_t offset, size_t size, int state); /* false if there is no room */
@@ -117,7 +139,7 @@ static inline int pc_use_of(const struct pc_run *run)
 }
 
 /* heap.c */
-struct pc_break {
+struct pc_break { /* the heap that brk moves */
     size_t start, end;
 };
 extern struct pc_break pc_break;
@@ -131,39 +153,19 @@ long pc_heap_move_break(uintptr_t end);
 void pc_heap_omit_freed(bool is_on); /* see PC_SYS_OMIT_FREED */
 void pc_heap_release(void);
 
-/* vault.c: the program that all copies run, and the life of the running one. */
-extern struct pc_program pc_program;
-extern struct pc_run pc_shared;
-extern _Atomic uint32_t pc_cause; /* why the running copy is dead */
-extern bool pc_is_running;        /* there is such a copy, alive or dead */
-long pc_vault_load(uintptr_t program);
-long pc_vault_prepare(void);
-long pc_vault_stop(uint32_t cause);
-long pc_vault_destroy(void);
-long pc_vault_unload_if_unused(void);
-
-/* copies.c */
-long pc_copy_running(struct pc_signal_frame *frame);
-long pc_copy_duplicate(long id);
-long pc_copy_bequeath(long id);
-long pc_copy_adopt(long id);
-long pc_copy_run(long id);
-long pc_copy_destroy(long id);
-bool pc_copies_exist(void);
-
-/* seats.c */
-struct pc_seats {
-    struct pc_seat seat[PC_LANE_NUMBERS];
-    uintptr_t entries[PC_INDEX_MASK + 1];
+/* lanes.c */
+struct pc_gate_table {
+    struct pc_gate_lane lanes[PC_LANE_NUMBERS]; /* first, where the call gate expects them */
+    uintptr_t entries[PC_INDEX_MASK + 1];       /* the vault's functions that the gate may call */
 };
-extern struct pc_seats pc_seats;
-extern bool pc_is_alone;
-uintptr_t pc_stack_of(uint32_t lane);
-struct pc_perch *pc_idle_perch(uint32_t lane);
-long pc_seat_give_stack(uint32_t lane);
-long pc_seats_reset(void);
-long pc_seats_set_alone(bool is_alone);
-void pc_seats_shut(void);
+extern struct pc_gate_table pc_gate_table;
+extern bool pc_is_exclusive;          /* only the control lane takes new steps */
+uintptr_t pc_stack_of(uint32_t lane); /* its lowest address */
+struct pc_saved_stack *pc_save_empty_stack(uint32_t lane);
+long pc_lane_give_stack(uint32_t lane);
+long pc_lanes_reset(void);
+long pc_lanes_set_exclusive(bool is_exclusive);
+void pc_lanes_close(void);
 
 static inline uint32_t pc_lane_of(uintptr_t stack_address)
 {
@@ -175,26 +177,39 @@ static inline uintptr_t pc_frame_of(uint32_t lane)
     return pc_at(PC_AT_LANES) + (uintptr_t)lane * PC_LANE_SIZE;
 }
 
-static inline volatile struct pc_notice *pc_notice_of(uint32_t lane)
+static inline volatile struct pc_step_info *pc_step_info_of(uint32_t lane)
 {
-    return pc_pointer_to(pc_frame_of(lane) + PC_NOTICE_AT);
+    return pc_pointer_to(pc_frame_of(lane) + PC_STEP_INFO_AT);
 }
 
-/* lanes.c */
-_Noreturn void pc_lane_proceed(struct pc_perch *perch);
-void pc_lane_interrupt(struct pc_signal_frame *frame);
-_Noreturn void pc_lane_overflow(uint64_t mask);
-_Noreturn void pc_lane_die(uint32_t lane, uint32_t cause, uint64_t mask);
-_Noreturn void pc_lane_serve(uint32_t lane, const struct pc_signal_frame *frame);
+/* vault.c */
+long pc_vault_load(uintptr_t program);
+long pc_vault_prepare(void);
+long pc_vault_stop(uint32_t cause);
+long pc_vault_destroy(void);
+long pc_vault_unload_if_unused(void);
 
-/* system_calls.c and waits.c, which take the arguments from the frame of a trapped system call. */
-long pc_emulate(uint32_t lane, struct pc_signal_frame *frame);
+/* copies.c. Ids start at 1. */
+long pc_copy_running(struct pc_signal_frame *frame);
+long pc_copy_duplicate(long id);
+long pc_copy_set_inherited(long id, bool is_inherited);
+long pc_copy_run(long id);
+long pc_copy_destroy(long id);
+
+/* steps.c. `mask` is the signal mask that the thread must get back in the program. */
+_Noreturn void pc_step_when_not_ready(struct pc_saved_stack *saved);
+_Noreturn void pc_step_finish_start(uint32_t lane, const struct pc_signal_frame *frame);
+_Noreturn void pc_step_suspend(uint32_t lane, struct pc_signal_frame *frame);
+_Noreturn void pc_step_die(uint32_t lane, uint32_t cause, uint64_t mask);
+_Noreturn void pc_step_overflow(uint64_t mask);
+
+/* waits.c and system_calls.c, which take the arguments from the frame of a trapped system call. */
 long pc_emulate_wait(uint32_t lane, const struct pc_signal_frame *frame);
+long pc_emulate(uint32_t lane, struct pc_signal_frame *frame);
 
-/* services.c. The lock is held with all signals blocked, and so never by a lane that has left. */
-long pc_serve(long service, long a, long b, long c, long d, long e);
-void pc_lock_take(void);
-void pc_lock_release(void);
+/* signals.c, for the signal gate, and services.c, for the service gate. */
+void pc_handle_signal(struct pc_signal_frame *frame);
+long pc_run_service(long service, long a, long b, long c, long d, long e);
 
 static inline uintptr_t pc_read_fs(void)
 {

@@ -8,11 +8,11 @@ SECTIONS
     ASSERT(. <= PC_AT_CONFIG, "the guard's code is too large")
 
     .config PC_AT_CONFIG (NOLOAD) : { pc_config = .; . += PC_PAGE; }
-    .kept PC_AT_INHERITED (NOLOAD) : { KEEP(*(.bss.seed)) *(.bss.kept) }
+    .inherited PC_AT_INHERITED (NOLOAD) : { KEEP(*(.bss.cookie)) *(.bss.inherited) }
     ASSERT(. <= PC_AT_WIPED, "the guard has too many variables")
     .bss PC_AT_WIPED (NOLOAD) : { *(.bss .bss.* COMMON) }
-    ASSERT(. <= PC_AT_SERVICE_STACK - 0x10000, "the guard has too many variables")
-    .places PC_AT_SERVICE_STACK (NOLOAD) : { pc_service_stack = .; . += 1; }
+    ASSERT(. <= PC_AT_SERVICE_STACK - PC_SERVICE_STACK_SIZE, "the guard has too many variables")
+    .service_stack PC_AT_SERVICE_STACK (NOLOAD) : { pc_service_stack = .; . += 1; }
     .stacks PC_AT_STACKS (NOLOAD) : { pc_stacks = .; . += 1; }
 
     .unwanted (NOLOAD) : { *(.data .data.* .got .rela.*) }

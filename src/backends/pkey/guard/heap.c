@@ -25,6 +25,7 @@ static bool find_range(uintptr_t address, size_t size, struct pc_run *range)
     return true;
 }
 
+/* Gives false unless all of the range is mapped, and the running copy's own. */
 static bool find_private_range(uintptr_t address, size_t size, struct pc_run *range)
 {
     if (!find_range(address, size, range))
@@ -39,7 +40,7 @@ static bool find_private_range(uintptr_t address, size_t size, struct pc_run *ra
 
 long pc_heap_take(size_t offset, size_t size, int protection)
 {
-    int use = protection == PC_READ_WRITE ? PC_PAGE_USED : PC_PAGE_BLANK;
+    int use = protection == PC_READ_WRITE ? PC_PAGE_USED : PC_PAGE_UNTOUCHED;
     long err = pc_pages_have_room() ? pc_map_secret(address_of(offset), size, protection) : -ENOMEM;
 
     if (err == 0)
@@ -47,21 +48,22 @@ long pc_heap_take(size_t offset, size_t size, int protection)
     return err;
 }
 
-static long give_back(size_t offset, size_t size)
+static long release(size_t offset, size_t size)
 {
     for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);) {
         uintptr_t address = address_of(run.offset);
         if (!pc_pages_set(run.offset, run.size, 0))
             return -ENOMEM;
-        if (pc_use_of(&run) != PC_PAGE_BLANK && (pc_protection_of(&run) == PC_READ_WRITE ||
-                                                 pc_protect(address, run.size, PC_READ_WRITE) == 0))
+        if (pc_use_of(&run) != PC_PAGE_UNTOUCHED &&
+            (pc_protection_of(&run) == PC_READ_WRITE ||
+             pc_protect(address, run.size, PC_READ_WRITE) == 0))
             pc_wipe_resident(address, run.size);
         pc_unmap(address, run.size);
     }
     return 0;
 }
 
-/* Pages for which the list has no room are simply copied. */
+/* Leaves these pages out of the next copy. If the list of pages has no room, they are copied. */
 static void omit(size_t offset, size_t size)
 {
     for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);)
@@ -75,18 +77,18 @@ void pc_heap_omit_freed(bool is_on)
     pc_pages_end_omission();
 }
 
-/* Whole runs need no room in the list. */
+/* This cannot fail: to remove whole runs takes no room in the list of pages. */
 void pc_heap_release(void)
 {
     pc_heap_omit_freed(false);
-    give_back(0, pc_config.vault_size);
+    release(0, pc_config.vault_size);
 }
 
 long pc_heap_unmap(uintptr_t address, size_t size)
 {
     struct pc_run range;
 
-    return find_range(address, size, &range) ? give_back(range.offset, range.size) : -EINVAL;
+    return find_range(address, size, &range) ? release(range.offset, range.size) : -EINVAL;
 }
 
 long pc_heap_protect(uintptr_t address, size_t size, int protection)
@@ -105,7 +107,7 @@ long pc_heap_protect(uintptr_t address, size_t size, int protection)
     return err;
 }
 
-/* From the top down, towards the break. */
+/* Searches from the top of the vault down towards the break. */
 static bool find_room(size_t size, struct pc_run *range)
 {
     size = pc_page_up(size);
@@ -131,7 +133,7 @@ long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
         return -EEXIST;
     }
     protection = protection == PROT_WRITE ? PC_READ_WRITE : protection;
-    if (give_back(range.offset, range.size) != 0 ||
+    if (release(range.offset, range.size) != 0 ||
         pc_heap_take(range.offset, range.size, protection) != 0)
         return -ENOMEM;
     return (long)address_of(range.offset);
@@ -158,7 +160,7 @@ long pc_heap_advise(uintptr_t address, size_t size, int advice)
     return advice <= MADV_WILLNEED || advice == MADV_FREE || advice == MADV_DONTDUMP ? 0 : -EINVAL;
 }
 
-/* The pages leave the copy's own, and stay mapped for as long as its program is. */
+/* Makes these pages common to all copies. They stay mapped for as long as the program is loaded. */
 long pc_heap_share(uintptr_t address, size_t size)
 {
     uintptr_t staging = pc_at(PC_AT_STAGING);
@@ -171,7 +173,7 @@ long pc_heap_share(uintptr_t address, size_t size)
     long err = pc_map(staging, range.size, MAP_SHARED);
     if (err != 0)
         return err;
-    pc_copy(staging, address, range.size);
+    pc_memcpy(staging, address, range.size);
     err = pc_move_staged(address, range.size);
     if (err != 0)
         return err;
@@ -192,7 +194,7 @@ long pc_heap_move_break(uintptr_t end)
             pc_break.end = wanted;
     } else if (omits_freed) {
         omit(needs, has - needs);
-    } else if (give_back(needs, has - needs) == 0) {
+    } else if (release(needs, has - needs) == 0) {
         pc_break.end = wanted;
     }
     return (long)address_of(pc_break.end);

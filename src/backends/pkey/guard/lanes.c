@@ -1,114 +1,166 @@
-/* A thread inside the vault, at each point where it is not simply running a routine. */
+/* Each lane's stack, and whether the gate lets a thread onto it. */
 #include "backends/pkey/guard/guard.h"
 
-#define RED_ZONE_SIZE 128
-#define SYS_SECCOMP   1 /* the si_code of a trapped system call */
+#include <string.h>
 
-_Static_assert(offsetof(struct pc_signal_frame, mask) == PC_FRAME_MASK, "gates.h must follow");
+#define GUARD_PAGES_SIZE 0x10000U /* no function jumps these, even without probes */
 
-static _Noreturn void leave(struct pc_perch *perch, enum pc_outcome_kind outcome, uint64_t mask)
+_Static_assert(sizeof(struct pc_gate_lane) == 4 << PC_LANE_SHIFT, "the gate scales an offset by 4");
+_Static_assert(PC_STACK_GAP + PC_PKEY_STACK_SIZE == 1 << PC_STACK_SHIFT,
+               "the two fill a lane's part");
+
+struct pc_gate_table pc_gate_table;
+bool pc_is_exclusive;
+
+#define MXCSR_DEFAULT 0x1f80
+
+/* The call gate loads this XSAVE area to clear registers. Zeros mean each part's initial state. */
+struct {
+    _Alignas(64) char x87_control[24];
+    uint32_t mxcsr; /* loaded as it stands */
+    char rest[4 * PC_PAGE - 28];
+} pc_initial_vector_state;
+
+/* A stack is never unmapped, since the guard needs one even to refuse a call on that lane. */
+static PC_INHERITED bool has_stack[PC_LANE_END];
+static bool is_in_use[PC_LANE_END];
+
+uintptr_t pc_stack_of(uint32_t lane)
 {
-    volatile struct pc_notice *notice = pc_notice_of(pc_lane_of((uintptr_t)perch));
-
-    notice->outcome = outcome;
-    notice->cause = pc_cause;
-    notice->mask = mask;
-    pc_gate_leave(perch);
-}
-
-_Noreturn void pc_lane_die(uint32_t lane, uint32_t cause, uint64_t mask)
-{
-    pc_seats.seat[lane].sleeper = 0;
-    pc_lock_take();
-    pc_vault_stop(cause);
-    pc_lock_release();
-    leave(pc_idle_perch(lane), PC_STEP_DIED, mask);
-}
-
-/* The gate has taken a lane that is not ready for a new step. */
-_Noreturn void pc_lane_proceed(struct pc_perch *perch)
-{
-    uint32_t lane = pc_lane_of((uintptr_t)perch);
-    struct pc_seat *seat = &pc_seats.seat[lane];
-    uint64_t mask = pc_block_signals();
-
-    if (perch->frame != NULL) {
-        if (pc_cause != 0)
-            pc_lane_die(lane, pc_cause, mask);
-        perch->frame->mask = mask; /* a stored copy's frame was another thread's */
-        pc_gate_resume(perch->frame, perch->fs);
-    }
-
-    uintptr_t start = pc_cause == 0 ? atomic_exchange(&seat->start, 0) : 0;
-    if (start == 0)
-        leave(perch, PC_STEP_REFUSED, mask);
-    pc_set_signal_mask(mask);
-    pc_gate_start(start, seat->start_stack, seat->vault_fs);
-}
-
-/* The lane's thread stays in this system call for good, and its steps run below it. */
-_Noreturn void pc_lane_serve(uint32_t lane, const struct pc_signal_frame *frame)
-{
-    struct pc_seat *seat = &pc_seats.seat[lane];
-    uint64_t mask = frame->mask;
-    uintptr_t below = (uintptr_t)frame->machine.gregs[REG_RSP] - RED_ZONE_SIZE;
-    struct pc_perch *home = pc_pointer_to((below - sizeof *home) & ~(sizeof *home - 1));
-
-    pc_lock_take();
-    pc_seats.entries[PC_USE_FRAME] = (uintptr_t)frame->machine.gregs[REG_RDI];
-    *home = (struct pc_perch){.seat = seat};
-    seat->home = (uintptr_t)home;
-    seat->ready = pc_cause == 0 ? seat->home : 0;
-    pc_lock_release();
-    leave(home, PC_STEP_ENDED, mask);
-}
-
-/* The program handles the signal on its own stack, with nothing of the vault in sight. */
-static _Noreturn void suspend(uint32_t lane, struct pc_signal_frame *frame)
-{
-    struct pc_perch perch = {&pc_seats.seat[lane], frame, pc_read_fs()};
-    greg_t *rip = &frame->machine.gregs[REG_RIP];
-
-    /* The thread will come back with other registers for the gate to restore. */
-    if (*rip >= (greg_t)pc_gate_leaving && *rip < (greg_t)pc_gate_left)
-        *rip = (greg_t)pc_gate_leaving;
-
-    /* Only a signal that was sent comes here, so its information is not the vault's. */
-    pc_copy((uintptr_t)&pc_notice_of(lane)->signal, (uintptr_t)&frame->info, sizeof frame->info);
-    leave(&perch, PC_STEP_SIGNALLED, frame->mask);
+    return pc_at(PC_AT_STACKS) + ((uintptr_t)lane << PC_STACK_SHIFT) + PC_STACK_GAP;
 }
 
 /*
- * Other senders can give SIGSYS this code, but not the address, since the filter refuses those
- * that choose all of a signal's information.
+ * For a lane in which the vault has no thread, or none that will run again. The place is above the
+ * one where the signal gate handles an overflow.
  */
-static bool is_trapped_call(const struct pc_signal_frame *frame)
+struct pc_saved_stack *pc_save_empty_stack(uint32_t lane)
 {
-    uintptr_t rip = (uintptr_t)frame->machine.gregs[REG_RIP];
+    struct pc_saved_stack *saved = pc_pointer_to(pc_stack_of(lane) + 4UL * PC_SIGNAL_ROOM);
 
-    return frame->info.si_signo == SIGSYS && frame->info.si_code == SYS_SECCOMP &&
-           (uintptr_t)frame->info.si_call_addr == rip && rip - pc_at(PC_AT_VAULT) < PC_PROGRAM_SIZE;
+    *saved = (struct pc_saved_stack){.lane = &pc_gate_table.lanes[lane]};
+    return saved;
 }
 
-/* Returns if no thread was in the lane: the frame is then an intruder's work. */
-void pc_lane_interrupt(struct pc_signal_frame *frame)
+/*
+ * The kernel ends the process if it cannot write the signal frame for a stack overflow. From Linux
+ * 6.12 on it ignores keys for that, so the guard pages are writable, under a key that is closed to
+ * the vault. On older kernels they lie past the end of a shared memory file. So they raise SIGBUS,
+ * the one signal that has an alternate stack: the crash stack.
+ */
+static long map_guard_pages(uintptr_t stack)
 {
-    uint32_t lane = pc_lane_of((uintptr_t)frame);
-    uintptr_t token = pc_seats.seat[lane].token;
-    int number = frame->info.si_signo;
+    uintptr_t pages = stack - GUARD_PAGES_SIZE;
+    uintptr_t staging = pc_at(PC_AT_STAGING);
+    long err;
 
-    if (token == 0 || pc_is_guarded(token, 0) || number < 1 || number > PC_LAST_SIGNAL)
-        return;
-    if (is_trapped_call(frame) && pc_cause == 0) {
-        frame->machine.gregs[REG_RAX] = pc_emulate(lane, frame);
-        pc_gate_resume(frame, pc_read_fs());
+    if (pc_config.frames_ignore_keys) {
+        err = pc_map(pages, GUARD_PAGES_SIZE, MAP_PRIVATE);
+        return err != 0 ? err
+                        : PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, pages, GUARD_PAGES_SIZE,
+                                             PC_READ_WRITE, PC_GUARD_PAGE_KEY);
     }
-    if ((PC_FAULT_SIGNALS & PC_SIGNAL_BIT(number)) != 0 && frame->info.si_code > 0)
-        pc_lane_die(lane, (uint32_t)number, frame->mask);
-    suspend(lane, frame);
+    err = pc_map(staging, PC_PAGE, MAP_SHARED);
+    if (err == 0)
+        err = PC_TRUSTED_SYSCALL(SYS_mremap, staging, PC_PAGE, PC_PAGE + GUARD_PAGES_SIZE,
+                                 MREMAP_MAYMOVE | MREMAP_FIXED, pages - PC_PAGE);
+    pc_unmap(staging, PC_PAGE);
+    pc_unmap(pages - PC_PAGE, PC_PAGE);
+    return pc_is_errno(err) ? err : 0;
 }
 
-_Noreturn void pc_lane_overflow(uint64_t mask)
+static void reset_lane(uint32_t lane)
 {
-    pc_lane_die(pc_lane_of((uintptr_t)__builtin_frame_address(0)), SIGSEGV, mask);
+    struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
+
+    state->offset = lane << PC_LANE_SHIFT;
+    state->idle_stack = state->vault_fs = 0;
+    state->start_address = 0;
+    state->stack_pointer = (uintptr_t)pc_save_empty_stack(lane);
+}
+
+long pc_lane_give_stack(uint32_t lane)
+{
+    uintptr_t stack = pc_stack_of(lane);
+
+    if (is_in_use[lane])
+        return -EBUSY;
+    if (!has_stack[lane]) {
+        long err = map_guard_pages(stack);
+        if (err == 0)
+            err = pc_map_secret(stack, PC_PKEY_STACK_SIZE, PC_READ_WRITE);
+        if (err != 0)
+            return err;
+        has_stack[lane] = true;
+        reset_lane(lane);
+    }
+
+    long err = pc_keep_from_swap(stack, PC_PKEY_STACK_SIZE);
+    is_in_use[lane] = err == 0;
+    return err;
+}
+
+static bool has_no_thread(uint32_t lane)
+{
+    uintptr_t stack_pointer = pc_gate_table.lanes[lane].stack_pointer;
+
+    return stack_pointer == 0 || stack_pointer - pc_stack_of(lane) < PC_PKEY_STACK_SIZE;
+}
+
+/* Wipes every stack, unless a thread is on one. */
+long pc_lanes_reset(void)
+{
+    for (uint32_t lane = 0; lane < PC_LANE_END; lane++)
+        if (!has_no_thread(lane))
+            return -EBUSY;
+    for (uint32_t lane = 0; lane < PC_LANE_END; lane++) {
+        uintptr_t stack = pc_stack_of(lane);
+        if (is_in_use[lane]) {
+            pc_wipe(stack, PC_PKEY_STACK_SIZE);
+            PC_TRUSTED_SYSCALL(SYS_munlock, stack, PC_PKEY_STACK_SIZE);
+            PC_TRUSTED_SYSCALL(SYS_madvise, stack - GUARD_PAGES_SIZE,
+                               GUARD_PAGES_SIZE + PC_PKEY_STACK_SIZE, MADV_DONTNEED);
+        }
+        is_in_use[lane] = false;
+        if (has_stack[lane])
+            reset_lane(lane);
+    }
+    /* An entry of 0 faults inside the gate, which ends the vault. */
+    memset(pc_gate_table.entries, 0, sizeof pc_gate_table.entries);
+    pc_is_exclusive = false;
+    pc_initial_vector_state.mxcsr = MXCSR_DEFAULT;
+    return 0;
+}
+
+/*
+ * The gate swaps stack_pointer and then reads ready_stack, and this does the reverse. So a thread
+ * that is entering is either refused there or seen here.
+ */
+long pc_lanes_set_exclusive(bool is_exclusive)
+{
+    if (pc_death_cause != 0)
+        return -EOWNERDEAD;
+    pc_is_exclusive = is_exclusive;
+    for (uint32_t lane = PC_CONTROL_LANE; lane < PC_LANE_END; lane++) {
+        struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
+        state->ready_stack = is_exclusive && lane != PC_CONTROL_LANE ? 0 : state->idle_stack;
+    }
+    for (uint32_t lane = PC_FIRST_LANE; lane < PC_LANE_END && is_exclusive; lane++) {
+        const struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
+        if (is_in_use[lane] && state->vault_fs != 0 && state->stack_pointer != state->idle_stack)
+            return -EBUSY;
+    }
+    return 0;
+}
+
+/* Refuses all new steps, and interrupts the threads that wait in the kernel. */
+void pc_lanes_close(void)
+{
+    for (uint32_t lane = 0; lane < PC_LANE_END; lane++) {
+        struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
+        state->ready_stack = 0;
+        long waiting_thread = state->waiting_thread;
+        if (waiting_thread != 0)
+            pc_send_internal_signal(waiting_thread, PC_TO_INTERRUPT);
+    }
 }

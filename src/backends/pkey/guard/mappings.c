@@ -1,11 +1,11 @@
-/* Bytes and pages in the arena. */
+/* Copies and wipes bytes, and maps pages in the arena. */
 #include "backends/pkey/guard/guard.h"
 
 #include <string.h>
 
 #define WIPE_BATCH 1024UL /* pages */
 
-void pc_copy(uintptr_t to, uintptr_t from, size_t size)
+void pc_memcpy(uintptr_t to, uintptr_t from, size_t size)
 {
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
@@ -13,7 +13,7 @@ void pc_copy(uintptr_t to, uintptr_t from, size_t size)
 /* The compiler may call these two for any struct. */
 void *memcpy(void *restrict dest, const void *restrict src, size_t n)
 {
-    pc_copy((uintptr_t)dest, (uintptr_t)src, n);
+    pc_memcpy((uintptr_t)dest, (uintptr_t)src, n);
     return dest;
 }
 
@@ -25,7 +25,7 @@ void *memset(void *s, int c, size_t n)
     return s;
 }
 
-static bool is_blank(uintptr_t page)
+static bool is_zero(uintptr_t page)
 {
     const volatile uint64_t *words = pc_pointer_to(page);
 
@@ -35,11 +35,11 @@ static bool is_blank(uintptr_t page)
     return true;
 }
 
-/* Writing a page that is still blank would only allocate it. */
+/* Skips pages that are zero, since to write one that was never touched would allocate it. */
 void pc_wipe(uintptr_t address, size_t size)
 {
     for (uintptr_t page = address; page < address + size; page += PC_PAGE)
-        if (!is_blank(page))
+        if (!is_zero(page))
             memset(pc_pointer_to(page), 0, PC_PAGE);
 }
 
@@ -53,22 +53,22 @@ void pc_wipe_resident(uintptr_t address, size_t size)
         bool is_known = !pc_config.is_sandboxed &&
                         PC_SYSCALL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
         if (!is_known) /* one system call costs less than that many faults */
-            PC_TRUSTED(SYS_madvise, address, count * PC_PAGE, MADV_POPULATE_READ);
+            PC_TRUSTED_SYSCALL(SYS_madvise, address, count * PC_PAGE, MADV_POPULATE_READ);
         for (size_t i = 0; i < count; i++, address += PC_PAGE)
             if (!is_known || (is_resident[i] & 1) != 0)
                 pc_wipe(address, PC_PAGE);
     }
 }
 
-void pc_copy_unless_blank(uintptr_t to, uintptr_t from, size_t size)
+void pc_memcpy_nonzero_pages(uintptr_t to, uintptr_t from, size_t size)
 {
     for (size_t at = 0; at < size; at += PC_PAGE)
-        if (!is_blank(from + at))
-            pc_copy(to + at, from + at, PC_PAGE);
+        if (!is_zero(from + at))
+            pc_memcpy(to + at, from + at, PC_PAGE);
 }
 
-/* So is a range that wraps round, or that only touches the arena. */
-bool pc_is_guarded(uintptr_t address, size_t size)
+/* Also true for a range that wraps round, or that only borders on the arena. */
+bool pc_touches_arena(uintptr_t address, size_t size)
 {
     uintptr_t end = pc_page_up(address + size);
 
@@ -77,26 +77,28 @@ bool pc_is_guarded(uintptr_t address, size_t size)
 
 long pc_protect(uintptr_t address, size_t size, int protection)
 {
-    return PC_TRUSTED(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
+    return PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
 }
 
-/* The addresses stay reserved. This fails only at a limit of the process, and then pages stay. */
+/*
+ * The addresses stay reserved. This fails only at a limit of the process, and then the pages stay.
+ */
 long pc_unmap(uintptr_t address, size_t size)
 {
-    long result = PC_TRUSTED(SYS_mmap, address, size, PROT_NONE,
-                             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long result = PC_TRUSTED_SYSCALL(SYS_mmap, address, size, PROT_NONE,
+                                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 
     return pc_is_errno(result) ? result : 0;
 }
 
-/* The pages are out of everyone's reach until they have the key. */
+/* The pages are PROT_NONE until they have the key, so the program can never reach them. */
 static long map_as(uintptr_t address, size_t size, int protection, int flags)
 {
-    long err =
-        PC_TRUSTED(SYS_mmap, address, size, PROT_NONE, MAP_FIXED | MAP_ANONYMOUS | flags, -1);
+    long err = PC_TRUSTED_SYSCALL(SYS_mmap, address, size, PROT_NONE,
+                                  MAP_FIXED | MAP_ANONYMOUS | flags, -1);
 
     if (!pc_is_errno(err))
-        err = PC_TRUSTED(SYS_madvise, address, size, MADV_DONTDUMP);
+        err = PC_TRUSTED_SYSCALL(SYS_madvise, address, size, MADV_DONTDUMP);
     return err != 0 ? err : pc_protect(address, size, protection);
 }
 
@@ -107,18 +109,20 @@ long pc_map(uintptr_t address, size_t size, int flags)
 
 long pc_keep_from_swap(uintptr_t address, size_t size)
 {
-    long err = PC_TRUSTED(SYS_mlock2, address, size, MLOCK_ONFAULT);
+    long err = PC_TRUSTED_SYSCALL(SYS_mlock2, address, size, MLOCK_ONFAULT);
 
     return err == 0 || pc_program.may_swap ? 0 : -EAGAIN;
 }
 
-/* A child gets a vault only as a copy that was made for it. */
+/*
+ * These pages are zero in a forked child, which gets a vault only as a copy that was made for it.
+ */
 long pc_map_secret(uintptr_t address, size_t size, int protection)
 {
     long err = map_as(address, size, protection, MAP_PRIVATE);
 
     if (err == 0)
-        err = PC_TRUSTED(SYS_madvise, address, size, MADV_WIPEONFORK);
+        err = PC_TRUSTED_SYSCALL(SYS_madvise, address, size, MADV_WIPEONFORK);
     if (err == 0)
         err = pc_keep_from_swap(address, size);
     if (err != 0)
@@ -126,12 +130,14 @@ long pc_map_secret(uintptr_t address, size_t size, int protection)
     return err;
 }
 
-/* Replaces what is at `address` in one step, so that no thread meets a gap. */
+/*
+ * Moves the staged pages over those at `address` in one step, so that no thread finds a gap there.
+ */
 long pc_move_staged(uintptr_t address, size_t size)
 {
     uintptr_t staging = pc_at(PC_AT_STAGING);
     long result =
-        PC_TRUSTED(SYS_mremap, staging, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+        PC_TRUSTED_SYSCALL(SYS_mremap, staging, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address);
 
     pc_unmap(staging, size);
     return pc_is_errno(result) ? result : 0;

@@ -1,4 +1,6 @@
-/* A vault's system calls, but for the few that the filter lets reach the kernel as they are. */
+/*
+ * Answers a vault's system calls. The filter traps all but a few harmless ones, and they come here.
+ */
 #include "backends/pkey/guard/guard.h"
 
 #include <asm/prctl.h>
@@ -7,7 +9,7 @@
 
 #define ARGUMENT(name) ((uintptr_t)frame->machine.gregs[REG_##name])
 
-/* Libraries cope with a file that they may not open. */
+/* These give EACCES and not ENOSYS, since libraries cope with a file that they may not open. */
 static bool uses_files_or_network(int number)
 {
     static const uint16_t numbers[] = {
@@ -16,7 +18,7 @@ static bool uses_files_or_network(int number)
         SYS_socketpair, SYS_stat,  SYS_statx,     SYS_unlink,
     };
 
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    for (size_t i = 0; i < PC_COUNT_OF(numbers); i++)
         if (numbers[i] == number)
             return true;
     return false;
@@ -36,21 +38,29 @@ static long store_thread_id(uintptr_t address)
     return *(int32_t *)pc_pointer_to(address) = (int32_t)new_thread_id();
 }
 
+/*
+ * Answers clone(flags, stack, parent_tid, child_tid, tls). The stack tells the lane, and the thread
+ * begins when the program first enters that lane.
+ */
 static long add_thread(const struct pc_signal_frame *frame)
 {
     uint32_t lane = pc_lane_of(ARGUMENT(RSI));
 
-    if (lane < PC_FIRST_LANE || lane >= PC_LANE_END || pc_seats.seat[lane].vault_fs != 0)
+    if (lane < PC_FIRST_LANE || lane >= PC_LANE_END || pc_gate_table.lanes[lane].vault_fs != 0)
         return -ENOSYS;
 
-    struct pc_seat *seat = &pc_seats.seat[lane];
+    struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
     long id = store_thread_id(ARGUMENT(RDX));
-    seat->vault_fs = ARGUMENT(R8);
-    seat->start_stack = ARGUMENT(RSI);
-    seat->start = ARGUMENT(RIP);
+    state->vault_fs = ARGUMENT(R8);
+    state->start_stack = ARGUMENT(RSI);
+    state->start_address = ARGUMENT(RIP);
     return id;
 }
 
+/*
+ * Answers libc's fork(). The copy gets a new thread id and the result 0, and the caller the copy's
+ * id.
+ */
 static long fork_vault(struct pc_signal_frame *frame)
 {
     int32_t *thread_id = pc_pointer_to(ARGUMENT(R10));
@@ -64,24 +74,24 @@ static long fork_vault(struct pc_signal_frame *frame)
     return id;
 }
 
-static long set_shortcuts(const uintptr_t *entries, size_t count, uintptr_t other)
+static long set_entries(const uintptr_t *entries, size_t count, uintptr_t other)
 {
     for (size_t i = 0; i <= PC_INDEX_MASK; i++)
-        if (i != PC_USE_FRAME)
-            pc_seats.entries[i] = i < count ? entries[i] : other;
+        if (i != PC_STEP_INDEX)
+            pc_gate_table.entries[i] = i < count ? entries[i] : other;
     return 0;
 }
 
 static long set_thread_pointer(uint32_t lane, uintptr_t base)
 {
-    pc_seats.seat[lane].vault_fs = base;
+    pc_gate_table.lanes[lane].vault_fs = base;
     __asm__ volatile("wrfsbase %0" : : "r"(base));
     return 0;
 }
 
 static long give_stack(uintptr_t lane)
 {
-    long err = lane >= PC_FIRST_LANE && lane < PC_LANE_END ? pc_seat_give_stack(lane) : -EINVAL;
+    long err = lane >= PC_FIRST_LANE && lane < PC_LANE_END ? pc_lane_give_stack(lane) : -EINVAL;
 
     return err != 0 ? err : (long)pc_stack_of(lane);
 }
@@ -97,16 +107,17 @@ static long emulate_for_control_lane(struct pc_signal_frame *frame)
     case SYS_clone:
         if ((ARGUMENT(RDI) & CLONE_THREAD) != 0)
             return add_thread(frame);
-        return pc_is_alone && (ARGUMENT(RDI) & CLONE_CHILD_SETTID) ? fork_vault(frame) : -ENOSYS;
+        return pc_is_exclusive && (ARGUMENT(RDI) & CLONE_CHILD_SETTID) ? fork_vault(frame)
+                                                                       : -ENOSYS;
     case PC_SYS_SHARE:
         return pc_heap_share(ARGUMENT(RDI), ARGUMENT(RSI));
     case PC_SYS_STACK:
         return give_stack(ARGUMENT(RDI));
-    case PC_SYS_ALONE:
-        return pc_seats_set_alone(ARGUMENT(RDI) != 0);
+    case PC_SYS_EXCLUSIVE:
+        return pc_lanes_set_exclusive(ARGUMENT(RDI) != 0);
     case PC_SYS_OMIT_FREED:
-        pc_heap_omit_freed(pc_is_alone);
-        return pc_is_alone ? 0 : -EBUSY;
+        pc_heap_omit_freed(pc_is_exclusive);
+        return pc_is_exclusive ? 0 : -EBUSY;
     default:
         return -ENOSYS;
     }
@@ -125,8 +136,8 @@ static long emulate_with_lock(uint32_t lane, struct pc_signal_frame *frame)
         return pc_heap_protect(ARGUMENT(RDI), ARGUMENT(RSI), (int)ARGUMENT(RDX));
     case SYS_madvise:
         return pc_heap_advise(ARGUMENT(RDI), ARGUMENT(RSI), (int)ARGUMENT(RDX));
-    case PC_SYS_SHORTCUTS:
-        return set_shortcuts(pc_pointer_to(ARGUMENT(RDI)), ARGUMENT(RSI), ARGUMENT(RDX));
+    case PC_SYS_SET_ENTRIES:
+        return set_entries(pc_pointer_to(ARGUMENT(RDI)), ARGUMENT(RSI), ARGUMENT(RDX));
     default:
         return lane == PC_CONTROL_LANE ? emulate_for_control_lane(frame) : -ENOSYS;
     }
@@ -137,7 +148,7 @@ static long raise_signal(uint32_t lane, const struct pc_signal_frame *frame, int
     if (number < 0 || number > PC_LAST_SIGNAL)
         return -EINVAL;
     if (number != 0)
-        pc_lane_die(lane, (uint32_t)number, frame->mask);
+        pc_step_die(lane, (uint32_t)number, frame->mask);
     return 0;
 }
 
@@ -164,13 +175,13 @@ long pc_emulate(uint32_t lane, struct pc_signal_frame *frame)
         return raise_signal(lane, frame, (int)ARGUMENT(RDX));
     case SYS_exit:
     case SYS_exit_group:
-        pc_lane_die(lane, PC_CAUSE_EXITED + (uint8_t)ARGUMENT(RDI), frame->mask);
+        pc_step_die(lane, PC_CAUSE_EXITED + (uint8_t)ARGUMENT(RDI), frame->mask);
     case PC_SYS_SERVE:
-        pc_lane_serve(lane, frame);
+        pc_step_finish_start(lane, frame);
     case PC_SYS_FRAME:
         return (long)pc_frame_of(lane);
     case PC_SYS_COUNT_FILES:
-        return pc_notice_of(lane)->file_count;
+        return pc_step_info_of(lane)->file_count;
     default:
         break;
     }

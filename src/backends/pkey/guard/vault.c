@@ -1,14 +1,9 @@
-/* The program that all copies of a vault run, and the start and end of the running one. */
+/* Loads a vault's program, and starts and ends its running copy. */
 #include "backends/pkey/guard/guard.h"
 
 #include <elf.h>
 
 #define RANDOM_SIZE 16
-
-PC_KEPT struct pc_program pc_program;
-PC_KEPT struct pc_run pc_shared;
-_Atomic uint32_t pc_cause;
-bool pc_is_running;
 
 static struct pc_run pages_of(const struct pc_segment *segment)
 {
@@ -17,8 +12,8 @@ static struct pc_run pages_of(const struct pc_segment *segment)
     return (struct pc_run){start, pc_page_up(segment->offset + segment->size) - start, 0};
 }
 
-/* Gives the end of the last segment, or 0. The first page stays empty, beside the staging area. */
-static size_t check(const struct pc_program *program)
+/* Gives the end of the last segment, or 0 for a bad program. The first page must stay empty. */
+static size_t check_program(const struct pc_program *program)
 {
     size_t end = PC_PAGE;
 
@@ -28,7 +23,7 @@ static size_t check(const struct pc_program *program)
         const struct pc_segment *segment = &program->segments[i];
         if (segment->offset < end || segment->offset > PC_PROGRAM_SIZE / 2 || segment->size == 0 ||
             segment->size > PC_PROGRAM_SIZE / 4 || segment->byte_count > segment->size ||
-            pc_is_guarded(segment->bytes, segment->byte_count))
+            pc_touches_arena(segment->bytes, segment->byte_count))
             return 0;
         end = pages_of(segment).offset + pages_of(segment).size;
     }
@@ -48,11 +43,11 @@ static long load_segment(const struct pc_segment *segment)
                        : pc_map(address, run.size, MAP_PRIVATE);
     if (err != 0)
         return err;
-    pc_copy(pc_at(PC_AT_VAULT) + segment->offset, segment->bytes, segment->byte_count);
+    pc_memcpy(pc_at(PC_AT_VAULT) + segment->offset, segment->bytes, segment->byte_count);
     return is_data ? 0 : pc_protect(address, run.size, PROT_READ);
 }
 
-/* With its code gone, a thread inside the vault faults at once, and leaves. */
+/* Once its code is PROT_NONE, any thread inside the vault faults at once, and so leaves it. */
 static long protect_code(int protection)
 {
     long err = 0;
@@ -60,21 +55,22 @@ static long protect_code(int protection)
     for (uint32_t i = 0; i < pc_program.segment_count && err == 0; i++) {
         struct pc_run run = pages_of(&pc_program.segments[i]);
         if ((pc_program.segments[i].protection & PROT_EXEC) != 0)
-            err = PC_TRUSTED(SYS_mprotect, pc_at(PC_AT_VAULT) + run.offset, run.size, protection);
+            err = PC_TRUSTED_SYSCALL(SYS_mprotect, pc_at(PC_AT_VAULT) + run.offset, run.size,
+                                     protection);
     }
     return err;
 }
 
-/* As the kernel leaves it for a new program: arguments, environment and auxiliary vector. */
-static long build_first_stack(struct pc_seat *control)
+/* Builds what the kernel gives a new program: arguments, environment and auxiliary vector. */
+static long build_first_stack(struct pc_gate_lane *control)
 {
     static const char name[16] = "privcall-vault";
     uintptr_t base = pc_at(PC_AT_VAULT);
     uintptr_t name_at = pc_stack_of(PC_CONTROL_LANE) + PC_PKEY_STACK_SIZE - sizeof name;
     uintptr_t random_at = name_at - RANDOM_SIZE;
     const uintptr_t pairs[][2] = {
-        {1, name_at},
-        {0, 0},
+        {1, name_at}, /* argc and argv[0] */
+        {0, 0},       /* the ends of argv and of the environment */
         {AT_PHDR, base + pc_program.headers},
         {AT_PHNUM, pc_program.header_count},
         {AT_PAGESZ, PC_PAGE},
@@ -85,22 +81,22 @@ static long build_first_stack(struct pc_seat *control)
     };
 
     control->start_stack = random_at - sizeof pairs;
-    control->start = base + pc_program.entry;
-    pc_copy(name_at, (uintptr_t)name, sizeof name);
-    pc_copy(control->start_stack, (uintptr_t)pairs, sizeof pairs);
+    control->start_address = base + pc_program.entry;
+    pc_memcpy(name_at, (uintptr_t)name, sizeof name);
+    pc_memcpy(control->start_stack, (uintptr_t)pairs, sizeof pairs);
     return PC_SYSCALL(SYS_getrandom, random_at, RANDOM_SIZE) == RANDOM_SIZE ? 0 : -EIO;
 }
 
 /* What a new vault and a stored copy both need before they run. */
 long pc_vault_prepare(void)
 {
-    long err = pc_is_running ? -EBUSY : pc_seats_reset();
+    long err = pc_is_running ? -EBUSY : pc_lanes_reset();
 
     if (err != 0)
         return err;
     pc_is_running = true;
-    pc_cause = 0;
-    err = pc_seat_give_stack(PC_CONTROL_LANE);
+    pc_death_cause = 0;
+    err = pc_lane_give_stack(PC_CONTROL_LANE);
     if (err == 0)
         err = protect_code(PROT_READ | PROT_EXEC);
     /* A child inherits the pages, but not their lock. */
@@ -111,21 +107,21 @@ long pc_vault_prepare(void)
     return err;
 }
 
-/* Refused while anything of a vault is here, since the new one could be an intruder's. */
+/* Refused while any copy of a vault exists, since the new program could be an intruder's. */
 long pc_vault_load(uintptr_t program)
 {
     struct pc_program wanted;
 
     if (pc_is_running || pc_copies_exist())
         return -EBUSY;
-    if (pc_is_guarded(program, sizeof wanted))
+    if (pc_touches_arena(program, sizeof wanted))
         return -EFAULT;
-    pc_copy((uintptr_t)&wanted, program, sizeof wanted);
-    size_t end = check(&wanted);
+    pc_memcpy((uintptr_t)&wanted, program, sizeof wanted);
+    size_t end = check_program(&wanted);
     if (end == 0)
         return -ENOEXEC;
 
-    /* The program can make this fail through its limits, and what stays may be secret. */
+    /* The program can make unmapping fail by lowering its limits, and what stays may be secret. */
     if (pc_vault_unload_if_unused() != 0)
         return -ENOMEM;
     pc_program.may_swap = wanted.may_swap;
@@ -137,7 +133,7 @@ long pc_vault_load(uintptr_t program)
     for (uint32_t i = 0; i < wanted.segment_count && err == 0; i++)
         err = load_segment(&wanted.segments[i]);
     if (err == 0)
-        err = build_first_stack(&pc_seats.seat[PC_CONTROL_LANE]);
+        err = build_first_stack(&pc_gate_table.lanes[PC_CONTROL_LANE]);
     if (err != 0)
         pc_vault_destroy();
     return err;
@@ -147,12 +143,12 @@ long pc_vault_stop(uint32_t cause)
 {
     if (!pc_is_running)
         return PC_CAUSE_STOPPED;
-    if (pc_cause == 0) {
-        pc_cause = cause;
-        pc_seats_shut();
+    if (pc_death_cause == 0) {
+        pc_death_cause = cause;
+        pc_lanes_close();
         protect_code(PROT_NONE);
     }
-    return pc_cause;
+    return pc_death_cause;
 }
 
 long pc_vault_destroy(void)
@@ -161,7 +157,7 @@ long pc_vault_destroy(void)
         return 0;
     pc_vault_stop(PC_CAUSE_STOPPED);
 
-    long err = pc_seats_reset();
+    long err = pc_lanes_reset();
     if (err != 0)
         return err;
     pc_heap_release();
@@ -174,7 +170,7 @@ long pc_vault_unload_if_unused(void)
 {
     if (pc_is_running || pc_copies_exist())
         return 0;
-    /* With the copies: a child that was forked as one was bequeathed has it unrecorded. */
+    /* The stored copies too: a child that was forked at the wrong moment has an unrecorded one. */
     long err = pc_unmap(pc_at(PC_AT_VAULT), pc_config.arena_size - PC_AT_VAULT);
     pc_program.segment_count = 0;
     pc_shared.size = 0;

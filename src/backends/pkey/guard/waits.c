@@ -1,6 +1,6 @@
 /*
- * A vault's system calls that can wait. The program's signals go on arriving meanwhile, and the
- * vault's end nudges the thread awake.
+ * A vault's system calls that can wait. The program's signals go on arriving meanwhile, and
+ * pc_lanes_close() interrupts the wait when the vault ends.
  */
 #include "backends/pkey/guard/guard.h"
 
@@ -11,10 +11,10 @@
 /* A vault can name only the descriptors that came with its call. */
 static int real_descriptor(uint32_t lane, long descriptor)
 {
-    const volatile struct pc_notice *notice = pc_notice_of(lane);
+    const volatile struct pc_step_info *info = pc_step_info_of(lane);
     uint32_t index = (uint32_t)descriptor - PC_PKEY_FIRST_FILE;
 
-    return index < PRIVCALL_MAX_ARGUMENTS && index < notice->file_count ? notice->files[index] : -1;
+    return index < PRIVCALL_MAX_ARGUMENTS && index < info->file_count ? info->files[index] : -1;
 }
 
 static long poll_file(uint32_t lane, struct pollfd *files, long count, long timeout)
@@ -31,7 +31,7 @@ static long poll_file(uint32_t lane, struct pollfd *files, long count, long time
     return result;
 }
 
-/* The program's signals are none of the vault's business, so they do not cut a sleep short. */
+/* The program's signals must not cut the vault's sleep short. */
 static long sleep_through_signals(long clock, long flags, const struct timespec *time)
 {
     struct timespec left = *time;
@@ -64,14 +64,14 @@ static long wait_in_kernel(uint32_t lane, int number, const greg_t *r)
 
 long pc_emulate_wait(uint32_t lane, const struct pc_signal_frame *frame)
 {
-    struct pc_seat *seat = &pc_seats.seat[lane];
+    struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
 
-    seat->sleeper = PC_SYSCALL(SYS_gettid);
-    if (pc_cause != 0)
-        pc_lane_die(lane, pc_cause, frame->mask);
+    state->waiting_thread = PC_SYSCALL(SYS_gettid);
+    if (pc_death_cause != 0)
+        pc_step_die(lane, pc_death_cause, frame->mask);
     pc_set_signal_mask(frame->mask);
     long result = wait_in_kernel(lane, frame->info.si_syscall, frame->machine.gregs);
     pc_block_signals();
-    seat->sleeper = 0;
+    state->waiting_thread = 0;
     return result;
 }

@@ -1,5 +1,5 @@
 /* Reserves the whole arena in one step, and maps the guard and the lanes in it. */
-#include "backends/pkey/host/guard.h"
+#include "backends/pkey/host/step.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,18 +10,14 @@
 #include <unistd.h>
 
 /*
- * The kernel comes here unasked only after some 80 TiB of other mappings, so the code of a program
- * that this one runs meets no rule for it. With an unlimited stack, mappings grow down from just
- * below; in the legacy layout, up from just above.
+ * The arena takes one of ARENA_COUNT places from here up. The kernel maps nothing here by itself
+ * until some 80 TiB are in use, so a program that this one runs has no code where the inherited
+ * filter applies. With an unlimited stack, mappings grow down from just below this range, and in
+ * the legacy layout, up from just above it.
  */
 #define LOWEST_ARENA 0x160000000000
 #define ARENA_COUNT  616
 #define ATTEMPTS     256
-
-#define SYS_MSEAL 462
-
-_Static_assert(offsetof(struct pc_guard_config, arena_size) == PC_CONFIG_ARENA_SIZE,
-               "the signal gate reads it there");
 
 /* Gives the number after `label`, or 0 if there is none, as for "unlimited". */
 static size_t read_number(const char *path, const char *label)
@@ -47,8 +43,11 @@ static size_t nearest_size(size_t wanted)
     return wanted < PC_MIN_ARENA_SIZE ? PC_MIN_ARENA_SIZE : wanted - wanted % PC_ARENA_UNIT;
 }
 
-/* The program keeps half of what its limit has left. A sandbox may kill for getrlimit. */
-static size_t fair_size(void)
+/*
+ * Takes half of what the limit on addresses has left. It reads /proc, as a sandbox may kill for
+ * getrlimit.
+ */
+static size_t choose_size(void)
 {
     size_t limit = read_number("/proc/self/limits", "Max address space");
 
@@ -65,7 +64,7 @@ static uintptr_t reserve(size_t size)
         uint32_t choice = (uint32_t)attempt;
         (void)!getrandom(&choice, sizeof choice, 0);
         uintptr_t arena = LOWEST_ARENA + choice % ARENA_COUNT * PC_ARENA_ALIGNMENT;
-        if (pc_filter_claims(arena))
+        if (pc_filter_covers(arena))
             continue;
         if (mmap(pc_pointer_to(arena), size, PROT_NONE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
@@ -75,7 +74,10 @@ static uintptr_t reserve(size_t size)
     return 0;
 }
 
-/* Each size keeps the proportions of the largest, but any copy holds the whole of a program. */
+/*
+ * Shares the arena out between the running copy and the stored ones, in the proportions of the
+ * largest arena. But a stored copy always has room for a whole program.
+ */
 static void divide(size_t size, struct pc_guard_config *config)
 {
     size_t shares = PC_MAX_VAULT_SIZE / PC_MAX_COPY_SIZE + PC_MAX_COPIES;
@@ -88,12 +90,12 @@ static void divide(size_t size, struct pc_guard_config *config)
     config->vault_size = rest < PC_MAX_VAULT_SIZE ? rest : PC_MAX_VAULT_SIZE;
 }
 
-/* From a sealed file with a name, by which `privcall scan` knows the gates. */
+/* Maps the guard from a sealed memfd, by whose name `privcall scan` knows the gates. */
 static bool map_code(uintptr_t arena)
 {
     const struct pc_guard_header *header = (const void *)pc_guard_image;
     size_t size = pc_guard_image_size;
-    int32_t in_tls = (int32_t)((char *)&pc_pkey_lane - (char *)__builtin_thread_pointer());
+    int32_t in_tls = (int32_t)((char *)&pc_fast_lane - (char *)__builtin_thread_pointer());
     int file = memfd_create("privcall-guard", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
     bool is_mapped =
@@ -109,7 +111,7 @@ static bool map_code(uintptr_t arena)
     return is_mapped;
 }
 
-static bool open_up(uintptr_t start, uintptr_t end, bool is_inherited)
+static bool make_writable(uintptr_t start, uintptr_t end, bool is_inherited)
 {
     void *pages = pc_pointer_to(start);
 
@@ -118,36 +120,37 @@ static bool open_up(uintptr_t start, uintptr_t end, bool is_inherited)
            (is_inherited || madvise(pages, end - start, MADV_WIPEONFORK) == 0);
 }
 
-static bool lock_away(uintptr_t start, uintptr_t end)
+static bool put_under_key(uintptr_t start, uintptr_t end)
 {
     return pkey_mprotect(pc_pointer_to(start), end - start, PROT_READ | PROT_WRITE, PC_VAULT_KEY) ==
            0;
 }
 
-static bool furnish(uintptr_t arena, const struct pc_guard_config *config, uint64_t cookie)
+static bool map_contents(uintptr_t arena, const struct pc_guard_config *config, uint64_t cookie)
 {
     uintptr_t crash_stack_end = arena + PC_AT_CRASH_STACK + PC_CRASH_STACK_SIZE;
     uintptr_t lanes_end = arena + PC_AT_LANES + (uintptr_t)PC_LANE_END * PC_LANE_SIZE;
 
-    if (!map_code(arena) || !open_up(arena + PC_AT_CONFIG, arena + PC_AT_CONFIG + PC_PAGE, true) ||
-        !open_up(arena + PC_AT_INHERITED, arena + PC_AT_WIPED, true) ||
-        !open_up(arena + PC_AT_WIPED, crash_stack_end, false) ||
-        !open_up(arena + PC_AT_LANES, lanes_end, false))
+    if (!map_code(arena) ||
+        !make_writable(arena + PC_AT_CONFIG, arena + PC_AT_CONFIG + PC_PAGE, true) ||
+        !make_writable(arena + PC_AT_INHERITED, arena + PC_AT_WIPED, true) ||
+        !make_writable(arena + PC_AT_WIPED, crash_stack_end, false) ||
+        !make_writable(arena + PC_AT_LANES, lanes_end, false))
         return false;
     memcpy(pc_pointer_to(arena + PC_AT_CONFIG), config, sizeof *config);
-    ((struct pc_guard_seed *)pc_pointer_to(arena + PC_AT_INHERITED))->cookie = cookie;
+    memcpy(pc_pointer_to(arena + PC_AT_INHERITED), &cookie, sizeof cookie);
     if (mprotect(pc_pointer_to(arena + PC_AT_CONFIG), PC_PAGE, PROT_READ) != 0 ||
-        !lock_away(arena + PC_AT_INHERITED, crash_stack_end))
+        !put_under_key(arena + PC_AT_INHERITED, crash_stack_end))
         return false;
-    /* A second line behind the filter, from Linux 6.10 on. */
-    PC_SYSCALL(SYS_MSEAL, arena, crash_stack_end - arena);
-    PC_SYSCALL(SYS_MSEAL, arena + PC_AT_LANES, lanes_end - arena - PC_AT_LANES);
+    /* The filter protects these mappings. Where the kernel has mseal, that does too. */
+    PC_SYSCALL(PC_SYS_MSEAL, arena, crash_stack_end - arena);
+    PC_SYSCALL(PC_SYS_MSEAL, arena + PC_AT_LANES, lanes_end - arena - PC_AT_LANES);
     return true;
 }
 
-int pc_arena_create(struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena)
+int pc_arena_create(struct pc_guard_config *config, uint64_t cookie)
 {
-    size_t size = fair_size();
+    size_t size = choose_size();
     uintptr_t start;
 
     /*
@@ -160,11 +163,11 @@ int pc_arena_create(struct pc_guard_config *config, uint64_t cookie, uintptr_t *
         return pc_fail(ENOMEM, "cannot reserve 8 GiB of addresses; check the limit (ulimit -v), "
                                "and do without mlockall(MCL_FUTURE)");
     divide(size, config);
-    if (!furnish(start, config, cookie)) {
+    if (!map_contents(start, config, cookie)) {
         int err = pc_fail_errno(errno, "cannot map the guard");
         munmap(pc_pointer_to(start), size);
         return err;
     }
-    *arena = start;
+    pc_arena_start = start;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The life of a vault on the pkey back end. */
+/* The pkey back end's table of operations: opens, calls, copies and closes a vault. */
 #include "backends/pkey/host/code.h"
 #include "backends/pkey/host/step.h"
 
@@ -16,7 +16,7 @@
 /* A lane's backend_data, once it has a thread in the running copy. */
 #define STARTED ((void *)1)
 
-/* Not from malloc, which is locked during a fork. */
+/* It does not use malloc, which is locked during a fork. */
 static struct pc_instance *new_instance(uint32_t timeout_ms, bool may_swap)
 {
     struct pc_instance *instance =
@@ -31,15 +31,15 @@ static struct pc_instance *new_instance(uint32_t timeout_ms, bool may_swap)
     return instance;
 }
 
-static void forget(struct pc_instance *instance)
+static void free_instance(struct pc_instance *instance)
 {
     munmap(instance, sizeof *instance);
 }
 
 static void destroy(struct pc_instance *instance)
 {
-    PC_ASK(PC_SERVICE_DESTROY, instance->id);
-    forget(instance);
+    PC_GUARD_CALL(PC_SERVICE_DESTROY, instance->id);
+    free_instance(instance);
 }
 
 static size_t lock_limit(void)
@@ -63,7 +63,7 @@ static int fail_for_guard(long err)
     return pc_fail_errno((int)-err, "pkey: the guard cannot set up the vault's memory");
 }
 
-static int step_to_the_end(uint32_t lane, uint32_t timeout_ms)
+static int run_step(uint32_t lane, uint32_t timeout_ms)
 {
     int err = pc_pkey_step(lane, &(struct pc_deadline){.timeout_ms = timeout_ms});
 
@@ -79,11 +79,21 @@ static long command(struct pc_instance *instance, enum pc_pkey_command request, 
     pthread_mutex_lock(&instance->control);
     frame->request = request;
     frame->arguments[0] = argument;
-    long result = step_to_the_end(PC_CONTROL_LANE, timeout_ms);
+    long result = run_step(PC_CONTROL_LANE, timeout_ms);
     if (result == 0)
         result = frame->result < 0 ? fail_for_guard(frame->result) : frame->result;
     pthread_mutex_unlock(&instance->control);
     return result;
+}
+
+static int fail_to_start(int err)
+{
+    if (err == -EOWNERDEAD &&
+        pc_pkey_step_info(PC_CONTROL_LANE)->cause == PC_CAUSE_EXITED + PC_PKEY_EXIT_NO_HALF)
+        return pc_fail(ENOTSUP, "pkey: this vault was built by a privcall that was configured with "
+                                "PRIVCALL_MECHANISMS=OFF; build it again with a full one, or use "
+                                "the process back end");
+    return pc_fail(-err, "pkey: as it started, %s", privcall_error());
 }
 
 static int load_and_start(const struct pc_launch *launch, struct pc_instance **opened)
@@ -103,19 +113,23 @@ static int load_and_start(const struct pc_launch *launch, struct pc_instance **o
         return -ENOMEM;
     err = pc_program_load(launch, &answer);
     if (err != 0 || answer != 0) {
-        forget(instance);
+        free_instance(instance);
         return err != 0 ? err : fail_for_guard(answer);
     }
-    err = step_to_the_end(PC_CONTROL_LANE, launch->timeout_ms);
+    err = run_step(PC_CONTROL_LANE, launch->timeout_ms);
     if (err != 0) {
+        err = fail_to_start(err);
         destroy(instance);
-        return pc_fail(-err, "pkey: as it started, %s", privcall_error());
+        return err;
     }
     *opened = instance;
     return 0;
 }
 
-/* The rewriter needs more stack than a caller may have, and the guard's cookie is left there. */
+/*
+ * Works on a temporary stack: the rewriter needs more than a caller may have, and the guard's
+ * cookie must not be left behind.
+ */
 static int open_vault(const struct pc_launch *launch, struct pc_instance **opened)
 {
     char *stack = mmap(NULL, OPEN_STACK_SIZE, PROT_READ | PROT_WRITE,
@@ -136,13 +150,13 @@ static int start_lane(struct pc_instance *instance, uint32_t index)
 
     int err = (int)command(instance, PC_PKEY_ADD_LANE, number, instance->timeout_ms);
     if (err == 0)
-        err = step_to_the_end(number, instance->timeout_ms);
+        err = run_step(number, instance->timeout_ms);
     if (err == 0)
         instance->lanes->lane[index].backend_data = STARTED;
     return err;
 }
 
-/* Where pages must be locked, stacks take at most half the limit, and never starve the heap. */
+/* Where pages must be locked, stacks may take half the limit, so that the heap has the rest. */
 static uint32_t count_lanes(const struct pc_instance *instance)
 {
     size_t count = instance->may_swap ? PC_MAX_LANES : lock_limit() / 2 / PC_PKEY_STACK_SIZE;
@@ -162,18 +176,18 @@ static int activate(struct pc_instance *instance, struct pc_lanes *lanes, _Atomi
     }
     atomic_store(usable, count_lanes(instance));
     if (instance->id != 0) {
-        long answer = PC_ASK(PC_SERVICE_RUN, instance->id);
+        long answer = PC_GUARD_CALL(PC_SERVICE_RUN, instance->id);
         if (answer != 0)
             return fail_for_guard(answer);
         instance->id = 0;
-        int err = step_to_the_end(PC_CONTROL_LANE, instance->timeout_ms);
+        int err = run_step(PC_CONTROL_LANE, instance->timeout_ms);
         if (err != 0)
             return err;
     }
     return start_lane(instance, 0);
 }
 
-/* A vault that has died keeps its lane, so that the exchange can say so. */
+/* Starts a lane on its first use. If the vault is dead, exchange() will report that. */
 static struct pc_lane *choose_lane(struct pc_instance *instance, struct pc_lane *held)
 {
     uint32_t index = (uint32_t)(held - instance->lanes->lane);
@@ -184,9 +198,9 @@ static struct pc_lane *choose_lane(struct pc_instance *instance, struct pc_lane 
         pc_lane_release(instance->lanes, held);
         return NULL;
     }
-    pc_thread_admit();
+    pc_thread_prepare_once();
     if (held->backend_data == STARTED)
-        pc_pkey_lane = (PC_FIRST_LANE + index) << PC_LANE_SHIFT;
+        pc_fast_lane = (PC_FIRST_LANE + index) << PC_LANE_SHIFT;
     return held;
 }
 
@@ -198,14 +212,14 @@ static uint32_t number_of(const struct pc_instance *instance, const struct pc_la
 static int attach_files(struct pc_instance *instance, struct pc_lane *lane, const int *fds,
                         size_t count, struct pc_deadline *deadline)
 {
-    struct pc_notice *notice = pc_pkey_notice(number_of(instance, lane));
+    struct pc_step_info *info = pc_pkey_step_info(number_of(instance, lane));
 
     (void)deadline;
     for (size_t i = 0; i < count; i++)
         if (PC_SYSCALL(SYS_fcntl, fds[i], F_GETFD) < 0)
             return pc_fail(EBADF, "a file argument is not an open descriptor");
-    memcpy(notice->files, fds, count * sizeof *fds);
-    notice->file_count = (uint32_t)count;
+    memcpy(info->files, fds, count * sizeof *fds);
+    info->file_count = (uint32_t)count;
     return 0;
 }
 
@@ -213,22 +227,22 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
                     struct pc_deadline *deadline)
 {
     uint32_t number = number_of(instance, lane);
-    struct pc_notice *notice = pc_pkey_notice(number);
+    struct pc_step_info *info = pc_pkey_step_info(number);
     struct pc_write_signals signals;
 
-    /* The vault died first. The lane may have no stack, on which the gate could say so. */
+    /* The vault died before this lane started, so the gate may have no stack to refuse on. */
     if (lane->backend_data != STARTED) {
-        notice->file_count = 0;
-        pc_pkey_fail_dead((uint32_t)PC_ASK(PC_SERVICE_STOP));
+        info->file_count = 0;
+        pc_pkey_fail_dead((uint32_t)PC_GUARD_CALL(PC_SERVICE_STOP));
         return PC_DEAD_ALREADY;
     }
-    if (notice->file_count == 0)
+    if (info->file_count == 0)
         return pc_pkey_step(number, deadline);
     pc_write_signals_block(&signals);
     int err = pc_pkey_step(number, deadline);
     pc_write_signals_discard(&signals);
     if (err != 0 || lane->frame->status != PC_MORE_INPUT)
-        notice->file_count = 0;
+        info->file_count = 0;
     return err;
 }
 
@@ -244,14 +258,14 @@ static int copy_vault(struct pc_instance *source, bool for_child, struct pc_inst
     if (copy == NULL)
         return -ENOMEM;
     long id = source->id == 0 ? command(source, PC_PKEY_COPY, 0, source->timeout_ms)
-                              : PC_ASK(PC_SERVICE_DUPLICATE, source->id);
+                              : PC_GUARD_CALL(PC_SERVICE_DUPLICATE, source->id);
     if (id < 0) {
-        forget(copy);
+        free_instance(copy);
         return source->id == 0 ? (int)id : fail_for_guard(id);
     }
     copy->id = id;
 
-    long answer = for_child ? PC_ASK(PC_SERVICE_BEQUEATH, id) : 0;
+    long answer = for_child ? PC_GUARD_CALL(PC_SERVICE_PASS_TO_CHILD, id) : 0;
     if (answer != 0) {
         destroy(copy);
         return fail_for_guard(answer);
@@ -262,7 +276,7 @@ static int copy_vault(struct pc_instance *source, bool for_child, struct pc_inst
 
 static int adopt(struct pc_instance *copy)
 {
-    long answer = PC_ASK(PC_SERVICE_ADOPT, copy->id);
+    long answer = PC_GUARD_CALL(PC_SERVICE_ADOPT, copy->id);
 
     return answer == 0 ? 0 : fail_for_guard(answer);
 }
@@ -273,7 +287,7 @@ static void disown(struct pc_instance *instance, enum pc_fork_side side)
     if (side == PC_IN_PARENT)
         destroy(instance);
     else
-        forget(instance);
+        free_instance(instance);
 }
 
 static void close_vault(struct pc_instance *instance)

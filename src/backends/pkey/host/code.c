@@ -1,3 +1,4 @@
+/* Rewrites a copy of some code, and has it put in place. Both first and later code come here. */
 #include "backends/pkey/host/code.h"
 
 #include <string.h>
@@ -7,11 +8,11 @@
 #define REACH (1UL << 30)
 #define STEP  (256UL << 10)
 
-void pc_mapped_file_open(struct pc_mapped_file *file, int descriptor)
+void pc_module_file_open(struct pc_module_file *file, int descriptor)
 {
     struct stat status;
 
-    *file = (struct pc_mapped_file){0};
+    *file = (struct pc_module_file){0};
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return;
 
@@ -23,7 +24,7 @@ void pc_mapped_file_open(struct pc_mapped_file *file, int descriptor)
     file->is_module = pc_module_open_file(&file->module, bytes, file->size) == 0;
 }
 
-void pc_mapped_file_close(struct pc_mapped_file *file)
+void pc_module_file_close(struct pc_module_file *file)
 {
     if (file->is_module)
         pc_module_close(&file->module);
@@ -49,21 +50,21 @@ void pc_code_free(struct pc_code *code)
     *code = (struct pc_code){0};
 }
 
-static bool reserves(uintptr_t address, size_t size)
+static bool try_to_reserve(uintptr_t address, size_t size)
 {
     return !pc_is_errno(PC_SYSCALL(SYS_mmap, address, size, PROT_NONE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1));
 }
 
-/* Below first: above a program is where its heap grows. */
+/* Tries below first, since a program's heap grows above it. */
 uintptr_t pc_reserve_near(uintptr_t near, size_t size)
 {
     near = pc_page_down(near);
     for (uintptr_t distance = STEP; distance < REACH && distance + STEP < near; distance += STEP)
-        if (reserves(near - distance, size))
+        if (try_to_reserve(near - distance, size))
             return near - distance;
     for (uintptr_t distance = STEP; distance < REACH; distance += STEP)
-        if (reserves(near + distance, size))
+        if (try_to_reserve(near + distance, size))
             return near + distance;
     return 0;
 }
@@ -106,7 +107,7 @@ static int rewrite(const struct pc_module *module, uint64_t load_bias, struct pc
     int err = pc_code_allocate(&spare, address, room);
     if (err == 0)
         err = pc_rewrite(module, load_bias, code, &spare, &used, &report);
-    if (err == -ENOTSUP) /* the caller looks at what is left */
+    if (err == -ENOTSUP) /* check_left() decides about what could not be rewritten */
         err = 0;
     used = err == 0 ? pc_page_up(used) : 0;
     if (used != 0)

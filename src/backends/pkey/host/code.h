@@ -1,4 +1,7 @@
-/* Makes code fit to run beside a vault: what the program has at first, and what it loads later. */
+/*
+ * Removes each unsafe WRPKRU and XRSTOR from the program's code: the first code, which it has
+ * before the guard is installed, and later code.
+ */
 #ifndef PC_BACKENDS_PKEY_HOST_CODE_H
 #define PC_BACKENDS_PKEY_HOST_CODE_H
 
@@ -13,15 +16,15 @@
 typedef int pc_place_function(const struct pc_code *code);
 
 /* An ELF file as the loader maps it. */
-struct pc_mapped_file {
+struct pc_module_file {
     void *bytes;
     size_t size;
     struct pc_module module;
     bool is_module;
 };
 
-void pc_mapped_file_open(struct pc_mapped_file *file, int descriptor);
-void pc_mapped_file_close(struct pc_mapped_file *file);
+void pc_module_file_open(struct pc_module_file *file, int descriptor);
+void pc_module_file_close(struct pc_module_file *file);
 
 /* Writable pages of zeroes for `code`, to be given back with pc_code_free(). */
 int pc_code_allocate(struct pc_code *code, uintptr_t address, size_t size);
@@ -43,11 +46,14 @@ int pc_first_code_clean(void);
 int pc_first_code_place_changes(const struct pc_code *code);
 int pc_first_code_filter(uint64_t cookie);
 
-/* later_code.c: each gives what the system call would. */
+/* later_code.c: mmap and mprotect under the guard. Each gives what the system call would. */
 long pc_later_mmap(const long *arguments, bool is_loader);
 long pc_later_mprotect(uintptr_t address, size_t size, int protection);
 
-/* program.c: the vault's own. Gives the guard's answer, or an errno with a message. */
+/*
+ * program.c: loads the vault. Fails with a message, or gives 0 and puts the guard's result in
+ * `answer`.
+ */
 int pc_program_load(const struct pc_launch *launch, long *answer);
 
 #pragma GCC visibility pop

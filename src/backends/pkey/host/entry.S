@@ -1,20 +1,23 @@
-/* All of this runs with the vault's key closed, and holds no secret. */
+/* The library's own assembly. All of it runs with the vault's key closed, and holds no secret. */
+#include "asm_offsets.h"
 #include "backends/pkey/layout.h"
 #include "codescan/safe_sequences.h"
 
 #include <cet.h>
 #include <sys/syscall.h>
 
-.macro symbol name
-	.globl	\name
-	.hidden	\name
-\name:
-.endm
+#define FXSAVE_SIZE 512
+#define TRAP_FLAG   0x100
+
+/* A field of the ucontext_t that rbx points to. */
+#define SAVED(field) CONTEXT_##field(%rbx)
 
 .macro function name
 	.balign	16
+	.globl	\name
+	.hidden	\name
 	.type	\name, @function
-	symbol	\name
+\name:
 	.cfi_startproc
 	_CET_ENDBR
 .endm
@@ -26,6 +29,11 @@
 
 	.text
 
+/*
+ * int pc_run_on_stack(a, b, function, stack_top)
+ * Assumes: stack_top is aligned to 16 bytes.
+ * Guarantees: returns function(a, b), which has run on that stack.
+ */
 function pc_run_on_stack
 	push	%rbp
 	.cfi_adjust_cfa_offset 8
@@ -39,9 +47,14 @@ function pc_run_on_stack
 	ret
 end pc_run_on_stack
 
-/* A step that was interrupted comes back with the registers of the entry that began it. */
+/*
+ * int pc_gate_enter(vault, value, index, lane_offset, gate): the general path to the call gate.
+ * Assumes: the thread holds that lane, and `gate` is the call gate's address.
+ * Guarantees: the callee-saved registers survive. The gate alone does not see to that here, since
+ * a step that is resumed returns with those of the entry that began it.
+ */
 function pc_gate_enter
-	.irp register, rbx, rbp, r12, r13, r14, r15, rax
+	.irp register, rbx, rbp, r12, r13, r14, r15, rax	/* rax only aligns the stack */
 	push	%\register
 	.cfi_adjust_cfa_offset 8
 	.cfi_rel_offset %\register, 0
@@ -60,8 +73,10 @@ function pc_gate_enter
 end pc_gate_enter
 
 /*
- * Stands in for a `syscall` in libc, and like it changes only rax, rcx and r11.
- * Assumes: the stub has stepped over the red zone.
+ * Takes the place of a SYSCALL in libc or the loader: a stub from hooks.c calls it.
+ * Assumes: the registers are set for the system call, and the stub has moved rsp below the red zone.
+ * Guarantees: rax is the result of pc_hooks_emulate(). Like SYSCALL, it keeps the other general
+ * registers but rcx and r11, and the x87 and SSE state.
  */
 function pc_hook_entry
 	.cfi_undefined %rip
@@ -70,86 +85,83 @@ function pc_hook_entry
 	.irp register, r9, r8, r10, rdx, rsi, rdi, rax
 	push	%\register
 	.endr
-	mov	%rsp, %rdi
-	sub	$512, %rsp
+	mov	%rsp, %rdi			/* an array: the number, then the six arguments */
+	sub	$FXSAVE_SIZE, %rsp
 	and	$-16, %rsp
 	fxsave64 (%rsp)
 	call	pc_hooks_emulate
 	fxrstor64 (%rsp)
-	lea	-48(%rbp), %rsp
+	lea	-6 * 8(%rbp), %rsp		/* the arguments, without the number */
 	.irp register, rdi, rsi, rdx, r10, r8, r9, rbp
 	pop	%\register
 	.endr
 	ret
 end pc_hook_entry
 
-/* In a ucontext_t. */
-#define SAVED(index) (40 + 8 * (index))(%rbx)
-#define AT_RBX       11
-#define AT_RSP       15
-#define AT_RIP       16
-#define AT_FLAGS     17
-#define AT_STATE     23
-#define MASK         296(%rbx)
-#define SET_MASK     2
-#define RED_ZONE     128
-#define TRAP_FLAG    0x100
-
 /*
- * Stands in for rt_sigreturn, which would load PKRU from a frame that the program can write.
- * Assumes: rsp is at the frame's ucontext_t.
- * Guarantees: the registers and the mask are restored, but the vault's keys stay closed.
+ * Takes the place of rt_sigreturn when one of the program's handlers returns. The filter refuses
+ * that system call, since it would load PKRU from a frame that the program can write.
+ * Assumes: rsp points to the frame's ucontext_t.
+ * Guarantees: the thread goes on with the frame's registers and signal mask, but the vault's keys
+ * stay closed, whatever the frame holds and wherever in here an intruder jumps.
  */
-	.balign	256				/* no check may cross a page */
+	.balign	256				/* keeps XRSTOR and WRPKRU on a page with their checks */
 function pc_signal_return
 	.cfi_undefined %rip
 	mov	%rsp, %rbx
-	/* Signals that wait would otherwise pile up one frame on another, here. */
-	lea	pc_signal_unmasked(%rip), %rax
-	cmp	SAVED(AT_RIP), %rax
-	cmove	SAVED(AT_RBX), %rbx
+	/*
+	 * A pending signal arrives at .Lunmasked. When its handler returns, go on with the frame that
+	 * was being restored then. Otherwise a queue of signals would pile up frames on the stack.
+	 */
+	lea	.Lunmasked(%rip), %rax
+	cmp	SAVED(rip), %rax
+	cmove	SAVED(rbx), %rbx
 	mov	%rbx, %rsp
 	and	$-16, %rsp
 	mov	%rbx, %rdi
 	call	pc_signal_prepare_return
-	mov	%rax, %r12
-	mov	%edx, %r13d
+	mov	%rax, %r12			/* the parts of the XSAVE area to load */
+	mov	%edx, %r13d			/* the value for PKRU */
 	mov	$SET_MASK, %edi
-	lea	MASK, %rsi
+	lea	SAVED(mask), %rsi
 	xor	%edx, %edx
-	mov	$8, %r10d
+	mov	$8, %r10d			/* the size of a mask */
 	mov	$SYS_rt_sigprocmask, %eax
 	syscall
-	symbol	pc_signal_unmasked
-	mov	SAVED(AT_STATE), %rdi
+.Lunmasked:
+	mov	SAVED(xsave_area), %rdi
 	test	%r12, %r12
 	jz	1f
 	mov	%r12d, %eax
-	shld	$32, %r12, %rdx
+	shld	$32, %r12, %rdx			/* edx:eax is now r12 */
 	xrstor64 (%rdi)
-	.byte	PC_SAFE_XRSTOR_CHECK
+	.byte	PC_SAFE_XRSTOR_CHECK		/* faults if PKRU was among the parts */
 1:	mov	%r13d, %eax
 	xor	%ecx, %ecx
 	xor	%edx, %edx
-	.byte	PC_WRPKRU_BYTES, PC_SAFE_WRPKRU_CHECK
-	/* Not by IRET, which QEMU 7.2 turns into a kernel panic. The state there has been loaded. */
-	mov	SAVED(AT_RSP), %rax
-	sub	$(RED_ZONE + 16), %rax
-	mov	SAVED(AT_FLAGS), %rcx
+	.byte	PC_WRPKRU_BYTES, PC_SAFE_WRPKRU_CHECK	/* faults unless the vault's keys are closed */
+	/*
+	 * Put the flags and rip just below the interrupted code's red zone, for POPF and RET. That is
+	 * in the XSAVE area, which is loaded by now. IRET would be simpler, but panics under QEMU 7.2.
+	 */
+	mov	SAVED(rsp), %rax
+	sub	$(PC_RED_ZONE_SIZE + 16), %rax
+	mov	SAVED(flags), %rcx
 	and	$~TRAP_FLAG, %rcx		/* it would trap after the return, again and again */
-	mov	SAVED(AT_RIP), %rdx
+	mov	SAVED(rip), %rdx
 	mov	%rcx, (%rax)
 	mov	%rdx, 8(%rax)
 	push	%rax
-	.set	index, 0
+	/* In the frame's order. rbx is still needed, so the first rax only steps over its place. */
+	.set	at, CONTEXT_r8
 	.irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rax, rdx, rax, rcx
-	mov	SAVED(index), %\register	/* rbx's turn is the first of rax's, and comes last */
-	.set	index, index + 1
+	mov	at(%rbx), %\register
+	.set	at, at + 8
 	.endr
-	mov	SAVED(AT_RBX), %rbx
+	mov	SAVED(rbx), %rbx
 	pop	%rsp
 	popf
-	ret	$RED_ZONE
+	ret	$PC_RED_ZONE_SIZE
 end pc_signal_return
 
 	.section .note.GNU-stack, "", @progbits

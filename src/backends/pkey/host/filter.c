@@ -1,10 +1,11 @@
 /*
- * The seccomp filter. libseccomp cannot test the instruction pointer, and all of this depends on
- * it.
+ * Builds and installs the seccomp filter. It is written by hand, since libseccomp cannot test the
+ * instruction pointer.
  *
- * A filter outlives exec, and must not bind the programs that this one runs. So a refusal holds
- * only for a system call made from this program's own code: a listed site, the arena's first
- * 4 GiB, or the zone below it.
+ * A filter outlives exec, and must not restrict the programs that this one runs. So a refusal holds
+ * only for a system call made from this program's own code: a listed site, the arena's first 4 GiB,
+ * or the zone below it. A rule that matches puts its verdict in the X register, and jumps to that
+ * test.
  */
 #include "backends/pkey/host/guard.h"
 
@@ -22,7 +23,6 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 
-#define COUNT(array)     (sizeof(array) / sizeof(array)[0])
 #define SITES_PER_FILTER 3000
 #define SITES_PER_GROUP  200 /* a conditional jump reaches 255 steps */
 
@@ -34,7 +34,6 @@ _Static_assert(PC_ARENA_UNIT == 1UL << 32 && PC_ARENA_UNIT - PC_AT_VAULT == PC_P
                    PC_MIN_ARENA_SIZE % PC_ARENA_UNIT == 0 && PC_MAX_ARENA_SIZE % PC_ARENA_UNIT == 0,
                "the rules assume this layout");
 
-#define SYS_MSEAL   462
 #define X32_BIT     0x40000000
 #define ASK_ARENA   0x70636b79 /* an option of prctl that only the filter knows */
 #define ERRNO(code) (SECCOMP_RET_ERRNO | (code))
@@ -49,7 +48,7 @@ _Static_assert(PC_ARENA_UNIT == 1UL << 32 && PC_ARENA_UNIT - PC_AT_VAULT == PC_P
 enum test {
     ALWAYS,
     IS,     /* the argument's lower half is `value` */
-    IS_NOT, /* and so on */
+    IS_NOT, /* likewise for this and the next two */
     HAS_BITS,
     AT_LEAST,
     IS_SET,    /* a pointer that is not NULL */
@@ -73,7 +72,7 @@ static const struct rule rules[] = {
     {SYS_mmap, IN_ARENA, 0, 0, EPERM},
     {SYS_munmap, IN_ARENA, 0, 0, EPERM},
     {SYS_madvise, IN_ARENA, 0, 0, EPERM},
-    {SYS_madvise, IS, 2, GUARD_INSTALL, EINVAL}, /* it would hide code from the scan of a seam */
+    {SYS_madvise, IS, 2, GUARD_INSTALL, EINVAL}, /* it would hide code from a boundary's scan */
     {SYS_mprotect, HAS_BITS, 2, PROT_EXEC, EACCES},
     {SYS_mprotect, IN_ARENA, 0, 0, EPERM},
     {SYS_pkey_mprotect, HAS_BITS, 2, PROT_EXEC, EACCES},
@@ -83,7 +82,7 @@ static const struct rule rules[] = {
     {SYS_pkey_free, AT_LEAST, 0, PC_GUARD_PAGE_KEY, EPERM},
     {SYS_munlock, IN_ARENA, 0, 0, EPERM},
     {SYS_munlockall, ALWAYS, 0, 0, EPERM},
-    {SYS_MSEAL, IN_ARENA, 0, 0, EPERM},
+    {PC_SYS_MSEAL, IN_ARENA, 0, 0, EPERM},
     {SYS_mremap, ALWAYS, 0, 0, EPERM},
     {SYS_remap_file_pages, ALWAYS, 0, 0, EPERM},
     {SYS_shmat, HAS_BITS, 2, SHM_EXEC | SHM_REMAP, EACCES},
@@ -136,7 +135,7 @@ static const uint16_t vault_calls[] = {
 struct builder {
     struct sock_filter steps[BPF_MAXINSNS];
     uint16_t count;
-    uint16_t refusals[COUNT(rules) + 2]; /* jumps to the test of the instruction pointer */
+    uint16_t refusals[PC_COUNT_OF(rules) + 2]; /* jumps to the test of the instruction pointer */
     uint16_t refusal_count;
     uint32_t arena; /* the upper half of its address */
     uint32_t units; /* and of its size */
@@ -155,14 +154,15 @@ static void load(struct builder *filter, size_t field)
     add(filter, BPF_LD | BPF_W | BPF_ABS, (uint32_t)field, 0, 0);
 }
 
+/* A conditional jump over `if_so` or `if_not` steps. */
 static void skip(struct builder *filter, uint16_t test, uint32_t value, size_t if_so, size_t if_not)
 {
     add(filter, BPF_JMP | test | BPF_K, value, if_so, if_not);
 }
 
-static void give(struct builder *filter, uint32_t verdict)
+static void verdict(struct builder *filter, uint32_t value)
 {
-    add(filter, BPF_RET | BPF_K, verdict, 0, 0);
+    add(filter, BPF_RET | BPF_K, value, 0, 0);
 }
 
 #define REFUSAL_STEPS 2
@@ -175,12 +175,15 @@ static void refuse(struct builder *filter, uint16_t error)
 }
 
 /* Makes the earlier jump at `from`, where its test fails, lead to the next step. */
-static void land(struct builder *filter, uint16_t from)
+static void end_block(struct builder *filter, uint16_t from)
 {
     filter->steps[from].jf = (uint8_t)(filter->count - from - 1);
 }
 
-/* Upper halves alone, with room below for what the lower ones can carry. */
+/*
+ * Tests whether a range may reach the arena. It adds only the upper halves of the address and the
+ * size, and allows 2 for what the lower ones can carry.
+ */
 static void test_range(struct builder *filter)
 {
     load(filter, HIGH(0));
@@ -233,31 +236,34 @@ static void add_rule(struct builder *filter, const struct rule *rule)
 static void add_guard_rules(struct builder *filter, uint64_t cookie)
 {
     load(filter, IP_LOW);
-    skip(filter, BPF_JEQ, pc_guard_header()->trusted_end, 0, 6);
+    skip(filter, BPF_JEQ, pc_guard_header()->after_syscall, 0, 6);
     load(filter, LOW(5));
     skip(filter, BPF_JEQ, (uint32_t)cookie, 0, 3);
     load(filter, HIGH(5));
     skip(filter, BPF_JEQ, (uint32_t)(cookie >> 32), 0, 1);
-    give(filter, SECCOMP_RET_ALLOW);
-    give(filter, SECCOMP_RET_KILL_PROCESS);
+    verdict(filter, SECCOMP_RET_ALLOW);
+    verdict(filter, SECCOMP_RET_KILL_PROCESS);
 }
 
-/* Assumes that the instruction pointer's lower half is loaded. */
+/*
+ * Traps most of the vault's system calls. Assumes that the instruction pointer's lower half is
+ * loaded.
+ */
 static void add_vault_rules(struct builder *filter)
 {
     uint16_t start = filter->count;
 
     skip(filter, BPF_JGE, PC_AT_VAULT, 0, 0);
     load(filter, NUMBER);
-    for (size_t i = 0; i < COUNT(vault_calls); i++)
-        skip(filter, BPF_JEQ, vault_calls[i], COUNT(vault_calls) - i + 4, 0);
+    for (size_t i = 0; i < PC_COUNT_OF(vault_calls); i++)
+        skip(filter, BPF_JEQ, vault_calls[i], PC_COUNT_OF(vault_calls) - i + 4, 0);
     skip(filter, BPF_JEQ, SYS_futex, 0, 3);
     load(filter, LOW(1));
     add(filter, BPF_ALU | BPF_AND | BPF_K, (uint32_t)FUTEX_CMD_MASK, 0, 0);
     skip(filter, BPF_JEQ, FUTEX_WAKE, 1, 0);
-    give(filter, SECCOMP_RET_TRAP);
-    give(filter, SECCOMP_RET_ALLOW);
-    land(filter, start);
+    verdict(filter, SECCOMP_RET_TRAP);
+    verdict(filter, SECCOMP_RET_ALLOW);
+    end_block(filter, start);
 }
 
 static void add_program_rules(struct builder *filter)
@@ -265,41 +271,45 @@ static void add_program_rules(struct builder *filter)
     load(filter, NUMBER);
     skip(filter, BPF_JGE, X32_BIT, 0, REFUSAL_STEPS);
     refuse(filter, ENOSYS);
-    for (size_t i = 0; i < COUNT(rules);) {
+    for (size_t i = 0; i < PC_COUNT_OF(rules);) {
         uint16_t number = rules[i].number;
         uint16_t start = filter->count;
         skip(filter, BPF_JEQ, number, 0, 0);
-        for (; i < COUNT(rules) && rules[i].number == number; i++)
+        for (; i < PC_COUNT_OF(rules) && rules[i].number == number; i++)
             add_rule(filter, &rules[i]);
         if (number == SYS_prctl) {
             skip(filter, BPF_JEQ, ASK_ARENA, 0, 3);
             load(filter, LOW(1));
             skip(filter, BPF_JEQ, filter->arena, 0, 1);
-            give(filter, ERRNO(EEXIST));
+            verdict(filter, ERRNO(EEXIST));
         }
-        give(filter, SECCOMP_RET_ALLOW);
-        land(filter, start);
+        verdict(filter, SECCOMP_RET_ALLOW);
+        end_block(filter, start);
     }
-    give(filter, SECCOMP_RET_ALLOW);
+    verdict(filter, SECCOMP_RET_ALLOW);
 }
 
-/* The 32-bit entries can report a false address, but no true 32-bit program has one this high. */
+/*
+ * Refuses the 32-bit ways into the kernel. They can report a false address, so any above 4 GiB is
+ * refused at once: no true 32-bit program has one.
+ */
 static void add_foreign_rules(struct builder *filter)
 {
     load(filter, ARCH);
     skip(filter, BPF_JEQ, AUDIT_ARCH_X86_64, 3 + REFUSAL_STEPS, 0);
     load(filter, IP_HIGH);
     skip(filter, BPF_JEQ, 0, 1, 0);
-    give(filter, ERRNO(ENOSYS));
+    verdict(filter, ERRNO(ENOSYS));
     refuse(filter, ENOSYS);
 }
 
-static void give_refusal(struct builder *filter)
+static void return_refusal(struct builder *filter)
 {
     add(filter, BPF_MISC | BPF_TXA, 0, 0, 0);
     add(filter, BPF_RET | BPF_A, 0, 0, 0);
 }
 
+/* Every refusal jumps here, and stands only if the call came from this program's code. */
 static void add_sites(struct builder *filter, const uintptr_t *sites, size_t count)
 {
     for (uint16_t i = 0; i < filter->refusal_count; i++)
@@ -307,7 +317,7 @@ static void add_sites(struct builder *filter, const uintptr_t *sites, size_t cou
     load(filter, IP_HIGH);
     add(filter, BPF_ALU | BPF_SUB | BPF_K, filter->arena - ZONE_UNITS, 0, 0);
     skip(filter, BPF_JGT, ZONE_UNITS, 2, 0);
-    give_refusal(filter);
+    return_refusal(filter);
 
     for (size_t size; count != 0; sites += size, count -= size) {
         uint32_t high = (uint32_t)(sites[0] >> 32);
@@ -318,9 +328,9 @@ static void add_sites(struct builder *filter, const uintptr_t *sites, size_t cou
         load(filter, IP_LOW);
         for (size_t i = 0; i < size; i++)
             skip(filter, BPF_JEQ, (uint32_t)sites[i], size - i - 1, i + 1 == size ? 2 : 0);
-        give_refusal(filter);
+        return_refusal(filter);
     }
-    give(filter, SECCOMP_RET_ALLOW);
+    verdict(filter, SECCOMP_RET_ALLOW);
 }
 
 static void build(struct builder *filter, uint64_t cookie, const uintptr_t *sites, size_t count)
@@ -335,13 +345,13 @@ static void build(struct builder *filter, uint64_t cookie, const uintptr_t *site
     skip(filter, BPF_JEQ, filter->arena, 0, 0);
     add_guard_rules(filter, cookie);
     add_vault_rules(filter);
-    land(filter, elsewhere);
+    end_block(filter, elsewhere);
 
     add_program_rules(filter);
     add_sites(filter, sites, count);
 }
 
-/* Root's programs keep their right to run set-uid ones. */
+/* Sets no_new_privs only if it must, so that root's programs can still run set-uid ones. */
 static long install(const struct builder *filter)
 {
     struct sock_fprog program = {filter->count, (struct sock_filter *)filter->steps};
@@ -371,7 +381,7 @@ int pc_filter_install(uint64_t cookie, const uintptr_t *sites, size_t count)
     return err == 0 ? 0 : pc_fail_errno((int)-err, "cannot install the guard's seccomp filter");
 }
 
-bool pc_filter_claims(uintptr_t arena)
+bool pc_filter_covers(uintptr_t arena)
 {
     return PC_SYSCALL(SYS_prctl, ASK_ARENA, arena >> 32) == -EEXIST;
 }

@@ -1,8 +1,12 @@
-/* The code that the program has when its first vault opens. The program is still trusted then. */
+/*
+ * Cleans the code that the program has when its first vault opens. The program is still trusted
+ * then.
+ */
 #include "backends/pkey/host/code.h"
 
+#include "base/maps.h"
+
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,55 +15,38 @@
 
 #define KERNEL_HALF (1UL << 63)
 
-struct mapping {
-    uintptr_t start, end;
-    size_t offset;
-    const char *access;
-    const char *name;
+struct walk {
+    pc_maps_visitor *visit;
+    void *context;
+    bool has_failed;
 };
 
-static struct mapping parse(char *line)
+static int visit_if_executable(const struct pc_maps_entry *mapping, void *context)
 {
-    struct mapping mapping;
+    struct walk *walk = context;
 
-    mapping.start = strtoul(line, &line, 16);
-    mapping.end = strtoul(line + 1, &line, 16);
-    mapping.access = line + 1;
-    mapping.offset = strtoul(line + 6, &line, 16);
-    for (int field = 0; field < 2; field++) /* the device and the inode */
-        line += 1 + strcspn(line + 1, " ");
-    mapping.name = line + strspn(line, " ");
-    return mapping;
-}
-
-/* The list is read whole first, since `visit` may change it. */
-static int for_each_executable(int (*visit)(const struct mapping *, void *), void *context)
-{
-    FILE *file = fopen("/proc/self/maps", "re");
-    char *text = NULL, *rest = NULL;
-    int err = 0;
-
-    if (file == NULL || getdelim(&text, &(size_t){0}, '\0', file) <= 0 || !feof(file))
-        err = pc_fail_errno(errno, "cannot read /proc/self/maps");
-    if (file != NULL)
-        (void)fclose(file);
-    for (char *line; err == 0 && (line = strtok_r(rest ? NULL : text, "\n", &rest)) != NULL;) {
-        struct mapping mapping = parse(line);
-        if (mapping.access[2] != 'x' || mapping.start >= KERNEL_HALF)
-            continue;
-        err = strncmp(mapping.access, "r-xp", 4) == 0
-                  ? visit(&mapping, context)
+    if ((mapping->protection & PROT_EXEC) == 0 || mapping->start >= KERNEL_HALF)
+        return 0;
+    int err = mapping->protection == (PROT_READ | PROT_EXEC) && !mapping->is_shared
+                  ? walk->visit(mapping, walk->context)
                   : pc_fail(ENOTSUP, "code that is writable, shared or unreadable cannot be "
                                      "scanned; use the process back end");
-        if (err != 0)
-            pc_fail(-err, "%s at %#lx: %s", mapping.name[0] ? mapping.name : "the memory",
-                    mapping.start, privcall_error());
-    }
-    free(text);
-    return err;
+    walk->has_failed = err != 0;
+    return err == 0
+               ? 0
+               : pc_fail(-err, "%s at %#lx: %s", mapping->name[0] ? mapping->name : "the memory",
+                         mapping->start, privcall_error());
 }
 
-/* In one step, since other threads may be running there. */
+static int for_each_executable(pc_maps_visitor *visit, void *context)
+{
+    struct walk walk = {visit, context, false};
+    int err = pc_maps_for_each("/proc/self/maps", visit_if_executable, &walk);
+
+    return err == 0 || walk.has_failed ? err : pc_fail_errno(-err, "cannot read /proc/self/maps");
+}
+
+/* Replaces the pages with a private copy in one step, since other threads may be running there. */
 static int place_whole(const struct pc_code *code)
 {
     struct pc_code copy;
@@ -79,7 +66,7 @@ static int place_whole(const struct pc_code *code)
     return pc_fail_errno((int)-result, "cannot replace the code");
 }
 
-/* The other pages stay shared with every process that maps the file. */
+/* Replaces only the pages that differ. The rest stay shared with all that map the file. */
 int pc_first_code_place_changes(const struct pc_code *code)
 {
     int err = 0;
@@ -93,7 +80,7 @@ int pc_first_code_place_changes(const struct pc_code *code)
 }
 
 /* A private mapping follows its file, so code that a user can write must become a copy. */
-static bool is_unchangeable(const struct mapping *mapping, int file)
+static bool is_unchangeable(const struct pc_maps_entry *mapping, int file)
 {
     struct stat status;
 
@@ -125,7 +112,8 @@ static int match_object(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
-static bool holds_the_same_bytes(const struct pc_mapped_file *file, const struct mapping *mapping)
+static bool holds_the_same_bytes(const struct pc_module_file *file,
+                                 const struct pc_maps_entry *mapping)
 {
     size_t size = mapping->end - mapping->start;
 
@@ -134,28 +122,29 @@ static bool holds_the_same_bytes(const struct pc_mapped_file *file, const struct
 }
 
 /* Only a file has the sections that tell constants from code, but it may be gone or replaced. */
-static int rewrite_mapping(const struct mapping *mapping, int descriptor, pc_place_function *place)
+static int rewrite_mapping(const struct pc_maps_entry *mapping, int descriptor,
+                           pc_place_function *place)
 {
     struct search search = {.address = mapping->start};
     size_t size = mapping->end - mapping->start;
-    struct pc_mapped_file file;
+    struct pc_module_file file;
     struct pc_module loaded;
     int err;
 
     if (dl_iterate_phdr(match_object, &search) == 0)
         return pc_code_clean(NULL, 0, mapping->start, size, place);
-    pc_mapped_file_open(&file, descriptor);
+    pc_module_file_open(&file, descriptor);
     if (holds_the_same_bytes(&file, mapping)) {
         err = pc_code_clean(&file.module, search.object.dlpi_addr, mapping->start, size, place);
     } else if ((err = pc_module_open_loaded(&loaded, &search.object)) == 0) {
         err = pc_code_clean(&loaded, search.object.dlpi_addr, mapping->start, size, place);
         pc_module_close(&loaded);
     }
-    pc_mapped_file_close(&file);
+    pc_module_file_close(&file);
     return err;
 }
 
-static int clean(const struct mapping *mapping, void *context)
+static int clean(const struct pc_maps_entry *mapping, void *context)
 {
     struct pc_code code = {pc_pointer_to(mapping->start), mapping->end - mapping->start,
                            mapping->start};
@@ -174,7 +163,7 @@ static int clean(const struct mapping *mapping, void *context)
     return err;
 }
 
-static int check(const struct mapping *mapping, void *context)
+static int check(const struct pc_maps_entry *mapping, void *context)
 {
     (void)context;
     return pc_code_check_runtime(mapping->start, mapping->end - mapping->start);
@@ -190,15 +179,15 @@ int pc_first_code_clean(void)
     return for_each_executable(clean, NULL);
 }
 
-struct survey {
+struct site_list {
     uintptr_t *sites;
     size_t count;
     uintptr_t last_end;
 };
 
-static int add_sites(struct survey *survey, uintptr_t start, uintptr_t end)
+static int add_sites(struct site_list *list, uintptr_t start, uintptr_t end)
 {
-    static const unsigned char second_bytes[] = {0x05, 0x34, 0x80};
+    static const unsigned char second_bytes[] = {0x05, 0x34, 0x80}; /* see pc_enters_kernel() */
 
     for (size_t i = 0; i < sizeof second_bytes; i++) {
         for (uintptr_t at = start; ++at < end;) {
@@ -207,20 +196,23 @@ static int add_sites(struct survey *survey, uintptr_t start, uintptr_t end)
                 break;
             if (!pc_enters_kernel(pc_pointer_to(at - 1)))
                 continue;
-            if (survey->count == PC_MAX_SITES)
+            if (list->count == PC_MAX_SITES)
                 return pc_fail(E2BIG, "the program's code has over %d places that enter the kernel",
                                PC_MAX_SITES);
-            survey->sites[survey->count++] = at + 1;
+            list->sites[list->count++] = at + 1;
         }
     }
     return 0;
 }
 
-/* The last word on all the code, and on each seam between two mappings of it. */
-static int survey_mapping(const struct mapping *mapping, void *context)
+/*
+ * Scans the code a last time, also across its boundary with the mapping before. Then tells the
+ * guard of it, and lists its system calls for the filter.
+ */
+static int verify_and_list(const struct pc_maps_entry *mapping, void *context)
 {
-    struct survey *survey = context;
-    uintptr_t start = mapping->start - (mapping->start == survey->last_end ? PC_PAGE : 0);
+    struct site_list *list = context;
+    uintptr_t start = mapping->start - (mapping->start == list->last_end ? PC_PAGE : 0);
     const unsigned char *bytes = pc_pointer_to(start);
     size_t size = mapping->end - start;
 
@@ -228,20 +220,20 @@ static int survey_mapping(const struct mapping *mapping, void *context)
         return 0;
     if (pc_find_unsafe(bytes, size, 0, start) != size)
         return pc_fail(ENOTSUP, "a WRPKRU or XRSTOR is left; no thread may load code meanwhile");
-    if (PC_ASK(PC_SERVICE_ADD_CODE, mapping->start, mapping->end - mapping->start) != 0)
+    if (PC_GUARD_CALL(PC_SERVICE_ADD_CODE, mapping->start, mapping->end - mapping->start) != 0)
         return pc_fail(E2BIG, "the program's code is too large, or in too many pieces");
-    survey->last_end = mapping->end;
-    return add_sites(survey, mapping->start - (start != mapping->start), mapping->end);
+    list->last_end = mapping->end;
+    return add_sites(list, mapping->start - (start != mapping->start), mapping->end);
 }
 
 int pc_first_code_filter(uint64_t cookie)
 {
-    struct survey survey = {.sites = malloc(PC_MAX_SITES * sizeof *survey.sites)};
+    struct site_list list = {.sites = malloc(PC_MAX_SITES * sizeof *list.sites)};
 
-    int err = survey.sites != NULL ? for_each_executable(survey_mapping, &survey)
-                                   : pc_fail(ENOMEM, "out of memory");
+    int err = list.sites != NULL ? for_each_executable(verify_and_list, &list)
+                                 : pc_fail(ENOMEM, "out of memory");
     if (err == 0)
-        err = pc_filter_install(cookie, survey.sites, survey.count);
-    free(survey.sites);
+        err = pc_filter_install(cookie, list.sites, list.count);
+    free(list.sites);
     return err;
 }

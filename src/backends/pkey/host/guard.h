@@ -13,16 +13,11 @@
 #pragma GCC visibility push(hidden)
 
 /* guard.c */
-extern uintptr_t pc_arena_start;            /* 0 until the guard is mapped */
-extern _Thread_local uint32_t pc_pkey_lane; /* the offset of the lane that the quick way takes */
-
-/* Installs the guard, for the life of the process, unless that is done. One caller at a time.
- * The stack holds the cookie afterwards, so the caller must unmap that. */
-int pc_guard_install(void);
-long pc_guard_ask(enum pc_service service, long a, long b, long c, long d, long e);
-#define PC_ASK_(service, a, b, c, d, e, ...)                                                       \
-    pc_guard_ask(service, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
-#define PC_ASK(...) PC_ASK_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+extern uintptr_t pc_arena_start; /* 0 until the guard is mapped */
+long pc_guard_call(enum pc_service service, long a, long b, long c, long d, long e);
+#define PC_GUARD_CALL_(service, a, b, c, d, e, ...)                                                \
+    pc_guard_call(service, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
+#define PC_GUARD_CALL(...) PC_GUARD_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 static inline const struct pc_guard_header *pc_guard_header(void)
 {
@@ -34,24 +29,27 @@ static inline const struct pc_guard_config *pc_guard_config(void)
     return pc_pointer_to(pc_arena_start + PC_AT_CONFIG);
 }
 
-/* arena.c. Chooses the sizes in `config`. Gives the arena's address, with the guard in it and the
- * cookie under its key. */
-int pc_arena_create(struct pc_guard_config *config, uint64_t cookie, uintptr_t *arena);
+/*
+ * arena.c. Reserves the arena, maps the guard and the cookie in it, and sets pc_arena_start and the
+ * sizes in `config`.
+ */
+int pc_arena_create(struct pc_guard_config *config, uint64_t cookie);
 
 /* machine.c */
 int pc_pkey_probe(void);
 bool pc_frames_ignore_keys(void);
-/* Refuses a process that already holds a way round the keys. */
+/* Refuses a process that already has a way to get round the keys. */
 int pc_check_process(void);
 
-/* filter.c. Each site is the address just past bytes that enter the kernel. */
+/* filter.c. A site is the address just past two bytes that enter the kernel. */
 #define PC_MAX_SITES 16000
 int pc_filter_install(uint64_t cookie, const uintptr_t *sites, size_t count);
-bool pc_filter_claims(uintptr_t arena); /* one that this program inherited through exec */
+/* Whether a filter that was inherited through exec has rules for an arena at that address. */
+bool pc_filter_covers(uintptr_t arena);
 
 /* hooks.c */
 int pc_hooks_find(uintptr_t *restorer);
-int pc_hooks_plant(void);
+int pc_hooks_install(void);
 long pc_hooks_emulate(const long *call);
 
 /* signals.c */
@@ -66,27 +64,26 @@ long pc_signals_set_stack(const stack_t *wanted, stack_t *old);
 
 /* threads.c */
 void pc_thread_prepare(void);
-void pc_thread_admit(void); /* prepares the thread, unless an earlier call has */
-int pc_threads_admit_all(void);
+void pc_thread_prepare_once(void); /* does nothing if this thread has called it before */
+int pc_threads_prepare_all(void);
 
-/* Written by the build. */
+/*
+ * install.c. Installs the guard for the life of the process, unless that is done. It is not
+ * thread-safe. It leaves the cookie on the stack, which the caller must unmap.
+ */
+int pc_guard_install(void);
+
+/* The guard's code, which the build turns into an array. */
 extern const unsigned char pc_guard_image[];
 extern const size_t pc_guard_image_size;
 
 /* entry.S */
-extern const char pc_hook_entry[], pc_signal_return[], pc_signal_unmasked[];
+extern const char pc_hook_entry[], pc_signal_return[];
 typedef int pc_open_function(const struct pc_launch *launch, struct pc_instance **opened);
 int pc_run_on_stack(const struct pc_launch *launch, struct pc_instance **opened,
                     pc_open_function *function, void *stack_top);
-/* Enters the gate on a lane that the thread holds. See pc_pkey_finish() for `record`. */
-int pc_gate_enter(void *record, int64_t *value, uint32_t index, uint32_t lane_offset,
-                  uintptr_t gate);
-
-/* step.c */
-int pc_pkey_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                   uint32_t lane_offset, int64_t value);
-int pc_pkey_retry(struct privcall_vault *vault, int64_t *result, uint32_t index);
-int pc_pkey_wake(struct privcall_vault *vault);
+int pc_gate_enter(struct privcall_vault *vault, int64_t *value, uint32_t index,
+                  uint32_t lane_offset, uintptr_t gate);
 
 #pragma GCC visibility pop
 

@@ -12,10 +12,9 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(array)[0])
-#define MAX_SITES    48
-#define FROM_LOADER  0x10000 /* added to the number */
-#define ATTEMPTS     8
+#define MAX_SITES   48
+#define FROM_LOADER 0x10000 /* added to a system call's number */
+#define ATTEMPTS    8
 
 static const struct {
     uint16_t number;
@@ -25,6 +24,7 @@ static const struct {
     {SYS_sigaltstack, false}, {SYS_rt_sigprocmask, false}, {SYS_rt_sigaction, false},
 };
 
+/* The code to which a handler returns: mov $SYS_rt_sigreturn,%rax; syscall */
 static const unsigned char restorer_bytes[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,
                                                0,    0x0f, 0x05};
 
@@ -35,7 +35,7 @@ struct site {
 };
 
 struct object {
-    uintptr_t inside;
+    uintptr_t load_bias;
     uintptr_t start, end; /* of its code */
     struct site sites[MAX_SITES];
     size_t count;
@@ -48,7 +48,7 @@ static int match_object(struct dl_phdr_info *info, size_t size, void *context)
     struct object *object = context;
 
     (void)size;
-    for (size_t i = 0; i < info->dlpi_phnum && info->dlpi_addr == object->inside; i++) {
+    for (size_t i = 0; i < info->dlpi_phnum && info->dlpi_addr == object->load_bias; i++) {
         const Elf64_Phdr *segment = &info->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) {
             object->start = pc_page_down(info->dlpi_addr + segment->p_vaddr);
@@ -67,9 +67,9 @@ static bool find_object(struct object *object, const char *name)
     if (handle == NULL)
         return false;
     (void)dlinfo(handle, RTLD_DI_LINKMAP, (void *)&map);
-    *object = (struct object){.inside = map != NULL ? map->l_addr : 0};
+    *object = (struct object){.load_bias = map != NULL ? map->l_addr : 0};
     dlclose(handle);
-    return object->inside != 0 && dl_iterate_phdr(match_object, object) != 0;
+    return object->load_bias != 0 && dl_iterate_phdr(match_object, object) != 0;
 }
 
 static bool find_sites(struct object *object, const unsigned char *bytes, size_t size,
@@ -91,7 +91,7 @@ int pc_hooks_find(uintptr_t *restorer)
     bool is_known = find_object(&libc, LIBC_SO) && find_object(&loader, LD_SO) &&
                     find_sites(&libc, restorer_bytes, sizeof restorer_bytes, SYS_rt_sigreturn);
 
-    for (size_t i = 0; i < COUNT(hooked) && is_known; i++) {
+    for (size_t i = 0; i < PC_COUNT_OF(hooked) && is_known; i++) {
         uint16_t number = hooked[i].number;
         const unsigned char bytes[] = {0xb8, (uint8_t)number, number >> 8, 0, 0, 0x0f, 0x05};
         is_known = find_sites(&libc, bytes, sizeof bytes, number) &&
@@ -105,7 +105,7 @@ int pc_hooks_find(uintptr_t *restorer)
     return 0;
 }
 
-/* A page of two addresses, and after it a page of stubs. */
+/* A page with the addresses of pc_hook_entry and pc_signal_return, and after it a page of stubs. */
 struct stubs {
     uintptr_t addresses;
     struct pc_code code;
@@ -145,8 +145,10 @@ static void emit_stub(struct stubs *stubs, const struct site *site)
     emit_distance(stubs, site->address + site->size + 2);
 }
 
-/* A distance can happen to spell a WRPKRU. One from a little further on will not. */
-static bool plant(struct stubs *stubs, struct pc_code *code, const struct site *site)
+/*
+ * A jump's distance can happen to contain the bytes of a WRPKRU. Then the stub moves on by a byte.
+ */
+static bool redirect(struct stubs *stubs, struct pc_code *code, const struct site *site)
 {
     for (size_t attempt = 0, start = stubs->used; attempt < ATTEMPTS; attempt++) {
         stubs->used = start + attempt;
@@ -159,14 +161,14 @@ static bool plant(struct stubs *stubs, struct pc_code *code, const struct site *
     return false;
 }
 
-static int plant_all(const struct object *object, struct stubs *stubs, struct pc_code *code)
+static int redirect_all(const struct object *object, struct stubs *stubs, struct pc_code *code)
 {
     const uintptr_t addresses[] = {(uintptr_t)pc_hook_entry, (uintptr_t)pc_signal_return};
     void *page = pc_pointer_to(stubs->addresses);
 
     memcpy(code->bytes, pc_pointer_to(code->address), code->size);
     for (size_t i = 0; i < object->count; i++)
-        if (!plant(stubs, code, &object->sites[i]))
+        if (!redirect(stubs, code, &object->sites[i]))
             return pc_fail(ENOTSUP, "cannot place a jump in the C library");
     if (mprotect(page, PC_PAGE, PROT_READ | PROT_WRITE) != 0)
         return pc_fail(ENOMEM, "out of memory");
@@ -189,13 +191,13 @@ static int hook(const struct object *object)
     if (err == 0)
         err = pc_code_allocate(&code, object->start, object->end - object->start);
     if (err == 0)
-        err = plant_all(object, &stubs, &code);
+        err = redirect_all(object, &stubs, &code);
     pc_code_free(&code);
     pc_code_free(&stubs.code);
     return err;
 }
 
-int pc_hooks_plant(void)
+int pc_hooks_install(void)
 {
     int err = hook(&loader);
 
@@ -235,7 +237,7 @@ long pc_hooks_emulate(const long *call)
 
     switch (call[0]) {
     case SYS_mremap:
-        return PC_ASK(PC_SERVICE_REMAP, call[1], call[2], call[3], (int)call[4], call[5]);
+        return PC_GUARD_CALL(PC_SERVICE_REMAP, call[1], call[2], call[3], (int)call[4], call[5]);
     case SYS_sigaltstack:
         return pc_signals_set_stack(pc_pointer_to((uintptr_t)call[1]), second);
     case SYS_rt_sigprocmask:

@@ -5,7 +5,9 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
-/* Code anywhere else can make no system call, since the filter would not know it for ours. */
+/*
+ * The zone, less a margin. Elsewhere the filter would not apply, so code may have no system call.
+ */
 #define ZONE_START (pc_arena_start - PC_ZONE_DISTANCE + (64UL << 20))
 #define ZONE_SIZE  (PC_ZONE_SIZE - 2 * (64UL << 20))
 #define GAP        (256UL << 10) /* for trampolines */
@@ -42,7 +44,7 @@ static long map_in_zone(const struct request *request)
 
 static int place(const struct pc_code *code)
 {
-    long err = PC_ASK(PC_SERVICE_ADD_CODE, code->address, code->size, code->bytes);
+    long err = PC_GUARD_CALL(PC_SERVICE_ADD_CODE, code->address, code->size, code->bytes);
 
     if (err == -EACCES)
         return pc_fail(EACCES, "it has bytes that enter the kernel, and was not mapped with "
@@ -75,13 +77,13 @@ static int add_segments(const struct pc_module *module, const struct request *re
 
 static int add_file(const struct request *request)
 {
-    struct pc_mapped_file file;
+    struct pc_module_file file;
     struct statvfs mount;
     int err = 0;
 
     if (fstatvfs((int)request->file, &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
         return pc_fail(EPERM, "its file system is mounted noexec");
-    pc_mapped_file_open(&file, (int)request->file);
+    pc_module_file_open(&file, (int)request->file);
     size_t rest = file.size > request->offset ? file.size - request->offset : 0;
     if (file.is_module)
         err = add_segments(&file.module, request);
@@ -90,7 +92,7 @@ static int add_file(const struct request *request)
     else
         err = pc_code_clean(NULL, 0, request->address,
                             pc_page_up(rest < request->size ? rest : request->size), place);
-    pc_mapped_file_close(&file);
+    pc_module_file_close(&file);
     return err;
 }
 

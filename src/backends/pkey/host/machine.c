@@ -1,4 +1,6 @@
-/* What the back end needs of the machine, and of the process before its guard is there. */
+/*
+ * Checks what the back end needs of the machine, and of the process before the guard is installed.
+ */
 #include "backends/pkey/host/guard.h"
 
 #include "base/rseq.h"

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-#define SPREAD (256U << 20)
+#define SPREAD (256U << 20) /* bounds the image's size, and its random offset */
 
 struct loading {
     struct pc_module module;
@@ -126,7 +126,7 @@ int pc_program_load(const struct pc_launch *launch, long *answer)
 
     err = describe(&loading);
     if (err == 0)
-        *answer = PC_ASK(PC_SERVICE_LOAD, &loading.program);
+        *answer = PC_GUARD_CALL(PC_SERVICE_LOAD, &loading.program);
     pc_code_free(&loading.code);
     pc_code_free(&loading.spare);
     pc_module_close(&loading.module);

@@ -1,6 +1,6 @@
 /*
- * The program's signal handlers, which the kernel no longer knows: it calls the gate, and that
- * calls pc_signals_deliver() for a signal that came outside the vault.
+ * Keeps and runs the program's signal handlers. The kernel knows only the signal gate, which calls
+ * pc_signals_deliver() for a signal that came outside the vault.
  */
 #include "backends/pkey/host/guard.h"
 
@@ -9,21 +9,22 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define ALWAYS_HANDLED  (PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_NUDGE_SIGNAL))
-#define PROTECTION_TRAP 13
+#define ALWAYS_HANDLED  (PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_INTERNAL_SIGNAL))
+#define PROTECTION_TRAP 13 /* a general protection fault */
+#define ONLY_KEY_0_OPEN (~3U)
 
 /* In the XSAVE area of a frame. */
 #define DESCRIPTION_AT 464
 #define HEADER_AT      512
-#define RIGHTS_PART    9
+#define PKRU_PART      9
 
 static struct pc_action actions[PC_LAST_SIGNAL + 1];
-static uint32_t rights_at;
+static uint32_t pkru_at;
 
 /* The process that `actions` describes, on a page that is zero in a forked child. */
 static long *owner;
 
-/* Only remembered. A frame on it could hold a vault's registers. */
+/* What the program set with sigaltstack. It is never used, or it could get a vault's registers. */
 static _Thread_local stack_t alternate_stack = {.ss_flags = SS_DISABLE};
 
 static void claim_actions(void)
@@ -35,7 +36,7 @@ int pc_signals_prepare(void)
 {
     unsigned unused;
 
-    __cpuid_count(0xd, RIGHTS_PART, unused, rights_at, unused, unused);
+    __cpuid_count(0xd, PKRU_PART, unused, pkru_at, unused, unused);
     if (owner != NULL)
         return 0;
 
@@ -57,7 +58,7 @@ static bool has_handler(const struct pc_action *action)
     return action->handler != (uintptr_t)SIG_DFL && action->handler != (uintptr_t)SIG_IGN;
 }
 
-/* Whoever has set a handler without libc will go on so, and the filter refuses that. */
+/* Code that has set a handler without libc would do so again, and the filter refuses that. */
 int pc_signals_check(uintptr_t restorer)
 {
     for (long number = 1; number <= PC_LAST_SIGNAL; number++) {
@@ -75,8 +76,8 @@ int pc_signals_check(uintptr_t restorer)
 static long tell_kernel(long number, const struct pc_action *action)
 {
     if (!has_handler(action) && (ALWAYS_HANDLED & PC_SIGNAL_BIT(number)) != 0)
-        return PC_ASK(PC_SERVICE_SET_ACTION, number, pc_signals_deliver, SA_RESTART);
-    return PC_ASK(PC_SERVICE_SET_ACTION, number, action->handler, action->flags);
+        return PC_GUARD_CALL(PC_SERVICE_SET_ACTION, number, pc_signals_deliver, SA_RESTART);
+    return PC_GUARD_CALL(PC_SERVICE_SET_ACTION, number, action->handler, action->flags);
 }
 
 int pc_signals_take_over(void)
@@ -153,7 +154,10 @@ void pc_signals_send_again(const siginfo_t *info)
                PC_SYSCALL(SYS_getpid), PC_SYSCALL(SYS_gettid), info->si_signo, info);
 }
 
-/* Where frames obey keys, the kernel cannot write SIGBUS's on the guard's stack, and sends this. */
+/*
+ * Before Linux 6.12, the kernel cannot write the frame for the program's own SIGBUS on the crash
+ * stack, which is under the key. It sends this SIGSEGV instead.
+ */
 static bool stands_for_sigbus(const siginfo_t *info, const ucontext_t *context)
 {
     return info->si_signo == SIGSEGV && info->si_code == SI_KERNEL &&
@@ -161,14 +165,14 @@ static bool stands_for_sigbus(const siginfo_t *info, const ucontext_t *context)
            context->uc_mcontext.gregs[REG_TRAPNO] != PROTECTION_TRAP;
 }
 
-/* With all signals blocked. It returns to libc's restorer, and so to pc_signal_return. */
+/* Starts with all signals blocked. It returns to libc's restorer, and so to pc_signal_return. */
 void pc_signals_deliver(int number, siginfo_t *info, void *context)
 {
     ucontext_t *interrupted = context;
     uint64_t mask;
 
-    if (pc_is_nudge(info)) {
-        if (info->si_errno == PC_NUDGE_TO_PREPARE)
+    if (pc_is_internal_signal(info)) {
+        if (info->si_errno == PC_TO_PREPARE_THREAD)
             pc_thread_prepare();
         return;
     }
@@ -183,7 +187,7 @@ void pc_signals_deliver(int number, siginfo_t *info, void *context)
     if (!has_handler(&action)) {
         if (action.handler == (uintptr_t)SIG_IGN && !is_fault)
             return;
-        PC_ASK(PC_SERVICE_SET_ACTION, number, SIG_DFL);
+        PC_GUARD_CALL(PC_SERVICE_SET_ACTION, number, SIG_DFL);
         pc_signals_send_again(info);
         return;
     }
@@ -196,19 +200,23 @@ void pc_signals_deliver(int number, siginfo_t *info, void *context)
     ((void (*)(int, siginfo_t *, void *))pc_pointer_to(action.handler))(number, info, context);
 }
 
-struct pc_restoration {
+struct pc_state_to_load {
     uint64_t parts; /* of the XSAVE area, to load */
-    uint64_t rights;
+    uint64_t pkru;
 };
 
-/* From Linux 6.12 on, the next frame would be written there, whatever the key. */
+/*
+ * Refuses a return onto a stack in the arena. From Linux 6.12 on, the kernel would write the next
+ * signal frame there, whatever the key.
+ */
 static void check_stack_pointer(greg_t rsp)
 {
     if ((uintptr_t)rsp - pc_arena_start <= pc_guard_config()->arena_size + PC_CRASH_STACK_SIZE)
         PC_SYSCALL(SYS_kill, PC_SYSCALL(SYS_getpid), SIGKILL);
 }
 
-__attribute__((visibility("hidden"))) struct pc_restoration
+/* For pc_signal_return in entry.S. */
+__attribute__((visibility("hidden"))) struct pc_state_to_load
 pc_signal_prepare_return(ucontext_t *context)
 {
     const struct pc_guard_header *gate = pc_guard_header();
@@ -217,19 +225,21 @@ pc_signal_prepare_return(ucontext_t *context)
     uintptr_t place = (uintptr_t)registers[REG_RIP] - pc_arena_start;
     struct _fpx_sw_bytes description;
     uint64_t saved_parts;
-    uint32_t rights = 0;
+    uint32_t pkru = 0;
 
     check_stack_pointer(registers[REG_RSP]);
     context->uc_sigmask.__val[0] &= ~PC_FAULT_SIGNALS;
-    /* The key was open there, and is closed now. */
+    /*
+     * The call gate had opened the key, which this return leaves closed, so it must open it again.
+     */
     if (place >= gate->reopen && place <= gate->commit)
         registers[REG_RIP] = (greg_t)pc_arena_start + gate->reopen;
     if (state == NULL)
-        return (struct pc_restoration){0, ~3U};
+        return (struct pc_state_to_load){0, ONLY_KEY_0_OPEN};
     memcpy(&description, state + DESCRIPTION_AT, sizeof description);
     memcpy(&saved_parts, state + HEADER_AT, sizeof saved_parts);
-    if ((saved_parts >> RIGHTS_PART & 1) != 0)
-        memcpy(&rights, state + rights_at, sizeof rights);
-    return (struct pc_restoration){description.xstate_bv & ~(1ULL << RIGHTS_PART),
-                                   rights | PC_KEYS_CLOSED};
+    if ((saved_parts >> PKRU_PART & 1) != 0)
+        memcpy(&pkru, state + pkru_at, sizeof pkru);
+    return (struct pc_state_to_load){description.xstate_bv & ~(1ULL << PKRU_PART),
+                                     pkru | PC_KEYS_CLOSED};
 }

@@ -5,34 +5,32 @@
 
 #include <string.h>
 
-_Static_assert(offsetof(struct privcall_vault, routine_count) == PC_RECORD_ROUTINE_COUNT &&
-                   offsetof(struct privcall_vault, lanes.paused) == PC_RECORD_PAUSED &&
-                   offsetof(struct privcall_vault, lanes.waiters) == PC_RECORD_WAITERS &&
-                   offsetof(struct privcall_vault, lanes.lane) == PC_FIRST_LANE << PC_LANE_SHIFT &&
-                   offsetof(struct privcall_vault, image) == PC_RECORD_IMAGE &&
-                   offsetof(struct privcall_vault, first_number) == PC_RECORD_FIRST_NUMBER &&
-                   sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
-                   offsetof(struct pc_lane, holder) == 0 &&
+_Static_assert(sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
+                   offsetof(struct privcall_vault, lanes.lane) >= PC_FIRST_LANE << PC_LANE_SHIFT &&
                    PC_FIRST_LANE + PC_MAX_LANES == PC_LANE_END &&
                    PC_PKEY_WINDOW_AT + PC_WINDOW_SIZE_X86_64 == PC_LANE_SIZE &&
-                   PC_USE_FRAME == PC_IMAGE_MAX_ROUTINES,
+                   PC_STEP_INDEX == PC_IMAGE_MAX_ROUTINES,
                "layout.h must follow these");
 
 #define TIMER_REPEAT_NS (10L * PC_NS_PER_MS)
 
-/* The gate ends by releasing a lane in a vault's record. This one takes that for the slow way. */
-static struct pc_lane stand_in[PC_LANE_END];
+/*
+ * A thread's first call must take the general path, which prepares the thread. So this starts as a
+ * lane that always looks taken: its `holder` would be the vault's `image`, which is never NULL.
+ */
+_Thread_local uint32_t pc_fast_lane = offsetof(struct privcall_vault, image) - PC_HOLDERS_AT;
+
+/* The call gate ends by releasing its lane. The general path keeps the lane, and so passes this. */
+static struct privcall_vault dummy_vault;
 
 /* A routine runs on the caller's own thread, so only a signal can get the thread back. */
 static long start_timer(struct pc_deadline *deadline)
 {
-    uint64_t end = pc_deadline_ns(deadline);
-    struct itimerspec times = {{0, TIMER_REPEAT_NS},
-                               {(time_t)(end / PC_NS_PER_S), (long)(end % PC_NS_PER_S)}};
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = PC_NUDGE_SIGNAL};
+    struct itimerspec times = {{0, TIMER_REPEAT_NS}, pc_timespec(pc_deadline_ns(deadline))};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = PC_INTERNAL_SIGNAL};
     int timer = 0;
 
-    event.sigev_value.sival_ptr = pc_pointer_to(PC_NUDGE_VALUE);
+    event.sigev_value.sival_ptr = pc_pointer_to(PC_INTERNAL_SIGNAL_VALUE);
     event._sigev_un._tid = (pid_t)PC_SYSCALL(SYS_gettid);
     long err = PC_SYSCALL(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
     if (err != 0)
@@ -53,30 +51,33 @@ int pc_pkey_fail_dead(uint32_t cause)
     return pc_fail(EOWNERDEAD, "the vault is dead");
 }
 
-/* Lets signals in again. One that the vault has put off is handled here, on the program's stack. */
-static enum pc_outcome_kind take_outcome(uint32_t lane)
+/*
+ * Reads why the gate has returned, and unblocks signals. A signal that interrupted the vault is
+ * raised again, so that its handler runs here, on the program's stack.
+ */
+static enum pc_step_outcome take_outcome(uint32_t lane)
 {
-    struct pc_notice *notice = pc_pkey_notice(lane);
-    enum pc_outcome_kind outcome = notice->outcome;
+    struct pc_step_info *info = pc_pkey_step_info(lane);
+    enum pc_step_outcome outcome = info->outcome;
 
     if (outcome == PC_STEP_DONE)
         return outcome;
-    notice->outcome = PC_STEP_DONE;
-    if (outcome == PC_STEP_SIGNALLED && !pc_is_nudge(&notice->signal))
-        pc_signals_send_again(&notice->signal);
-    pc_set_signal_mask(notice->mask & ~PC_FAULT_SIGNALS);
+    info->outcome = PC_STEP_DONE;
+    if (outcome == PC_STEP_SIGNALLED && !pc_is_internal_signal(&info->signal))
+        pc_signals_send_again(&info->signal);
+    pc_set_signal_mask(info->mask & ~PC_FAULT_SIGNALS);
     return outcome;
 }
 
-static enum pc_outcome_kind enter(uint32_t lane, int64_t *value)
+static enum pc_step_outcome enter(uint32_t lane, int64_t *value)
 {
-    pc_gate_enter(stand_in, value, PC_USE_FRAME, lane << PC_LANE_SHIFT,
+    pc_gate_enter(&dummy_vault, value, PC_STEP_INDEX, lane << PC_LANE_SHIFT,
                   pc_arena_start + pc_guard_header()->enter);
     return take_outcome(lane);
 }
 
-/* Goes on from `outcome` until the step is over. */
-static int complete(uint32_t lane, enum pc_outcome_kind outcome, int64_t *value,
+/* Enters again after each signal, until the step is over. Past the deadline, it ends the vault. */
+static int complete(uint32_t lane, enum pc_step_outcome outcome, int64_t *value,
                     struct pc_deadline *deadline)
 {
     bool is_late = false;
@@ -84,16 +85,16 @@ static int complete(uint32_t lane, enum pc_outcome_kind outcome, int64_t *value,
     for (; outcome == PC_STEP_SIGNALLED; outcome = enter(lane, value)) {
         if (!is_late && pc_deadline_passed(deadline)) {
             is_late = true;
-            PC_ASK(PC_SERVICE_STOP);
+            PC_GUARD_CALL(PC_SERVICE_STOP);
         }
     }
     if (is_late)
         return pc_fail(ETIMEDOUT,
                        "the vault gave no answer within the time-out of %u ms, and was ended",
                        deadline->timeout_ms);
-    if (outcome == PC_STEP_DONE || outcome == PC_STEP_ENDED)
+    if (outcome == PC_STEP_DONE || outcome == PC_STEP_STARTED_LANE)
         return 0;
-    int err = pc_pkey_fail_dead(pc_pkey_notice(lane)->cause);
+    int err = pc_pkey_fail_dead(pc_pkey_step_info(lane)->cause);
     return outcome == PC_STEP_REFUSED ? PC_DEAD_ALREADY : err;
 }
 
@@ -101,7 +102,7 @@ int pc_pkey_step(uint32_t lane, struct pc_deadline *deadline)
 {
     int64_t value;
 
-    pc_thread_admit();
+    pc_thread_prepare_once();
     long timer = deadline->timeout_ms != 0 ? start_timer(deadline) : 0;
     if (timer < 0)
         return (int)timer;
@@ -111,23 +112,23 @@ int pc_pkey_step(uint32_t lane, struct pc_deadline *deadline)
     return err;
 }
 
-/* The gate goes on here, with the lane still held, when its value may be an errno. */
+/* The value is an errno, or the step has not run to its end. The thread still holds the lane. */
 int pc_pkey_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
                    uint32_t lane_offset, int64_t value)
 {
     uint32_t number = lane_offset >> PC_LANE_SHIFT;
 
-    if ((void *)vault == stand_in) {
+    if (vault == &dummy_vault) {
         *result = value;
         return 0;
     }
 
     struct pc_lane *lane = &vault->lanes.lane[number - PC_FIRST_LANE];
-    enum pc_outcome_kind outcome = take_outcome(number);
+    enum pc_step_outcome outcome = take_outcome(number);
     int err = outcome == PC_STEP_REFUSED
                   ? PC_DEAD_ALREADY
                   : complete(number, outcome, &value, &(struct pc_deadline){0});
-    /* The vault runs no set-up routine this way. */
+    /* The fast path runs no set-up routine, and only the general path can restart a vault. */
     if (err == PC_DEAD_ALREADY || (err == 0 && pc_image_routines(vault->image)[index].is_setup)) {
         pc_lane_release(&vault->lanes, lane);
         return pc_call(vault, result, index, NULL, 0);
@@ -137,12 +138,14 @@ int pc_pkey_finish(struct privcall_vault *vault, int64_t *result, uint32_t index
     return pc_call_finish_integers(vault, result, index, lane, err);
 }
 
+/* The call has succeeded and released its lane, for which other threads wait. */
 int pc_pkey_wake(struct privcall_vault *vault)
 {
     pc_lanes_wake(&vault->lanes);
     return 0;
 }
 
+/* The fast path has found the lanes paused, and has released the one that it took. */
 int pc_pkey_retry(struct privcall_vault *vault, int64_t *result, uint32_t index)
 {
     pc_lanes_wake(&vault->lanes);

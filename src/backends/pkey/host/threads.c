@@ -1,4 +1,4 @@
-/* What each thread must give up or get before it enters the gate. */
+/* Prepares a thread for the gates, by ending what the kernel would do for it with the key open. */
 #include "backends/pkey/host/guard.h"
 
 #include "base/rseq.h"
@@ -13,39 +13,42 @@ static void give_up_robust_list(void)
     PC_SYSCALL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
 }
 
-/* A thread from a raw clone has no thread-local variables of its own, so this notes nothing. */
+/* This uses no thread-local variable, since a thread from a raw clone has none of its own. */
 void pc_thread_prepare(void)
 {
     pc_give_up_rseq_of_libc();
     give_up_robust_list();
-    PC_ASK(PC_SERVICE_ADMIT);
+    PC_GUARD_CALL(PC_SERVICE_SET_CRASH_STACK);
     /* libc sets a new thread's first mask at a place that has no hook. */
-    pc_change_signal_mask(SIG_UNBLOCK, PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_NUDGE_SIGNAL));
+    pc_change_signal_mask(SIG_UNBLOCK, PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_INTERNAL_SIGNAL));
 }
 
-void pc_thread_admit(void)
+void pc_thread_prepare_once(void)
 {
-    static _Thread_local bool is_admitted;
+    static _Thread_local bool is_prepared;
 
-    if (is_admitted)
+    if (is_prepared)
         return;
     pc_thread_prepare();
-    is_admitted = true;
+    is_prepared = true;
 }
 
-/* A thread takes the nudge before it runs on, so nothing waits for it. Later ones start clean. */
-int pc_threads_admit_all(void)
+/*
+ * Each thread handles the signal before it runs any more of its own code, so nothing waits for it.
+ * Threads that start later are under the filter from the first.
+ */
+int pc_threads_prepare_all(void)
 {
     DIR *folder = opendir("/proc/self/task");
     long own = PC_SYSCALL(SYS_gettid), err = 0;
 
     if (folder == NULL)
         return pc_fail_errno(errno, "cannot read /proc/self/task");
-    pc_thread_admit();
+    pc_thread_prepare_once();
     for (struct dirent *entry; (err == 0 || err == -ESRCH) && (entry = readdir(folder)) != NULL;) {
         long thread = strtol(entry->d_name, NULL, 10);
         if (thread != 0 && thread != own)
-            err = pc_nudge(thread, PC_NUDGE_TO_PREPARE);
+            err = pc_send_internal_signal(thread, PC_TO_PREPARE_THREAD);
     }
     closedir(folder);
     return err == 0 || err == -ESRCH ? 0 : pc_fail_errno((int)-err, "cannot signal a thread");

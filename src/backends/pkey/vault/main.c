@@ -1,4 +1,4 @@
-/* The pkey back end's vault half. libc's first thread takes the program's commands. */
+/* The pkey back end's vault half. libc's first thread is the control lane, and adds the others. */
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
 #include "vault/half.h"
@@ -13,14 +13,14 @@
 
 #define HEAP_STEP_SIZE (64 << 10)
 
-/* A link in one of glibc's circular lists. */
-struct link {
-    struct link *next, *previous;
+/* A node in one of glibc's circular lists. */
+struct list_node {
+    struct list_node *next, *previous;
 };
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's and glibc's
  * names */
-extern struct link _dl_stack_user __attribute__((weak));
+extern struct list_node _dl_stack_user __attribute__((weak));
 pid_t __real_fork(void);
 __typeof__(pthread_atfork) __real_pthread_atfork;
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
@@ -29,9 +29,9 @@ int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 static _Thread_local volatile struct pc_frame *frame;
 static _Thread_local struct pc_call *call; /* NULL on the control lane */
-static atomic_bool has_shortcuts;
+static atomic_bool has_direct_entries;
 
-/* The way of a routine without arguments until the lock, and of any index that has no shortcut. */
+/* The entry for every index that does not lead straight to a routine. The program chose `index`. */
 static int64_t check_and_call(long a, long b, long c, long d, uint32_t index)
 {
     (void)a, (void)b, (void)c, (void)d;
@@ -41,8 +41,11 @@ static int64_t check_and_call(long a, long b, long c, long d, uint32_t index)
     return pc_run_routine(privcall_routine_table[index], NULL).result;
 }
 
-/* Once the vault is locked, such a routine may always run, with no check at all. */
-static void publish_shortcuts(void)
+/*
+ * Tells the call gate what to call for each index. Once the vault is locked, an ordinary routine
+ * without arguments may always run, so the gate calls it directly.
+ */
+static void publish_entries(void)
 {
     uintptr_t entries[PC_IMAGE_MAX_ROUTINES];
     bool is_locked = atomic_load(&pc_locked);
@@ -52,8 +55,8 @@ static void publish_shortcuts(void)
         bool is_direct = is_locked && !routine->is_setup && routine->argument_count == 0;
         entries[i] = is_direct ? (uintptr_t)routine->thunk : (uintptr_t)check_and_call;
     }
-    syscall(PC_SYS_SHORTCUTS, entries, (size_t)privcall_routine_count, check_and_call);
-    atomic_store(&has_shortcuts, is_locked);
+    syscall(PC_SYS_SET_ENTRIES, entries, (size_t)privcall_routine_count, check_and_call);
+    atomic_store(&has_direct_entries, is_locked);
 }
 
 static int take_files(struct pc_call *own, int *fds, size_t count)
@@ -88,12 +91,12 @@ static void *serve_calls(void *unused)
 
 /*
  * glibc lists the threads that bring their own stacks, the newest first, and from 2.41 on a child
- * of fork walks that list. But the links lie on those stacks, which a copy lacks. Nothing else that
+ * of fork walks that list. But the nodes lie on those stacks, which a copy lacks. Nothing else that
  * a vault can do needs the list, and a lane's thread never ends.
  */
 static void unlist_newest_thread(void)
 {
-    struct link *list = &_dl_stack_user;
+    struct list_node *list = &_dl_stack_user;
 
     if (list == NULL)
         return;
@@ -130,17 +133,16 @@ static void omit_free_memory(void)
         malloc_trim(0);
 }
 
-/* The first fork handler after it, so that the user's own run in a copy that knows itself for one.
- */
+/* The first fork handler in a copy, so that the user's own handlers see the new process id. */
 static void begin_copy(void)
 {
     pc_renew_process_id();
-    publish_shortcuts();
+    publish_entries();
 }
 
-static long run_alone(uint32_t command)
+static long run_exclusively(uint32_t command)
 {
-    long result = syscall(PC_SYS_ALONE, 1L);
+    long result = syscall(PC_SYS_EXCLUSIVE, 1L);
 
     if (result == 0 && command == PC_PKEY_EXIT)
         exit(0);
@@ -148,18 +150,18 @@ static long run_alone(uint32_t command)
         result = __real_fork();
     if (result < 0)
         result = -errno;
-    syscall(PC_SYS_ALONE, 0L);
+    syscall(PC_SYS_EXCLUSIVE, 0L);
     return result;
 }
 
-static long obey(uint32_t command, uint64_t argument)
+static long run_command(uint32_t command, uint64_t argument)
 {
     if (command == PC_PKEY_ADD_LANE)
         return add_lane(argument);
-    return command == PC_PKEY_COPY || command == PC_PKEY_EXIT ? run_alone(command) : -EINVAL;
+    return command == PC_PKEY_COPY || command == PC_PKEY_EXIT ? run_exclusively(command) : -EINVAL;
 }
 
-/* The gate gives the caller its own settings back. */
+/* Sets the defaults of both control words. The gate gives the caller its own back. */
 static void reset_floating_point(void)
 {
     static const uint32_t mxcsr = 0x1f80;
@@ -173,12 +175,12 @@ static int64_t step(long a, long b, long c, long d, uint32_t index)
     (void)a, (void)b, (void)c, (void)d, (void)index;
     reset_floating_point();
     if (call == NULL) {
-        frame->result = obey(frame->request, frame->arguments[0]);
+        frame->result = run_command(frame->request, frame->arguments[0]);
         return 0;
     }
     pc_dispatch(call, frame, (char *)frame + PC_PKEY_WINDOW_AT);
-    if (!atomic_load_explicit(&has_shortcuts, memory_order_relaxed) && atomic_load(&pc_locked))
-        publish_shortcuts();
+    if (!atomic_load_explicit(&has_direct_entries, memory_order_relaxed) && atomic_load(&pc_locked))
+        publish_entries();
     return 0;
 }
 
@@ -197,7 +199,7 @@ static void start(void)
 
 static void run(void)
 {
-    publish_shortcuts();
+    publish_entries();
     serve(NULL);
 }
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define PAGE 4096UL
@@ -154,4 +155,27 @@ TEST(a_program_with_writable_code_is_refused_until_it_gives_that_up)
     assert_error_mentions("writable");
     require(munmap(page, PAGE) == 0);
     open_keyed();
+}
+
+/* libprivcall loads each one when it is first wanted, which may be after a vault has opened. */
+TEST(the_other_modules_load_under_the_guard_and_a_later_open_needs_no_file)
+{
+    static const char *const names[] = {"ring", "smap"};
+    char path[1100];
+    Dl_info library;
+
+    require(dladdr(dlsym(RTLD_NEXT, "privcall_open"), &library) != 0);
+    int folder_length = (int)(strrchr(library.dli_fname, '/') - library.dli_fname);
+    open_keyed();
+    for (size_t i = 0; i < COUNT(names); i++) {
+        require(snprintf(path, sizeof path, "%.*s/privcall/modules/%s.so", folder_length,
+                         library.dli_fname, names[i]) > 0);
+        require(dlopen(path, RTLD_NOW) != NULL);
+    }
+    assert_ok(keyed_nothing(vault, NULL));
+    close_vault();
+    /* As after chroot, no file can be opened. */
+    require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+    open_keyed();
+    assert_ok(keyed_nothing(vault, NULL));
 }

@@ -1,4 +1,4 @@
-/* The quick way through the gate, and a vault's own memory. */
+/* The fast path through the gate, and a vault's own memory. */
 #include "keyed_fixture.h"
 
 #include <stdio.h>
