@@ -21,24 +21,23 @@ static atomic_uint handshakes;
 
 static int connect_to_server(void)
 {
-    static const struct timeval patience = {.tv_sec = 20};
+    static const struct timeval timeout = {.tv_sec = 20};
     /* Closing with a reset leaves no port in TIME_WAIT to slow the later turns. */
     static const struct linger reset = {.l_onoff = 1};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
 
-    pc_require(fd >= 0 &&
-                   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+    pc_require(fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
                    setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0 &&
                    connect(fd, (const struct sockaddr *)&server, sizeof server) == 0,
                "connect to the server");
     return fd;
 }
 
-static void *visit_until_deadline(void *client)
+static void *connect_until_deadline(void *client)
 {
     do {
         int fd = connect_to_server();
-        pc_client_visit(client, fd);
+        pc_client_request(client, fd);
         close(fd);
     } while (++handshakes < MAX_HANDSHAKES && pc_clock_ns() < deadline_ns);
     return NULL;
@@ -61,7 +60,7 @@ int main(int argc, char **argv)
     uint64_t start = pc_clock_ns();
     deadline_ns = start + length_ns;
     for (int i = 0; i < CONNECTIONS; i++)
-        pc_require(pthread_create(&threads[i], NULL, visit_until_deadline, clients[i]) == 0,
+        pc_require(pthread_create(&threads[i], NULL, connect_until_deadline, clients[i]) == 0,
                    "start a thread");
     for (int i = 0; i < CONNECTIONS; i++)
         pthread_join(threads[i], NULL);

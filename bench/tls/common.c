@@ -1,3 +1,4 @@
+/* Clocks, checks and key files for the benchmark's programs. */
 #include "common.h"
 
 #include <err.h>

@@ -12,7 +12,7 @@ from functools import partial
 import database
 from rig import (
     KEY_OPTIONS,
-    PATIENCE_SECONDS,
+    TIMEOUT_SECONDS,
     Command,
     Cores,
     Failure,
@@ -124,7 +124,7 @@ def connections(rig: Rig, scale: Scale) -> Iterator[Case]:
 
 def settled_tasks(others: set[int], scale: Scale) -> Turn:
     """Counts the tasks of all descendants but `others`, once their number has stopped changing."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     previous = None
     while time.monotonic() < deadline:
         processes = {pid: name for pid, name in descendants().items() if pid not in others}
@@ -182,7 +182,7 @@ def round_robin(rig: Rig, scale: Scale) -> Iterator[Case]:
 
 
 def loading(rig: Rig, scale: Scale) -> Iterator[Case]:
-    """Both numbers of keys are in the same rounds, since one target compares them."""
+    """Both numbers of keys are in the same rounds, since the report compares them."""
     counts = {"few": scale.keys, "many": 10 * scale.keys}
     folder = rig.many_keys(counts["many"])
 

@@ -1,3 +1,4 @@
+/* The client's messages and key schedule, with one cipher suite and one group. */
 #include "handshake.h"
 
 #include "common.h"
@@ -36,7 +37,7 @@ struct secret {
 
 struct direction {
     struct secret secret, key, iv;
-    unsigned char sequence; /* a visit has a handful of records */
+    unsigned char sequence; /* a connection has a handful of records */
 };
 
 struct record {
@@ -239,7 +240,7 @@ static void finish_and_ask(struct pc_client *client, struct secret handshake)
     send_all(client, flight, (size_t)(end - flight));
 }
 
-void pc_client_visit(struct pc_client *client, int fd)
+void pc_client_request(struct pc_client *client, int fd)
 {
     client->fd = fd;
     client->received = client->taken = 0;

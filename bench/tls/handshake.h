@@ -15,6 +15,6 @@ struct pc_client *pc_client_new(void);
 void pc_client_free(struct pc_client *client);
 
 /* Shakes hands and makes one request. Ends the program unless the answer is HTTP's 204. */
-void pc_client_visit(struct pc_client *client, int fd);
+void pc_client_request(struct pc_client *client, int fd);
 
 #endif

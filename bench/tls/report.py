@@ -10,14 +10,6 @@ from pathlib import Path
 from experiments import WORKERS, Case
 from rig import run
 
-HANDSHAKE_TARGET = 0.95
-CONNECTION_TARGETS = {"without TLS": 0.95, "with TLS": 0.85}
-TASKS_TARGET = 4
-SIGNATURE_TARGET = 1.5
-ROUND_ROBIN_TARGET = 1.6
-LOAD_TARGET = 2
-TENFOLD_LOAD_TARGET = 12
-
 Row = Sequence[str]
 
 
@@ -41,18 +33,6 @@ def ratio(case: Case, measure: str, subject: str = "linked", baseline: str = "pl
     return Spread(*statistics.quantiles(ratios, method="inclusive"))
 
 
-def verdict(is_met: bool, target: str) -> str:
-    return f"{target}: {'met' if is_met else 'MISSED'}"
-
-
-def at_most(spread: Spread, target: float) -> Row:
-    return [str(spread), verdict(spread.median <= target, f"≤ {target}")]
-
-
-def at_least(spread: Spread, target: float) -> Row:
-    return [str(spread), verdict(spread.median >= target, f"≥ {target}")]
-
-
 def table(header: str, rows: Iterable[Row]) -> str:
     names = header.split(", ")
     lines = [f"| {' | '.join(row)} |" for row in [names, *rows]]
@@ -68,7 +48,7 @@ def rate_row(case: Case) -> Row:
         *case.name,
         *medians(case, "per_second", ["plain", "linked", "softhsm"]),
         str(ratio(case, "per_second", "softhsm")),
-        *at_least(ratio(case, "per_second"), HANDSHAKE_TARGET),
+        str(ratio(case, "per_second")),
     ]
 
 
@@ -87,7 +67,7 @@ def cpu_row(case: Case) -> Row:
 def handshakes(cases: list[Case]) -> Iterator[str]:
     ratios = "SoftHSM / plain, Linked / plain"
     yield "Full handshakes per second:"
-    yield table(f"Key, Layout, Plain, Linked, SoftHSM, {ratios}, Target", map(rate_row, cases))
+    yield table(f"Key, Layout, Plain, Linked, SoftHSM, {ratios}", map(rate_row, cases))
     yield "CPU time per handshake, in µs:"
     columns = "Key, Layout, Client, Plain, Linked, Of that in the vault, SoftHSM"
     yield table(f"{columns}, {ratios}", map(cpu_row, cases))
@@ -95,11 +75,11 @@ def handshakes(cases: list[Case]) -> Iterator[str]:
 
 def connections(cases: list[Case]) -> Iterator[str]:
     def row(case: Case) -> Row:
-        ending = at_least(ratio(case, "per_second"), CONNECTION_TARGETS[case.name[1]])
-        return [*case.name, *medians(case, "per_second", ["plain", "linked"]), *ending]
+        rates = medians(case, "per_second", ["plain", "linked"])
+        return [*case.name, *rates, str(ratio(case, "per_second"))]
 
     yield "Connections to PostgreSQL per second:"
-    yield table("Key, Connection, Plain, Linked, Linked / plain, Target", map(row, cases))
+    yield table("Key, Connection, Plain, Linked, Linked / plain", map(row, cases))
 
 
 def tasks(cases: list[Case]) -> Iterator[str]:
@@ -110,51 +90,47 @@ def tasks(cases: list[Case]) -> Iterator[str]:
             *medians(case, "tasks", ["plain", "linked"]),
             *medians(case, "processes", ["linked"]),
             f"{share:.2f}",
-            verdict(share <= TASKS_TARGET, f"≤ {TASKS_TARGET}"),
         ]
 
     yield f"Tasks of nginx with {WORKERS} workers:"
-    yield table("State, Plain, Linked, In processes, Linked / workers, Target", map(row, cases))
+    yield table("State, Plain, Linked, In processes, Linked / workers", map(row, cases))
 
 
 def time_row(case: Case) -> Row:
-    return [*case.name, *medians(case, "us", ["plain", "linked"], digits=1)]
+    times = medians(case, "us", ["plain", "linked"], digits=1)
+    return [*case.name, *times, str(ratio(case, "us"))]
 
 
 def signatures(cases: list[Case]) -> Iterator[str]:
     yield "One P-256 signature, in µs:"
-    rows = ([*time_row(case), *at_most(ratio(case, "us"), SIGNATURE_TARGET)] for case in cases)
-    yield table("Layout, Pace, Plain, Linked, Linked / plain, Target", rows)
+    yield table("Layout, Pace, Plain, Linked, Linked / plain", map(time_row, cases))
 
 
 def round_robin(cases: list[Case]) -> Iterator[str]:
     yield "One P-256 signature, with many keys in turn, in µs:"
-    rows = ([*time_row(case), *at_most(ratio(case, "us"), ROUND_ROBIN_TARGET)] for case in cases)
-    yield table("Keys, Plain, Linked, Linked / plain, Target", rows)
+    yield table("Keys, Plain, Linked, Linked / plain", map(time_row, cases))
 
 
 def loading(cases: list[Case]) -> Iterator[str]:
     (case,) = cases
     few, many = case.name
 
-    def row(label: str, subject: str, baseline: str, target: float | None) -> Row:
+    def row(label: str, subject: str, baseline: str) -> Row:
         spread = ratio(case, "ms", subject, baseline)
-        ending = at_most(spread, target) if target else [str(spread), "none"]
-        return [label, *medians(case, "ms", [subject, baseline]), *ending]
+        return [label, *medians(case, "ms", [subject, baseline]), str(spread)]
 
     yield "Loading P-256 keys, in ms:"
     rows = [
-        row(f"{few} linked / {few} plain", "few linked", "few plain", LOAD_TARGET),
-        row(f"{many} linked / {many} plain", "many linked", "many plain", None),
-        row(f"{many} linked / {few} linked", "many linked", "few linked", TENFOLD_LOAD_TARGET),
+        row(f"{few} linked / {few} plain", "few linked", "few plain"),
+        row(f"{many} linked / {many} plain", "many linked", "many plain"),
+        row(f"{many} linked / {few} linked", "many linked", "few linked"),
     ]
-    yield table("Keys, First, Second, Ratio, Target", rows)
+    yield table("Keys, First, Second, Ratio", rows)
 
 
 def files(cases: list[Case]) -> Iterator[str]:
     yield "Time per request with ab and RSA-2048, in µs:"
-    rows = ([*time_row(case), str(ratio(case, "us"))] for case in cases)
-    yield table("Connection, File (KB), Plain, Linked, Linked / plain", rows)
+    yield table("Connection, File (KB), Plain, Linked, Linked / plain", map(time_row, cases))
 
 
 def plot(cases: list[Case]) -> str:

@@ -18,7 +18,7 @@ KEY_OPTIONS = {
     "P-256": ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
 }
 LOCKED_BYTES = 8 << 20
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -101,7 +101,7 @@ def run(command: Command, env: Mapping[str, str] | None = None, stdin: str = "")
         capture_output=True,
         text=True,
         env=environment(env),
-        timeout=PATIENCE_SECONDS,
+        timeout=TIMEOUT_SECONDS,
     )
     if done.returncode != 0:
         raise Failure(f"`{' '.join(words)}` exited with {done.returncode}:\n{done.stderr}")
@@ -126,7 +126,7 @@ def serving(
             start_new_session=True,
         )
     try:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not is_ready():
             if server.poll() is not None or time.monotonic() > deadline:
                 raise Failure(f"a server did not start:\n{log.read_text()}")
@@ -135,7 +135,7 @@ def serving(
     finally:
         if server.returncode is None:
             os.killpg(server.pid, stop)
-            server.wait(PATIENCE_SECONDS)
+            server.wait(TIMEOUT_SECONDS)
 
 
 def adopt_orphans() -> None:

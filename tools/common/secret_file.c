@@ -1,3 +1,4 @@
+/* Opens a file of secrets without hanging on a pipe or disturbing a device. */
 #include "common/secret_file.h"
 
 #include <err.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 /* A shell starts a named pipe's writer and its reader in either order. */
-#define WRITER_PATIENCE_MS 2000
+#define WRITER_TIMEOUT_MS 2000
 
 static bool is_device(const struct stat *status, const char *path)
 {
@@ -30,7 +31,7 @@ static bool pipe_has_data(FILE *file)
 {
     struct pollfd readable = {.fd = fileno(file), .events = POLLIN};
 
-    (void)poll(&readable, 1, WRITER_PATIENCE_MS);
+    (void)poll(&readable, 1, WRITER_TIMEOUT_MS);
     int first = getc(file);
     return first != EOF && ungetc(first, file) != EOF;
 }

@@ -1,13 +1,14 @@
+/* Creates a link file, or replaces one. No other file is ever overwritten. */
 #include "key/link_file.h"
 
 #include "common/commands.h"
+#include "common/replace.h"
 #include "keys/client/link.h"
 
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,46 +46,35 @@ bool pc_link_file_check(const char *path)
     return true;
 }
 
-static bool fill(int fd, const char *text, size_t size)
+/* Fails if a file has appeared meanwhile, which a rename would overwrite. */
+static bool create(const char *path, const char *text, size_t size, mode_t mode)
 {
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+
+    if (fd < 0)
+        return false;
+    signal(SIGXFSZ, SIG_IGN);
     errno = ENOSPC; /* what a short write means */
-    return write(fd, text, size) == (ssize_t)size && fsync(fd) == 0 && close(fd) == 0;
-}
-
-static _Noreturn void give_up(const char *made, const char *path)
-{
+    if (write(fd, text, size) == (ssize_t)size && fsync(fd) == 0 && close(fd) == 0)
+        return true;
     int cause = errno;
-
-    unlink(made);
-    errx(PC_EXIT_FAILED, "cannot write %s: %s", path, strerror(cause));
+    unlink(path);
+    errno = cause;
+    return false;
 }
 
-/* By renaming, so that a server that reloads meanwhile sees one link or the other. */
-static void replace(const char *path, const char *text, size_t size)
+/* A server that reloads meanwhile sees the old link or the new one. */
+static bool replace(const char *path, const char *text, size_t size)
 {
     struct stat old;
-    char *temporary;
 
-    if (lstat(path, &old) != 0 || asprintf(&temporary, "%s.XXXXXX", path) < 0)
-        err(PC_EXIT_FAILED, "cannot write %s", path);
-    int fd = mkstemp(temporary);
-    if (fd < 0)
-        err(PC_EXIT_FAILED, "cannot write beside %s", path);
-    if (fchown(fd, old.st_uid, old.st_gid) != 0 || fchmod(fd, old.st_mode & 0666) != 0 ||
-        !fill(fd, text, size) || rename(temporary, path) != 0)
-        give_up(temporary, path);
-    free(temporary);
+    return lstat(path, &old) == 0 &&
+           pc_replace_file(path, &(struct pc_new_file){
+                                     text, size, .mode = old.st_mode & DEFFILEMODE, .owner = &old});
 }
 
 void pc_link_file_write(const char *path, const char *text, size_t size, mode_t mode)
 {
-    if (pc_link_file_check(path)) {
-        replace(path, text, size);
-        return;
-    }
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
-    if (fd < 0)
+    if (!(pc_link_file_check(path) ? replace(path, text, size) : create(path, text, size, mode)))
         err(PC_EXIT_FAILED, "cannot write %s", path);
-    if (!fill(fd, text, size))
-        give_up(path, path);
 }

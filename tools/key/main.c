@@ -1,6 +1,8 @@
 /* `privcall key link`: checks a key in a vault, and writes the file that stands in for it. */
 #include "common/commands.h"
+#include "common/options.h"
 #include "common/secret_file.h"
+#include "common/strings.h"
 #include "key/link_file.h"
 #include "keys/client/link.h"
 #include "keys/openssl/key_pair.h"
@@ -8,8 +10,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,22 +45,21 @@ struct arguments {
 
 static struct arguments parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"passphrase-file", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
     struct arguments arguments = {0};
+    struct pc_list words = {0};
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"-o", .value = &arguments.link},
+                    {"--passphrase-file", .value = &arguments.passphrase_file}},
+        .operands = &words,
+    };
 
-    argv[0] = program_invocation_short_name;
-    for (int option; (option = getopt_long(argc, argv, "o:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            exit(fputs(usage, stdout) < 0 ? PC_EXIT_FAILED : PC_EXIT_OK);
-        if (option == '?')
-            errx(PC_EXIT_USAGE, SYNOPSIS);
-        *(option == 'o' ? &arguments.link : &arguments.passphrase_file) = optarg;
-    }
-    if (argc - optind != 2 || strcmp(argv[optind], "link") != 0 || argv[optind + 1][0] == '\0' ||
+    pc_read_command_line(&line, argc, argv);
+    if (words.count != 2 || strcmp(words.items[0], "link") != 0 || words.items[1][0] == '\0' ||
         arguments.link == NULL || arguments.link[0] == '\0')
         errx(PC_EXIT_USAGE, SYNOPSIS);
-    arguments.key = argv[optind + 1];
+    arguments.key = words.items[1];
+    free(words.items);
     return arguments;
 }
 
@@ -123,7 +122,7 @@ static char *make_absolute(const char *path)
         return strdup(path);
     /* Leading dots are resolved, or the link would need the current folder to exist. */
     const char *rest = path;
-    while (strncmp(rest, "./", 2) == 0 || strncmp(rest, "../", 3) == 0 || rest[0] == '/')
+    while (pc_starts_with(rest, "./") || pc_starts_with(rest, "../") || rest[0] == '/')
         rest = strchr(rest, '/') + 1;
     char *dots = strndup(path, (size_t)(rest - path));
     if (dots == NULL)
@@ -138,13 +137,8 @@ static char *make_absolute(const char *path)
 
 static bool names_a_descriptor(const char *path)
 {
-    static const char *const prefixes[] = {"/dev/stdin", "/dev/fd/", "/proc/self/",
-                                           "/proc/thread-self/"};
-
-    for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    return pc_starts_with(path, "/dev/stdin") || pc_starts_with(path, "/dev/fd/") ||
+           pc_starts_with(path, "/proc/self/") || pc_starts_with(path, "/proc/thread-self/");
 }
 
 int main(int argc, char **argv)
@@ -172,8 +166,7 @@ int main(int argc, char **argv)
     check_key(path, arguments.passphrase_file);
     if (stat(path, &status) != 0)
         err(PC_EXIT_FAILED, "cannot read %s", path);
-    signal(SIGXFSZ, SIG_IGN);
-    /* PostgreSQL wants a key file's mode on the link. */
+    /* The link gets the key file's mode, since PostgreSQL refuses a key that others can read. */
     pc_link_file_write(arguments.link, text, size, status.st_mode & 0644);
     free(path);
     return PC_EXIT_OK;

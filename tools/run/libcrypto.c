@@ -1,3 +1,4 @@
+/* Asks the dynamic loader which libcrypto a command's executable is linked to. */
 #include "run/libcrypto.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,11 @@
-/* `privcall run`: tells openssl.cnf, beside this file, about the system's settings, and execs. */
+/*
+ * `privcall run`: starts a command with OPENSSL_CONF set to our openssl.cnf, which adds the
+ * provider. The PRIVCALL_RUN_ variables tell that file which settings the command would have had.
+ */
 #include "common/commands.h"
+#include "common/files.h"
 #include "common/list.h"
+#include "common/options.h"
 #include "common/strings.h"
 #include "run/libcrypto.h"
 
@@ -14,10 +19,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OUR_CONFIG "/privcall/openssl.cnf"
-#define OUR_MODULE "/ossl-modules/privcall.so"
+#define OUR_CONFIG "privcall/openssl.cnf"
+#define OUR_MODULE "ossl-modules/privcall.so"
 #define PREFIX     "PRIVCALL_RUN_"
-/* As env(1) has them. */
+/* These are the statuses of env(1). */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND  127
 /* Before 3.3, any value of `activate` activates a provider. */
@@ -71,17 +76,11 @@ static void set_variable(const char *name, const char *value)
     free(full_name);
 }
 
-/* This program is in lib/privcall. */
-static char *in_lib_folder(const char *relative)
+/* This program is in lib/privcall and not in bin, so pc_installed_path() starts at lib. */
+static const char *in_lib_folder(const char *relative)
 {
-    char *lib = realpath("/proc/self/exe", NULL);
+    const char *path = pc_installed_path(relative);
 
-    if (lib == NULL)
-        err(PC_EXIT_FAILED, "cannot find where privcall is installed; mount /proc");
-    *strrchr(lib, '/') = '\0';
-    *strrchr(lib, '/') = '\0';
-    char *path = pc_format("%s%s", lib, relative);
-    free(lib);
     if (access(path, R_OK) != 0)
         err(PC_EXIT_FAILED, "install privcall again: cannot read %s", path);
     return path;
@@ -92,12 +91,12 @@ static const char *find_named_config(void)
 {
     const char *named = getenv("OPENSSL_CONF");
 
-    if (named == NULL || !pc_ends_with(named, OUR_CONFIG))
+    if (named == NULL || !pc_ends_with(named, "/" OUR_CONFIG))
         return named;
     return getenv(PREFIX "ASSUMED") != NULL ? NULL : getenv(PREFIX "CONF");
 }
 
-/* Absolute, since servers change folder. OpenSSL takes a missing file as an empty one. */
+/* Gives an absolute path, since servers change folder. To OpenSSL, a missing file is empty. */
 static char *locate_config(const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
@@ -189,8 +188,7 @@ static bool needs_default(const struct settings *settings, const char *section)
                  value, provider->value, settings->path);
         }
     }
-    /* Where `default` itself is turned off, old versions activate it and new ones fall back on it.
-     */
+    /* If `default` itself is turned off, old versions activate it and new ones fall back on it. */
     if (has_on || turned_off == NULL || has_default_off)
         return !has_on;
     if (settings->version == 0)
@@ -216,13 +214,12 @@ static const char *module_of(const char *name)
 static void set_line(int index, const char *module, const char *section)
 {
     char *variable = pc_format("LINE_%d", index + 1);
-    char *relative = module != NULL ? pc_format("/privcall/run/%s.cnf", module) : NULL;
-    char *file = module != NULL ? in_lib_folder(relative) : NULL;
+    char *relative = module != NULL ? pc_format("privcall/run/%s.cnf", module) : NULL;
+    const char *file = module != NULL ? in_lib_folder(relative) : NULL;
 
     set_variable(variable, file);
     if (module != NULL)
         set_variable(module, section);
-    free(file);
     free(relative);
     free(variable);
 }
@@ -260,7 +257,9 @@ static void pass_on_modules(const struct settings *settings)
     free(passed.items);
 }
 
-/* OpenSSL ignores a file that it cannot parse, and takes a byte order mark only in the outermost.
+/*
+ * Parses our file as the command will, since OpenSSL silently ignores one that it cannot parse. A
+ * byte order mark is such an error in an included file, though not in the outermost one.
  */
 static void require_inclusion(const char *our_config, const char *path)
 {
@@ -275,8 +274,8 @@ static void require_inclusion(const char *our_config, const char *path)
 
 static void turn_provider_on(const char *command)
 {
-    char *module = in_lib_folder(OUR_MODULE);
-    char *our_config = in_lib_folder(OUR_CONFIG);
+    const char *module = in_lib_folder(OUR_MODULE);
+    const char *our_config = in_lib_folder(OUR_CONFIG);
     struct pc_command_libcrypto libcrypto = pc_find_libcrypto(command);
     const char *named = find_named_config();
     char *assumed = named == NULL ? pc_format("%s/openssl.cnf", libcrypto.folder) : NULL;
@@ -294,23 +293,16 @@ static void turn_provider_on(const char *command)
     NCONF_free(settings.config);
     free(path);
     free(assumed);
-    free(our_config);
-    free(module);
 }
 
 int main(int argc, char **argv)
 {
-    char **command = argv + (argc > 0);
+    char **command;
+    const struct pc_command_line line = {
+        .help = usage, .rest = &command, .advice = "put -- before such a command"};
 
     program_invocation_short_name = "privcall run";
-    if (*command != NULL && (strcmp(*command, "--help") == 0 || strcmp(*command, "-h") == 0)) {
-        fputs(usage, stdout);
-        return PC_EXIT_OK;
-    }
-    if (*command != NULL && strcmp(*command, "--") == 0)
-        command++;
-    else if (*command != NULL && **command == '-')
-        errx(PC_EXIT_USAGE, "there is no option %s; put -- before such a command", *command);
+    pc_read_command_line(&line, argc, argv);
     if (*command == NULL)
         errx(PC_EXIT_USAGE, "name a command, as in `privcall run -- nginx`");
 

@@ -1,7 +1,7 @@
 /*
- * Reads and writes link files. A path has one link, apart from white space. PEM_read_bio_ex and the
- * d2i functions would take headers, stray bits in the base64 and BER, so reading uses the
- * primitives beneath them, and checks that each gives back what it was given.
+ * Reads and writes link files. Apart from white space, only the text that we write for a path is a
+ * link. PEM_read_bio_ex and the d2i functions would also accept headers, stray bits in the base64
+ * and BER, so reading uses the functions beneath them, and checks each result.
  */
 #include "keys/client/link.h"
 

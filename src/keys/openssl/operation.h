@@ -17,7 +17,7 @@
 struct pc_operation_kind {
     int operation;
     int new_context, duplicate, free, get, gettable, set, settable;
-    /* The parameters whose effect on the private step we know. The list ends with NULL. */
+    /* A private step refuses any other parameter, since it might ignore it. NULL ends the list. */
     const char *const *understood;
 };
 
@@ -41,9 +41,9 @@ struct pc_operation {
     const struct pc_operation_kind *kind;
     struct pc_key_pair *key;
     bool is_private; /* whether it was started for a step that needs the private half */
-    const OSSL_DISPATCH *functions;
+    const OSSL_DISPATCH *functions; /* the plain provider's, for this kind of operation */
     void *plain_provider;
-    void *plain;
+    void *plain;              /* the plain provider's context for the operation */
     struct pc_key_pair *peer; /* may be NULL */
     EVP_MD_CTX *hash;         /* NULL unless a message to sign is hashed here */
     /* EdDSA's settings, which cannot be read back. */

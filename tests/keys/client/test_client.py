@@ -15,7 +15,7 @@ def folder(build):
         yield copy
 
 
-@pytest.mark.parametrize("name", cmocka.names_in(Path(__file__).with_name("key.c")))
+@pytest.mark.parametrize("name", cmocka.cases(cmocka.names_in(Path(__file__).with_name("key.c"))))
 def test_key(folder, name):
     cmocka.assert_passes([*cmocka.as_user(name), folder / "keys-client-test", name])
 

@@ -45,7 +45,7 @@ REFUSALS_ON_3_0 = [(r"decrypt .*pad-mode=#7.*(empty|of (246|256|1000)$)", "input
 # Telling bad PKCS#1 v1.5 padding from good would give code in the program raw RSA. So the premaster
 # secret that stands in for a bad one does not change from call to call.
 DIFFERENCES = [(r"decrypt .*pad-mode=#7", "a fixed output in place of a random one")]
-# And bad padding gives a made-up message, as it does with a plain key from 3.2 on.
+# And bad padding gives a synthetic message, as it does with a plain key from 3.2 on.
 DIFFERENCES_ON_3_0 = [(r"decrypt ", "goes on where the plain key says pkcs decoding error")]
 
 MESSAGES = {"digest-sign", "digest-verify"}

@@ -247,7 +247,7 @@ TEST(a_sealed_key_works_only_unchanged_and_in_its_own_vault)
     assert_int_equal(sign(&key, no_padding, 32), PC_KEY_LOST);
 }
 
-TEST(working_copies_are_bounded_and_never_confused)
+TEST(cached_keys_are_bounded_and_never_confused)
 {
     static struct sample samples[24];
     static struct sealed keys[COUNT(samples)];
@@ -269,7 +269,7 @@ TEST(working_copies_are_bounded_and_never_confused)
     assert_int_equal(forget(&none), 0);
 }
 
-TEST(ec_keys_need_no_working_copy_and_are_never_confused)
+TEST(ec_keys_are_not_cached_and_are_never_confused)
 {
     static const char *const curves[] = {"P-256", "P-256", "P-384", "P-521"};
     static struct sample samples[3 * COUNT(curves)];
