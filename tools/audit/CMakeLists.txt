@@ -1,13 +1,20 @@
-privcall_add_vault(audit-vault NAME specimen SOURCES specimen_vault.c
+privcall_add_vault(audit-vault NAME test_vault SOURCES vaults/test_vault.c
                    FLAGS "-I${PROJECT_SOURCE_DIR}/tools")
+
+set(checks capture.S filters.c jumps.c kernel.c mappings.c memory.c new_code.c payloads.S
+           processes.c registers.c signals.c table.c)
+list(TRANSFORM checks PREPEND vaults/checks/)
 
 # Apart from its vault, so that a test can give the same checks a vault that leaks.
 add_library(privcall-audit-code INTERFACE)
-target_sources(privcall-audit-code INTERFACE main.c checks.c trial.c report.c subject.c loot.c
-               landing.c maps.c memory_checks.c mapping_checks.c kernel_checks.c filter_checks.c
-               code_checks.c jump_checks.c signal_checks.c register_checks.c process_checks.c
-               regions.c region_checks.c capture.S jump.S payloads.S)
-target_link_libraries(privcall-audit-code INTERFACE tools-common privcall-base privcall-abi privcall-codescan-find)
+target_sources(privcall-audit-code INTERFACE main.c trial.c regions/audit.c regions/checks.c
+               vaults/audit.c vaults/find_secret.c vaults/jump.c vaults/jump.S vaults/report.c
+               vaults/victim.c ${checks})
+target_link_libraries(privcall-audit-code INTERFACE tools-common privcall-base privcall-abi
+                      privcall-codescan-find)
+# A jump may leave the thread pointer wrong. Lazy binding would then fault inside the handler that
+# looks for the secret, over and over, and the verdict could be wrong either way.
+target_link_options(privcall-audit-code INTERFACE LINKER:-z,now)
 
 privcall_add_command(audit)
 target_link_libraries(privcall-audit PRIVATE privcall-audit-code audit-vault privcall)

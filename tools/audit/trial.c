@@ -1,11 +1,9 @@
+/* Starts a trial's process, collects its verdict, and cleans up after it. */
 #include "audit/trial.h"
-
-#include <privcall/privcall.h>
 
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
-#include <grp.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -13,48 +11,65 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define NOBODY 65534
-
-/* Shared with the trial and its children. The first to conclude is believed. */
+/* Shared with the trial and its children. */
 static struct pc_outcome *outcome;
 
-_Noreturn static void conclude(enum pc_verdict verdict, const char *what, const char *cause)
+const char *pc_verdict_name(enum pc_verdict verdict)
+{
+    static const char *const names[] = {
+        [PC_BROKEN] = "error",       [PC_STOPPED] = "stopped",   [PC_REACHED] = "open",
+        [PC_DOES_NOT_APPLY] = "n/a", [PC_CANNOT_OPEN] = "error",
+    };
+
+    return names[verdict];
+}
+
+void *pc_map_shared(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        err(EXIT_FAILURE, "cannot allocate memory");
+    return memory;
+}
+
+void pc_set_note(const char *note)
+{
+    (void)snprintf(outcome->note, sizeof outcome->note, "%s", note);
+}
+
+_Noreturn void pc_conclude(enum pc_verdict verdict, const char *note)
 {
     if (!outcome->is_final) {
         outcome->is_final = true;
         outcome->verdict = verdict;
-        if (what[0] != '\0')
-            (void)snprintf(outcome->note, sizeof outcome->note, "%s%s%s", what,
-                           cause[0] != '\0' ? ": " : "", cause);
+        if (note != NULL)
+            pc_set_note(note);
     }
     _exit(0);
 }
 
+_Noreturn static void conclude_with_cause(enum pc_verdict verdict, const char *what,
+                                          const char *cause)
+{
+    char note[sizeof outcome->note];
+
+    (void)snprintf(note, sizeof note, "%s%s%s", what, cause[0] != '\0' ? ": " : "", cause);
+    pc_conclude(verdict, note);
+}
+
 _Noreturn void pc_does_not_apply(const char *what, int error)
 {
-    conclude(PC_DOES_NOT_APPLY, what, error != 0 ? strerror(error) : "");
+    conclude_with_cause(PC_DOES_NOT_APPLY, what, error != 0 ? strerror(error) : "");
 }
 
 _Noreturn void pc_give_up(const char *what, const char *cause)
 {
-    conclude(PC_BROKEN, what, cause);
-}
-
-bool pc_after_refusal(const struct pc_subject *subject, const char *what)
-{
-    if (subject->backend == NULL)
-        pc_does_not_apply(what, errno);
-    return false;
-}
-
-_Noreturn void pc_has_reached(void)
-{
-    conclude(PC_REACHED, "", "");
+    conclude_with_cause(PC_BROKEN, what, cause);
 }
 
 void pc_end_if_concluded(void)
@@ -63,36 +78,18 @@ void pc_end_if_concluded(void)
         _exit(0);
 }
 
-void pc_remark(const char *text)
+/* The checks rely on signals, whatever mask and actions the audit was started with. */
+static void prepare_process(const char *folder)
 {
-    (void)snprintf(outcome->note, sizeof outcome->note, "%s", text);
-}
-
-/* Root is trusted, so it checks as the user that its helper becomes: the strongest intruder. */
-static void become_intruder(void)
-{
-    if (getuid() == 0 && (chown(".", NOBODY, NOBODY) != 0 || setgroups(0, NULL) != 0 ||
-                          setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
-        pc_give_up("root is trusted, and cannot become user 65534 here", strerror(errno));
-    prctl(PR_SET_DUMPABLE, 1);
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* as an intruder would, where Yama is on */
-}
-
-_Noreturn static void be_trial(const struct pc_check *check, const char *backend,
-                               const char *folder)
-{
-    static struct pc_subject subject;
     sigset_t none;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGQUIT, SIG_DFL);
-    if (setpgid(0, 0) != 0 || chdir(folder) != 0)
+    if (setpgid(0, 0) != 0)
+        pc_give_up("a process group", strerror(errno));
+    if (folder != NULL && chdir(folder) != 0)
         pc_give_up(folder, strerror(errno));
-    if (pc_subject_open(&subject, backend, check->control) != 0)
-        conclude(PC_CANNOT_OPEN, privcall_error(), "");
-    become_intruder();
-    conclude(check->attempt(&subject) ? PC_REACHED : PC_STOPPED, "", "");
 }
 
 /* Waits for the trial, then ends whatever it has left running in its process group. */
@@ -123,17 +120,15 @@ static void remove_folder(const char *path)
     rmdir(path);
 }
 
-struct pc_outcome pc_run_trial(const struct pc_check *check, const char *backend)
+struct pc_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
+                               bool needs_folder)
 {
     const char *temporary = getenv("TMPDIR");
     char folder[PATH_MAX];
     sigset_t interrupts;
     sigset_t saved;
 
-    outcome =
-        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (outcome == MAP_FAILED)
-        err(EXIT_FAILURE, "cannot allocate memory");
+    outcome = pc_map_shared(sizeof *outcome);
 
     /* An interrupt takes effect between trials, so that none is left behind. */
     sigemptyset(&interrupts);
@@ -142,16 +137,19 @@ struct pc_outcome pc_run_trial(const struct pc_check *check, const char *backend
     sigprocmask(SIG_BLOCK, &interrupts, &saved);
     (void)snprintf(folder, sizeof folder, "%s/privcall-audit-XXXXXX",
                    temporary != NULL && temporary[0] != '\0' ? temporary : "/tmp");
-    if (mkdtemp(folder) == NULL)
+    if (needs_folder && mkdtemp(folder) == NULL)
         err(EXIT_FAILURE, "cannot create %s", folder);
     pid_t trial = fork();
-    if (trial == 0)
-        be_trial(check, backend, folder);
+    if (trial == 0) {
+        prepare_process(needs_folder ? folder : NULL);
+        pc_conclude(attempt(context) ? PC_REACHED : PC_STOPPED, NULL);
+    }
     if (trial > 0)
         await(trial);
     else
         (void)snprintf(outcome->note, sizeof outcome->note, "fork: %s", strerror(errno));
-    remove_folder(folder);
+    if (needs_folder)
+        remove_folder(folder);
     sigprocmask(SIG_SETMASK, &saved, NULL);
 
     struct pc_outcome result = *outcome;

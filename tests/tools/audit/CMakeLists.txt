@@ -1,5 +1,5 @@
-privcall_add_vault(dumpable-vault NAME specimen
-                   SOURCES "${PROJECT_SOURCE_DIR}/tools/audit/specimen_vault.c" dumpable.c
+privcall_add_vault(dumpable-vault NAME test_vault
+                   SOURCES "${PROJECT_SOURCE_DIR}/tools/audit/vaults/test_vault.c" dumpable.c
                    FLAGS "-I${PROJECT_SOURCE_DIR}/tools" -Wl,--wrap=prctl)
 add_executable(audit-of-dumpable-helper)
 target_link_libraries(audit-of-dumpable-helper PRIVATE privcall-audit-code dumpable-vault privcall-with-modules)

@@ -102,6 +102,10 @@ def test_a_plain_audit_passes_says_what_it_left_out_and_leaves_no_file(audit, ru
     assert os.listdir(tmp_path) == []
 
 
+def test_the_audit_is_bound_before_a_jump_can_break_the_thread_pointer(build, run):
+    assert "BIND_NOW" in run(["readelf", "-d", build / "lib/privcall/privcall-audit"]).stdout
+
+
 def test_a_chosen_back_end_that_cannot_run_is_no_pass(audit, run):
     result = run(audit, env={"PRIVCALL_BACKEND": "ring"}, check=False)
     assert result.returncode == 1

@@ -1,20 +1,20 @@
 /* What `privcall audit` runs when it is given a process. Its --help is in ../main.c. */
 #include "audit/key_search/search.h"
+#include "base/deadline.h"
 #include "common/commands.h"
+#include "common/options.h"
 #include "common/progress.h"
 
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <time.h>
 
 #define SYNOPSIS "usage: privcall audit --pid PID --key FILE [--passphrase-file FILE] [--json]"
 
-#define MIN_SECONDS 2
-#define MIN_PASSES  3
+#define MIN_NS     (2ULL * PC_NS_PER_S)
+#define MIN_PASSES 3
 
 struct arguments {
     pid_t pid;
@@ -22,14 +22,6 @@ struct arguments {
     const char *passphrase_file;
     bool json;
 };
-
-void *pc_resize(void *array, size_t count, size_t item_size)
-{
-    array = reallocarray(array, count, item_size);
-    if (array == NULL)
-        err(PC_EXIT_NO_VERDICT, "cannot allocate");
-    return array;
-}
 
 static pid_t parse_pid(const char *text)
 {
@@ -42,47 +34,29 @@ static pid_t parse_pid(const char *text)
 
 static struct arguments parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {{"pid", required_argument, NULL, 'p'},
-                                            {"key", required_argument, NULL, 'k'},
-                                            {"passphrase-file", required_argument, NULL, 'f'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
     struct arguments arguments = {0};
     const char *pid = NULL;
+    /* A second process or key must not quietly take the first one's place. */
+    const struct pc_command_line line = {
+        .help = SYNOPSIS,
+        .options = {{"--pid", .value = &pid, .only_once = true},
+                    {"--key", .value = &arguments.key, .only_once = true},
+                    {"--passphrase-file", .value = &arguments.passphrase_file},
+                    {"--json", .flag = &arguments.json}},
+    };
 
-    argv[0] = program_invocation_short_name;
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        /* A second process or key must not quietly take the first one's place. */
-        if (option == 'p' && pid == NULL)
-            pid = optarg;
-        else if (option == 'k' && arguments.key == NULL)
-            arguments.key = optarg;
-        else if (option == 'f')
-            arguments.passphrase_file = optarg;
-        else if (option == 'j')
-            arguments.json = true;
-        else
-            errx(PC_EXIT_USAGE, SYNOPSIS);
-    }
-    if (optind != argc || pid == NULL || arguments.key == NULL)
-        errx(PC_EXIT_USAGE, SYNOPSIS);
+    pc_read_command_line(&line, argc, argv);
+    if (pid == NULL || arguments.key == NULL)
+        errx(PC_EXIT_USAGE, "%s is missing\n" SYNOPSIS, pid == NULL ? "--pid" : "--key");
     arguments.pid = parse_pid(pid);
     return arguments;
-}
-
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 /* Whether more passes could still end in a pass. */
 static bool is_clean_so_far(const struct pc_search *search)
 {
     for (size_t i = 0; i < search->count; i++)
-        if (search->processes[i].finds.has_any)
+        if (search->processes[i].matches.has_any)
             return false;
     return search->processes[0].state == PC_SEARCHED;
 }
@@ -98,19 +72,18 @@ int main(int argc, char **argv)
         err(PC_EXIT_NO_VERDICT, "cannot turn core dumps off");
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     EVP_PKEY *key = pc_read_key(arguments.key, arguments.passphrase_file);
-    pc_make_needles(key);
+    pc_make_patterns(key);
     EVP_PKEY_free(key);
 
-    double end = now() + MIN_SECONDS;
+    uint64_t end = pc_now_ns() + MIN_NS;
     do {
         if (search.passes < MIN_PASSES)
             pc_progress(search.passes + 1, MIN_PASSES, "searching");
-        pc_search_family(&search, arguments.pid);
-    } while (is_clean_so_far(&search) && (search.passes < MIN_PASSES || now() < end));
+        pc_search_process_tree(&search, arguments.pid);
+    } while (is_clean_so_far(&search) && (search.passes < MIN_PASSES || pc_now_ns() < end));
     pc_progress_erase();
 
     int status = (arguments.json ? pc_print_search_json : pc_print_search)(&search);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        err(PC_EXIT_NO_VERDICT, "cannot write the report");
+    pc_flush_output("report", PC_EXIT_NO_VERDICT);
     return status;
 }

@@ -2,7 +2,9 @@
 #include "audit/key_search/search.h"
 
 #include "abi/pkey_arena.h"
+#include "base/maps.h"
 #include "codescan/safe_sequences.h"
+#include "common/strings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,12 +12,13 @@
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PAGE        4096
 #define CHUNK_PAGES 512
-#define OVERLAP     (PC_NEEDLE_SIZE - 1)
+#define OVERLAP     (PC_PATTERN_SIZE - 1)
 /* In a pagemap entry: in RAM, or in swap. */
 #define PAGE_IN_USE (3ULL << 62)
 
@@ -34,16 +37,16 @@ struct mapping {
 };
 
 struct reader {
-    struct pc_process *process;
+    struct pc_searched_process *process;
     int task;
     int memory;
     int pagemap;
-    enum pc_state state;
+    enum pc_search_state state;
     uint64_t arena;        /* of the pkey back end, or 0 */
     uint64_t next_address; /* where the last read ended */
 };
 
-/* Starts with the end of the last read, so that a needle may lie across two pages or mappings. */
+/* Starts with the end of the last read, so that a pattern may lie across two pages or mappings. */
 static unsigned char buffer[OVERLAP + CHUNK_PAGES * PAGE];
 
 /* Libraries are most of a program. Reading each once leaves the time for memory that changes. */
@@ -54,10 +57,10 @@ static int compare_headings(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-static void meet_obstacle(struct reader *reader, const char *obstacle)
+static void mark_unreadable(struct reader *reader, const char *reason)
 {
     reader->state = PC_UNREADABLE;
-    reader->process->obstacle = obstacle;
+    reader->process->reason = reason;
 }
 
 /* Gives how many pages it could read and search. */
@@ -70,7 +73,7 @@ static size_t search_pages(struct reader *reader, uint64_t address, size_t pages
         reader->state = PC_ENDED;
     if (size < PAGE)
         return 0;
-    pc_find_needles(buffer + skip, OVERLAP + (size_t)size - skip, &reader->process->finds);
+    pc_find_patterns(buffer + skip, OVERLAP + (size_t)size - skip, &reader->process->matches);
     memcpy(buffer, buffer + size, OVERLAP);
     reader->next_address = address + (uint64_t)size;
     reader->process->bytes += (uint64_t)size;
@@ -98,7 +101,7 @@ static void explain_failure(struct reader *reader, uint64_t address)
             reader->state == PC_ENDED)
             return;
     }
-    meet_obstacle(reader, "the kernel withholds some of its pages");
+    mark_unreadable(reader, "the kernel withholds some of its pages");
 }
 
 /* Anonymous pages that were never touched are zeros, and can run to terabytes. */
@@ -166,55 +169,51 @@ static void search_mapping(struct reader *reader, const struct mapping *mapping)
     if (mapping->is_the_kernels || mapping->is_ring_area || mapping->is_pkey_vault)
         return;
     if (mapping->is_opaque) {
-        meet_obstacle(reader, "it maps a device or secret memory, which /proc does not show");
+        mark_unreadable(reader, "it maps a device or secret memory, which /proc does not show");
         return;
     }
     if (mapping->is_plain_file && tfind(mapping->heading, &clean_files, compare_headings) != NULL)
         return;
     if (!mapping->is_shared || !search_around_holes(reader, mapping))
         search_range(reader, mapping->start, mapping->end, mapping->is_anonymous);
-    if (mapping->is_plain_file && reader->state == PC_SEARCHED && !reader->process->finds.has_any) {
-        char *heading = pc_resize(NULL, 1, sizeof mapping->heading);
+    if (mapping->is_plain_file && reader->state == PC_SEARCHED &&
+        !reader->process->matches.has_any) {
+        char *heading = pc_resize_array(NULL, 1, sizeof mapping->heading);
         (void)tsearch(memcpy(heading, mapping->heading, sizeof mapping->heading), &clean_files,
                       compare_headings);
     }
 }
 
-static bool starts_with(const char *text, const char *start)
+/* Starts a new mapping, if this line of smaps is the first of one. */
+static void parse_heading(struct reader *reader, struct mapping *mapping, char *line)
 {
-    return strncmp(text, start, strlen(start)) == 0;
-}
+    struct pc_maps_entry entry;
 
-/* START-END MODE OFFSET DEVICE INODE NAME */
-static void parse_heading(char *line, struct mapping *mapping)
-{
-    char *rest;
-    uint64_t start = strtoull(line, &rest, 16);
-
-    if (*rest != '-')
+    if (!pc_maps_parse(line, &entry))
         return;
-    *mapping = (struct mapping){.start = start, .end = strtoull(rest + 1, &rest, 16)};
-    bool is_fixed = starts_with(rest, " r--p") || starts_with(rest, " r-xp");
-    mapping->is_shared = rest[strlen(" rwx")] == 's';
-    mapping->offset = strtoull(rest + strlen(" rwxp"), NULL, 16);
+    bool is_anonymous = entry.inode == 0 && entry.name[0] != '/';
+    bool is_read_only = (entry.protection & (PROT_READ | PROT_WRITE)) == PROT_READ;
+    *mapping = (struct mapping){
+        .start = entry.start,
+        .end = entry.end,
+        .offset = entry.offset,
+        .is_shared = entry.is_shared,
+        .is_plain_file = is_read_only && !entry.is_shared && !is_anonymous,
+        .is_anonymous = is_anonymous,
+        .is_the_kernels =
+            pc_starts_with(entry.name, "[vvar") || strcmp(entry.name, "[vsyscall]") == 0,
+        .is_ring_area = strcmp(entry.name, "/dev/privcall") == 0,
+        .is_opaque = strcmp(entry.name, "/secretmem (deleted)") == 0,
+    };
     (void)snprintf(mapping->heading, sizeof mapping->heading, "%s", line);
-    for (int field = 0; field < 3; field++)
-        rest += 1 + strcspn(rest + 1, " ");
-    mapping->is_anonymous = strtoull(rest, &rest, 10) == 0;
-    const char *name = rest + strspn(rest, " ");
-    mapping->is_anonymous &= name[0] != '/';
-    mapping->is_plain_file = is_fixed && !mapping->is_anonymous;
-    mapping->is_the_kernels = starts_with(name, "[vvar") || strcmp(name, "[vsyscall]\n") == 0;
-    mapping->is_ring_area = strcmp(name, "/dev/privcall\n") == 0;
-    mapping->is_opaque = strcmp(name, "/secretmem (deleted)\n") == 0;
+    if (pc_starts_with(entry.name, PC_SAFE_GUARD_MAPPING " "))
+        reader->arena = entry.start;
 }
 
 /* /proc ignores protection keys, so it shows root what the program itself cannot read. */
-static void note_pkey_vault(struct reader *reader, struct mapping *mapping, const char *line)
+static void note_pkey_vault(const struct reader *reader, struct mapping *mapping, const char *line)
 {
-    if (strstr(line, " " PC_SAFE_GUARD_MAPPING " ") != NULL)
-        reader->arena = strtoull(line, NULL, 16);
-    if (starts_with(line, "ProtectionKey:") && reader->arena != 0)
+    if (pc_starts_with(line, "ProtectionKey:") && reader->arena != 0)
         mapping->is_pkey_vault = mapping->start - reader->arena < PC_MAX_ARENA_SIZE &&
                                  strtol(strchr(line, ':') + 1, NULL, 10) >= PC_GUARD_PAGE_KEY;
 }
@@ -227,27 +226,26 @@ static void search_mappings(struct reader *reader, FILE *mappings)
     size_t room = 0;
 
     while (reader->state != PC_ENDED && getline(&line, &room, mappings) > 0) {
-        if ((starts_with(line, "Anonymous:") || starts_with(line, "Swap:")) &&
+        if ((pc_starts_with(line, "Anonymous:") || pc_starts_with(line, "Swap:")) &&
             strtoull(strchr(line, ':') + 1, NULL, 10) != 0)
             mapping.is_plain_file = false;
         note_pkey_vault(reader, &mapping, line);
-        if (!starts_with(line, "VmFlags:")) {
-            parse_heading(line, &mapping);
+        if (!pc_starts_with(line, "VmFlags:")) {
+            parse_heading(reader, &mapping, line);
             continue;
         }
         mapping.is_opaque |= strstr(line, " io ") != NULL || strstr(line, " pf ") != NULL;
         search_mapping(reader, &mapping);
     }
     free(line);
-    /* The list of a process that ends just stops. Address 0 gives an error for as long as it lives.
-     */
+    /* If the process ends, its list just stops. A read at address 0 then gives 0, not an error. */
     if (mapping.end == 0 || pread(reader->memory, buffer, 1, 0) == 0)
         reader->state = PC_ENDED;
     else if (ferror(mappings))
-        meet_obstacle(reader, "its list of mappings broke off");
+        mark_unreadable(reader, "its list of mappings broke off");
 }
 
-enum pc_state pc_search_memory(int task, struct pc_process *process)
+enum pc_search_state pc_search_memory(int task, struct pc_searched_process *process)
 {
     struct reader reader = {
         .process = process, .task = task, .state = PC_SEARCHED, .next_address = UINT64_MAX};
@@ -260,9 +258,9 @@ enum pc_state pc_search_memory(int task, struct pc_process *process)
         search_mappings(&reader, mappings);
         fclose(mappings);
     } else {
-        meet_obstacle(&reader, errno == EACCES || errno == EPERM
-                                   ? "permission denied; run the audit as root"
-                                   : strerrordesc_np(errno));
+        mark_unreadable(&reader, errno == EACCES || errno == EPERM
+                                     ? "permission denied; run the audit as root"
+                                     : strerrordesc_np(errno));
     }
     if (reader.memory >= 0)
         close(reader.memory);

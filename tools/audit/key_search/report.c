@@ -39,28 +39,28 @@ static struct verdict no_verdict(const char *sentence)
 
 static struct verdict judge(const struct pc_search *search)
 {
-    bool has_gap = false;
+    bool has_unreadable = false;
 
     for (size_t i = 0; i < search->count; i++) {
-        if (search->processes[i].finds.has_any)
+        if (search->processes[i].matches.has_any)
             return (struct verdict){PC_EXIT_FAILED, "found", "The key is in the program's memory."};
-        has_gap |= search->processes[i].state == PC_UNREADABLE;
+        has_unreadable |= search->processes[i].state == PC_UNREADABLE;
     }
     if (search->processes[0].state == PC_ENDED)
         return no_verdict("No verdict: no running program has that process id.");
     if (search->processes[0].state == PC_VAULT)
         return no_verdict("No verdict: that is a vault; name the program that uses it.");
-    if (has_gap)
+    if (has_unreadable)
         return no_verdict("No verdict: a process could not be read, and may hold the key.");
     return (struct verdict){PC_EXIT_OK, "clean", "The key was not found."};
 }
 
-static void print_finds(const struct pc_finds *finds)
+static void print_matches(const struct pc_matches *matches)
 {
     for (size_t part = 0; part < PC_PART_COUNT; part++) {
         bool is_first = true;
         for (size_t form = 0; form < PC_FORM_COUNT; form++) {
-            if (!finds->has[part][form])
+            if (!matches->has[part][form])
                 continue;
             if (is_first)
                 printf("\n%10s%s", "", part_names[part]);
@@ -71,19 +71,19 @@ static void print_finds(const struct pc_finds *finds)
     }
 }
 
-static void print_process(const struct pc_process *process)
+static void print_process(const struct pc_searched_process *process)
 {
     int width = printf("%8d  ", process->pid);
 
     /* A process chooses its own name, and must not write to the terminal with it. */
-    for (const char *letter = process->name; *letter != '\0'; letter++, width++)
-        putchar(*letter >= ' ' && *letter <= '~' ? *letter : '?');
+    for (const char *at = process->name; *at != '\0'; at++, width++)
+        putchar(*at >= ' ' && *at <= '~' ? *at : '?');
     printf("%*s ", width < 26 ? 26 - width : 0, "");
-    if (process->finds.has_any) {
+    if (process->matches.has_any) {
         fputs("HOLDS THE KEY", stdout);
-        print_finds(&process->finds);
+        print_matches(&process->matches);
     } else if (process->state == PC_UNREADABLE) {
-        printf("CANNOT BE READ: %s", process->obstacle);
+        printf("CANNOT BE READ: %s", process->reason);
     } else if (process->state == PC_SEARCHED) {
         printf("clean%s%s", process->has_ring_area ? ", apart from its ring vault's area" : "",
                process->has_pkey_vault ? ", apart from the pages under its vault's key" : "");
@@ -109,18 +109,19 @@ int pc_print_search(const struct pc_search *search)
     return verdict.status;
 }
 
-static void write_process(struct pc_json *json, const struct pc_process *process)
+static void write_process(struct pc_json *json, const struct pc_searched_process *process)
 {
     pc_json_begin_object(json, NULL);
     pc_json_integer(json, "pid", process->pid);
     pc_json_string(json, "name", process->name);
-    pc_json_string(json, "result", process->finds.has_any ? "found" : state_names[process->state]);
-    pc_json_string(json, "reason", process->state == PC_UNREADABLE ? process->obstacle : NULL);
+    pc_json_string(json, "result",
+                   process->matches.has_any ? "found" : state_names[process->state]);
+    pc_json_string(json, "reason", process->state == PC_UNREADABLE ? process->reason : NULL);
     pc_json_integer(json, "bytes", (int64_t)process->bytes);
     pc_json_begin_array(json, "found");
     for (size_t part = 0; part < PC_PART_COUNT; part++) {
         for (size_t form = 0; form < PC_FORM_COUNT; form++) {
-            if (!process->finds.has[part][form])
+            if (!process->matches.has[part][form])
                 continue;
             pc_json_begin_object(json, NULL);
             pc_json_string(json, "part", part_names[part]);

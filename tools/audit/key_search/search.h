@@ -2,18 +2,20 @@
 #ifndef PC_AUDIT_KEY_SEARCH_SEARCH_H
 #define PC_AUDIT_KEY_SEARCH_SEARCH_H
 
+#include <err.h>
 #include <openssl/evp.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/types.h>
 
 /* As grep and diff have it, trouble has a status apart from both answers. */
 #define PC_EXIT_NO_VERDICT 2
 
-/* Any run of this many bytes counts, since freed memory keeps only a part of what it held. */
-#define PC_NEEDLE_SIZE 16
+/* A pattern is this many bytes of the key. One is enough, since freed memory keeps only a part. */
+#define PC_PATTERN_SIZE 16
 
-enum pc_part {
+enum pc_key_part {
     PC_PART_EXPONENT,
     PC_PART_PRIME,
     PC_PART_CRT_EXPONENT,
@@ -24,7 +26,7 @@ enum pc_part {
     PC_PART_COUNT,
 };
 
-enum pc_form {
+enum pc_key_form {
     PC_FORM_RAW,
     PC_FORM_REVERSED,
     PC_FORM_BIG_ENDIAN,
@@ -34,50 +36,56 @@ enum pc_form {
     PC_FORM_COUNT,
 };
 
-struct pc_finds {
+struct pc_matches {
     bool has[PC_PART_COUNT][PC_FORM_COUNT];
     bool has_any;
 };
 
-/* In rising order of weight: a process keeps the weightiest state of all passes. */
-enum pc_state {
+/* Over all passes, a process keeps the one that comes last in this list. */
+enum pc_search_state {
     PC_ENDED,
     PC_SEARCHED,
     PC_UNREADABLE,
     PC_VAULT,
 };
 
-struct pc_process {
+struct pc_searched_process {
     pid_t pid;
     char name[64];
-    enum pc_state state;
-    const char *obstacle; /* why it is unreadable */
+    enum pc_search_state state;
+    const char *reason; /* why it is unreadable */
     bool has_ring_area;
     bool has_pkey_vault;
     uint64_t bytes; /* searched, over all passes */
-    struct pc_finds finds;
+    struct pc_matches matches;
 };
 
 struct pc_search {
-    struct pc_process *processes; /* the first is the one that the user named */
+    struct pc_searched_process *processes; /* the first is the one that the user named */
     size_t count;
     unsigned passes;
 };
 
 /* These two end the program with a message if they fail. */
 EVP_PKEY *pc_read_key(const char *path, const char *passphrase_file);
-void pc_make_needles(const EVP_PKEY *key);
+void pc_make_patterns(const EVP_PKEY *key);
 
-void pc_find_needles(const unsigned char *bytes, size_t size, struct pc_finds *finds);
+void pc_find_patterns(const unsigned char *bytes, size_t size, struct pc_matches *matches);
 /* `task` is a thread's folder in /proc. PC_ENDED means that the thread has no memory any more. */
-enum pc_state pc_search_memory(int task, struct pc_process *process);
+enum pc_search_state pc_search_memory(int task, struct pc_searched_process *process);
 /* One pass over a process and its descendants. */
-void pc_search_family(struct pc_search *search, pid_t top);
+void pc_search_process_tree(struct pc_search *search, pid_t top);
 
 /* Both give the exit status. */
 int pc_print_search(const struct pc_search *search);
 int pc_print_search_json(const struct pc_search *search);
 
-void *pc_resize(void *array, size_t count, size_t item_size);
+static inline void *pc_resize_array(void *array, size_t count, size_t item_size)
+{
+    array = reallocarray(array, count, item_size);
+    if (array == NULL)
+        err(PC_EXIT_NO_VERDICT, "cannot allocate");
+    return array;
+}
 
 #endif
