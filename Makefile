@@ -3,6 +3,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 # OFF leaves out sealed fields, whose compiler plug-in takes as long to build as all the rest.
 SEALED = ON
+# OFF leaves only the core: no ring, pkey, smap, scan, rewrite or sealed fields.
+MECHANISMS = ON
 
 # Recipes read these from the environment, so that any path survives the shell.
 override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
@@ -10,12 +12,18 @@ export PREFIX
 export PRIVCALL_BUILD := $(BUILD)
 
 # -U forgets what the machine lacked last time, since a package may have come since.
-configure = cmake -S . -B "$$PRIVCALL_BUILD" -G Ninja --log-level=WARNING -U 'PRIVCALL_HAVE_*'
+configure = cmake -S . -B "$$PRIVCALL_BUILD" -G Ninja --log-level=WARNING -U 'PRIVCALL_HAVE_*' \
+    -DPRIVCALL_MECHANISMS=$(MECHANISMS)
 compile = cmake --build "$$PRIVCALL_BUILD"
-# Debian's pytest belongs to Debian's Python, whichever comes first on the PATH.
-pytest = /usr/bin/python3 -m pytest
 
-.PHONY: all demo test test-quick test-thorough lint bench-tls deb install install-module uninstall-module clean
+define build-tests
+scripts/install-deps test $(if $(filter ON,$(MECHANISMS)),sealed) $(packages)
+$(configure) -DPRIVCALL_TESTS=ON -DPRIVCALL_SEALED=ON
+$(compile)
+endef
+
+.PHONY: all demo test test-emulated test-thorough test-quick lint bench-tls deb install \
+        install-module uninstall-module clean
 .NOTPARALLEL:
 
 all:
@@ -29,21 +37,17 @@ demo:
 	@$(compile) --target examples-demo
 	@examples/demo "$$PRIVCALL_BUILD"
 
-test: build-tests
-	scripts/install-deps lint bench-tls deb guest
-	scripts/test
+# Each test belongs to one of these three. CONTRIBUTING.md says to which.
+test: packages = lint bench-tls deb
+test-emulated: packages = lint-emulated bochs riscv verilog
+test-thorough: packages = lint-emulated bench-tls deb bochs riscv verilog debian-13
+test test-emulated test-thorough test-quick:
+	$(build-tests)
+	scripts/test $@ --mechanisms $(MECHANISMS)
 
-test-thorough: build-tests
-	scripts/install-deps lint guest bochs debian-13
-	scripts/lint --thorough
-	$(pytest) -m thorough
-	$(pytest) -rP tests/backends/ring/test_bochs.py
-
-test-quick: build-tests
-	$(pytest) -m 'not slow and not guest'
-
-lint: build-tests
-	scripts/install-deps lint
+lint: packages = lint-emulated
+lint:
+	$(build-tests)
 	scripts/lint
 
 bench-tls:
@@ -66,9 +70,3 @@ clean:
 	@rm -f -- "$$PRIVCALL_BUILD"/deb/*privcall*_amd64.*
 	@if [ -f "$$PRIVCALL_BUILD/CMakeCache.txt" ] && [ ! -e "$$PRIVCALL_BUILD/CMakeLists.txt" ]; \
 	then rm -rf -- "$$PRIVCALL_BUILD"; fi
-
-.PHONY: build-tests
-build-tests:
-	scripts/install-deps test sealed-test
-	$(configure) -DPRIVCALL_TESTS=ON -DPRIVCALL_SEALED=ON
-	$(compile)

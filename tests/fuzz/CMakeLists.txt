@@ -29,10 +29,13 @@ function(privcall_add_fuzzer name)
 endfunction()
 
 privcall_add_fuzzer(frame SOURCES src/vault/dispatch.c src/vault/call.c src/vault/buffer.c src/vault/files.c)
-privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/elf.c src/base/error.c src/backends/ring/host/program.c)
 privcall_add_fuzzer(link SOURCES src/keys/client/link.c LIBRARIES -lcrypto)
 privcall_add_fuzzer(key_file SOURCES src/keys/vault/key_file.c LIBRARIES -lcrypto)
 privcall_add_fuzzer(padding SOURCES src/keys/vault/pkcs1.c LIBRARIES -lcrypto)
+if(NOT PRIVCALL_MECHANISMS)
+  return()
+endif()
+privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/elf.c src/base/error.c src/backends/ring/host/program.c)
 privcall_add_fuzzer(elf FLAGS -DPC_HAVE_ZYDIS LIBRARIES -lelf
                     SOURCES tools/scan/contents.c tools/scan/landmarks.c tools/scan/place.c
                             tools/scan/report.c tools/scan/search.c tools/scan/space.c

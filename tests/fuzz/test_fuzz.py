@@ -7,10 +7,15 @@ import pytest
 
 HERE = Path(__file__).parent
 RUNS = 5000
+TARGETS = sorted(path.stem for path in HERE.glob("seeds/*.py"))
+# These read with code of ring and of the scanner.
+MARKS = {"image": pytest.mark.mechanisms, "elf": pytest.mark.mechanisms}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", sorted(path.stem for path in HERE.glob("seeds/*.py")))
+@pytest.mark.parametrize(
+    "target", [pytest.param(name, marks=MARKS.get(name, ())) for name in TARGETS]
+)
 def test_mutated_input_does_no_harm(build, run, target):
     command = [HERE / "run", target, "--runs", str(RUNS)]
     report = run(command, env={"PRIVCALL_BUILD": str(build)}, timeout=600).stdout

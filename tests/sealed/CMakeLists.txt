@@ -1,5 +1,4 @@
-enable_language(CXX)
 set(sealed "${PROJECT_SOURCE_DIR}/src/sealed")
-foreach(folder attacks cipher hardware riscv runtime)
+foreach(folder attacks cipher riscv runtime)
   add_subdirectory(${folder})
 endforeach()

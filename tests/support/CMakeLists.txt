@@ -42,11 +42,10 @@ if(PRIVCALL_MECHANISMS)
   target_link_options(privcall-with-modules INTERFACE LINKER:-z,now)
 endif()
 
-# Compiled into each program, so that it is sanitized whenever the program is.
-add_library(test-harness INTERFACE)
-target_sources(test-harness INTERFACE harness.c proc.c)
-target_link_libraries(test-harness INTERFACE PkgConfig::CMOCKA)
+add_library(test-harness STATIC harness.c proc.c)
+target_link_libraries(test-harness PUBLIC PkgConfig::CMOCKA)
 
+# Compiled into each program, so that it is sanitized whenever the program is.
 add_library(test-fixture INTERFACE)
 target_sources(test-fixture INTERFACE fixture.c secret.c)
 target_link_libraries(test-fixture INTERFACE test-harness test-vault-probe)

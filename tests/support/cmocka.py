@@ -67,10 +67,10 @@ class CTest(str):
 
 
 def defined_in(source: Path) -> Iterator[CTest]:
-    sources_read.add(source.resolve())
     for arguments in DEFINITION.findall(source.read_text()):
         name, *marks = arguments.replace(",", " ").split()
         assert set(marks) <= set(C_MARKS), f"{source}: {name} has an unknown mark"
+        sources_read.add(source.resolve())
         test = CTest(name)
         test.marks = marks
         yield test

@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import shutil
 from pathlib import Path
 
 from support.programs import SOURCE, run
@@ -29,10 +30,13 @@ def write_tutorial(folder: Path) -> Path:
 
 def clone(folder: Path) -> Path:
     """The source tree as it is now, with no history and no build."""
-    folder.mkdir()
-    parts = [path for path in SOURCE.iterdir() if not path.name.startswith((".", "build"))]
-    run(["cp", "-r", *parts, folder])
-    return folder
+
+    def left_out(parent, names):
+        # Python may be writing in a __pycache__ for another test.
+        starts = (".", "build", "__pycache__") if Path(parent) == SOURCE else "__pycache__"
+        return [name for name in names if name.startswith(starts)]
+
+    return shutil.copytree(SOURCE, folder, symlinks=True, ignore=left_out)
 
 
 def environment(prefix: Path) -> dict[str, str]:

@@ -1,5 +1,5 @@
 if(NOT TARGET sealed-riscv)
-  message(FATAL_ERROR "The RISC-V tests need lld, which `scripts/install-deps sealed-test` installs")
+  message(FATAL_ERROR "The RISC-V tests need lld, which `scripts/install-deps riscv` installs")
 endif()
 
 privcall_riscv_image(probe SCRIPT "${sealed}/riscv/supervisor.ld" SOURCES trial.S probe.c "${sealed}/riscv/board.c")
