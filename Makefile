@@ -38,8 +38,8 @@ demo:
 	@examples/demo "$$PRIVCALL_BUILD"
 
 # Each test belongs to one of these three. CONTRIBUTING.md says to which.
-test: packages = lint bench-tls deb
-test-emulated: packages = lint-emulated bochs riscv verilog
+test: packages = lint bench-tls
+test-emulated: packages = lint-emulated deb bochs riscv verilog
 test-thorough: packages = lint-emulated bench-tls deb bochs riscv verilog debian-13
 test test-emulated test-thorough test-quick:
 	$(build-tests)

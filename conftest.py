@@ -58,7 +58,7 @@ def pytest_configure():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item):
     """Bounds a test with its fixtures, and so any subprocess that has no time-out of its own."""
-    is_slow = item.get_closest_marker("slow") or item.get_closest_marker("guest")
+    is_slow = any(item.get_closest_marker(name) for name in ("slow", "long", "guest"))
     seconds = SLOW_TEST_SECONDS if is_slow else TEST_SECONDS
 
     def give_up(_signal, _frame):

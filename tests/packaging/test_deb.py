@@ -11,7 +11,7 @@ from support.programs import SOURCE, run
 HERE = SOURCE / "tests/packaging"
 PACKAGES = {"libprivcall0", "libprivcall-dev", "privcall", "privcall-provider", "privcall-dkms"}
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.long, pytest.mark.mechanisms]
 
 
 def dates(folder):
@@ -95,6 +95,12 @@ def test_what_is_loaded_late_or_linked_statically_is_declared(packages):
     assert "libzydis4.0" in field("libprivcall0", "Depends")
     assert "libzydis4.0" in field("privcall", "Depends")
     assert "openssl (= 3." in field("privcall-provider", "Built-Using")
+
+
+def test_the_librarys_package_has_its_modules(packages):
+    listing = run(["dpkg-deb", "--contents", packages["libprivcall0"]]).stdout
+    for name in ("pkey", "ring", "smap"):
+        assert f" ./usr/lib/privcall/modules/{name}.so\n" in listing
 
 
 def test_dpkg_installs_them_together_and_not_one_alone(said):

@@ -22,7 +22,8 @@ def build_and_call(prefix, folder, *pkg_config_options):
     project = Project(prefix, folder)
     project.env["LD_LIBRARY_PATH"] = ""
     project.build(PING)
-    assert set(project.image().flavours) == {X86_64, I386}
+    has_ring = (prefix / "lib/privcall/modules/ring.so").exists()
+    assert set(project.image().flavours) == ({X86_64, I386} if has_ring else {X86_64})
     project.write_program("GIVES(v_ping(vault, &result), 42);")
     project.run("cc", "-Iout", "app.c", "out/v.o", *pkg_config(prefix, *pkg_config_options))
     assert project.run("./a.out").stdout == "done\n"
@@ -64,7 +65,8 @@ def test_the_manifest_lists_every_installed_file(build, tmp_path):
     assert not [path for path in (tmp_path / "a prefix").rglob("*") if not path.is_dir()]
 
 
-@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.mechanisms
 def test_a_staged_install_built_by_clang_outlives_its_source_and_build_folders(tmp_path):
     """The packages and the subproject are built by gcc, as is the vault here."""
     clone = installation.clone(tmp_path / "a clone")

@@ -9,8 +9,9 @@ import pytest
 from support import installation
 from support.programs import run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.long, pytest.mark.mechanisms]
 
+MODULES = [f"lib/privcall/modules/{name}.so" for name in ("pkey", "ring", "smap")]
 # Each of these would break privcall's own code if it were inherited.
 SETTINGS = """
 set(CMAKE_C_FLAGS "-fsanitize=address")
@@ -88,18 +89,20 @@ def test_the_parents_settings_stay_its_own(parent):
 
 
 def test_only_what_a_vault_needs_is_built(parent):
-    assert {"bin/privcall", "lib/libprivcall.so.0"} <= parent.built
-    unwanted = r"bench|examples|tests|src/(keys|doctor|audit)|ossl-modules"
+    assert {"bin/privcall", "lib/libprivcall.so.0", *MODULES} <= parent.built
+    unwanted = r"bench|examples|tests|ossl-modules|shadow-stack|src/(keys|sealed)"
+    unwanted += r"|tools/(audit|doctor|key|rewrite|run|scan)/"
     assert not [path for path in parent.built if re.search(unwanted, path)]
 
 
-def test_the_parent_installs_only_its_program_and_the_library(parent, tmp_path):
+def test_the_parent_installs_only_its_program_and_the_library_with_its_modules(parent, tmp_path):
     (tmp_path / "key").write_text(installation.TUTORIAL_KEY)
 
     result = run([parent.plain / "bin/app", tmp_path / "key", "hello"])
 
     assert result.stdout == installation.SIGNATURE
-    assert {path.split(".so.")[0] for path in files(parent.plain)} == {"bin/app", "lib/libprivcall"}
+    installed = {path.split(".so.")[0] for path in files(parent.plain)}
+    assert installed == {"bin/app", "lib/libprivcall", *MODULES}
 
 
 def test_with_the_tools_the_main_job_outlives_every_source_and_build(parent, tmp_path):

@@ -1,6 +1,6 @@
 """What runs on each back end. All that needs keys shares one boot, and all that needs KVM another.
 
-"smap-6.12" is smap again on the newer kernel, with what `make test` has no time for.
+"smap-6.12" is smap again on the newer kernel, with what only `make test-thorough` has time for.
 """
 
 import re
@@ -31,8 +31,8 @@ BESIDE_VAULT = [
 MARKS = {
     "mprotect": [],
     "pkey": KEYED_MARKS,
-    "smap": [pytest.mark.guest],
-    "smap-6.12": [pytest.mark.guest, pytest.mark.thorough],
+    "smap": [pytest.mark.mechanisms, pytest.mark.guest],
+    "smap-6.12": [pytest.mark.mechanisms, pytest.mark.guest, pytest.mark.thorough],
 }
 # These say what Linux itself does, so they run natively too.
 AS_ON_LINUX = [HERE / "smap/faults.c", HERE / "smap/program.c"]

@@ -63,7 +63,7 @@ def add_implied_marks(item):
 def command_of(item):
     if has_mark(item, "thorough"):
         return "test-thorough"
-    return "test-emulated" if has_mark(item, "guest", "verilog") else "test"
+    return "test-emulated" if has_mark(item, "guest", "verilog", "long") else "test"
 
 
 def reason_to_leave(item, config):
@@ -76,12 +76,11 @@ def reason_to_leave(item, config):
     return f"to `make {own}`"
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Adds marks before pytest's -m looks at them, and chooses among the tests that it keeps."""
+    """It comes before pytest's own -m, which must see the implied marks."""
     for item in items:
         add_implied_marks(item)
-    yield
     reasons = {item: reason_to_leave(item, config) for item in items}
     config.hook.pytest_deselected(items=[item for item in items if reasons[item]])
     items[:] = [item for item in items if not reasons[item]]
