@@ -4,7 +4,8 @@ if(NOT PRIVCALL_MECHANISMS)
   return()
 endif()
 
-add_library(privcall-codescan STATIC decoder.c eh_frame.c module.c rewrite.c unwind.c)
+add_library(privcall-codescan STATIC code.c decoder.c eh_frame.c module.c report.c rewrite.c
+            segments.c unwind.c)
 target_link_libraries(privcall-codescan PUBLIC privcall-codescan-find PRIVATE privcall-base)
 
 # A failure is not kept, since Zydis may be installed later.

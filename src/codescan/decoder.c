@@ -1,3 +1,4 @@
+/* Loads Zydis, and makes every call to it. */
 #include "codescan/decoder.h"
 
 #include "base/error.h"
@@ -42,7 +43,7 @@ struct library {
     ZydisDecoder decoder;
 };
 
-/* No lock: a caller may hold the loader's, and dlopen takes that one too. */
+/* A lock here could deadlock: a caller may hold the dynamic loader's, which dlopen takes too. */
 static _Atomic(struct library *) loaded;
 
 static bool find_functions(struct library *library, void *handle)
@@ -158,6 +159,7 @@ bool pc_decode(const unsigned char *bytes, size_t size, struct pc_instruction *i
     *instruction = (struct pc_instruction){
         .mnemonic = library->ZydisMnemonicGetString(info->mnemonic),
         .length = info->length,
+        .changes_rights = pc_changes_rights(&decoded),
     };
     if (info->attributes & ZYDIS_ATTRIB_HAS_MODRM)
         instruction->fields[info->raw.modrm.offset] = PC_FIELD_MODRM;

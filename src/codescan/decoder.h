@@ -21,6 +21,7 @@ enum pc_field {
 struct pc_instruction {
     const char *mnemonic; /* in lower case */
     uint8_t length;
+    bool changes_rights;                     /* it is a WRPKRU or an XRSTOR */
     uint8_t fields[PC_MAX_INSTRUCTION_SIZE]; /* the enum pc_field of each byte */
 };
 

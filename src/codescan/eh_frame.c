@@ -1,3 +1,7 @@
+/*
+ * Reads .eh_frame and .eh_frame_hdr, as the Linux Standard Base defines them. Each function has an
+ * entry, its FDE, which points to a CIE for what several functions have in common.
+ */
 #include "codescan/eh_frame.h"
 
 #include "base/elf.h"
@@ -10,6 +14,11 @@
 #define MAX_AUGMENTATION 8
 #define MIN_ENTRY_SIZE   16
 
+/* The operations of an FDE that only move on to a later instruction. */
+#define CFA_ADVANCE_LOC4 0x04 /* those below it are a no-op, and other moves */
+#define CFA_ADVANCE_LOC  0x40 /* plus a distance */
+#define CFA_OFFSET       0x80 /* the first that is no longer CFA_ADVANCE_LOC */
+
 /* Once a read fails, every later one gives 0. */
 struct reader {
     const unsigned char *bytes;
@@ -18,8 +27,7 @@ struct reader {
     bool failed;
 };
 
-/* What the entries that share a CIE have in common. */
-struct common {
+struct cie {
     uint8_t pointer_encoding;
     bool has_augmentation_data;
     bool has_landing_pads;
@@ -71,11 +79,12 @@ static uint64_t read_leb128(struct reader *reader)
 
 static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 {
-    uint64_t base = (encoding & 0xf0) == PC_EH_FROM_HERE ? reader->address : 0;
+    unsigned relative_to = encoding & ~PC_EH_FORMAT_MASK;
+    uint64_t base = relative_to == PC_EH_FROM_HERE ? reader->address : 0;
 
-    if ((encoding & 0xf0 & ~PC_EH_FROM_HERE) != 0)
+    if (relative_to != PC_EH_ABSOLUTE && relative_to != PC_EH_FROM_HERE)
         reader->failed = true;
-    switch (encoding & 0x0f) {
+    switch (encoding & PC_EH_FORMAT_MASK) {
     case PC_EH_UDATA4:
         return base + read_unsigned(reader, 4);
     case PC_EH_SDATA4:
@@ -103,13 +112,13 @@ static struct reader read_entry(const struct pc_module *module, uint64_t address
     return reader;
 }
 
-static bool read_common(const struct pc_module *module, uint64_t address, struct common *common)
+static bool read_cie(const struct pc_module *module, uint64_t address, struct cie *cie)
 {
     struct reader reader = read_entry(module, address);
     char letters[MAX_AUGMENTATION];
     size_t count = 0;
 
-    *common = (struct common){0};
+    *cie = (struct cie){0};
     uint64_t id = read_unsigned(&reader, 4);
     uint64_t version = read_unsigned(&reader, 1);
     if (id != 0 || (version != 1 && version != 3))
@@ -120,14 +129,15 @@ static bool read_common(const struct pc_module *module, uint64_t address, struct
     for (int i = 0; i < 3; i++) /* two alignment factors, and the return address's column */
         read_leb128(&reader);
 
+    /* Each letter announces one more field, but for S, which marks a signal frame. */
     for (size_t i = 0; i < count; i++) {
         if (i == 0 && letters[i] == 'z') {
-            common->has_augmentation_data = true;
+            cie->has_augmentation_data = true;
             read_leb128(&reader);
         } else if (letters[i] == 'R') {
-            common->pointer_encoding = (uint8_t)read_unsigned(&reader, 1);
+            cie->pointer_encoding = (uint8_t)read_unsigned(&reader, 1);
         } else if (letters[i] == 'P') {
-            common->has_landing_pads = true;
+            cie->has_landing_pads = true;
             read_pointer(&reader, read_unsigned(&reader, 1) & ~PC_EH_INDIRECT);
         } else if (letters[i] == 'L') {
             skip(&reader, 1);
@@ -142,25 +152,25 @@ static bool read_function(const struct pc_module *module, uint64_t address,
                           struct pc_function *function)
 {
     struct reader reader = read_entry(module, address);
-    struct common common;
+    struct cie cie;
 
-    uint64_t back = read_unsigned(&reader, 4);
-    if (back == 0 || !read_common(module, address + 4 - back, &common))
+    uint64_t back_to_cie = read_unsigned(&reader, 4);
+    if (back_to_cie == 0 || !read_cie(module, address + 4 - back_to_cie, &cie))
         return false;
-    uint64_t start = read_pointer(&reader, common.pointer_encoding);
-    uint64_t size = read_pointer(&reader, common.pointer_encoding & 0x0f);
-    if (common.has_augmentation_data)
+    uint64_t start = read_pointer(&reader, cie.pointer_encoding);
+    uint64_t size = read_pointer(&reader, cie.pointer_encoding & PC_EH_FORMAT_MASK);
+    if (cie.has_augmentation_data)
         skip(&reader, read_leb128(&reader));
     if (reader.failed || start >= PC_ELF_MAX_ADDRESS || size >= PC_ELF_MAX_ADDRESS)
         return false;
 
-    /* At a true entry the CIE's rules hold, so the first operation is a no-op or an advance. */
+    /* A whole function starts with its CIE's rules, so its first operation changes none. */
     uint64_t first = read_unsigned(&reader, 1);
-    bool advances = first <= 0x04 || (first > 0x40 && first < 0x80);
+    bool advances = first <= CFA_ADVANCE_LOC4 || (first > CFA_ADVANCE_LOC && first < CFA_OFFSET);
     *function = (struct pc_function){
         .start = start,
         .end = start + size,
-        .has_landing_pads = common.has_landing_pads,
+        .has_landing_pads = cie.has_landing_pads,
         .is_fragment = !advances,
     };
     return true;

@@ -1,4 +1,4 @@
-/* What module.c needs of the unwind tables. The look-ups are declared in module.h. */
+/* Where a module's functions are, according to its unwind tables. */
 #ifndef PC_CODESCAN_EH_FRAME_H
 #define PC_CODESCAN_EH_FRAME_H
 
@@ -14,16 +14,33 @@ enum {
     PC_EH_FROM_HERE = 0x10,
     PC_EH_FROM_TABLE = 0x30,
     PC_EH_INDIRECT = 0x80,
+    PC_EH_FORMAT_MASK = 0x0f,
 };
 
+/* What one entry of .eh_frame covers. */
+struct pc_function {
+    uint64_t start;
+    uint64_t end;
+    size_t index;          /* in the table */
+    bool has_landing_pads; /* an exception may enter it anywhere */
+    bool is_fragment;      /* it starts with a frame in place, as a function's cold part does */
+};
+
+/* The first finds the function that holds `address`. Each returns false if there is none. */
+bool pc_module_function(const struct pc_module *module, uint64_t address,
+                        struct pc_function *function);
+bool pc_module_function_by_index(const struct pc_module *module, size_t index,
+                                 struct pc_function *function);
+
+/* One row of a struct pc_function_table: where a function starts, and where its FDE is. */
 struct pc_eh_pair {
     int32_t function;
     int32_t entry;
 };
 
-/* Each leaves the module without functions if the table is damaged. */
+/* These two set module->functions, which stays empty if the tables are damaged. */
 void pc_eh_read_table(struct pc_module *module, uint64_t eh_frame_hdr);
-/* Fails only for lack of memory. */
+/* This one is for a file with no .eh_frame_hdr. It fails only for lack of memory. */
 int pc_eh_make_table(struct pc_module *module, uint64_t eh_frame, uint64_t size);
 
 struct pc_eh_pair pc_eh_pair_at(const struct pc_function_table *table, size_t index);

@@ -1,3 +1,4 @@
+/* Searches 64 bytes at a time, and then judges each occurrence by the bytes around it. */
 #include "codescan/find.h"
 
 #include "codescan/safe_sequences.h"
@@ -17,7 +18,10 @@ enum {
     PREFETCH_DISTANCE = 2048,
 };
 
-/* These take three successive bytes, or three vectors that were loaded a byte apart. */
+/*
+ * These take three successive bytes, or three vectors that were loaded a byte apart. The third byte
+ * of an XRSTOR is its ModRM, which has two bits of mod, three of reg and three of r/m.
+ */
 #define IS_WRPKRU(b, c)    (((b) == 0x01) & ((c) == 0xef))
 #define IS_XRSTOR(b, c)    (((b) == 0xae) & (((c)&0x38) == 5 << 3) & (((c)&0xc0) != 0xc0))
 #define IS_STRAY(a, b, c)  (((a) == 0x0f) & (IS_WRPKRU(b, c) | IS_XRSTOR(b, c)))
@@ -52,7 +56,7 @@ INLINE size_t search(const unsigned char *code, size_t size, size_t at, block_ma
     return size;
 }
 
-/* A test of two bytes in three dismisses nearly every block, for half the work. */
+/* Testing only the first two bytes rules out nearly every block, for half the work. */
 INLINE uint64_t match_sse2(const unsigned char *block)
 {
     const bytes_16 *a = (const void *)block, *b = (const void *)(block + 1);
@@ -111,7 +115,11 @@ size_t pc_find_next(const unsigned char *code, size_t size, size_t from, enum pc
     return offset;
 }
 
-/* From the 0F, with 32-bit or 64-bit addressing. Reads the byte after ModRM. */
+/*
+ * The length from the 0F, with 32-bit or 64-bit addressing. An r/m of 4 adds a SIB byte, so this
+ * reads the byte after ModRM. The displacement has one byte for mod 1, and four for mod 2 or
+ * base 5.
+ */
 static size_t xrstor_length(const unsigned char *xrstor)
 {
     unsigned mod = xrstor[2] >> 6;
@@ -124,6 +132,7 @@ static size_t xrstor_length(const unsigned char *xrstor)
     return mod == 2 || base == 5 ? length + 4 : length;
 }
 
+/* There is no SIB byte. The displacement has one byte for mod 1, and two for mod 2 or r/m 6. */
 static size_t xrstor_length_with_16_bit_addressing(const unsigned char *xrstor)
 {
     unsigned mod = xrstor[2] >> 6;
@@ -133,7 +142,7 @@ static size_t xrstor_length_with_16_bit_addressing(const unsigned char *xrstor)
     return mod == 2 || (xrstor[2] & 7) == 6 ? PC_STRAY_SIZE + 2 : PC_STRAY_SIZE;
 }
 
-/* REX is not one: in 32-bit mode it is an instruction of its own. */
+/* The six segments, operand size, LOCK and the two REPs. In 32-bit mode, REX is no prefix. */
 static bool is_other_prefix(unsigned char byte)
 {
     return byte == 0x26 || byte == 0x2e || byte == 0x36 || byte == 0x3e || byte == 0x64 ||

@@ -1,5 +1,6 @@
 /*
- * Finds the two instructions that can change PKRU, at any byte offset.
+ * Finds the two instructions that can change PKRU, at any byte offset. The three bytes that
+ * identify one are an occurrence, or a stray, whether or not the compiler meant them as that.
  *
  * Built with -ffreestanding or PC_FIND_SSE2_ONLY, find.c refers to nothing outside itself and has
  * no writable data. Otherwise it reads the compiler's record of the CPU, to use AVX2. No function
@@ -17,8 +18,12 @@ enum pc_stray_kind {
     PC_STRAY_XRSTOR,
 };
 
-/* The bytes that identify either instruction. */
 #define PC_STRAY_SIZE 3
+
+static inline const char *pc_stray_name(enum pc_stray_kind kind)
+{
+    return kind == PC_STRAY_WRPKRU ? "wrpkru" : "xrstor";
+}
 
 /*
  * The offset, at or after `from`, of the next 0F 01 EF, or 0F AE with a ModRM byte of reg 5 and

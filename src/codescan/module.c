@@ -1,3 +1,4 @@
+/* Opens a module: copies its headers, and finds its table of functions. */
 #include "codescan/module.h"
 
 #include "base/elf.h"
@@ -108,37 +109,9 @@ void pc_module_close(struct pc_module *module)
     *module = (struct pc_module){0};
 }
 
-const Elf64_Phdr *pc_module_segment(const struct pc_module *module, uint32_t type)
-{
-    for (size_t i = 0; i < module->segment_count; i++)
-        if (module->segments[i].p_type == type)
-            return &module->segments[i];
-    return NULL;
-}
-
-const unsigned char *pc_module_bytes(const struct pc_module *module, uint64_t address,
-                                     size_t *available)
-{
-    *available = 0;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
-        uint64_t offset = address - segment->p_vaddr;
-
-        if (segment->p_type != PT_LOAD || offset >= segment->p_filesz)
-            continue;
-        if (module->file == NULL && !(segment->p_flags & PF_R))
-            return NULL;
-        *available = segment->p_filesz - offset;
-        if (module->file == NULL)
-            return (const unsigned char *)(uintptr_t)(module->load_bias + address);
-        return module->file + segment->p_offset + offset;
-    }
-    return NULL;
-}
-
 bool pc_module_may_be_code(const struct pc_module *module, uint64_t start, uint64_t end)
 {
-    bool knows_code = false;
+    bool has_code_sections = false;
     struct pc_function function;
 
     for (size_t i = 0; i < module->section_count; i++) {
@@ -149,11 +122,11 @@ bool pc_module_may_be_code(const struct pc_module *module, uint64_t start, uint6
         if (section->sh_addr < end &&
             (section->sh_addr >= start || start - section->sh_addr < section->sh_size))
             return true;
-        knows_code = true;
+        has_code_sections = true;
     }
     size_t before_end = pc_eh_count_up_to(&module->functions, end - 1);
     if (pc_module_function_by_index(module, before_end - 1, &function) && function.end > start)
         return true;
-    return !knows_code || (start <= module->header.e_entry && module->header.e_entry < end &&
-                           module->header.e_entry != 0);
+    return !has_code_sections || (start <= module->header.e_entry && module->header.e_entry < end &&
+                                  module->header.e_entry != 0);
 }

@@ -1,6 +1,6 @@
 /*
  * An x86-64 ELF program or library, from a file's bytes or as the loader mapped it. Nothing in a
- * file is trusted. Addresses are the image's own, without the load bias.
+ * file is trusted. Addresses are the file's own, without the load bias.
  */
 #ifndef PC_CODESCAN_MODULE_H
 #define PC_CODESCAN_MODULE_H
@@ -49,22 +49,11 @@ const Elf64_Phdr *pc_module_segment(const struct pc_module *module, uint32_t typ
 /* The bytes from `address` to the end of its segment's contents, or NULL. */
 const unsigned char *pc_module_bytes(const struct pc_module *module, uint64_t address,
                                      size_t *available);
-/* False only if section headers show that [start, end) is all data, and nothing says otherwise. */
+/*
+ * Returns false only if the section headers show that [start, end) is all data, and neither a
+ * function nor the entry point is in it.
+ */
 bool pc_module_may_be_code(const struct pc_module *module, uint64_t start, uint64_t end);
-
-/* What one entry of .eh_frame covers. */
-struct pc_function {
-    uint64_t start;
-    uint64_t end;
-    size_t index;          /* in the table */
-    bool has_landing_pads; /* an exception may enter it anywhere */
-    bool is_fragment;      /* it starts with a frame in place, as a function's cold part does */
-};
-
-bool pc_module_function(const struct pc_module *module, uint64_t address,
-                        struct pc_function *function);
-bool pc_module_function_by_index(const struct pc_module *module, size_t index,
-                                 struct pc_function *function);
 
 static inline uint64_t pc_module_page_down(uint64_t address)
 {

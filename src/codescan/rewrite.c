@@ -1,94 +1,15 @@
+/* Finds each unsafe occurrence, has patch/ remove those in functions, and checks the result. */
 #include "codescan/rewrite.h"
 
 #include "base/error.h"
 #include "codescan/decoder.h"
+#include "codescan/opcodes.h"
 #include "codescan/patch/patch.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define MAX_REPLACEMENT 64
-
-static const struct {
-    const char *name;
-    const char *text;
-} outcomes[] = {
-    [PC_REWROTE_INSTRUCTION] = {"instruction", "a real instruction, which now has its check"},
-    [PC_REWROTE_ACROSS] = {"across", "it lay across two instructions"},
-    [PC_REWROTE_OPCODE] = {"opcode", "it began in an opcode"},
-    [PC_REWROTE_MODRM] = {"modrm", "it began in a ModRM byte"},
-    [PC_REWROTE_SIB] = {"sib", "it began in a SIB byte"},
-    [PC_REWROTE_DISPLACEMENT] = {"displacement", "it began in a displacement"},
-    [PC_REWROTE_IMMEDIATE] = {"immediate", "it lay in an immediate"},
-    [PC_REWROTE_BRANCH_OFFSET] = {"branch-offset", "it lay in the offset of a branch"},
-    [PC_REWROTE_SLACK] = {"slack", "it lay outside every segment"},
-    [PC_REWROTE_DATA_PAGE] = {"data-page", "it lies in data that is no longer executable"},
-    [PC_LEFT_DATA] = {"data", "it lies in data on an executable page; link with -z separate-code"},
-    [PC_LEFT_NO_FUNCTION] = {"no-function", "no unwind entry covers it, so it may be data"},
-    [PC_LEFT_UNSURE] = {"unsure", "these bytes of its function may be data, or be entered midway"},
-    [PC_LEFT_CHANGING] = {"changing", "the code is writable, or has text relocations"},
-    [PC_LEFT_TOO_SHORT] = {"too-short", "a jump does not fit without covering a possible target"},
-    [PC_LEFT_NO_EQUIVALENT] = {"no-equivalent", "its instruction has no known equivalent"},
-    [PC_LEFT_NO_ROOM] = {"no-room", "there is no room for a trampoline within 2 GiB"},
-    [PC_LEFT_APPENDED] = {"appended", "the file would grow, which could hide data at its end"},
-};
-
-bool pc_outcome_is_left(enum pc_outcome outcome)
-{
-    return outcome >= PC_LEFT_DATA;
-}
-
-const char *pc_outcome_name(enum pc_outcome outcome)
-{
-    return outcomes[outcome].name;
-}
-
-const char *pc_outcome_text(enum pc_outcome outcome)
-{
-    return outcomes[outcome].text;
-}
-
-bool pc_store_offset(unsigned char *field, uint64_t from, uint64_t target)
-{
-    int64_t distance = (int64_t)(target - from);
-    int32_t offset = (int32_t)distance;
-
-    memcpy(field, &offset, sizeof offset);
-    return offset == distance;
-}
-
-bool pc_replace_bytes(struct pc_code *code, uint64_t address, const unsigned char *bytes,
-                      size_t size)
-{
-    enum {
-        MARGIN = PC_STRAY_SIZE - 1
-    };
-    unsigned char trial[MARGIN + MAX_REPLACEMENT + MARGIN];
-    uint64_t offset = address - code->address;
-
-    if (size > MAX_REPLACEMENT || offset > code->size || size > code->size - offset)
-        return false;
-    size_t before = offset < MARGIN ? offset : MARGIN;
-    size_t after = code->size - offset - size < MARGIN ? code->size - offset - size : MARGIN;
-    memcpy(trial, code->bytes + offset - before, before + size + after);
-    memcpy(trial + before, bytes, size);
-    if (pc_find_next(trial, before + size + after, 0, NULL) != before + size + after)
-        return false;
-    memcpy(code->bytes + offset, bytes, size);
-    return true;
-}
-
-bool pc_plant_jump(struct pc_code *code, uint64_t address, size_t size, uint64_t target)
-{
-    unsigned char bytes[MAX_REPLACEMENT];
-
-    memset(bytes, PC_TRAP_OPCODE, sizeof bytes);
-    bytes[0] = PC_JUMP_OPCODE;
-    return size >= PC_JUMP_SIZE && pc_store_offset(bytes + 1, address + PC_JUMP_SIZE, target) &&
-           pc_replace_bytes(code, address, bytes, size);
-}
 
 static size_t next_unsafe(const struct pc_code *code, size_t from)
 {
@@ -120,7 +41,7 @@ static const Elf64_Phdr *segment_at(const struct pc_module *module, uint64_t add
     return NULL;
 }
 
-/* Whether a byte is mapped only because it shares a page with a segment. */
+/* A byte is slack if it is mapped only because it shares a page with a segment. */
 static bool is_slack(const struct pc_module *module, uint64_t address)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
@@ -152,7 +73,7 @@ static bool has_text_relocations(const struct pc_module *module)
     return false;
 }
 
-static int remove_one(struct pc_patcher *patcher, struct pc_finding *finding)
+static int remove_one(struct pc_patcher *patcher, struct pc_rewrite_finding *finding)
 {
     const struct pc_module *module = patcher->module;
     uint64_t address = finding->address - patcher->bias;
@@ -161,7 +82,7 @@ static int remove_one(struct pc_patcher *patcher, struct pc_finding *finding)
     for (size_t i = 0; i < PC_STRAY_SIZE; i++) {
         if (is_slack(module, address + i) &&
             pc_replace_bytes(patcher->code, finding->address + i,
-                             (const unsigned char[]){PC_TRAP_OPCODE}, 1)) {
+                             (const unsigned char[]){PC_OPCODE_INT3}, 1)) {
             finding->outcome = PC_REWROTE_SLACK;
             return 0;
         }
@@ -185,23 +106,25 @@ static int remove_one(struct pc_patcher *patcher, struct pc_finding *finding)
     return patcher->is_out_of_memory ? pc_fail(ENOMEM, "no memory to rewrite code") : err;
 }
 
-/* One patch may remove its neighbours too. */
-static void share_outcome(struct pc_finding *findings, size_t count, size_t index)
+/* A patch may remove other occurrences in the same instructions, which get its outcome. */
+static void copy_outcome_to_neighbours(struct pc_rewrite_finding *findings, size_t count,
+                                       size_t index)
 {
-    const struct pc_finding *done = &findings[index];
+    const struct pc_rewrite_finding *done = &findings[index];
 
     while (index > 0 && findings[index - 1].address + PC_STRAY_SIZE > done->patch_start)
         index--;
     for (; index < count && findings[index].address < done->patch_end; index++) {
-        struct pc_finding *other = &findings[index];
+        struct pc_rewrite_finding *other = &findings[index];
 
         if (pc_outcome_is_left(other->outcome))
-            *other = (struct pc_finding){other->address,    other->kind,     done->outcome,
-                                         done->patch_start, done->patch_end, done->spans_several};
+            *other = (struct pc_rewrite_finding){other->address,  other->kind,
+                                                 done->outcome,   done->patch_start,
+                                                 done->patch_end, done->spans_several};
     }
 }
 
-static int remove_all(struct pc_patcher *patcher, struct pc_finding *findings, size_t count)
+static int remove_all(struct pc_patcher *patcher, struct pc_rewrite_finding *findings, size_t count)
 {
     int err = 0;
 
@@ -210,7 +133,7 @@ static int remove_all(struct pc_patcher *patcher, struct pc_finding *findings, s
             continue;
         err = remove_one(patcher, &findings[i]);
         if (findings[i].patch_end != 0)
-            share_outcome(findings, count, i);
+            copy_outcome_to_neighbours(findings, count, i);
     }
 #ifdef PC_HAVE_ZYDIS
     pc_patcher_close(patcher);
@@ -218,20 +141,21 @@ static int remove_all(struct pc_patcher *patcher, struct pc_finding *findings, s
     return err;
 }
 
-static struct pc_finding *add_findings(struct pc_rewrite_report *report, const struct pc_code *code,
-                                       size_t count)
+static struct pc_rewrite_finding *add_findings(struct pc_rewrite_report *report,
+                                               const struct pc_code *code, size_t count)
 {
-    struct pc_finding *all = reallocarray(report->findings, report->count + count, sizeof *all);
+    struct pc_rewrite_finding *all =
+        reallocarray(report->findings, report->count + count, sizeof *all);
 
     if (all == NULL)
         return NULL;
     report->findings = all;
     for (size_t i = 0, at = 0; i < count; i++, at++) {
-        struct pc_finding *finding = &all[report->count++];
+        struct pc_rewrite_finding *finding = &all[report->count++];
 
         at = next_unsafe(code, at);
-        *finding =
-            (struct pc_finding){.address = code->address + at, .outcome = PC_LEFT_NO_FUNCTION};
+        *finding = (struct pc_rewrite_finding){.address = code->address + at,
+                                               .outcome = PC_LEFT_NO_FUNCTION};
         pc_find_next(code->bytes, code->size, at, &finding->kind);
     }
     return all + report->count - count;
@@ -240,13 +164,13 @@ static struct pc_finding *add_findings(struct pc_rewrite_report *report, const s
 int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
                struct pc_code *spare, size_t *spare_used, struct pc_rewrite_report *report)
 {
-    struct pc_patcher patcher = {module, load_bias, code, spare, *spare_used, report, NULL, false};
-    const struct pc_finding *first_left = NULL;
+    struct pc_patcher patcher = {module, load_bias, code, spare, *spare_used, .report = report};
+    const struct pc_rewrite_finding *first_left = NULL;
     size_t count = count_unsafe(code);
 
     if (count == 0)
         return 0;
-    struct pc_finding *findings = add_findings(report, code, count);
+    struct pc_rewrite_finding *findings = add_findings(report, code, count);
     if (findings == NULL)
         return pc_fail(ENOMEM, "no memory to rewrite code");
     int err = module != NULL ? remove_all(&patcher, findings, count) : 0;
@@ -269,11 +193,4 @@ int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_cod
     if (count_unsafe(code) + count_unsafe(&used) != 0)
         return pc_fail(EIO, "rewriting made another WRPKRU or XRSTOR unsafe");
     return 0;
-}
-
-void pc_rewrite_report_free(struct pc_rewrite_report *report)
-{
-    free(report->findings);
-    free(report->rows);
-    *report = (struct pc_rewrite_report){0};
 }

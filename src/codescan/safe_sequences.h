@@ -1,6 +1,6 @@
 /*
- * What must follow a WRPKRU or an XRSTOR for a jump to it to gain nothing. For C and assembly:
- * each name is a list of bytes, fit for an initialiser and for `.byte`.
+ * The checks that must follow a WRPKRU or an XRSTOR, so that an attacker gains nothing by jumping
+ * to it. Each is a list of bytes, which suits both an initialiser in C and `.byte` in assembly.
  */
 #ifndef PC_CODESCAN_SAFE_SEQUENCES_H
 #define PC_CODESCAN_SAFE_SEQUENCES_H
@@ -16,8 +16,7 @@
 #define PC_SAFE_WRPKRU_CHECK_SIZE 9
 
 /* bt $9,%eax; jnc 1f; ud2; 1: -- PKRU was not among the state asked for. */
-#define PC_SAFE_XRSTOR_CHECK      0x0f, 0xba, 0xe0, 0x09, 0x73, 0x02, 0x0f, 0x0b
-#define PC_SAFE_XRSTOR_CHECK_SIZE 8
+#define PC_SAFE_XRSTOR_CHECK 0x0f, 0xba, 0xe0, 0x09, 0x73, 0x02, 0x0f, 0x0b
 
 /* The memfd that holds the pkey back end's own gates, as /proc/PID/maps names it. */
 #define PC_SAFE_GUARD_MAPPING "/memfd:privcall-guard"

@@ -38,10 +38,11 @@ static unsigned char *put_number(unsigned char *at, int64_t value, unsigned size
     return at;
 }
 
-/* A rule for `column` that comes to `base` plus `offset`. */
+/* Writes a rule for the register `column`, whose expression is `base` plus `offset`. */
 static unsigned char *put_rule(unsigned char *at, uint8_t rule, uint8_t column, uint8_t base,
                                int64_t offset)
 {
+    /* LEB128 has seven bits a byte, and an offset from rip needs 32 of them. */
     unsigned size = base == COLUMN_RIP ? 5 : 2;
 
     *at++ = rule;
@@ -56,6 +57,7 @@ static void put_entry(unsigned char *bytes, size_t offset, uint64_t address,
 {
     unsigned char *at = put_word(bytes + offset, FDE_SIZE - 4);
 
+    /* The length is followed by the way back to the CIE, and the code's address and size. */
     at = put_word(at, offset + 4);
     at = put_word(at, row->address - (address + offset + 8));
     at = put_word(at, row->size);
@@ -83,9 +85,9 @@ size_t pc_rewrite_eh_frame(const struct pc_rewrite_report *report, unsigned char
 {
     /* clang-format off */
     static const unsigned char cie[CIE_SIZE] = {
-        CIE_SIZE - 4, 0, 0, 0, 0, 0, 0, 0,
-        1, 'z', 'R', 'S', 0,
-        1, 0x78, COLUMN_RIP, /* code in units of 1, data in units of -8 */
+        CIE_SIZE - 4, 0, 0, 0, 0, 0, 0, 0, /* the length, and the ID of a CIE */
+        1, 'z', 'R', 'S', 0,               /* version 1, and S for a signal frame */
+        1, 0x78, COLUMN_RIP,               /* code in units of 1, data in units of -8 */
         1, PC_EH_FROM_HERE | PC_EH_SDATA4,
     };
     /* clang-format on */

@@ -15,11 +15,11 @@ struct pc_decoded {
 
 bool pc_zydis_decode(const unsigned char *bytes, size_t size, uint64_t address,
                      struct pc_decoded *decoded);
-/* The request for the same instruction, with an absolute address in place of one from rip. */
+/* The request to encode the same instruction, with an absolute address for one relative to rip. */
 bool pc_zydis_request(const struct pc_decoded *decoded, ZydisEncoderRequest *request);
 /* The length, or 0 if there is no such instruction. `bytes` has room for the longest. */
 size_t pc_zydis_encode(ZydisEncoderRequest request, uint64_t address, unsigned char *bytes);
-/* rax for al, ah, ax and eax, and so on. */
+/* Gives rax for al, ah, ax and eax, and likewise for the others. */
 ZydisRegister pc_zydis_whole_register(ZydisRegister part);
 
 static inline uint64_t pc_decoded_end(const struct pc_decoded *decoded)
@@ -27,12 +27,20 @@ static inline uint64_t pc_decoded_end(const struct pc_decoded *decoded)
     return decoded->address + decoded->info.length;
 }
 
+static inline bool pc_changes_rights(const struct pc_decoded *decoded)
+{
+    ZydisMnemonic mnemonic = decoded->info.mnemonic;
+
+    return mnemonic == ZYDIS_MNEMONIC_WRPKRU || mnemonic == ZYDIS_MNEMONIC_XRSTOR ||
+           mnemonic == ZYDIS_MNEMONIC_XRSTOR64;
+}
+
 static inline bool pc_is_direct_branch(const struct pc_decoded *decoded)
 {
     return decoded->info.raw.imm[0].is_relative;
 }
 
-/* Of a direct branch, or of a memory operand that is relative to rip. */
+/* Where a direct branch leads, or a memory operand that is relative to rip. */
 static inline uint64_t pc_relative_target(const struct pc_decoded *decoded)
 {
     const ZydisDecodedInstructionRaw *raw = &decoded->info.raw;

@@ -1,5 +1,6 @@
 """The search and the rule for a safe occurrence, which the guard and the rewriter share."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -14,13 +15,13 @@ def test_find(build, program, name):
 
 
 @pytest.mark.slow
-def test_freestanding_search_needs_nothing_and_holds_no_occurrence(run, scan, source, tmp_path):
+def test_freestanding_search_needs_nothing_and_holds_no_occurrence(build, run, source, tmp_path):
     flags = ["-O2", "-fPIC", "-ffreestanding", "-fno-stack-protector", f"-I{source}/src"]
     run(["cc", *flags, "-c", source / "src/codescan/find.c"], cwd=tmp_path)
     assert run(["nm", "--undefined-only", tmp_path / "find.o"]).stdout == ""
     _code, data, bss = run(["size", tmp_path / "find.o"]).stdout.splitlines()[1].split()[:3]
     assert (data, bss) == ("0", "0")
-    report = scan(tmp_path / "find.o")
+    report = json.loads(run([build / "bin/privcall", "scan", "--json", tmp_path / "find.o"]).stdout)
     assert (report["files"], report["found"]) == (1, 0)
 
 

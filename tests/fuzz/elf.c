@@ -19,9 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *out, *messages;
     size_t out_size, messages_size;
-    struct pc_report report = {.out = open_memstream(&out, &out_size),
-                               .messages = open_memstream(&messages, &messages_size),
-                               .as_json = size % 4 == 0};
+    struct pc_scan_report report = {.out = open_memstream(&out, &out_size),
+                                    .messages = open_memstream(&messages, &messages_size),
+                                    .as_json = size % 4 == 0};
 
     require(report.out != NULL && report.messages != NULL && pc_decoder_load() == 0);
     pc_report_begin(&report);

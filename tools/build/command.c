@@ -11,7 +11,7 @@
 
 #include <err.h>
 
-/* The user's flags are for the vault. These suit any program or shared library. */
+/* The user's flags are for the vault only. The stubs get these, which suit any program. */
 static const char stub_flags[] = "-m64 -O2 -fPIC -fno-plt -fno-lto -g0 -fcf-protection";
 
 static const char *with_debug_loader(const char *stubs, const char *loader)

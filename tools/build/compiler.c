@@ -1,3 +1,4 @@
+/* Puts together the command lines of the compiler, and tidies its messages. */
 #include "build/compiler.h"
 
 #include "build/scratch.h"
@@ -28,7 +29,7 @@ struct pc_list pc_compiler_command(const char *flags)
     return command;
 }
 
-/* Defined here, since clang before 16 does not read SOURCE_DATE_EPOCH. */
+/* The macros are defined here, since clang before 16 does not read SOURCE_DATE_EPOCH. */
 static void add_fixed_time(struct pc_list *command)
 {
     static const char *const macros[] = {"-D__DATE__=\"%b %e %Y\"", "-D__TIME__=\"%T\"",
@@ -64,7 +65,7 @@ void pc_add_reproducible_flags(struct pc_list *command, const char *source)
 
 bool pc_compile(struct pc_list *command, const char *source, const char *object, const char **log)
 {
-    /* Last, since the folder may hold other headers than ours. */
+    /* This follows the user's folders, since it may hold other headers than privcall's. */
     pc_list_add(command, pc_format("-I%s", pc_installed_path("include")));
     pc_list_add(command, "-c");
     pc_list_add(command, source);

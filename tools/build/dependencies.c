@@ -1,3 +1,4 @@
+/* Asks pkg-config what each static library needs. */
 #include "build/dependencies.h"
 
 #include "build/scratch.h"

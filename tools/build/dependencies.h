@@ -1,4 +1,4 @@
-/* A shared library brings what it needs with it. For a static one, only pkg-config knows. */
+/* A static library does not name the libraries that it needs, so pkg-config is asked. */
 #ifndef PC_BUILD_DEPENDENCIES_H
 #define PC_BUILD_DEPENDENCIES_H
 

@@ -1,3 +1,4 @@
+/* Reads and writes Make's rules, with its ways of escaping a name. */
 #include "build/depfile.h"
 
 #include "build/scratch.h"

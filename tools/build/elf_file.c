@@ -1,3 +1,4 @@
+/* Reads objects, archives and programs with libelf. */
 #include "build/elf_file.h"
 
 #include "common/commands.h"
@@ -39,7 +40,7 @@ static Elf_Data *find_section(Elf *elf, const char *wanted)
     return NULL;
 }
 
-struct pc_contents pc_elf_records(struct pc_contents object)
+struct pc_contents pc_routine_records(struct pc_contents object)
 {
     Elf *elf = open_elf(object);
     const Elf_Data *data = find_section(elf, PRIVCALL_RECORD_SECTION);
@@ -55,7 +56,7 @@ struct pc_contents pc_elf_records(struct pc_contents object)
 }
 
 /* A file that libelf cannot read is the linker's to judge. */
-bool pc_elf_has_routines(const char *path)
+bool pc_defines_routines(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool found = false;
@@ -99,7 +100,7 @@ static bool has_interpreter(Elf *elf)
     return false;
 }
 
-const char *pc_elf_unfit_reason(struct pc_contents program, unsigned machine)
+const char *pc_why_not_a_vault(struct pc_contents program, unsigned machine)
 {
     Elf *elf = open_elf(program);
     const char *reason = NULL;

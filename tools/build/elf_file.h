@@ -7,12 +7,12 @@
 #include <stdbool.h>
 
 /* The routine records of an object; see detail/define.h. Empty if it has none. */
-struct pc_contents pc_elf_records(struct pc_contents object);
+struct pc_contents pc_routine_records(struct pc_contents object);
 
 /* Whether an object, or any member of an archive, defines a routine. */
-bool pc_elf_has_routines(const char *path);
+bool pc_defines_routines(const char *path);
 
 /* Why a linked program cannot run as a vault on `machine`, or NULL if it can. */
-const char *pc_elf_unfit_reason(struct pc_contents program, unsigned machine);
+const char *pc_why_not_a_vault(struct pc_contents program, unsigned machine);
 
 #endif

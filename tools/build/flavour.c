@@ -1,3 +1,4 @@
+/* Compiles and links each flavour, and explains why one failed. */
 #include "build/flavour.h"
 
 #include "build/compiler.h"
@@ -29,7 +30,7 @@ static const struct flavour x86_64 = {"x86_64", PC_FLAVOUR_X86_64, EM_X86_64, "-
 static const struct flavour i386 = {"i386", PC_FLAVOUR_I386, EM_386, "-m32", "-fPIE"};
 static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, EM_X86_64, "-m64", "-fPIC"};
 
-/* Fewer are compiled before anyone could read the line. */
+/* With fewer sources, the build ends before anyone could read a progress line. */
 #define SOURCES_FOR_PROGRESS 4
 
 /*
@@ -54,7 +55,7 @@ struct job {
     const char *log; /* of the last step */
 };
 
-/* i386 would only repeat the warnings. */
+/* The log of i386 is not shown, since it would only repeat the warnings. */
 static void show_log(const struct job *job)
 {
     if (job->flavour != &i386)
@@ -168,7 +169,7 @@ static bool compile_table(struct job *job, const struct pc_routines *routines)
     return pc_compile(&command, source, object, &job->log);
 }
 
-/* A debug build shares the program's libc, where the tools watch, but no other library. */
+/* A debug build shares only libc with the program: Valgrind and the sanitizers hook into it. */
 static void add_debug_link_flags(struct pc_list *command, const struct pc_list *flags)
 {
     pc_list_add(command, "-Xlinker");
@@ -181,7 +182,7 @@ static void add_debug_link_flags(struct pc_list *command, const struct pc_list *
     pc_list_add(command, "-Wl,--pop-state");
 }
 
-/* The records go as unused sections. */
+/* The routines' records are unused sections, so the linker drops them. */
 static bool link_objects(struct job *job, const struct pc_list *flags, const char *output)
 {
     struct pc_list command = pc_compiler_command("-Wl,--build-id=none");
@@ -217,7 +218,7 @@ static bool link_objects(struct job *job, const struct pc_list *flags, const cha
     return linked;
 }
 
-/* What links as it was given is left so, since a dependency may have no static build here. */
+/* Dependencies may have no static build, so they are added only if the link needs them. */
 static bool link_with_dependencies(struct job *job, const char *output)
 {
     const struct pc_list *given = &job->options->link_flags;
@@ -255,7 +256,7 @@ static const char *link_program(struct job *job, const struct pc_routines *routi
     if (!linked)
         return link_failure(job->log);
     job->program = pc_read_file(output);
-    return job->flavour == &debug ? NULL : pc_elf_unfit_reason(job->program, job->flavour->machine);
+    return job->flavour == &debug ? NULL : pc_why_not_a_vault(job->program, job->flavour->machine);
 }
 
 static void add_flavour(struct pc_built_vault *vault, const struct job *job)
@@ -274,8 +275,9 @@ static _Noreturn void stop_uncompiled(const char *source)
          lacks_header ? "; does it include <privcall/vault.h>?" : "");
 }
 
-static void build_first(struct pc_built_vault *vault, const struct pc_build_options *options,
-                        const struct flavour *flavour)
+static void build_required_flavour(struct pc_built_vault *vault,
+                                   const struct pc_build_options *options,
+                                   const struct flavour *flavour)
 {
     struct job job = {.flavour = flavour, .options = options, .inputs = &vault->inputs};
     const char *runtime = runtime_file(flavour, "runtime.a");
@@ -308,14 +310,14 @@ static bool is_summary(const char *line)
 /* The line of a log that best says what went wrong. */
 static const char *first_error(const char *log)
 {
-    static const char *const signs[] = {"cannot find", "incompatible", "undefined ref",
-                                        "error: ",     "Error: ",      "ld: "};
+    static const char *const patterns[] = {"cannot find", "incompatible", "undefined ref",
+                                           "error: ",     "Error: ",      "ld: "};
     struct pc_list lines = {0};
 
     pc_list_add_split(&lines, log, "\n");
-    for (size_t sign = 0; sign < PC_COUNT(signs); sign++)
+    for (size_t pattern = 0; pattern < PC_COUNT(patterns); pattern++)
         for (size_t i = 0; i < lines.count; i++)
-            if (strstr(lines.items[i], signs[sign]) && !is_summary(lines.items[i]))
+            if (strstr(lines.items[i], patterns[pattern]) && !is_summary(lines.items[i]))
                 return lines.items[i];
     return lines.count ? lines.items[0] : "the compiler failed without a message";
 }
@@ -347,11 +349,11 @@ static const char *build_i386(struct pc_built_vault *vault, const struct pc_buil
     if (compile_sources(&job))
         return with_i386_advice(first_error(job.log));
 
-    const struct pc_routine *odd = pc_routines_difference(&vault->routines, &job.routines);
-    if (odd)
+    const struct pc_routine *different = pc_routines_difference(&vault->routines, &job.routines);
+    if (different)
         return pc_format("%s: routine `%s` is not the same on i386 and x86_64\n"
                          "  To get it, define the same routines and arguments on both.",
-                         odd->place, odd->name);
+                         different->place, different->name);
 
     const char *reason = link_program(&job, &vault->routines);
     if (reason)
@@ -365,7 +367,7 @@ struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
     struct pc_built_vault vault = {.name = options->name};
 
     for (size_t i = 0; i < options->libraries.count; i++)
-        if (pc_elf_has_routines(options->libraries.items[i]))
+        if (pc_defines_routines(options->libraries.items[i]))
             errx(PC_EXIT_FAILED,
                  "%s defines routines, which are taken from sources only; give its .c files",
                  options->libraries.items[i]);
@@ -373,7 +375,7 @@ struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
     if (!options->is_debug && any_has(&options->compile_flags, "-fsanitize=address"))
         errx(PC_EXIT_FAILED,
              "AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
-    build_first(&vault, options, options->is_debug ? &debug : &x86_64);
+    build_required_flavour(&vault, options, options->is_debug ? &debug : &x86_64);
     if (options->is_debug)
         return vault;
 

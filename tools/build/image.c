@@ -1,3 +1,4 @@
+/* Lays out a vault's image, and numbers its routines. */
 #include "build/image.h"
 
 #include "abi/frame.h"

@@ -1,3 +1,4 @@
+/* Checks and chooses the names and types in a generated header. */
 #include "build/names.h"
 
 #include "abi/image.h"
@@ -9,7 +10,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-/* Words that a vault's C may use as names, but C++, a later C or a common header does not leave. */
+/* A vault's C may use these as names, but C++, a later C or a common header reserves them. */
 static const char reserved_words[] =
     "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class compl "
     "concept const_cast consteval constexpr constinit co_await co_return co_yield decltype delete "
@@ -62,7 +63,7 @@ const char *pc_name_from_file(const char *file_name)
 {
     char *name = pc_format("%s", file_name);
 
-    /* Other scripts are left as they are, to be refused: they would turn into a row of _. */
+    /* Letters outside ASCII stay, and are refused later. They would turn into a row of _. */
     for (char *letter = name; *letter; letter++)
         if (isascii(*letter) && !is_name_letter(*letter))
             *letter = '_';
@@ -92,7 +93,7 @@ static bool is_reserved(const char *name)
     return pc_is_among(name, reserved_words);
 }
 
-const char *pc_stub_name_owner(const char *vault_name, const char *routine_name)
+const char *pc_stub_name_conflict(const char *vault_name, const char *routine_name)
 {
     const char *stub = pc_format("%s_%s", vault_name, routine_name);
     void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);

@@ -16,12 +16,12 @@ const char *pc_name_from_file(const char *file_name);
 void pc_check_vault_name(const char *name);
 
 /* What already has the name of this routine's stub, and what to do; NULL if nothing has. */
-const char *pc_stub_name_owner(const char *vault_name, const char *routine_name);
+const char *pc_stub_name_conflict(const char *vault_name, const char *routine_name);
 
 /* `wanted`, with underscores added until it is free. Adds the result to `taken`. */
 const char *pc_claim_parameter_name(struct pc_list *taken, const char *wanted);
 
-/* The user's spelling of an integer type where it is a standard one, or else its like. */
+/* The user's spelling of an integer type if that is standard, or else one of the same width. */
 const char *pc_header_type(const char *spelling, enum privcall_kind kind);
 
 /* Whether pc_header_type() gave a type from <sys/types.h>. */

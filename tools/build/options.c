@@ -1,3 +1,4 @@
+/* Reads the command line, and sorts the user's flags between the compiler and the linker. */
 #include "build/options.h"
 
 #include "build/names.h"

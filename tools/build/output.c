@@ -1,3 +1,4 @@
+/* Checks what the output would replace, and renames the new files into place. */
 #include "build/output.h"
 
 #include "build/depfile.h"

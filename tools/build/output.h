@@ -9,7 +9,7 @@
 /* Stops the build if the output would replace anything but earlier output. */
 void pc_check_output(const struct pc_build_options *options);
 
-/* Comes first, so that no new object ever has an old list. */
+/* Call this first, so that a new object never has an old list of inputs. */
 void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs);
 
 void pc_publish_output(const struct pc_build_options *options, struct pc_contents header,

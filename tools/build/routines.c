@@ -1,3 +1,4 @@
+/* Reads the records that PRIVCALL_DEFINE leaves in an object, and checks them. */
 #include "build/routines.h"
 
 #include "abi/image.h"
@@ -75,7 +76,7 @@ static struct pc_routine take_routine(struct reader *reader)
 }
 
 /* clang's AddressSanitizer puts zeros between variables. A record starts with a size. */
-static bool finds_record(struct reader *reader)
+static bool skip_to_record(struct reader *reader)
 {
     static const char zeros[sizeof(uint32_t)];
 
@@ -95,13 +96,13 @@ static int by_order(const void *left, const void *right)
 
 void pc_routines_read(struct pc_routines *routines, const char *object, const char *source)
 {
-    struct pc_contents records = pc_elf_records(pc_read_file(object));
+    struct pc_contents records = pc_routine_records(pc_read_file(object));
     size_t first = routines->count;
 
     if (records.size == 0)
         return;
     for (struct reader reader = {records.data, records.data + records.size, source};
-         finds_record(&reader);) {
+         skip_to_record(&reader);) {
         routines->items =
             pc_resize(routines->items, (routines->count + 1) * sizeof *routines->items);
         routines->items[routines->count++] = take_routine(&reader);
@@ -132,10 +133,10 @@ static void check_names(const struct pc_routine *routine, const char *vault_name
         stop_at(routine->place, "the name of routine `%s` is too long; the limit is %d letters",
                 routine->name, PC_IMAGE_NAME_SIZE - 1);
 
-    const char *owner = pc_stub_name_owner(vault_name, routine->name);
-    if (owner)
+    const char *conflict = pc_stub_name_conflict(vault_name, routine->name);
+    if (conflict)
         stop_at(routine->place, "the stub of routine `%s` would be %s_%s, which is %s",
-                routine->name, vault_name, routine->name, owner);
+                routine->name, vault_name, routine->name, conflict);
     for (unsigned i = 0; i < routine->record.argument_count; i++)
         if (!pc_is_identifier(routine->arguments[i]))
             stop_at(routine->place,

@@ -1,3 +1,4 @@
+/* Runs child processes, and cleans up at exit or on a signal. */
 #include "build/scratch.h"
 
 #include "common/commands.h"
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 static char *folder;
-static struct pc_list leftovers;
+static struct pc_list files_to_remove;
 static sigset_t awaited_signals;
 static sigset_t original_mask;
 
@@ -31,12 +32,12 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void clean_up(void)
 {
-    while (leftovers.count > 0)
-        remove(leftovers.items[--leftovers.count]);
+    while (files_to_remove.count > 0)
+        remove(files_to_remove.items[--files_to_remove.count]);
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static void hold_signals(void)
+static void block_signals(void)
 {
     static const int stop_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     struct sigaction action;
@@ -48,7 +49,7 @@ static void hold_signals(void)
     signal(SIGCHLD, SIG_DFL);
     sigaddset(&awaited_signals, SIGCHLD);
 
-    /* With these two held, the write fails instead, and we still get to clean up. */
+    /* With these two blocked, the write fails instead, and the build can still clean up. */
     sigset_t held = awaited_signals;
     sigaddset(&held, SIGPIPE);
     sigaddset(&held, SIGXFSZ);
@@ -57,11 +58,9 @@ static void hold_signals(void)
 
 void pc_scratch_open(void)
 {
-    const char *parent = getenv("TMPDIR");
+    const char *parent = pc_temporary_folder();
 
-    if (!parent || !*parent)
-        parent = "/tmp";
-    hold_signals();
+    block_signals();
 
     char *absolute = realpath(parent, NULL);
     folder = absolute ? mkdtemp(pc_format("%s/privcall-XXXXXX", absolute)) : NULL;
@@ -70,7 +69,7 @@ void pc_scratch_open(void)
              parent, strerror(errno));
     free(absolute);
     atexit(clean_up);
-    /* The compiler's own temporary files go with ours, and its children are ours to wait for. */
+    /* The compiler's temporary files go in this folder too, and its orphans become our children. */
     setenv("TMPDIR", folder, 1);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
@@ -82,7 +81,7 @@ const char *pc_scratch_path(const char *name)
 
 void pc_remove_at_exit(const char *path)
 {
-    pc_list_add(&leftovers, path);
+    pc_list_add(&files_to_remove, path);
 }
 
 /* The child leads a process group, so that one signal reaches the compiler's every stage. */
@@ -111,7 +110,7 @@ static pid_t start(const struct pc_list *command, const char *log_path)
     return child;
 }
 
-static _Noreturn void die_of(int signal_number, pid_t child)
+static _Noreturn void end_by_signal(int signal_number, pid_t child)
 {
     kill(-child, SIGKILL);
     while (waitpid(-child, NULL, 0) > 0)
@@ -132,7 +131,7 @@ bool pc_run(const struct pc_list *command, const char **log)
         int signal_number = sigwaitinfo(&awaited_signals, NULL);
 
         if (signal_number > 0 && signal_number != SIGCHLD)
-            die_of(signal_number, child);
+            end_by_signal(signal_number, child);
     }
     *log = pc_read_file(log_path).data;
     if (WIFSIGNALED(status))

@@ -1,3 +1,4 @@
+/* Prints the generated header and the source of the stubs. */
 #include "build/stubs.h"
 
 #include "build/image.h"
@@ -30,7 +31,7 @@ static struct parameters stub_parameters(const struct pc_routine *routine)
     struct pc_list taken = {0};
     unsigned count = routine->record.argument_count;
 
-    /* The user's names come first, so that it is ours that give way. */
+    /* The user's names are claimed first, so that in a clash the generated name changes. */
     pc_list_add_split(&taken, "vault result", " ");
     for (unsigned i = 0; i < count; i++)
         names[i] = pc_claim_parameter_name(&taken, routine->arguments[i]);

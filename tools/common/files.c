@@ -1,3 +1,4 @@
+/* Reads and writes whole files, and finds those of the installation. */
 #include "common/files.h"
 
 #include "common/commands.h"
@@ -61,7 +62,21 @@ const char *pc_installed_path(const char *relative)
              "cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
              strerror(errno));
 
-    char *bin = pc_folder_of(program);
-    bin[strlen(bin) - 1] = '\0';
-    return pc_format("%s%s", pc_folder_of(bin), relative);
+    /* The program is in lib/privcall/, or in bin/. */
+    char *folder = pc_folder_of(program);
+    for (int steps = pc_ends_with(folder, "/lib/privcall/") ? 2 : 1; steps > 0; steps--) {
+        folder[strlen(folder) - 1] = '\0';
+        *basename(folder) = '\0';
+    }
+
+    char *path = pc_format("%s%s", folder, relative);
+    free(folder);
+    return path;
+}
+
+const char *pc_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+
+    return folder && *folder ? folder : "/tmp";
 }

@@ -20,5 +20,7 @@ void pc_finish_file(FILE *stream, const char *path);
 char *pc_folder_of(const char *path);
 /* A path below the folder that holds this program's bin/, include/ and lib/. */
 const char *pc_installed_path(const char *relative);
+/* $TMPDIR, or /tmp if that is not set or is empty. */
+const char *pc_temporary_folder(void);
 
 #endif

@@ -1,3 +1,4 @@
+/* Writes and reads the record of static libraries, and compares them with those installed. */
 #include "common/link_record.h"
 
 #include "common/files.h"

@@ -1,3 +1,4 @@
+/* Adds to a list of strings, and searches it. */
 #include "common/list.h"
 
 #include "common/memory.h"

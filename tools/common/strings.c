@@ -1,3 +1,4 @@
+/* Formats and compares strings. */
 #include "common/strings.h"
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+/* Prints what was found, as text or as JSON. */
 #include "abi/image_reader.h"
 #include "common/json.h"
 #include "common/strings.h"

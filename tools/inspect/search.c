@@ -1,4 +1,4 @@
-/* Images are found by their bytes, so that stripping and archives make no difference. */
+/* Finds vault images by their bytes, so that stripping and archives make no difference. */
 #include "abi/image_reader.h"
 #include "common/list.h"
 #include "common/memory.h"
@@ -16,7 +16,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The magic word also stands in messages and in code. One damaged field leaves one sign intact. */
+/*
+ * The magic word also appears in messages and in code, so a header must show one of two more signs.
+ * A single damaged field cannot hide both.
+ */
 static bool is_header(const struct privcall_image *header)
 {
     return (header->version != 0 && header->version <= UINT8_MAX && header->size != 0) ||

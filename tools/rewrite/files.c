@@ -1,7 +1,8 @@
+/* Reads the input, and checks what the output would replace. */
 #include "rewrite/files.h"
 
 #include "common/commands.h"
-#include "rewrite/image.h"
+#include "rewrite/elf_copy.h"
 
 #include <err.h>
 #include <errno.h>
@@ -20,10 +21,10 @@ struct pc_input pc_read_input(const char *path)
     if (!S_ISREG(input.status.st_mode))
         errx(PC_EXIT_FAILED, "%s: not a regular file", path);
     size_t size = (size_t)input.status.st_size;
-    if (size > PC_IMAGE_MAX_SIZE)
+    if (size > PC_ELF_COPY_MAX_SIZE)
         errx(PC_EXIT_FAILED, "%s: larger than 2 GiB", path);
 
-    input.bytes = pc_image_allocate(size, 1);
+    input.bytes = pc_allocate_zeros(size, 1);
     while (input.size < size) {
         ssize_t got = read(fd, input.bytes + input.size, size - input.size);
         if (got < 0)

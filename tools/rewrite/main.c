@@ -1,4 +1,4 @@
-/* What `privcall rewrite` runs. */
+/* privcall rewrite: its command line and its report. */
 #include "common/commands.h"
 #include "common/json.h"
 #include "common/list.h"
@@ -67,17 +67,12 @@ static struct options read_options(int argc, char **argv)
     return options;
 }
 
-static const char *kind_of(const struct pc_finding *finding)
-{
-    return finding->kind == PC_STRAY_WRPKRU ? "wrpkru" : "xrstor";
-}
-
 static void print_text(const struct pc_rewrite_report *report)
 {
     for (size_t i = 0; i < report->count; i++) {
-        const struct pc_finding *finding = &report->findings[i];
+        const struct pc_rewrite_finding *finding = &report->findings[i];
 
-        printf("0x%" PRIx64 " %s %s: %s\n", finding->address, kind_of(finding),
+        printf("0x%" PRIx64 " %s %s: %s\n", finding->address, pc_stray_name(finding->kind),
                pc_outcome_is_left(finding->outcome) ? "left" : "rewritten",
                pc_outcome_text(finding->outcome));
     }
@@ -95,11 +90,11 @@ static void print_json(const struct pc_rewrite_report *report)
     pc_json_integer(&json, "left", (int64_t)report->left);
     pc_json_begin_array(&json, "occurrences");
     for (size_t i = 0; i < report->count; i++) {
-        const struct pc_finding *finding = &report->findings[i];
+        const struct pc_rewrite_finding *finding = &report->findings[i];
 
         pc_json_begin_object(&json, NULL);
         pc_json_integer(&json, "address", (int64_t)finding->address);
-        pc_json_string(&json, "kind", kind_of(finding));
+        pc_json_string(&json, "kind", pc_stray_name(finding->kind));
         pc_json_bool(&json, "rewritten", !pc_outcome_is_left(finding->outcome));
         pc_json_string(&json, "case", pc_outcome_name(finding->outcome));
         pc_json_end_object(&json);
@@ -112,7 +107,7 @@ int main(int argc, char **argv)
 {
     struct pc_rewrite_report report = {0};
     struct pc_module module;
-    struct pc_image image;
+    struct pc_elf_copy copy;
 
     program_invocation_short_name = "privcall rewrite";
     struct options options = read_options(argc, argv);
@@ -120,12 +115,12 @@ int main(int argc, char **argv)
     char *output = pc_resolve_output(options.output, &input);
     if (pc_module_open_file(&module, input.bytes, input.size) != 0)
         errx(PC_EXIT_FAILED, "%s: %s", options.input, privcall_error());
-    pc_image_open(&image, options.input, &module);
-    pc_rewrite_segments(&module, &image, &report);
+    pc_elf_copy_open(&copy, options.input, &module);
+    pc_rewrite_segments(&module, &copy, &report);
 
     /* The copy belongs to whoever made it, and must not run with that user's rights. */
-    struct pc_new_file copy = {image.bytes, image.size, .mode = input.status.st_mode & ACCESSPERMS};
-    if (report.left == 0 && !pc_replace_file(output, &copy))
+    struct pc_new_file file = {copy.bytes, copy.size, .mode = input.status.st_mode & ACCESSPERMS};
+    if (report.left == 0 && !pc_replace_file(output, &file))
         err(PC_EXIT_FAILED, "cannot write %s", output);
     (options.json ? print_json : print_text)(&report);
     pc_flush_output("report", PC_EXIT_FAILED);
@@ -136,7 +131,7 @@ int main(int argc, char **argv)
 
     int status = report.left == 0 ? PC_EXIT_OK : PC_EXIT_FAILED;
     pc_rewrite_report_free(&report);
-    pc_image_close(&image);
+    pc_elf_copy_close(&copy);
     pc_module_close(&module);
     free(output);
     free(input.bytes);

@@ -1,3 +1,4 @@
+/* Runs the rewriter over each executable part of a file, and deals with what it leaves in data. */
 #include "rewrite/segments.h"
 
 #include "common/commands.h"
@@ -8,9 +9,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Executable segments that touch in memory, and so have to be searched as one. */
-struct stretch {
+struct code_range {
     size_t first, end; /* among the program headers */
     struct pc_code code;
 };
@@ -20,15 +22,15 @@ static bool is_executable(const Elf64_Phdr *segment)
     return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz > 0;
 }
 
-/* Copies the pages of the stretch after this one, as a loader would map them. */
-static bool next_stretch(const struct pc_image *image, struct stretch *stretch)
+/* Copies the pages of the range after this one, as a loader would map them. */
+static bool next_range(const struct pc_elf_copy *copy, struct code_range *range)
 {
-    struct pc_code *code = &stretch->code;
+    struct pc_code *code = &range->code;
 
     free(code->bytes);
-    *stretch = (struct stretch){.first = stretch->end, .end = stretch->end};
-    for (; stretch->end < image->segment_count; stretch->end++) {
-        const Elf64_Phdr *segment = &image->segments[stretch->end];
+    *range = (struct code_range){.first = range->end, .end = range->end};
+    for (; range->end < copy->segment_count; range->end++) {
+        const Elf64_Phdr *segment = &copy->segments[range->end];
 
         if (!is_executable(segment))
             continue;
@@ -40,49 +42,48 @@ static bool next_stretch(const struct pc_image *image, struct stretch *stretch)
     }
     if (code->size == 0)
         return false;
-    if (code->size > PC_IMAGE_MAX_SIZE)
-        errx(PC_EXIT_FAILED, "%s: it has more than 2 GiB of code", image->path);
+    if (code->size > PC_ELF_COPY_MAX_SIZE)
+        errx(PC_EXIT_FAILED, "%s: it has more than 2 GiB of code", copy->path);
 
-    code->bytes = pc_image_allocate(code->size, 1);
-    for (size_t i = stretch->first; i < stretch->end; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
+    code->bytes = pc_allocate_zeros(code->size, 1);
+    for (size_t i = range->first; i < range->end; i++) {
+        const Elf64_Phdr *segment = &copy->segments[i];
         uint64_t start = pc_module_page_down(segment->p_offset);
         uint64_t end = pc_module_page_up(segment->p_offset + segment->p_filesz);
 
         if (is_executable(segment))
             memcpy(code->bytes + (pc_module_page_down(segment->p_vaddr) - code->address),
-                   image->bytes + start, (end < image->size ? end : image->size) - start);
+                   copy->bytes + start, MIN(end, copy->size) - start);
     }
     return true;
 }
 
-static size_t room_for(const struct pc_image *image)
+static size_t room_for(const struct pc_elf_copy *copy)
 {
-    struct stretch stretch = {0};
+    struct code_range range = {0};
     size_t room = 0;
 
-    while (next_stretch(image, &stretch))
-        room += pc_rewrite_room(&stretch.code);
+    while (next_range(copy, &range))
+        room += pc_rewrite_room(&range.code);
     return room;
 }
 
-static void store(struct pc_image *image, const struct stretch *stretch)
+static void store(struct pc_elf_copy *copy, const struct code_range *range)
 {
-    for (size_t i = stretch->first; i < stretch->end; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
+    for (size_t i = range->first; i < range->end; i++) {
+        const Elf64_Phdr *segment = &copy->segments[i];
 
         if (is_executable(segment))
-            memcpy(image->bytes + segment->p_offset,
-                   stretch->code.bytes + (segment->p_vaddr - stretch->code.address),
-                   segment->p_filesz);
+            memcpy(copy->bytes + segment->p_offset,
+                   range->code.bytes + (segment->p_vaddr - range->code.address), segment->p_filesz);
     }
 }
 
-static bool is_data_page(const struct pc_module *module, const struct pc_image *image,
+static bool is_data_page(const struct pc_module *module, const struct pc_elf_copy *copy,
                          uint64_t page)
 {
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
+    for (size_t i = 0; i < copy->segment_count; i++) {
+        const Elf64_Phdr *segment = &copy->segments[i];
 
         if (is_executable(segment) && page >= pc_module_page_down(segment->p_vaddr) &&
             page < segment->p_vaddr + segment->p_filesz)
@@ -92,38 +93,38 @@ static bool is_data_page(const struct pc_module *module, const struct pc_image *
 }
 
 /* Takes the right to execute from the run of data pages that holds `address`, if there is one. */
-static bool forbid_data_around(const struct pc_module *module, struct pc_image *image,
+static bool forbid_data_around(const struct pc_module *module, struct pc_elf_copy *copy,
                                uint64_t address, uint64_t *end)
 {
     uint64_t start = pc_module_page_down(address);
 
-    if (!is_data_page(module, image, start))
+    if (!is_data_page(module, copy, start))
         return false;
-    for (*end = start; is_data_page(module, image, *end);)
+    for (*end = start; is_data_page(module, copy, *end);)
         *end += PC_MODULE_PAGE_SIZE;
-    while (is_data_page(module, image, start - PC_MODULE_PAGE_SIZE))
+    while (is_data_page(module, copy, start - PC_MODULE_PAGE_SIZE))
         start -= PC_MODULE_PAGE_SIZE;
-    pc_image_forbid_execution(image, start, *end);
+    pc_elf_copy_forbid_execution(copy, start, *end);
     return true;
 }
 
-/* What only a file allows: its pages can change their rights, and its segments can move apart. */
-static void deal_with_data(const struct pc_module *module, struct pc_image *image,
-                           struct pc_rewrite_report *report)
+/* Unlike a loaded program, a file can have its segments moved apart, or given other rights. */
+static void fix_layout(const struct pc_module *module, struct pc_elf_copy *copy,
+                       struct pc_rewrite_report *report)
 {
     uint64_t forbidden_end = 0;
 
     for (size_t i = 0; i < report->count; i++)
         for (size_t j = 0; j < PC_STRAY_SIZE && report->findings[i].outcome == PC_REWROTE_SLACK;
              j++)
-            pc_image_clear_slack(image, report->findings[i].address + j);
+            pc_elf_copy_clear_slack(copy, report->findings[i].address + j);
     for (size_t i = 0; i < report->count; i++) {
-        struct pc_finding *finding = &report->findings[i];
+        struct pc_rewrite_finding *finding = &report->findings[i];
 
         if (finding->outcome == PC_LEFT_DATA &&
             (finding->address < forbidden_end ||
-             forbid_data_around(module, image, finding->address, &forbidden_end) ||
-             forbid_data_around(module, image, finding->address + PC_STRAY_SIZE - 1,
+             forbid_data_around(module, copy, finding->address, &forbidden_end) ||
+             forbid_data_around(module, copy, finding->address + PC_STRAY_SIZE - 1,
                                 &forbidden_end))) {
             finding->outcome = PC_REWROTE_DATA_PAGE;
             report->left--;
@@ -131,52 +132,47 @@ static void deal_with_data(const struct pc_module *module, struct pc_image *imag
     }
 }
 
-static uint64_t later(uint64_t end, uint64_t offset, uint64_t size)
-{
-    return offset + size > end ? offset + size : end;
-}
-
 /* A self-extracting program finds its archive from the end of its file. */
 static bool has_appended_data(const struct pc_module *module)
 {
-    uint64_t end = later(0, module->header.e_phoff, module->segment_count * sizeof(Elf64_Phdr));
+    uint64_t end = module->header.e_phoff + module->segment_count * sizeof(Elf64_Phdr);
 
-    end = later(end, module->header.e_shoff, module->section_count * sizeof(Elf64_Shdr));
+    end = MAX(end, module->header.e_shoff + module->section_count * sizeof(Elf64_Shdr));
     for (size_t i = 0; i < module->segment_count; i++)
-        end = later(end, module->segments[i].p_offset, module->segments[i].p_filesz);
+        end = MAX(end, module->segments[i].p_offset + module->segments[i].p_filesz);
     for (size_t i = 0; i < module->section_count; i++)
         if (module->sections[i].sh_type != SHT_NOBITS)
-            end = later(end, module->sections[i].sh_offset, module->sections[i].sh_size);
+            end = MAX(end, module->sections[i].sh_offset + module->sections[i].sh_size);
     while (end < module->file_size && module->file[end] == 0)
         end++;
     return end < module->file_size;
 }
 
-void pc_rewrite_segments(const struct pc_module *module, struct pc_image *image,
+void pc_rewrite_segments(const struct pc_module *module, struct pc_elf_copy *copy,
                          struct pc_rewrite_report *report)
 {
-    size_t room = room_for(image), used = 0;
+    size_t room = room_for(copy), used = 0;
 
     if (room == 0)
         return;
-    if (room > PC_IMAGE_MAX_SIZE)
-        errx(PC_EXIT_FAILED, "%s: it has over two million occurrences", image->path);
-    struct pc_code spare = {pc_image_allocate(room, 1), room, pc_image_spare_address(image)};
-    for (struct stretch stretch = {0}; next_stretch(image, &stretch);) {
-        int err = pc_rewrite(module, 0, &stretch.code, &spare, &used, report);
+    if (room > PC_ELF_COPY_MAX_SIZE)
+        errx(PC_EXIT_FAILED, "%s: it has over two million occurrences", copy->path);
+    struct pc_code spare = {pc_allocate_zeros(room, 1), room, pc_elf_copy_spare_address(copy)};
+    for (struct code_range range = {0}; next_range(copy, &range);) {
+        int err = pc_rewrite(module, 0, &range.code, &spare, &used, report);
         if (err != 0 && err != -ENOTSUP)
-            errx(PC_EXIT_FAILED, "%s: %s", image->path, privcall_error());
-        store(image, &stretch);
+            errx(PC_EXIT_FAILED, "%s: %s", copy->path, privcall_error());
+        store(copy, &range);
     }
-    deal_with_data(module, image, report);
+    fix_layout(module, copy, report);
     spare.size = used;
     if (report->left == 0)
-        pc_image_finish(image, module, &spare, report);
+        pc_elf_copy_finish(copy, module, &spare, report);
     free(spare.bytes);
 
-    if (report->left == 0 && image->has_grown && has_appended_data(module))
+    if (report->left == 0 && copy->has_grown && has_appended_data(module))
         for (; report->left < report->count; report->left++)
             report->findings[report->left].outcome = PC_LEFT_APPENDED;
-    if (report->left == 0 && room_for(image) != 0)
-        errx(PC_EXIT_FAILED, "%s: its new layout would have a WRPKRU or XRSTOR too", image->path);
+    if (report->left == 0 && room_for(copy) != 0)
+        errx(PC_EXIT_FAILED, "%s: its new layout would have a WRPKRU or XRSTOR too", copy->path);
 }

@@ -1,4 +1,4 @@
-privcall_add_command(scan contents.c files.c landmarks.c main.c place.c process.c report.c search.c
-                     space.c)
+privcall_add_command(scan contents.c files.c main.c place.c process.c report.c search.c
+                     space.c symbols.c)
 target_link_libraries(privcall-scan PRIVATE tools-common privcall-base privcall-error privcall-codescan
                       PkgConfig::LIBELF)

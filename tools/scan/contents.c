@@ -1,5 +1,7 @@
+/* Finds the executable parts of an ELF file, or of each member of an archive. */
 #include "scan/contents.h"
 
+#include "base/elf.h"
 #include "base/error.h"
 #include "scan/search.h"
 
@@ -14,31 +16,25 @@
 #define THIN_ARCHIVE_MAGIC "!<thin>\n"
 
 /* One ELF file, which may be a member of an archive. */
-struct image {
-    struct pc_report *report;
+struct input {
+    struct pc_scan_report *report;
     struct pc_origin origin;
-    const unsigned char *bytes;
-    size_t size;
-    struct pc_landmarks landmarks;
+    struct pc_elf elf;
+    struct pc_symbol_tables tables;
 };
 
-static bool is_in_file(const struct image *image, uint64_t offset, uint64_t size)
+static void search(struct input *input, const struct pc_area *areas, size_t count, bool is_unlinked)
 {
-    return offset <= image->size && size <= image->size - offset;
-}
-
-static void search(struct image *image, const struct pc_area *areas, size_t count, bool is_unlinked)
-{
-    const struct pc_space space = {.areas = areas, .count = count, .file = image->bytes};
-    const struct pc_search how = {image->report, &image->origin, &space, &image->landmarks,
-                                  .is_unlinked = is_unlinked};
+    const struct pc_space space = {.areas = areas, .count = count, .file = input->elf.bytes};
+    const struct pc_area_search how = {input->report, &input->origin, &space, &input->tables,
+                                       .is_unlinked = is_unlinked};
 
     for (size_t i = 0; i < count; i++)
         pc_search_area(&how, &areas[i]);
 }
 
 /* A loader maps whole pages, each segment over what the one before it mapped. */
-static int add_segment(const struct image *image, const Elf64_Phdr *segment, struct pc_area *areas,
+static int add_segment(const struct input *input, const Elf64_Phdr *segment, struct pc_area *areas,
                        size_t *count)
 {
     uint64_t end = segment->p_vaddr + segment->p_filesz;
@@ -51,9 +47,9 @@ static int add_segment(const struct image *image, const Elf64_Phdr *segment, str
     if (segment->p_filesz > 0 && (segment->p_vaddr - segment->p_offset) % PC_MODULE_PAGE_SIZE != 0)
         return pc_fail(EBADMSG, "damaged ELF file: a segment's address and offset differ within a "
                                 "page, so it cannot be mapped");
-    if (area.file_offset >= image->size || pc_module_page_up(end) == area.address)
+    if (area.file_offset >= input->elf.size || pc_module_page_up(end) == area.address)
         return 0;
-    area.size = MIN(pc_module_page_up(end) - area.address, image->size - area.file_offset);
+    area.size = MIN(pc_module_page_up(end) - area.address, input->elf.size - area.file_offset);
 
     struct pc_area *last = *count > 0 ? &areas[*count - 1] : NULL;
     if (last != NULL && area.address < last->address + last->size) {
@@ -68,27 +64,27 @@ static int add_segment(const struct image *image, const Elf64_Phdr *segment, str
     return 0;
 }
 
-static int check_section_table(const struct image *image, const Elf64_Ehdr *header)
+/* libelf reports no error for a table that the file cuts short: it only gives no sections. */
+static int check_section_table(const struct input *input, Elf *elf)
 {
-    uint64_t count = header->e_shnum;
-    Elf64_Shdr first;
+    const Elf64_Ehdr *header = &input->elf.header;
+    size_t count = header->e_shnum;
 
     if (header->e_shoff == 0 && count == 0 && header->e_type != ET_REL)
         return 0;
-    if (count == 0 && is_in_file(image, header->e_shoff, sizeof first)) {
-        memcpy(&first, image->bytes + header->e_shoff, sizeof first);
-        count = MIN(first.sh_size, image->size);
-    }
-    if (header->e_shoff == 0 || count == 0 || header->e_shentsize != sizeof first ||
-        !is_in_file(image, header->e_shoff, count * sizeof first))
+    /* A very large count is kept in the first section's header. */
+    if (count == 0)
+        (void)elf_getshdrnum(elf, &count);
+    if (header->e_shoff == 0 || count == 0 || header->e_shentsize != sizeof(Elf64_Shdr) ||
+        !pc_elf_contains(&input->elf, header->e_shoff, count * sizeof(Elf64_Shdr)))
         return pc_fail(EBADMSG, "damaged ELF file: its section headers are missing or cut short");
     return 0;
 }
 
-static int scan_loadable(struct image *image)
+static int scan_loadable(struct input *input, Elf *elf)
 {
     struct pc_module module;
-    int err = pc_module_open_file(&module, image->bytes, image->size);
+    int err = pc_module_open_file(&module, input->elf.bytes, input->elf.size);
 
     if (err != 0)
         return err;
@@ -98,19 +94,19 @@ static int scan_loadable(struct image *image)
 
     for (size_t i = 0; i < module.segment_count && err == 0; i++) {
         if (module.segments[i].p_type == PT_LOAD && (module.segments[i].p_flags & PF_X))
-            err = add_segment(image, &module.segments[i], areas, &count);
+            err = add_segment(input, &module.segments[i], areas, &count);
     }
     if (err == 0) {
-        search(image, areas, count, false);
-        /* Last, since the file would still run. */
-        err = check_section_table(image, &module.header);
+        search(input, areas, count, false);
+        /* This comes after the search, since the file would still run. */
+        err = check_section_table(input, elf);
     }
     free(areas);
     pc_module_close(&module);
     return err;
 }
 
-static int scan_section(struct image *image, Elf_Scn *section)
+static int scan_section(struct input *input, Elf_Scn *section)
 {
     GElf_Shdr header;
 
@@ -118,48 +114,42 @@ static int scan_section(struct image *image, Elf_Scn *section)
         return pc_fail(EBADMSG, "damaged ELF file: %s", elf_errmsg(-1));
     if (!(header.sh_flags & SHF_EXECINSTR) || header.sh_type == SHT_NOBITS)
         return 0;
-    if (!is_in_file(image, header.sh_offset, header.sh_size))
+    if (!pc_elf_contains(&input->elf, header.sh_offset, header.sh_size))
         return pc_fail(EBADMSG, "damaged ELF file: section %zu goes past its end",
                        elf_ndxscn(section));
-    search(image, &(struct pc_area){.size = header.sh_size, .file_offset = header.sh_offset}, 1,
+    search(input, &(struct pc_area){.size = header.sh_size, .file_offset = header.sh_offset}, 1,
            true);
     return 0;
 }
 
-static int scan_relocatable(struct image *image, const Elf64_Ehdr *header)
+static int scan_relocatable(struct input *input, Elf *elf)
 {
-    int err = check_section_table(image, header);
-
-    if (err != 0)
-        return err;
-    Elf *elf = pc_open_with_libelf(image->bytes, image->size);
     if (elf_kind(elf) != ELF_K_ELF)
-        err = pc_fail(EBADMSG, "damaged ELF file: its header is not valid");
+        return pc_fail(EBADMSG, "damaged ELF file: its header is not valid");
+
+    int err = check_section_table(input, elf);
     for (Elf_Scn *section = NULL; err == 0 && (section = elf_nextscn(elf, section)) != NULL;)
-        err = scan_section(image, section);
-    elf_end(elf);
+        err = scan_section(input, section);
     return err;
 }
 
-static bool is_relocatable(const Elf64_Ehdr *header)
+static bool scan_elf_file(struct pc_scan_report *report, struct pc_origin origin,
+                          const unsigned char *bytes, size_t size)
 {
-    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
-           header->e_machine == EM_X86_64 && header->e_type == ET_REL;
-}
+    struct input input = {
+        report, origin, {.bytes = bytes, .size = size}, {.file = bytes, .size = size}};
+    /* libelf does not say why it rejects a file, and rejects some that the kernel would run. */
+    int err = pc_elf_read_header(&input.elf.header, bytes, size, EM_X86_64);
 
-static bool scan_image(struct pc_report *report, struct pc_origin origin,
-                       const unsigned char *bytes, size_t size)
-{
-    struct image image = {report, origin, bytes, size, {.file = bytes, .size = size}};
-    Elf64_Ehdr header = {0};
-
-    if (size >= sizeof header)
-        memcpy(&header, bytes, sizeof header);
-    int err = is_relocatable(&header) ? scan_relocatable(&image, &header) : scan_loadable(&image);
+    if (err == 0) {
+        Elf *elf = pc_open_with_libelf(bytes, size);
+        err = input.elf.header.e_type == ET_REL ? scan_relocatable(&input, elf)
+                                                : scan_loadable(&input, elf);
+        elf_end(elf);
+    }
     if (err != 0 && err != -ENOEXEC)
         pc_report_error(report, &origin, "%s", privcall_error());
-    pc_landmarks_close(&image.landmarks);
+    pc_symbol_tables_close(&input.tables);
     return err != -ENOEXEC;
 }
 
@@ -172,8 +162,8 @@ static uint64_t stated_size(const unsigned char *member)
     return strtoull(memcpy(digits, header->ar_size, sizeof header->ar_size), NULL, 10);
 }
 
-static bool scan_archive(struct pc_report *report, const char *path, const unsigned char *bytes,
-                         size_t size)
+static bool scan_archive(struct pc_scan_report *report, const char *path,
+                         const unsigned char *bytes, size_t size)
 {
     Elf *archive = pc_open_with_libelf(bytes, size);
     size_t end = SARMAG, native = 0, foreign = 0;
@@ -187,8 +177,8 @@ static bool scan_archive(struct pc_report *report, const char *path, const unsig
             stated_size(bytes + start) > size - start)
             break;
         end = start + stated_size(bytes + start);
-        if (scan_image(report, (struct pc_origin){path, header->ar_name, 0}, bytes + start,
-                       end - start))
+        if (scan_elf_file(report, (struct pc_origin){path, header->ar_name, 0}, bytes + start,
+                          end - start))
             native++;
         else if (header->ar_name[0] != '/') /* the archive's own tables */
             foreign++;
@@ -209,7 +199,7 @@ static bool scan_archive(struct pc_report *report, const char *path, const unsig
     return true;
 }
 
-bool pc_scan_contents(struct pc_report *report, const char *path, const unsigned char *bytes,
+bool pc_scan_contents(struct pc_scan_report *report, const char *path, const unsigned char *bytes,
                       size_t size)
 {
     if (size >= SARMAG && memcmp(bytes, ARMAG, SARMAG) == 0)
@@ -218,5 +208,5 @@ bool pc_scan_contents(struct pc_report *report, const char *path, const unsigned
         pc_fail(ENOEXEC, "a thin archive, which holds no code; scan the objects that it names");
         return false;
     }
-    return scan_image(report, (struct pc_origin){.path = path}, bytes, size);
+    return scan_elf_file(report, (struct pc_origin){.path = path}, bytes, size);
 }

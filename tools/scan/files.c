@@ -1,3 +1,4 @@
+/* Walks folders, and maps each file that may hold code. */
 #include "scan/files.h"
 
 #include "base/error.h"
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int map_open_file(struct pc_mapped_file *file, int fd)
+static int map_open_file(struct pc_file_view *file, int fd)
 {
     struct stat status;
     char magic[SELFMAG] = {0};
@@ -27,15 +28,15 @@ static int map_open_file(struct pc_mapped_file *file, int fd)
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return pc_fail_errno(errno, "cannot map it");
-    *file = (struct pc_mapped_file){bytes, (size_t)status.st_size, status.st_ino};
+    *file = (struct pc_file_view){bytes, (size_t)status.st_size, status.st_ino};
     return 0;
 }
 
-int pc_map_file(struct pc_mapped_file *file, const char *path)
+int pc_map_file(struct pc_file_view *file, const char *path)
 {
     struct stat status;
 
-    *file = (struct pc_mapped_file){0};
+    *file = (struct pc_file_view){0};
     if (stat(path, &status) != 0)
         return pc_fail_errno(errno, "cannot open it");
     if (!S_ISREG(status.st_mode))
@@ -49,16 +50,16 @@ int pc_map_file(struct pc_mapped_file *file, const char *path)
     return err;
 }
 
-void pc_unmap_file(struct pc_mapped_file *file)
+void pc_unmap_file(struct pc_file_view *file)
 {
     if (file->bytes != NULL)
         munmap((void *)file->bytes, file->size);
-    *file = (struct pc_mapped_file){0};
+    *file = (struct pc_file_view){0};
 }
 
-static void scan_file(struct pc_report *report, const char *path, bool was_named)
+static void scan_file(struct pc_scan_report *report, const char *path, bool was_named)
 {
-    struct pc_mapped_file file;
+    struct pc_file_view file;
     int err = pc_map_file(&file, path);
 
     if (err == 0 && !pc_scan_contents(report, path, file.bytes, file.size))
@@ -72,13 +73,13 @@ static void scan_file(struct pc_report *report, const char *path, bool was_named
     pc_unmap_file(&file);
 }
 
-static void report_unreachable(struct pc_report *report, const char *path, int cause)
+static void report_unreachable(struct pc_scan_report *report, const char *path, int cause)
 {
     pc_report_error(report, &(struct pc_origin){.path = path}, "cannot open it: %s",
                     strerror(cause));
 }
 
-static void visit(struct pc_report *report, const FTSENT *entry)
+static void visit(struct pc_scan_report *report, const FTSENT *entry)
 {
     bool was_named = entry->fts_level == FTS_ROOTLEVEL;
 
@@ -105,7 +106,7 @@ static int by_name(const FTSENT **left, const FTSENT **right)
     return strcmp((*left)->fts_name, (*right)->fts_name);
 }
 
-void pc_scan_path(struct pc_report *report, const char *path)
+void pc_scan_path(struct pc_scan_report *report, const char *path)
 {
     char *const roots[] = {(char *)path, NULL};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);

@@ -7,9 +7,9 @@
 #include <sys/types.h>
 
 /* Follows `path` if it is a symbolic link, but no link below it. */
-void pc_scan_path(struct pc_report *report, const char *path);
+void pc_scan_path(struct pc_scan_report *report, const char *path);
 
-struct pc_mapped_file {
+struct pc_file_view {
     const unsigned char *bytes;
     size_t size;
     ino_t inode;
@@ -19,7 +19,7 @@ struct pc_mapped_file {
  * Fails with a message for privcall_error(); with -ENOEXEC if the file plainly holds no code. It
  * opens only a regular file, since opening a device may act on it.
  */
-int pc_map_file(struct pc_mapped_file *file, const char *path);
-void pc_unmap_file(struct pc_mapped_file *file);
+int pc_map_file(struct pc_file_view *file, const char *path);
+void pc_unmap_file(struct pc_file_view *file);
 
 #endif

@@ -1,4 +1,4 @@
-/* What `privcall scan` runs. */
+/* privcall scan: its command line and its exit status. */
 #include "common/commands.h"
 #include "common/list.h"
 #include "common/options.h"
@@ -91,7 +91,7 @@ int main(int argc, char **argv)
     program_invocation_short_name = "privcall scan";
 
     struct options options = read_options(argc, argv);
-    struct pc_report report = {
+    struct pc_scan_report report = {
         .out = stdout,
         .messages = stderr,
         .as_json = options.as_json,

@@ -12,7 +12,7 @@ enum pc_place_kind {
     PC_PLACE_OPERAND,
 };
 
-struct pc_place {
+struct pc_scan_place {
     enum pc_place_kind kind;
     const char *instruction;      /* the mnemonic of the one that holds the first byte */
     const char *next_instruction; /* for PC_PLACE_ACROSS, if it decodes */
@@ -26,7 +26,7 @@ struct pc_cursor {
 };
 
 /* Decodes from `function` up to `address`. A cursor starts as zeros, and serves one space. */
-struct pc_place pc_place_of(const struct pc_space *space, struct pc_cursor *cursor,
-                            uint64_t function, uint64_t address);
+struct pc_scan_place pc_place_of(const struct pc_space *space, struct pc_cursor *cursor,
+                                 uint64_t function, uint64_t address);
 
 #endif

@@ -1,5 +1,7 @@
+/* Lists a process's executable mappings, and searches each through /proc/PID/mem. */
 #include "scan/process.h"
 
+#include "base/maps.h"
 #include "codescan/safe_sequences.h"
 #include "scan/files.h"
 #include "scan/search.h"
@@ -10,6 +12,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct mapping {
@@ -24,59 +27,40 @@ struct process {
     size_t count;
 };
 
-static char *skip_word(char *text)
+static int add_if_executable(const struct pc_maps_entry *entry, void *context)
 {
-    text += strcspn(text, " ");
-    return text + strspn(text, " ");
-}
+    struct process *process = context;
 
-/* A line is: START-END RIGHTS OFFSET DEVICE INODE NAME */
-static void add_if_executable(struct process *process, char *line)
-{
-    char *dash, *rights = skip_word(line), *offset = skip_word(rights);
-    char *inode = skip_word(skip_word(offset)), *name = skip_word(inode);
-    uint64_t start = strtoull(line, &dash, 16);
-
-    name[strcspn(name, "\n")] = '\0';
     /* The kernel emulates the three calls in [vsyscall], and nothing there runs. */
-    if (*dash != '-' || strlen(rights) < 3 || rights[2] != 'x' || strcmp(name, "[vsyscall]") == 0)
-        return;
+    if (!(entry->protection & PROT_EXEC) || strcmp(entry->name, "[vsyscall]") == 0)
+        return 0;
 
     size_t i = process->count++;
     process->areas = pc_scan_resize(process->areas, i + 1, sizeof *process->areas);
     process->mappings = pc_scan_resize(process->mappings, i + 1, sizeof *process->mappings);
-    process->areas[i] = (struct pc_area){.address = start,
-                                         .size = strtoull(dash + 1, NULL, 16) - start,
-                                         .file_offset = strtoull(offset, NULL, 16)};
-    process->mappings[i] = (struct mapping){pc_scan_copy(*name != '\0' ? name : "[anonymous]"),
-                                            strtoull(inode, NULL, 10)};
+    process->areas[i] = (struct pc_area){
+        .address = entry->start, .size = entry->end - entry->start, .file_offset = entry->offset};
+    process->mappings[i] = (struct mapping){
+        pc_scan_copy(*entry->name != '\0' ? entry->name : "[anonymous]"), entry->inode};
+    return 0;
 }
 
 /* Returns 0 or an errno. */
 static int read_mappings(struct process *process)
 {
-    char path[64], *line = NULL;
-    size_t room = 0;
+    char path[64];
 
     snprintf(path, sizeof path, "/proc/%d/maps", process->pid);
-    FILE *maps = fopen(path, "re");
-    if (maps == NULL)
-        return errno;
-    while (getline(&line, &room, maps) > 0)
-        add_if_executable(process, line);
-
-    int cause = feof(maps) ? 0 : errno;
-    free(line);
-    fclose(maps);
+    int cause = -pc_maps_for_each(path, add_if_executable, process);
     return cause == 0 && process->count == 0 ? ESRCH : cause;
 }
 
-/* For symbols and function starts only. The bytes that count are those in memory. */
-static struct pc_mapped_file find_mapped_file(const struct process *process, size_t index)
+/* The file gives only symbols and function starts. The bytes that are searched are in memory. */
+static struct pc_file_view find_mapped_file(const struct process *process, size_t index)
 {
     const struct pc_area *area = &process->areas[index];
     const struct mapping *mapping = &process->mappings[index];
-    struct pc_mapped_file file = {0};
+    struct pc_file_view file = {0};
     char path[PATH_MAX];
 
     if (mapping->name[0] != '/')
@@ -92,20 +76,20 @@ static struct pc_mapped_file find_mapped_file(const struct process *process, siz
     return file;
 }
 
-static void scan_mappings(struct pc_report *report, const struct process *process, int memory)
+static void scan_mappings(struct pc_scan_report *report, const struct process *process, int memory)
 {
     const struct pc_space space = {process->areas, process->count, .memory = memory};
 
     for (size_t i = 0; i < process->count; i++) {
         const struct pc_origin origin = {.path = process->mappings[i].name, .pid = process->pid};
-        struct pc_mapped_file file = find_mapped_file(process, i);
-        struct pc_landmarks landmarks = {.file = file.bytes, .size = file.size};
-        const struct pc_search search = {
-            report, &origin, &space, &landmarks,
+        struct pc_file_view file = find_mapped_file(process, i);
+        struct pc_symbol_tables tables = {.file = file.bytes, .size = file.size};
+        const struct pc_area_search search = {
+            report, &origin, &space, &tables,
             .is_guard = strcmp(origin.path, PC_SAFE_GUARD_MAPPING " (deleted)") == 0};
 
         pc_search_area(&search, &process->areas[i]);
-        pc_landmarks_close(&landmarks);
+        pc_symbol_tables_close(&tables);
         pc_unmap_file(&file);
     }
     report->processes++;
@@ -122,7 +106,7 @@ static const char *explain(int cause)
     return strerror(cause);
 }
 
-void pc_scan_process(struct pc_report *report, int pid)
+void pc_scan_process(struct pc_scan_report *report, int pid)
 {
     struct process process = {.pid = pid};
     char path[64];

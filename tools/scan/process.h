@@ -4,6 +4,6 @@
 
 #include "scan/report.h"
 
-void pc_scan_process(struct pc_report *report, int pid);
+void pc_scan_process(struct pc_scan_report *report, int pid);
 
 #endif

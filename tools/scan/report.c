@@ -1,7 +1,9 @@
+/* Prints the report, as text or as JSON. */
 #include "scan/report.h"
 
 #include "base/deadline.h"
 #include "base/error.h"
+#include "base/text.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -12,14 +14,12 @@
 #define PROGRESS_INTERVAL_NS (100ULL * PC_NS_PER_MS)
 #define MIB                  (1024.0 * 1024.0)
 
-struct pc_kept_error {
+struct pc_scan_error {
     char *path;
     char *member;
     char *message;
     int pid;
 };
-
-static const char *const kinds[] = {[PC_STRAY_WRPKRU] = "wrpkru", [PC_STRAY_XRSTOR] = "xrstor"};
 
 static const char *const places[] = {
     [PC_PLACE_UNDECODED] = "undecoded",
@@ -58,11 +58,12 @@ static void print_name(FILE *file, const char *before, const char *name)
 {
     fputs(before, file);
     for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++) {
+        /* In UTF-8, U+0080 to U+009F are control characters too. */
         bool starts_c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
 
         if (starts_c1_control)
             fprintf(file, "\\x%02x", *at++);
-        if (starts_c1_control || *at < ' ' || *at == 0x7f || *at == '\\')
+        if (starts_c1_control || pc_is_control((char)*at) || *at == '\\')
             fprintf(file, "\\x%02x", *at);
         else
             fputc(*at, file);
@@ -80,9 +81,9 @@ static void print_origin(FILE *file, const struct pc_origin *origin)
     }
 }
 
-static void print_place(FILE *file, const struct pc_finding *finding)
+static void print_place(FILE *file, const struct pc_scan_finding *finding)
 {
-    const struct pc_place *place = &finding->place;
+    const struct pc_scan_place *place = &finding->place;
 
     if (finding->is_gate)
         fputs("a gate of the pkey back end", file);
@@ -98,18 +99,18 @@ static void print_place(FILE *file, const struct pc_finding *finding)
 }
 
 static void print_finding(FILE *file, const struct pc_origin *origin,
-                          const struct pc_finding *finding)
+                          const struct pc_scan_finding *finding)
 {
-    const struct pc_landmark *landmark = &finding->landmark;
+    const struct pc_location *location = &finding->location;
 
     print_origin(file, origin);
     fprintf(file, ":0x%" PRIx64 ": %s %s", finding->address, finding->is_safe ? "safe" : "unsafe",
-            kinds[finding->kind]);
-    if (landmark->symbol != NULL) {
-        print_name(file, " at ", landmark->symbol);
-        fprintf(file, "+0x%" PRIx64, landmark->into_symbol);
-    } else if (landmark->section != NULL) {
-        print_name(file, " in ", landmark->section);
+            pc_stray_name(finding->kind));
+    if (location->symbol != NULL) {
+        print_name(file, " at ", location->symbol);
+        fprintf(file, "+0x%" PRIx64, location->symbol_offset);
+    } else if (location->section != NULL) {
+        print_name(file, " in ", location->section);
     }
     fputs(": ", file);
     print_place(file, finding);
@@ -132,21 +133,21 @@ static void write_origin(struct pc_json *json, const struct pc_origin *origin)
 }
 
 static void write_finding(struct pc_json *json, const struct pc_origin *origin,
-                          const struct pc_finding *finding)
+                          const struct pc_scan_finding *finding)
 {
-    const struct pc_landmark *landmark = &finding->landmark;
-    const struct pc_place *place = &finding->place;
+    const struct pc_location *location = &finding->location;
+    const struct pc_scan_place *place = &finding->place;
 
     pc_json_begin_object(json, NULL);
     write_origin(json, origin);
     pc_json_integer(json, "address", (int64_t)finding->address);
     pc_json_integer(json, "offset", (int64_t)finding->file_offset);
-    pc_json_string(json, "kind", kinds[finding->kind]);
+    pc_json_string(json, "kind", pc_stray_name(finding->kind));
     pc_json_bool(json, "safe", finding->is_safe);
     pc_json_bool(json, "gate", finding->is_gate);
-    pc_json_string(json, "section", landmark->section);
-    pc_json_string(json, "symbol", landmark->symbol);
-    write_integer_if(json, "symbol_offset", landmark->symbol != NULL, landmark->into_symbol);
+    pc_json_string(json, "section", location->section);
+    pc_json_string(json, "symbol", location->symbol);
+    write_integer_if(json, "symbol_offset", location->symbol != NULL, location->symbol_offset);
     pc_json_string(json, "place", places[place->kind]);
     pc_json_string(json, "instruction", place->instruction);
     pc_json_string(json, "next_instruction", place->next_instruction);
@@ -154,14 +155,14 @@ static void write_finding(struct pc_json *json, const struct pc_origin *origin,
     pc_json_end_object(json);
 }
 
-static void clear_progress(struct pc_report *report)
+static void clear_progress(struct pc_scan_report *report)
 {
     if (report->progress_width > 0)
         fprintf(report->messages, "\r%*s\r", report->progress_width, "");
     report->progress_width = 0;
 }
 
-void pc_report_progress(struct pc_report *report)
+void pc_report_progress(struct pc_scan_report *report)
 {
     if (!report->shows_progress || pc_now_ns() < report->progress_due_ns)
         return;
@@ -171,7 +172,7 @@ void pc_report_progress(struct pc_report *report)
         report->files + report->passed_over, (double)report->code_bytes / MIB, report->unsafe);
 }
 
-void pc_report_begin(struct pc_report *report)
+void pc_report_begin(struct pc_scan_report *report)
 {
     if (!report->as_json)
         return;
@@ -180,8 +181,8 @@ void pc_report_begin(struct pc_report *report)
     pc_json_begin_array(&report->json, "findings");
 }
 
-void pc_report_finding(struct pc_report *report, const struct pc_origin *origin,
-                       const struct pc_finding *finding)
+void pc_report_finding(struct pc_scan_report *report, const struct pc_origin *origin,
+                       const struct pc_scan_finding *finding)
 {
     report->found++;
     report->unsafe += !finding->is_safe;
@@ -192,8 +193,8 @@ void pc_report_finding(struct pc_report *report, const struct pc_origin *origin,
         print_finding(report->out, origin, finding);
 }
 
-void pc_report_error(struct pc_report *report, const struct pc_origin *origin, const char *format,
-                     ...)
+void pc_report_error(struct pc_scan_report *report, const struct pc_origin *origin,
+                     const char *format, ...)
 {
     char message[PC_ERROR_SIZE];
     va_list arguments;
@@ -210,18 +211,18 @@ void pc_report_error(struct pc_report *report, const struct pc_origin *origin, c
     report->errors =
         pc_scan_resize(report->errors, report->error_count + 1, sizeof *report->errors);
     report->errors[report->error_count++] =
-        (struct pc_kept_error){pc_scan_copy(origin->path), pc_scan_copy(origin->member),
+        (struct pc_scan_error){pc_scan_copy(origin->path), pc_scan_copy(origin->member),
                                pc_scan_copy(message), origin->pid};
 }
 
-static void write_totals(struct pc_report *report)
+static void write_totals(struct pc_scan_report *report)
 {
     struct pc_json *json = &report->json;
 
     pc_json_end_array(json);
     pc_json_begin_array(json, "errors");
     for (size_t i = 0; i < report->error_count; i++) {
-        const struct pc_kept_error *error = &report->errors[i];
+        const struct pc_scan_error *error = &report->errors[i];
 
         pc_json_begin_object(json, NULL);
         write_origin(json, &(struct pc_origin){error->path, error->member, error->pid});
@@ -244,7 +245,7 @@ static void print_count(FILE *file, uint64_t count, const char *one, const char 
         fprintf(file, "; %" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
-static void print_totals(const struct pc_report *report)
+static void print_totals(const struct pc_scan_report *report)
 {
     FILE *file = report->messages;
 
@@ -258,7 +259,7 @@ static void print_totals(const struct pc_report *report)
     fputc('\n', file);
 }
 
-void pc_report_end(struct pc_report *report)
+void pc_report_end(struct pc_scan_report *report)
 {
     clear_progress(report);
     if (report->as_json)

@@ -4,10 +4,10 @@
 
 #include "codescan/find.h"
 #include "common/json.h"
-#include "scan/landmarks.h"
 #include "scan/place.h"
+#include "scan/symbols.h"
 
-/* Beside those of cli/commands.h. */
+/* An exit status besides those of common/commands.h: something could not be scanned. */
 #define PC_EXIT_INCOMPLETE 3
 
 /* A file, a member of an archive, or a mapping. */
@@ -17,18 +17,18 @@ struct pc_origin {
     int pid;            /* or 0 */
 };
 
-struct pc_finding {
+struct pc_scan_finding {
     enum pc_stray_kind kind;
     uint64_t address;
     uint64_t file_offset;
     bool is_safe;
     bool is_gate;
-    struct pc_landmark landmark;
-    struct pc_place place;
+    struct pc_location location;
+    struct pc_scan_place place;
 };
 
 /* Set the first four fields, and zero the rest. */
-struct pc_report {
+struct pc_scan_report {
     FILE *out;
     FILE *messages;
     bool as_json;
@@ -43,19 +43,20 @@ struct pc_report {
     size_t error_count;
 
     struct pc_json json;
-    struct pc_kept_error *errors;
+    struct pc_scan_error *errors;
     uint64_t progress_due_ns;
     int progress_width;
 };
 
-void pc_report_begin(struct pc_report *report);
-void pc_report_finding(struct pc_report *report, const struct pc_origin *origin,
-                       const struct pc_finding *finding);
-__attribute__((format(printf, 3, 4))) void
-pc_report_error(struct pc_report *report, const struct pc_origin *origin, const char *format, ...);
+void pc_report_begin(struct pc_scan_report *report);
+void pc_report_finding(struct pc_scan_report *report, const struct pc_origin *origin,
+                       const struct pc_scan_finding *finding);
+__attribute__((format(printf, 3, 4))) void pc_report_error(struct pc_scan_report *report,
+                                                           const struct pc_origin *origin,
+                                                           const char *format, ...);
 /* Cheap enough to call for every file. */
-void pc_report_progress(struct pc_report *report);
-void pc_report_end(struct pc_report *report);
+void pc_report_progress(struct pc_scan_report *report);
+void pc_report_end(struct pc_scan_report *report);
 
 /* These end the program if memory runs out. */
 __attribute__((returns_nonnull)) void *pc_scan_resize(void *items, size_t count, size_t size);

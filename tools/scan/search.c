@@ -1,3 +1,4 @@
+/* Reads an area in chunks, and describes each occurrence in it. */
 #include "scan/search.h"
 
 #include "codescan/safe_sequences.h"
@@ -10,7 +11,8 @@
 /* More than any prefixes before an instruction, and than the instruction with its check. */
 #define REACH 32
 
-static bool is_safe(const struct pc_search *search, const struct pc_area *area, uint64_t address)
+static bool is_safe(const struct pc_area_search *search, const struct pc_area *area,
+                    uint64_t address)
 {
     unsigned char bytes[2 * REACH];
     size_t before = MIN(REACH, address - area->address);
@@ -19,14 +21,15 @@ static bool is_safe(const struct pc_search *search, const struct pc_area *area, 
 
     if (area->cleared_from != 0)
         size = area->cleared_from > start ? MIN(size, area->cleared_from - start) : 0;
+    /* Unlinked code is judged as if it were in the middle of a page. */
     return pc_find_is_safe(bytes, size, before,
                            search->is_unlinked ? PC_SAFE_PAGE_SIZE / 2 : start);
 }
 
-static void report_occurrence(const struct pc_search *search, const struct pc_area *area,
+static void report_occurrence(const struct pc_area_search *search, const struct pc_area *area,
                               struct pc_cursor *cursor, uint64_t within, enum pc_stray_kind kind)
 {
-    struct pc_finding finding = {
+    struct pc_scan_finding finding = {
         .kind = kind,
         .address = area->address + within,
         .file_offset = area->file_offset + within,
@@ -34,15 +37,15 @@ static void report_occurrence(const struct pc_search *search, const struct pc_ar
     };
 
     finding.is_safe = finding.is_gate || is_safe(search, area, finding.address);
-    finding.landmark = pc_landmark_at(search->landmarks, finding.file_offset);
-    if (finding.landmark.is_in_function)
+    finding.location = pc_locate(search->tables, finding.file_offset);
+    if (finding.location.is_in_function)
         finding.place =
-            pc_place_of(search->space, cursor, finding.address - finding.landmark.into_function,
+            pc_place_of(search->space, cursor, finding.address - finding.location.function_offset,
                         finding.address);
     pc_report_finding(search->report, search->origin, &finding);
 }
 
-void pc_search_area(const struct pc_search *search, const struct pc_area *area)
+void pc_search_area(const struct pc_area_search *search, const struct pc_area *area)
 {
     /* With the bytes that would end an occurrence which begins in the chunk. */
     static unsigned char chunk[CHUNK_SIZE + PC_STRAY_SIZE - 1];

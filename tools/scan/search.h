@@ -4,15 +4,15 @@
 
 #include "scan/report.h"
 
-struct pc_search {
-    struct pc_report *report;
+struct pc_area_search {
+    struct pc_scan_report *report;
     const struct pc_origin *origin;
     const struct pc_space *space;
-    struct pc_landmarks *landmarks;
-    bool is_unlinked; /* so where pages begin is not yet known */
-    bool is_guard;
+    struct pc_symbol_tables *tables;
+    bool is_unlinked; /* it is in an object file, so where pages begin is not yet known */
+    bool is_guard;    /* it is the guard of the pkey back end, whose occurrences are its gates */
 };
 
-void pc_search_area(const struct pc_search *search, const struct pc_area *area);
+void pc_search_area(const struct pc_area_search *search, const struct pc_area *area);
 
 #endif

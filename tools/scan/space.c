@@ -1,3 +1,4 @@
+/* Reads by address, from a file or from a process. */
 #include "scan/space.h"
 
 #include <string.h>

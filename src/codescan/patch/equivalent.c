@@ -1,28 +1,34 @@
+/* Finds other encodings of an instruction, and other instructions that do its work. */
 #include "codescan/patch/equivalent.h"
 
+#include "codescan/opcodes.h"
 #include "codescan/safe_sequences.h"
 
 #include <string.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-#define NOP   0x90
-#define PUSHF 0x9c
-#define POPF  0x9d
-#define REX_W 0x48
+/* In ModRM, this mod says that both operands are registers. */
+#define MOD_REGISTERS 3
+/* An instruction is first tried as it is, and then after a NOP. */
+#define PLAIN_ATTEMPTS 2
 
-/* How a constant is stored. Neither `not` nor `bswap` touches the flags. */
-enum disguise {
+/* How a constant is stored. The trampoline undoes it with `not` or `bswap`, which keep the flags.
+ */
+enum constant_form {
     AS_IT_IS,
     INVERTED,
     SWAPPED,
 };
 
-/* With `rebases`, the address goes through a register, which falls short by `displacement`. */
+/*
+ * With `rebases`, a spare register gets the address less `displacement`, and the instruction adds
+ * that again. The displacements are arbitrary: they only have to change the address's low bytes.
+ */
 struct variant {
     bool rebases;
     int32_t displacement;
-    enum disguise disguise;
+    enum constant_form form;
 };
 
 static const struct variant variants[] = {
@@ -31,18 +37,11 @@ static const struct variant variants[] = {
     {true, -0x20302, SWAPPED},
 };
 
-bool pc_changes_rights(const struct pc_decoded *decoded)
-{
-    ZydisMnemonic mnemonic = decoded->info.mnemonic;
-
-    return mnemonic == ZYDIS_MNEMONIC_WRPKRU || mnemonic == ZYDIS_MNEMONIC_XRSTOR ||
-           mnemonic == ZYDIS_MNEMONIC_XRSTOR64;
-}
-
 static bool is_conditional_jump(const ZydisDecodedInstruction *info)
 {
-    return (info->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (info->opcode & 0xf0) == 0x70) ||
-           (info->opcode_map == ZYDIS_OPCODE_MAP_0F && (info->opcode & 0xf0) == 0x80);
+    return (info->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+            (info->opcode & 0xf0) == PC_OPCODE_SHORT_JUMP_IF) ||
+           (info->opcode_map == ZYDIS_OPCODE_MAP_0F && (info->opcode & 0xf0) == PC_OPCODE_JUMP_IF);
 }
 
 bool pc_can_move(const struct pc_decoded *decoded)
@@ -70,16 +69,19 @@ static bool swap_direction(const struct pc_decoded *decoded, unsigned char *byte
 {
     const ZydisDecodedInstruction *info = &decoded->info;
     const ZydisDecodedInstructionRaw *raw = &info->raw;
+    const unsigned char direction_bit = 0x02, rex_r_and_b = 0x05;
+    bool is_arithmetic = (info->opcode & 0xc4) == 0; /* ADD, OR, ADC, SBB, AND, SUB, XOR, CMP */
+    bool is_move = (info->opcode & 0xfc) == 0x88;
 
     if (info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
-        info->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT || raw->modrm.mod != 3 ||
-        ((info->opcode & 0xc4) != 0 && (info->opcode & 0xfc) != 0x88))
+        info->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT || raw->modrm.mod != MOD_REGISTERS ||
+        !(is_arithmetic || is_move))
         return false;
     memcpy(bytes, decoded->bytes, info->length);
-    bytes[raw->modrm.offset - 1] ^= 2;
-    bytes[raw->modrm.offset] = 0xc0 | raw->modrm.rm << 3 | raw->modrm.reg;
+    bytes[raw->modrm.offset - 1] ^= direction_bit;
+    bytes[raw->modrm.offset] = MOD_REGISTERS << 6 | raw->modrm.rm << 3 | raw->modrm.reg;
     if ((info->attributes & ZYDIS_ATTRIB_HAS_REX) && raw->rex.R != raw->rex.B)
-        bytes[raw->rex.offset] ^= 5;
+        bytes[raw->rex.offset] ^= rex_r_and_b;
     return true;
 }
 
@@ -126,8 +128,9 @@ static bool uses(const struct pc_decoded *decoded, ZydisRegister whole, bool in_
     return false;
 }
 
-/* Borrows a register that the instruction leaves alone. It has to come back, so no branches. */
-static ZydisRegister borrow(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
+/* Saves a register that the instruction does not use. A branch fails: it would skip the restore. */
+static ZydisRegister take_spare_register(struct pc_trampoline *trampoline,
+                                         const struct pc_decoded *decoded)
 {
     static const ZydisRegister choices[] = {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RCX,
                                             ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI,
@@ -137,9 +140,9 @@ static ZydisRegister borrow(struct pc_trampoline *trampoline, const struct pc_de
         decoded->info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
         trampoline->failed = true;
     for (size_t i = 0; i < COUNT(choices); i++) {
-        bool is_taken = trampoline->state.saved_count > 0 && trampoline->borrowed[0] == choices[i];
+        bool is_taken = trampoline->state.saved_count > 0 && trampoline->saved[0] == choices[i];
         if (!is_taken && !uses(decoded, choices[i], true)) {
-            pc_emit_borrow(trampoline, choices[i]);
+            pc_emit_save_register(trampoline, choices[i]);
             return choices[i];
         }
     }
@@ -169,21 +172,24 @@ static void emit_two_operands(struct pc_trampoline *trampoline, ZydisMnemonic mn
 }
 
 static void emit_constant(struct pc_trampoline *trampoline, ZydisRegister whole, uint64_t value,
-                          enum disguise disguise)
+                          enum constant_form form)
 {
     unsigned number = whole - ZYDIS_REGISTER_RAX, low = number & 7;
-    unsigned char rex = REX_W | number >> 3, move[10] = {rex, 0xb8 + low};
-    uint64_t stored = disguise == SWAPPED ? __builtin_bswap64(value) : ~value;
+    unsigned char rex = PC_PREFIX_REX_W | number >> 3,
+                  move[10] = {rex, PC_OPCODE_MOVE_CONSTANT + low};
+    uint64_t stored = form == SWAPPED ? __builtin_bswap64(value) : ~value;
 
     memcpy(move + 2, &stored, sizeof stored);
     pc_emit_bytes(trampoline, move, sizeof move);
-    if (disguise == SWAPPED)
-        PC_EMIT(trampoline, rex, 0x0f, 0xc8 + low);
+    if (form == SWAPPED)
+        PC_EMIT(trampoline, rex, 0x0f, 0xc8 + low); /* bswap */
     else
-        PC_EMIT(trampoline, rex, 0xf7, 0xd0 + low);
+        PC_EMIT(trampoline, rex, 0xf7, 0xd0 + low); /* not */
 }
 
-static void allow_for_depth(const struct pc_trampoline *trampoline, ZydisEncoderOperand *memory)
+/* Saving registers has moved the stack pointer, so an operand on the stack is further from it. */
+static void adjust_stack_operand(const struct pc_trampoline *trampoline,
+                                 ZydisEncoderOperand *memory)
 {
     if (memory != NULL && pc_zydis_whole_register(memory->mem.base) == ZYDIS_REGISTER_RSP)
         memory->mem.displacement += trampoline->state.depth;
@@ -216,41 +222,41 @@ static void rebase(struct pc_trampoline *trampoline, const struct pc_decoded *de
     memory->mem.displacement = variant.displacement;
 }
 
-/* A constant that goes to a register or onto the stack needs no borrowed register. */
+/* A constant that goes to a register or onto the stack needs no spare register. */
 static bool emit_plain_constant(struct pc_trampoline *trampoline, const struct pc_decoded *decoded,
-                                enum disguise disguise)
+                                enum constant_form form)
 {
     const ZydisDecodedInstruction *info = &decoded->info;
     const ZydisDecodedOperand *to = &decoded->operands[0];
     uint64_t value = info->raw.imm[0].value.u;
 
     if (info->mnemonic == ZYDIS_MNEMONIC_PUSH) {
-        unsigned char push[5] = {0x68};
+        unsigned char push[5] = {PC_OPCODE_PUSH_CONSTANT};
         uint32_t inverted = ~(uint32_t)value;
 
         memcpy(push + 1, &inverted, sizeof inverted);
         pc_emit_bytes(trampoline, push, sizeof push);
         trampoline->state.origin = pc_decoded_end(decoded);
-        PC_EMIT(trampoline, REX_W, 0xf7, 0x14, 0x24); /* notq (%rsp) */
+        PC_EMIT(trampoline, PC_PREFIX_REX_W, 0xf7, 0x14, 0x24); /* notq (%rsp) */
         return true;
     }
     if (info->mnemonic != ZYDIS_MNEMONIC_MOV || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
         uses(decoded, ZYDIS_REGISTER_RSP, false))
         return false;
     emit_constant(trampoline, pc_zydis_whole_register(to->reg.value),
-                  info->operand_width == 64 ? value : (uint32_t)value, disguise);
+                  info->operand_width == 64 ? value : (uint32_t)value, form);
     return true;
 }
 
 /* Every instruction with a wide immediate, but for AMD's XOP ones, also takes a register there. */
 static void emit_with_register(struct pc_trampoline *trampoline, const struct pc_decoded *decoded,
                                ZydisEncoderRequest *request, ZydisRegister scratch,
-                               enum disguise disguise)
+                               enum constant_form form)
 {
     ZydisEncoderOperand constant = register_operand(scratch, decoded->info.operand_width);
     ZydisEncoderOperand result = request->operands[0];
 
-    emit_constant(trampoline, scratch, decoded->info.raw.imm[0].value.u, disguise);
+    emit_constant(trampoline, scratch, decoded->info.raw.imm[0].value.u, form);
     if (request->mnemonic != ZYDIS_MNEMONIC_IMUL) {
         request->operands[request->operand_count - 1] = constant;
         pc_emit_request(trampoline, request);
@@ -266,7 +272,7 @@ static void emit_variant(struct pc_trampoline *trampoline, const struct pc_decod
                          struct variant variant)
 {
     const ZydisDecodedInstruction *info = &decoded->info;
-    bool disguises = variant.disguise != AS_IT_IS;
+    bool changes_constant = variant.form != AS_IT_IS;
     ZydisEncoderRequest request;
 
     if (!pc_zydis_request(decoded, &request)) {
@@ -275,40 +281,42 @@ static void emit_variant(struct pc_trampoline *trampoline, const struct pc_decod
     }
     ZydisEncoderOperand *memory = find_operand(&request, ZYDIS_OPERAND_TYPE_MEMORY);
     if ((variant.rebases && memory == NULL) ||
-        (disguises &&
+        (changes_constant &&
          (info->raw.imm[0].size < 32 || info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY))) {
         trampoline->failed = true;
         return;
     }
-    if (disguises && emit_plain_constant(trampoline, decoded, variant.disguise))
+    if (changes_constant && emit_plain_constant(trampoline, decoded, variant.form))
         return;
 
-    ZydisRegister base = variant.rebases ? borrow(trampoline, decoded) : ZYDIS_REGISTER_NONE;
-    ZydisRegister constant = disguises ? borrow(trampoline, decoded) : ZYDIS_REGISTER_NONE;
-    allow_for_depth(trampoline, memory);
+    ZydisRegister base =
+        variant.rebases ? take_spare_register(trampoline, decoded) : ZYDIS_REGISTER_NONE;
+    ZydisRegister constant =
+        changes_constant ? take_spare_register(trampoline, decoded) : ZYDIS_REGISTER_NONE;
+    adjust_stack_operand(trampoline, memory);
     if (variant.rebases)
         rebase(trampoline, decoded, memory, base, variant);
-    if (disguises)
-        emit_with_register(trampoline, decoded, &request, constant, variant.disguise);
+    if (changes_constant)
+        emit_with_register(trampoline, decoded, &request, constant, variant.form);
     else
         pc_emit_request(trampoline, &request);
     trampoline->state.origin = pc_decoded_end(decoded);
-    pc_emit_give_back(trampoline);
+    pc_emit_restore_registers(trampoline);
 }
 
 static void emit_save_eax_and_flags(struct pc_trampoline *trampoline)
 {
-    pc_emit_borrow(trampoline, ZYDIS_REGISTER_RAX);
-    PC_EMIT(trampoline, PUSHF);
+    pc_emit_save_register(trampoline, ZYDIS_REGISTER_RAX);
+    PC_EMIT(trampoline, PC_OPCODE_PUSHF);
     trampoline->state.depth += 8;
 }
 
 static void emit_restore(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
 {
     trampoline->state.origin = pc_decoded_end(decoded);
-    PC_EMIT(trampoline, POPF);
+    PC_EMIT(trampoline, PC_OPCODE_POPF);
     trampoline->state.depth -= 8;
-    pc_emit_give_back(trampoline);
+    pc_emit_restore_registers(trampoline);
 }
 
 static void emit_wrpkru(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
@@ -329,12 +337,12 @@ static void emit_xrstor(struct pc_trampoline *trampoline, const struct pc_decode
         return;
     }
     /* The address comes first, since it may depend on rax. */
-    ZydisRegister base = borrow(trampoline, decoded);
-    allow_for_depth(trampoline, &request.operands[0]);
+    ZydisRegister base = take_spare_register(trampoline, decoded);
+    adjust_stack_operand(trampoline, &request.operands[0]);
     rebase(trampoline, decoded, &request.operands[0], base, variant);
     emit_save_eax_and_flags(trampoline);
     PC_EMIT(trampoline, 0x25, 0xff, 0xfd, 0xff, 0xff); /* and $~0x200,%eax: all but PKRU */
-    PC_EMIT(trampoline, NOP);                          /* see pc_find_is_safe() */
+    PC_EMIT(trampoline, PC_OPCODE_NOP); /* rules out an address-size prefix; see find.h */
     pc_emit_request(trampoline, &request);
     PC_EMIT(trampoline, PC_SAFE_XRSTOR_CHECK);
     emit_restore(trampoline, decoded);
@@ -352,12 +360,12 @@ static void emit_moved(struct pc_trampoline *trampoline, const struct pc_decoded
     } else if (info->mnemonic == ZYDIS_MNEMONIC_JMP) {
         pc_emit_jump(trampoline, pc_relative_target(decoded));
     } else {
-        const unsigned char jump[6] = {0x0f, 0x80 | (info->opcode & 0x0f)};
+        const unsigned char jump[6] = {PC_OPCODE_ESCAPE, PC_OPCODE_JUMP_IF | (info->opcode & 0x0f)};
         pc_emit_relative(trampoline, jump, sizeof jump, 2, pc_relative_target(decoded));
     }
 }
 
-/* Attempts go from the cheapest to the dearest. */
+/* The first attempts give the fastest code. */
 static void emit_attempt(struct pc_trampoline *trampoline, const struct pc_decoded *decoded,
                          size_t attempt)
 {
@@ -365,19 +373,20 @@ static void emit_attempt(struct pc_trampoline *trampoline, const struct pc_decod
         emit_wrpkru(trampoline, decoded);
     } else if (pc_changes_rights(decoded)) {
         emit_xrstor(trampoline, decoded, variants[attempt % COUNT(variants)]);
-    } else if (attempt < 2) {
-        if (attempt == 1) /* parts it from the instruction before */
-            PC_EMIT(trampoline, NOP);
+    } else if (attempt < PLAIN_ATTEMPTS) {
+        if (attempt == 1) /* the occurrence may begin in the instruction before */
+            PC_EMIT(trampoline, PC_OPCODE_NOP);
         emit_moved(trampoline, decoded);
     } else {
-        emit_variant(trampoline, decoded, variants[attempt - 2]);
+        emit_variant(trampoline, decoded, variants[attempt - PLAIN_ATTEMPTS]);
     }
 }
 
 void pc_emit_equivalent(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
 {
     trampoline->state.origin = decoded->address;
-    for (size_t attempt = 0; attempt < 2 + COUNT(variants) && pc_can_move(decoded); attempt++) {
+    for (size_t attempt = 0; attempt < PLAIN_ATTEMPTS + COUNT(variants) && pc_can_move(decoded);
+         attempt++) {
         struct pc_trampoline trial = *trampoline;
 
         emit_attempt(&trial, decoded, attempt);
@@ -390,7 +399,7 @@ void pc_emit_equivalent(struct pc_trampoline *trampoline, const struct pc_decode
     trampoline->failed = true;
 }
 
-void pc_emit_onward_jump(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
+void pc_emit_jump_to_target(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
 {
     ZydisEncoderRequest request;
 

@@ -4,15 +4,14 @@
 
 #include "codescan/patch/trampoline.h"
 
-bool pc_changes_rights(const struct pc_decoded *decoded);
-/* False for what depends on its own address, as a call does. */
+/* Returns false for an instruction that depends on its own address, as a call does. */
 bool pc_can_move(const struct pc_decoded *decoded);
 
-/* Another encoding of the same length. */
+/* Gives another encoding of the same length, if there is one. */
 bool pc_encode_otherwise(const struct pc_decoded *decoded, unsigned char *bytes);
 /* Adds the first equivalent that leaves the trampoline clean, or marks it as failed. */
 void pc_emit_equivalent(struct pc_trampoline *trampoline, const struct pc_decoded *decoded);
 /* Goes on to the target of a call or a branch, once that has been sent to the trampoline. */
-void pc_emit_onward_jump(struct pc_trampoline *trampoline, const struct pc_decoded *decoded);
+void pc_emit_jump_to_target(struct pc_trampoline *trampoline, const struct pc_decoded *decoded);
 
 #endif

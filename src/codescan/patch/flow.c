@@ -1,19 +1,20 @@
+/* Decodes a function from start to end, follows its branches, and marks what each byte is. */
 #include "codescan/patch/flow.h"
 
+#include "codescan/opcodes.h"
 #include "codescan/patch/references.h"
 
 #include <stdlib.h>
 
 #define MAX_FUNCTION_SIZE (16 << 20)
 #define MAX_PADDING_SIZE  63
-#define LOCK_PREFIX       0xf0
 
 enum mark {
-    STARTS = 1 << 0,     /* an instruction */
-    IS_TARGET = 1 << 1,  /* of a direct branch in this function */
-    IS_REACHED = 1 << 2, /* by a direct path from the entry */
-    IS_NAMED = 1 << 3,   /* by an operand, as data would be */
-    IS_ODD = 1 << 4,     /* no compiler puts this instruction in a program */
+    STARTS = 1 << 0,       /* an instruction starts here */
+    IS_TARGET = 1 << 1,    /* a direct branch in this function leads here */
+    IS_REACHED = 1 << 2,   /* a path of direct branches leads here from the entry */
+    IS_ADDRESSED = 1 << 3, /* an operand has this address, as it would that of data */
+    IS_UNUSUAL = 1 << 4,   /* no compiler puts this instruction in a program */
 };
 
 static bool holds(const struct pc_flow *flow, uint64_t address)
@@ -54,7 +55,7 @@ static void mark_instruction(struct pc_flow *flow, const struct pc_decoded *deco
     if (info->meta.category == ZYDIS_CATEGORY_IO ||
         info->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
         ((info->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) && pc_falls_through(decoded)))
-        *mark_at(flow, decoded->address) |= IS_ODD;
+        *mark_at(flow, decoded->address) |= IS_UNUSUAL;
 
     if (pc_is_direct_branch(decoded)) {
         uint64_t target = pc_relative_target(decoded);
@@ -62,18 +63,18 @@ static void mark_instruction(struct pc_flow *flow, const struct pc_decoded *deco
         /* A call over some bytes is a way to get their address. */
         if (info->mnemonic == ZYDIS_MNEMONIC_CALL && target > decoded->address &&
             holds(flow, target))
-            mark_inside(flow, pc_decoded_end(decoded), IS_NAMED);
+            mark_inside(flow, pc_decoded_end(decoded), IS_ADDRESSED);
     } else if (pc_is_relative(decoded)) {
-        mark_inside(flow, pc_relative_target(decoded), IS_NAMED);
+        mark_inside(flow, pc_relative_target(decoded), IS_ADDRESSED);
     } else if (flow->module->header.e_type != ET_DYN) {
-        mark_inside(flow, (uint64_t)info->raw.disp.value, IS_NAMED);
-        mark_inside(flow, info->raw.imm[0].value.u, IS_NAMED);
+        mark_inside(flow, (uint64_t)info->raw.disp.value, IS_ADDRESSED);
+        mark_inside(flow, info->raw.imm[0].value.u, IS_ADDRESSED);
     }
     if (info->mnemonic == ZYDIS_MNEMONIC_JMP && !pc_is_relative(decoded))
         flow->has_hidden_entries = true;
 }
 
-static bool sweep(struct pc_flow *flow)
+static bool decode_all(struct pc_flow *flow)
 {
     struct pc_decoded decoded;
 
@@ -82,10 +83,11 @@ static bool sweep(struct pc_flow *flow)
             return false;
         mark_instruction(flow, &decoded);
     }
-    /* Old C libraries branch over a lock prefix. Any other such branch shows a wrong reading. */
+    /* A branch into an instruction shows a wrong decoding, unless it skips LOCK, as old libcs do.
+     */
     for (size_t i = 1; i < flow->end - flow->start; i++)
         if ((flow->marks[i] & (IS_TARGET | STARTS)) == IS_TARGET &&
-            !((flow->marks[i - 1] & STARTS) && flow->bytes[i - 1] == LOCK_PREFIX))
+            !((flow->marks[i - 1] & STARTS) && flow->bytes[i - 1] == PC_PREFIX_LOCK))
             return false;
     return true;
 }
@@ -113,7 +115,7 @@ static bool follow_paths(struct pc_flow *flow)
     }
     free(pending);
     for (size_t i = 0; i < flow->end - flow->start; i++)
-        if (!(flow->marks[i] & IS_REACHED) && (flow->marks[i] & (IS_NAMED | IS_ODD)))
+        if (!(flow->marks[i] & IS_REACHED) && (flow->marks[i] & (IS_ADDRESSED | IS_UNUSUAL)))
             flow->may_hold_data = true;
     return true;
 }
@@ -137,7 +139,7 @@ bool pc_flow_open(struct pc_flow *flow, const struct pc_module *module, uint64_t
         return true;
     if ((flow->marks = calloc(size, 1)) == NULL)
         return false;
-    flow->decodes = sweep(flow);
+    flow->decodes = decode_all(flow);
     return !flow->decodes || follow_paths(flow);
 }
 
@@ -153,7 +155,7 @@ static bool is_surely_code(const struct pc_flow *flow, uint64_t address)
         return flow->has_hidden_entries && !flow->may_hold_data;
     /* The path here may run on from a call that never returns, into data. */
     for (; address > flow->start && !(*mark_at(flow, address) & IS_TARGET); address--)
-        if (*mark_at(flow, address) & IS_NAMED)
+        if (*mark_at(flow, address) & IS_ADDRESSED)
             return false;
     return true;
 }
@@ -161,7 +163,7 @@ static bool is_surely_code(const struct pc_flow *flow, uint64_t address)
 static bool has_inner_mark(const struct pc_flow *flow, uint64_t start, uint64_t end)
 {
     for (uint64_t at = start + 1; at < end; at++)
-        if (*mark_at(flow, at) & (IS_TARGET | IS_NAMED))
+        if (*mark_at(flow, at) & (IS_TARGET | IS_ADDRESSED))
             return true;
     return false;
 }
@@ -189,7 +191,7 @@ bool pc_flow_has_one_entry(const struct pc_flow *flow, uint64_t start, uint64_t 
            !pc_data_points_to(flow->module, start + 1 - flow->bias, end - flow->bias);
 }
 
-static bool is_all_filler(const struct pc_module *module, uint64_t start, uint64_t end)
+static bool is_all_nops_or_traps(const struct pc_module *module, uint64_t start, uint64_t end)
 {
     struct pc_decoded decoded;
 
@@ -213,7 +215,7 @@ bool pc_flow_padding(const struct pc_flow *flow, size_t index, uint64_t *start, 
         return false;
     *start = before.end + flow->bias;
     *end = after.start + flow->bias;
-    return is_all_filler(module, before.end, after.start) &&
+    return is_all_nops_or_traps(module, before.end, after.start) &&
            pc_decode_up_to(module, before.end - 1, &last) && !pc_falls_through(&last) &&
            !is_referred_to(flow, *start, *end);
 }

@@ -2,7 +2,7 @@
 #ifndef PC_CODESCAN_PATCH_FLOW_H
 #define PC_CODESCAN_PATCH_FLOW_H
 
-#include "codescan/module.h"
+#include "codescan/eh_frame.h"
 #include "codescan/zydis.h"
 
 /* Addresses are those at which the code runs, apart from those in `function`. */
@@ -13,12 +13,12 @@ struct pc_flow {
     uint64_t start, end;
     const unsigned char *bytes;
     uint8_t *marks;          /* one for each byte */
-    bool decodes;            /* from start to end, and its branches agree with that */
+    bool decodes;            /* it all decodes, and no branch leads into an instruction */
     bool has_hidden_entries; /* a jump table or an exception may enter it anywhere */
     bool may_hold_data;      /* among the bytes that no direct path reaches */
 };
 
-/* False for lack of memory. */
+/* Returns false only for lack of memory. */
 bool pc_flow_open(struct pc_flow *flow, const struct pc_module *module, uint64_t bias,
                   const struct pc_function *function);
 void pc_flow_close(struct pc_flow *flow);

@@ -1,19 +1,17 @@
-/* What rewrite.c shares with this folder, which is built only where Zydis has its headers. */
+/* Removes one occurrence from a function. This folder is built only if Zydis has its headers. */
 #ifndef PC_CODESCAN_PATCH_PATCH_H
 #define PC_CODESCAN_PATCH_PATCH_H
 
-#include "codescan/rewrite.h"
+#include "codescan/code.h"
+#include "codescan/eh_frame.h"
+#include "codescan/report.h"
 
-#define PC_JUMP_OPCODE 0xe9
-#define PC_JUMP_SIZE   5
-#define PC_TRAP_OPCODE 0xcc
-
-#define PC_TRAMPOLINE_MAX_SIZE 256
-/* A trampoline, and what is skipped to keep it in one page and its offsets clean. */
+/* The most that one patch takes: a trampoline, and the bytes that are skipped in placing it. */
 #define PC_ROOM_FOR_ONE 1024
 
 struct pc_flow;
 
+/* The arguments of pc_rewrite(), and what is kept from one patch to the next. */
 struct pc_patcher {
     const struct pc_module *module;
     uint64_t bias;
@@ -21,19 +19,13 @@ struct pc_patcher {
     struct pc_code *spare;
     size_t spare_used;
     struct pc_rewrite_report *report;
-    struct pc_flow *flow; /* of the last function */
+    struct pc_flow *flow; /* of the function that was patched last */
     bool is_out_of_memory;
 };
 
-/* Removes one occurrence in `function`, or not, and says so in the finding. */
+/* Tries to remove the occurrence, which is in `function`, and sets its outcome. */
 void pc_patch(struct pc_patcher *patcher, const struct pc_function *function,
-              struct pc_finding *finding);
+              struct pc_rewrite_finding *finding);
 void pc_patcher_close(struct pc_patcher *patcher);
-
-/* Stores the 32-bit offset from `from` to `target`. False if it does not fit. */
-bool pc_store_offset(unsigned char *field, uint64_t from, uint64_t target);
-/* Replaces up to 64 bytes, unless the new ones would be part of an occurrence. */
-bool pc_replace_bytes(struct pc_code *code, uint64_t address, const unsigned char *bytes,
-                      size_t size);
 
 #endif

@@ -1,9 +1,14 @@
+/* Looks at every byte for an offset or a pointer, and decodes only where one may be. */
 #include "codescan/patch/references.h"
+
+#include "codescan/eh_frame.h"
+#include "codescan/opcodes.h"
 
 #include <emmintrin.h>
 #include <string.h>
+#include <sys/param.h>
 
-#define SHORT_REACH 130
+#define SHORT_REACH (128 + PC_SHORT_JUMP_SIZE)
 #define BLOCK_SIZE  16
 
 struct range {
@@ -22,8 +27,7 @@ bool pc_decode_in_module(const struct pc_module *module, uint64_t address, uint6
     size_t size;
     const unsigned char *bytes = pc_module_bytes(module, address, &size);
 
-    return bytes != NULL &&
-           pc_zydis_decode(bytes, size < end - address ? size : end - address, address, decoded);
+    return bytes != NULL && pc_zydis_decode(bytes, MIN(size, end - address), address, decoded);
 }
 
 bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc_decoded *decoded)
@@ -38,7 +42,8 @@ bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc
     return false;
 }
 
-/* The bytes at `address` look like an offset into the range. They may be something else. */
+/* The bytes at `address` look like an offset into the range. Decoding may show that they are not.
+ */
 static bool may_be_offset(const struct pc_module *module, uint64_t address, struct range range)
 {
     struct pc_decoded decoded;
@@ -49,7 +54,8 @@ static bool may_be_offset(const struct pc_module *module, uint64_t address, stru
 
 static bool is_short_branch(unsigned char opcode)
 {
-    return opcode == 0xeb || (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0;
+    return opcode == PC_OPCODE_SHORT_JUMP || (opcode & 0xf0) == PC_OPCODE_SHORT_JUMP_IF ||
+           (opcode >= PC_OPCODE_LOOPNE && opcode <= PC_OPCODE_JRCXZ);
 }
 
 static bool has_short_reference(const struct pc_module *module, struct range range)
@@ -87,7 +93,11 @@ static bool block_leads_to(const unsigned char *bytes, uint64_t address, struct 
 /* What comes just before the offset of a call, a jump, or an operand that is relative to rip. */
 static bool precedes_offset(unsigned char byte)
 {
-    return (byte & 0xfe) == 0xe8 || (byte & 0xf0) == 0x80 || (byte & 0xc7) == 0x05 || byte == 0xf8;
+    bool is_modrm_for_rip = (byte & 0xc7) == 0x05; /* mod 0 and r/m 5 */
+    bool ends_xbegin = byte == 0xf8;
+
+    return byte == PC_OPCODE_CALL || byte == PC_OPCODE_JUMP || (byte & 0xf0) == PC_OPCODE_JUMP_IF ||
+           is_modrm_for_rip || ends_xbegin;
 }
 
 static bool has_long_reference(const struct pc_module *module, const Elf64_Phdr *segment,

@@ -1,19 +1,19 @@
-/* Searches a whole module for what refers to a range of its own addresses. In doubt, one does. */
+/* Whether anything in a module refers to a range of its addresses. In doubt, the answer is yes. */
 #ifndef PC_CODESCAN_PATCH_REFERENCES_H
 #define PC_CODESCAN_PATCH_REFERENCES_H
 
 #include "codescan/module.h"
 #include "codescan/zydis.h"
 
-/* By a branch, or an operand that is relative to rip. */
+/* Looks for a branch, or an operand that is relative to rip. */
 bool pc_code_refers_to(const struct pc_module *module, uint64_t start, uint64_t end);
-/* By an aligned pointer, as symbols, relocations and tables have. */
+/* Looks for an aligned pointer, as symbols, relocations and tables have. */
 bool pc_data_points_to(const struct pc_module *module, uint64_t start, uint64_t end);
 
 /* The instruction that starts at `address`, if it ends by `end`. */
 bool pc_decode_in_module(const struct pc_module *module, uint64_t address, uint64_t end,
                          struct pc_decoded *decoded);
-/* The instruction that holds `address`, going by its function's start. */
+/* The instruction that holds `address`, found by decoding from its function's start. */
 bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc_decoded *decoded);
 
 #endif

@@ -1,12 +1,12 @@
+/* Adds instructions to a trampoline, each with its unwind row. */
 #include "codescan/patch/trampoline.h"
 
+#include "codescan/code.h"
 #include "codescan/decoder.h"
+#include "codescan/opcodes.h"
 #include "codescan/unwind.h"
 
 #include <string.h>
-
-#define PUSH 0x50
-#define POP  0x58
 
 static void emit_one(struct pc_trampoline *trampoline, const unsigned char *bytes, size_t size)
 {
@@ -56,13 +56,14 @@ void pc_emit_relative(struct pc_trampoline *trampoline, const unsigned char *byt
 
 void pc_emit_jump(struct pc_trampoline *trampoline, uint64_t target)
 {
-    static const unsigned char jump[PC_JUMP_SIZE] = {PC_JUMP_OPCODE};
+    static const unsigned char jump[PC_JUMP_SIZE] = {PC_OPCODE_JUMP};
 
     pc_emit_relative(trampoline, jump, sizeof jump, 1, target);
 }
 
-void pc_emit_borrow(struct pc_trampoline *trampoline, ZydisRegister whole)
+void pc_emit_save_register(struct pc_trampoline *trampoline, ZydisRegister whole)
 {
+    /* DWARF numbers rax, rcx, rdx, rbx, rsp, rbp, rsi and rdi in an order of its own. */
     static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
     struct pc_unwind_row *state = &trampoline->state;
     uint8_t number = (uint8_t)(whole - ZYDIS_REGISTER_RAX);
@@ -75,13 +76,13 @@ void pc_emit_borrow(struct pc_trampoline *trampoline, ZydisRegister whole)
         PC_EMIT(trampoline, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp),%rsp */
         state->depth += PC_RED_ZONE_SIZE;
     }
-    PC_EMIT(trampoline, PUSH + number);
+    PC_EMIT(trampoline, PC_OPCODE_PUSH + number);
     state->depth += 8;
-    trampoline->borrowed[state->saved_count] = whole;
+    trampoline->saved[state->saved_count] = whole;
     state->saved[state->saved_count++] = dwarf_numbers[number];
 }
 
-void pc_emit_give_back(struct pc_trampoline *trampoline)
+void pc_emit_restore_registers(struct pc_trampoline *trampoline)
 {
     struct pc_unwind_row *state = &trampoline->state;
 
@@ -89,7 +90,7 @@ void pc_emit_give_back(struct pc_trampoline *trampoline)
         return;
     for (; state->saved_count > 0; state->saved_count--, state->depth -= 8)
         PC_EMIT(trampoline,
-                POP + (trampoline->borrowed[state->saved_count - 1] - ZYDIS_REGISTER_RAX));
+                PC_OPCODE_POP + (trampoline->saved[state->saved_count - 1] - ZYDIS_REGISTER_RAX));
     PC_EMIT(trampoline, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp),%rsp */
     state->depth -= PC_RED_ZONE_SIZE;
 }

@@ -183,7 +183,7 @@ def test_no_header_is_written_if_the_object_cannot_be(project):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
-def test_an_interrupt_ends_the_compiler_and_leaves_no_litter(project, stop):
+def test_an_interrupt_ends_the_compiler_and_leaves_no_files(project, stop):
     project.build(PING)
     project.write("cc", 'touch "$TMPDIR/litter"; sleep 60 & echo $! >new; mv new stage; wait')
     before = project.files()

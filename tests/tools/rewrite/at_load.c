@@ -4,6 +4,7 @@
  */
 #include "codescan/decoder.h"
 #include "codescan/rewrite.h"
+#include "codescan/unwind.h"
 
 #include <privcall/privcall.h>
 

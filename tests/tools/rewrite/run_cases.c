@@ -53,7 +53,7 @@ static _Unwind_Reason_Code check_frame(struct _Unwind_Context *frame, void *unus
     uint64_t address = _Unwind_GetIP(frame);
 
     (void)unused;
-    /* A trampoline that has borrowed rax has to say where the case's own is. */
+    /* A trampoline that has saved rax has to say where the case's own is. */
     if (address == last_address && _Unwind_GetGR(frame, DWARF_RAX) != last_rax)
         return _URC_END_OF_STACK;
     if (address == (uint64_t)after_case)

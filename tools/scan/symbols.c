@@ -1,4 +1,5 @@
-#include "scan/landmarks.h"
+/* Looks an offset up in a file's symbols, sections and unwind table. */
+#include "scan/symbols.h"
 
 #include "scan/report.h"
 
@@ -38,15 +39,15 @@ static Elf_Scn *find_section(Elf *elf, uint32_t type, GElf_Shdr *header)
     return NULL;
 }
 
-static void add_symbol(struct pc_landmarks *landmarks, const GElf_Sym *symbol, size_t section_index,
-                       const char *name)
+static void add_symbol(struct pc_symbol_tables *tables, const GElf_Sym *symbol,
+                       size_t section_index, const char *name)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
     bool is_global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
     GElf_Shdr section;
 
     if (name == NULL || *name == '\0' || type == STT_SECTION || type == STT_TLS ||
-        gelf_getshdr(elf_getscn(landmarks->elf, section_index), &section) == NULL ||
+        gelf_getshdr(elf_getscn(tables->elf, section_index), &section) == NULL ||
         !is_loaded_from_file(&section) || symbol->st_value - section.sh_addr >= section.sh_size)
         return;
 
@@ -54,7 +55,7 @@ static void add_symbol(struct pc_landmarks *landmarks, const GElf_Sym *symbol, s
     bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && is_global);
     uint64_t start = section.sh_offset + (symbol->st_value - section.sh_addr);
 
-    landmarks->symbols[landmarks->symbol_count++] = (struct pc_symbol){
+    tables->symbols[tables->symbol_count++] = (struct pc_symbol){
         .name = name,
         .start = start,
         .end = symbol->st_size != 0 ? start + symbol->st_size : section.sh_offset + section.sh_size,
@@ -64,7 +65,7 @@ static void add_symbol(struct pc_landmarks *landmarks, const GElf_Sym *symbol, s
     };
 }
 
-/* Of several at one place, the best name comes last. */
+/* Of several at one place the last is shown, so code sorts after data, and global after local. */
 static int by_start(const void *left, const void *right)
 {
     const struct pc_symbol *a = left, *b = right;
@@ -74,39 +75,38 @@ static int by_start(const void *left, const void *right)
     return 2 * (a->is_code - b->is_code) + (a->is_global - b->is_global);
 }
 
-static void read_symbols(struct pc_landmarks *landmarks)
+static void read_symbols(struct pc_symbol_tables *tables)
 {
     GElf_Shdr header = {0};
-    Elf_Data *indices = elf_getdata(find_section(landmarks->elf, SHT_SYMTAB_SHNDX, &header), NULL);
-    Elf_Scn *table = find_section(landmarks->elf, SHT_SYMTAB, &header);
+    Elf_Data *indices = elf_getdata(find_section(tables->elf, SHT_SYMTAB_SHNDX, &header), NULL);
+    Elf_Scn *table = find_section(tables->elf, SHT_SYMTAB, &header);
 
     if (table == NULL)
-        table = find_section(landmarks->elf, SHT_DYNSYM, &header);
+        table = find_section(tables->elf, SHT_DYNSYM, &header);
     Elf_Data *data = elf_getdata(table, NULL);
     if (data == NULL)
         return;
 
     size_t count = data->d_size / sizeof(Elf64_Sym);
-    landmarks->symbols = pc_scan_resize(NULL, count, sizeof *landmarks->symbols);
+    tables->symbols = pc_scan_resize(NULL, count, sizeof *tables->symbols);
     for (size_t i = 0; i < count && i < INT_MAX; i++) {
         GElf_Sym symbol;
         Elf32_Word large_index = SHN_UNDEF;
 
         if (gelf_getsymshndx(data, indices, (int)i, &symbol, &large_index) == NULL)
             break;
-        add_symbol(landmarks, &symbol,
-                   symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : large_index,
-                   elf_strptr(landmarks->elf, header.sh_link, symbol.st_name));
+        add_symbol(tables, &symbol, symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : large_index,
+                   elf_strptr(tables->elf, header.sh_link, symbol.st_name));
     }
-    qsort(landmarks->symbols, landmarks->symbol_count, sizeof *landmarks->symbols, by_start);
+    qsort(tables->symbols, tables->symbol_count, sizeof *tables->symbols, by_start);
 }
 
-static const struct pc_symbol *symbol_at(const struct pc_landmarks *landmarks, uint64_t offset)
+static const struct pc_symbol *symbol_at(const struct pc_symbol_tables *tables, uint64_t offset)
 {
-    const struct pc_symbol *symbols = landmarks->symbols;
+    const struct pc_symbol *symbols = tables->symbols;
     size_t count = 0;
 
-    for (size_t high = landmarks->symbol_count; count < high;) {
+    for (size_t high = tables->symbol_count; count < high;) {
         size_t middle = count + (high - count) / 2;
 
         if (symbols[middle].start <= offset)
@@ -122,29 +122,28 @@ static const struct pc_symbol *symbol_at(const struct pc_landmarks *landmarks, u
     return count > 0 && offset < symbols[count - 1].end ? &symbols[count - 1] : NULL;
 }
 
-static const char *section_at(struct pc_landmarks *landmarks, uint64_t offset)
+static const char *section_at(struct pc_symbol_tables *tables, uint64_t offset)
 {
     size_t count, names;
 
-    if (elf_getshdrnum(landmarks->elf, &count) != 0 ||
-        elf_getshdrstrndx(landmarks->elf, &names) != 0)
+    if (elf_getshdrnum(tables->elf, &count) != 0 || elf_getshdrstrndx(tables->elf, &names) != 0)
         return NULL;
     /* Questions come in order, and an object may have a section for each function. */
     for (size_t step = 0; step < count; step++) {
-        size_t index = (landmarks->last_section + step) % count;
+        size_t index = (tables->last_section + step) % count;
         GElf_Shdr section;
 
-        if (gelf_getshdr(elf_getscn(landmarks->elf, index), &section) != NULL &&
+        if (gelf_getshdr(elf_getscn(tables->elf, index), &section) != NULL &&
             is_loaded_from_file(&section) && offset - section.sh_offset < section.sh_size) {
-            landmarks->last_section = index;
-            return elf_strptr(landmarks->elf, names, section.sh_name);
+            tables->last_section = index;
+            return elf_strptr(tables->elf, names, section.sh_name);
         }
     }
     return NULL;
 }
 
 static void look_in_unwind_table(const struct pc_module *module, uint64_t offset,
-                                 struct pc_landmark *landmark)
+                                 struct pc_location *location)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
@@ -153,50 +152,50 @@ static void look_in_unwind_table(const struct pc_module *module, uint64_t offset
 
         if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
             pc_module_function(module, segment->p_vaddr + within, &function)) {
-            landmark->is_in_function = true;
-            landmark->into_function = segment->p_vaddr + within - function.start;
+            location->is_in_function = true;
+            location->function_offset = segment->p_vaddr + within - function.start;
             return;
         }
     }
 }
 
-struct pc_landmark pc_landmark_at(struct pc_landmarks *landmarks, uint64_t offset)
+struct pc_location pc_locate(struct pc_symbol_tables *tables, uint64_t offset)
 {
-    struct pc_landmark landmark = {0};
+    struct pc_location location = {0};
 
-    if (landmarks->file == NULL)
-        return landmark;
-    if (!landmarks->is_read) {
-        landmarks->is_read = true;
-        landmarks->elf = pc_open_with_libelf(landmarks->file, landmarks->size);
-        if (gelf_getclass(landmarks->elf) == ELFCLASS64)
-            read_symbols(landmarks);
+    if (tables->file == NULL)
+        return location;
+    if (!tables->is_read) {
+        tables->is_read = true;
+        tables->elf = pc_open_with_libelf(tables->file, tables->size);
+        if (gelf_getclass(tables->elf) == ELFCLASS64)
+            read_symbols(tables);
         /* A failure, as for a relocatable object, leaves the module empty. */
-        (void)pc_module_open_file(&landmarks->module, landmarks->file, landmarks->size);
+        (void)pc_module_open_file(&tables->module, tables->file, tables->size);
     }
-    landmark.section = section_at(landmarks, offset);
-    look_in_unwind_table(&landmarks->module, offset, &landmark);
+    location.section = section_at(tables, offset);
+    look_in_unwind_table(&tables->module, offset, &location);
 
-    const struct pc_symbol *symbol = symbol_at(landmarks, offset);
+    const struct pc_symbol *symbol = symbol_at(tables, offset);
     if (symbol == NULL)
-        return landmark;
-    uint64_t into_symbol = offset - symbol->start;
-    if (landmark.is_in_function && landmark.into_function < into_symbol) {
+        return location;
+    uint64_t symbol_offset = offset - symbol->start;
+    if (location.is_in_function && location.function_offset < symbol_offset) {
         if (!symbol->has_size)
-            return landmark; /* it names an earlier function */
+            return location; /* it names an earlier function */
     } else if (symbol->is_code || symbol->has_size) {
-        landmark.is_in_function = symbol->is_code;
-        landmark.into_function = into_symbol;
+        location.is_in_function = symbol->is_code;
+        location.function_offset = symbol_offset;
     }
-    landmark.symbol = symbol->name;
-    landmark.into_symbol = into_symbol;
-    return landmark;
+    location.symbol = symbol->name;
+    location.symbol_offset = symbol_offset;
+    return location;
 }
 
-void pc_landmarks_close(struct pc_landmarks *landmarks)
+void pc_symbol_tables_close(struct pc_symbol_tables *tables)
 {
-    elf_end(landmarks->elf);
-    pc_module_close(&landmarks->module);
-    free(landmarks->symbols);
-    *landmarks = (struct pc_landmarks){0};
+    elf_end(tables->elf);
+    pc_module_close(&tables->module);
+    free(tables->symbols);
+    *tables = (struct pc_symbol_tables){0};
 }
