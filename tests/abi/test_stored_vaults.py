@@ -81,6 +81,7 @@ def test_a_stored_vault_runs_on_process(stored):
     assert stored.run("./a.out").stdout == "process\n"
 
 
+@pytest.mark.mechanisms
 @pytest.mark.slow
 @pytest.mark.guest
 def test_a_stored_vault_runs_on_the_other_back_ends_of_its_day(stored):

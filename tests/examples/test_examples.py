@@ -85,6 +85,7 @@ def test_forking_does_reset_a_counter_that_is_not_shared(build):
     assert int(run([build / "tests/guessers-unshared"], stdin="sesame").stdout) > WRONG_GUESS_LIMIT
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_same_password_program_runs_on_ring(passwords, kernel):
@@ -198,6 +199,7 @@ def test_each_step_of_the_tutorial_prints_what_it_shows(tutorial):
         assert printed == shown, command
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 def test_tutorials_program_gives_the_same_signature_on_ring(tutorial):
     folder, _ = tutorial

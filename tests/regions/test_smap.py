@@ -10,6 +10,7 @@ from support.programs import SOURCE, run
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.parametrize("program", real_programs([]))
 def test_an_unchanged_program_prints_the_same_in_ring_0(outcomes, program):
@@ -33,6 +34,7 @@ def test_the_monitor_calls_nothing_of_libcs(build):
     assert "memcpy" in imports(folder.glob("codescan/*.o"))  # the rest of the library keeps libc's
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.thorough
 def test_nginx_serves_tls_in_ring_0_before_and_after_a_reload(outcomes):
@@ -61,6 +63,7 @@ def assert_agrees_with_the_table(report, columns):
             assert check[column] == {"result": result, "documented_gap": result == "open"}, name
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 def test_the_threat_models_table_of_regions_is_the_audits_result(outcomes):
     audit = outcomes("smap")["audit"]
@@ -86,6 +89,7 @@ def test_a_program_goes_on_to_its_second_choice_where_smap_cannot_run(build):
     assert "hello" in run(example, env={"PRIVCALL_REGION_BACKEND": "smap,mprotect"}).stdout
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.thorough
 def test_doctor_finds_that_smap_works(outcomes):
@@ -99,6 +103,7 @@ def test_doctor_finds_that_smap_works(outcomes):
     }
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.thorough
 def test_bench_measures_three_things_on_each_back_end(outcomes):

@@ -55,6 +55,7 @@ def audit(build):
     return [build / "bin/privcall", "audit"]
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 @pytest.mark.parametrize(("kernel", "cpu"), [("6.1", "intel"), ("6.12", "amd")])
 def test_the_threat_models_table_is_the_audits_result(audit, source, run, kernel, cpu):

@@ -171,6 +171,7 @@ def test_mistaken_option_is_refused(bench, mistake):
     assert mistake[0] in result.stderr.splitlines()[0]
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 def test_papers_comparisons_run_on_ring(bench, source):
     command = [source / "scripts/guest", "--", *bench, *QUICK, "--only", "paper,idle", "--json"]

@@ -117,6 +117,7 @@ def test_unknown_argument_is_refused(doctor):
     assert "--fix" in result.stderr
 
 
+@pytest.mark.mechanisms
 @pytest.mark.guest
 def test_report_follows_the_module_and_swap(doctor, source):
     script = """
