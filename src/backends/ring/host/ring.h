@@ -39,7 +39,7 @@ void pc_ring_release_area(void);
 int pc_ring_fail_request(long error);
 
 /* program.c */
-int pc_ring_describe(const void *elf, size_t size, struct pc_ring_program *program);
+int pc_ring_describe(const void *bytes, size_t size, struct pc_ring_program *program);
 
 /* step.c */
 void pc_ring_set_up_lane(struct pc_instance *instance, struct pc_lane *lane, uint32_t number);
