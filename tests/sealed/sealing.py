@@ -6,7 +6,7 @@ from support.programs import SOURCE
 
 CLANG = "clang-14"
 RISCV = ["--target=riscv64-unknown-elf", "-march=rv64imac", "-mno-relax", "-ffreestanding"]
-UNSEALED = [f"-I{SOURCE}/sealed/tests/unsealed", f"-I{SOURCE}/include"]
+UNSEALED = [f"-I{SOURCE}/tests/sealed/unsealed", f"-I{SOURCE}/include"]
 
 
 def cflags(build: Path, *options: str) -> list[str]:

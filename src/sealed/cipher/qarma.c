@@ -1,3 +1,4 @@
+/* The one member of the QARMA family that sealed fields use. */
 #include "qarma.h"
 
 #include "family.h"

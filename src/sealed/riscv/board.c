@@ -1,3 +1,4 @@
+/* The console and the power switch. */
 #include "board.h"
 
 #define POWER_PASS 0x5555

@@ -3,7 +3,7 @@ privcall_add_vault(sealed-keys-vault NAME sealed_keys SOURCES vault/keys.c ../ci
 add_library(privcall-sealed SHARED access.c entry.S signals.c)
 # The other models may call malloc, and an access may be in a signal handler.
 target_compile_options(privcall-sealed PRIVATE -ftls-model=initial-exec)
-target_link_libraries(privcall-sealed PRIVATE sealed-keys-vault privcall)
+target_link_libraries(privcall-sealed PRIVATE sealed-keys-vault sealed-qarma-headers privcall)
 # It binds at once, since the lazy binder would save plain values on the stack.
 privcall_set_exports(privcall-sealed exports.map)
 set_target_properties(privcall-sealed PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

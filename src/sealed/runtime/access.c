@@ -115,15 +115,15 @@ static _Noreturn void end_by_signal(int number, const struct pc_sealed_hold *hol
 __attribute__((noinline)) static bool call_vault(struct pc_sealed_access *access, bool is_unseal)
 {
     size_t size = sizeof access->word;
-    int64_t is_sound;
+    int64_t is_intact;
 
     int err = (is_unseal ? sealed_keys_unseal : sealed_keys_seal)(
-        vault, &is_sound, access->word, access->tweak, access->form, &access->word, &size);
+        vault, &is_intact, access->word, access->tweak, access->form, &access->word, &size);
     if (err != 0 && pc_sealed_ending_signal() != 0)
         return false;
     if (err != 0)
         stop("sealed fields cannot reach their vault: %s", privcall_error());
-    if (!is_sound)
+    if (!is_intact)
         stop("sealed field %s was tampered with: it was overwritten, moved, or never set",
              access->field != NULL ? access->field : "(unnamed)");
     return true;

@@ -10,13 +10,13 @@
 /* More than a call uses. A test checks that nothing is written deeper. */
 #define WIPED_BYTES 2048
 
-.macro hide register
+.macro push_and_clear register
     push \register
     .cfi_adjust_cfa_offset 8
     xor \register, \register
 .endm
 
-.macro take register
+.macro pop_and_wipe register
     mov (%rsp), \register
     movq $0, (%rsp)
     add $8, %rsp
@@ -30,12 +30,12 @@
     .cfi_startproc
     _CET_ENDBR
     .irp register, %rbp, %rbx, %r12, %r13, %r14, %r15
-    hide \register
+    push_and_clear \register
     .cfi_rel_offset \register, 0
     .endr
     xor %eax, %eax
     .irp register, %rax, %rcx, %rdx, %rsi, %rdi /* the rest of struct pc_sealed_access */
-    hide \register
+    push_and_clear \register
     .endr
     .irp register, %r8, %r9, %r10, %r11
     xor \register, \register
@@ -45,11 +45,11 @@
     mov $\is_unseal, %esi
     call pc_sealed_access
 
-    take %rax
+    pop_and_wipe %rax
     add $32, %rsp
     .cfi_adjust_cfa_offset -32
     .irp register, %r15, %r14, %r13, %r12, %rbx, %rbp
-    take \register
+    pop_and_wipe \register
     .cfi_restore \register
     .endr
     ret

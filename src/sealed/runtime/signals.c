@@ -1,3 +1,4 @@
+/* Blocks signals during an access, and decides when a pending one should end the wait for it. */
 #include "signals.h"
 
 #include "access.h"
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 /* How long a handler waits for the vault. One that is only slow must not spoil a clean shutdown. */
-#define PATIENCE_MS 2000
+#define HANDLER_WAIT_MS 2000
 
 static _Thread_local struct pc_sealed_hold *current;
 static atomic_int ending_signal;
@@ -59,9 +60,9 @@ static bool asks_to_end(int number)
 }
 
 /*
- * A pending signal that is worth the vault, or 0. One that asks to end counts even if this thread
- * had blocked it: whoever is to take it, by a handler or a signalfd, may be waiting for a lane, or
- * be this very thread.
+ * A pending signal for which to give the vault up, or 0. One that asks to end counts even if this
+ * thread had blocked it: whoever is to take it, by a handler or a signalfd, may be waiting for a
+ * lane, or be this very thread.
  */
 __attribute__((noinline)) static int find_ending_signal(struct pc_sealed_hold *hold)
 {
@@ -82,7 +83,7 @@ __attribute__((noinline)) static int find_ending_signal(struct pc_sealed_hold *h
     }
     /* Periods are counted, and not the time, since the program may have been stopped too. */
     hold->periods_waited = request != 0 ? hold->periods_waited + 1 : 0;
-    return hold->periods_waited > PATIENCE_MS / PC_WATCH_PERIOD_MS ? request : 0;
+    return hold->periods_waited > HANDLER_WAIT_MS / PC_WATCH_PERIOD_MS ? request : 0;
 }
 
 bool pc_sealed_keeps_waiting(void)

@@ -27,15 +27,15 @@ class Model:
 
 @pytest.fixture(scope="session")
 def model(build):
-    return Model(build / "sealed/tests/riscv/model.so")
+    return Model(build / "tests/folders/sealed/riscv/model.so")
 
 
 @pytest.fixture(scope="session")
 def boot(build, source, run):
-    """Runs a kernel, given by its path under the build's sealed/, until it powers off."""
+    """Runs a kernel, given by its path in the build folder, until it powers off."""
 
     def boot(kernel, *options, firmware="firmware", line=""):
-        images = build / f"src/sealed/riscv/{firmware}.elf", build / f"sealed/{kernel}.elf"
+        images = build / f"src/sealed/riscv/{firmware}.elf", build / f"{kernel}.elf"
         command = [source / "src/sealed/riscv/run", *images, *options]
         return run(command, stdin=f"{line}\n", check=False, timeout=60)
 

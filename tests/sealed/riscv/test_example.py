@@ -38,7 +38,8 @@ def memory(lines):
 @pytest.fixture
 def play(boot):
     def play(kernel, scenario, status=0, **options):
-        result = boot(f"riscv/{kernel}", line=f"{KEY[0]:016x}{KEY[1]:016x} {scenario}", **options)
+        line = f"{KEY[0]:016x}{KEY[1]:016x} {scenario}"
+        result = boot(f"src/sealed/riscv/{kernel}", line=line, **options)
         assert result.returncode == status, result
         return result.stdout.splitlines()
 
@@ -148,7 +149,7 @@ def test_the_trace_shows_the_papers_chain_and_each_keys_use(play):
     ],
 )
 def test_a_bad_line_gets_its_cause_and_the_choices(boot, line, problem):
-    result = boot("riscv/example", line=line)
+    result = boot("src/sealed/riscv/example", line=line)
     assert result.returncode == 1
     assert problem in result.stdout
     assert "swap-uids" in result.stdout

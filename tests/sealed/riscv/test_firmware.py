@@ -8,7 +8,7 @@ import pytest
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
-PROBE = "tests/riscv/probe"
+PROBE = "tests/folders/sealed/riscv/probe"
 FIRMWARE, CODE, DATA = 0x8000_0000, 0x8020_0000, 0x8040_0000
 SCRIPT, PAGE_TABLE = CODE + 0x1_0000, CODE + 0x1F_0000
 FETCH_FAULT, ILLEGAL, BREAKPOINT, LOAD_FAULT, STORE_FAULT, FAILED_CHECK = 1, 2, 3, 5, 7, 24

@@ -1,3 +1,4 @@
+/* The kernel's first instructions. */
 #include "kernel.h"
 
 /* The emulator has cleared .bss. The firmware has filled each key register with a random key. */

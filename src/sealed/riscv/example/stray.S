@@ -1,3 +1,4 @@
+/* The stray accesses that stand in for a bug, and a loop that notices an edited context. */
     .text
     .globl stray_read, stray_write, count_twice
 stray_read:

@@ -1,7 +1,6 @@
+/* Sets the machine up: memory protection, the keys, the timer, and which traps are delegated. */
 #include "board.h"
 #include "firmware.h"
-
-#define EXIT_REFUSED 2
 
 #define ISA_HYPERVISOR        (1UL << ('H' - 'A'))
 #define SUPERVISOR_INTERRUPTS 0x222
@@ -13,16 +12,6 @@
 
 #define PMP_READ_WRITE   0x1bUL
 #define PMP_READ_EXECUTE 0x1dUL
-
-const char *unmet_need;
-
-void refuse(const char *reason)
-{
-    console_write("firmware: ");
-    console_write(reason);
-    console_write("\n");
-    power_off(EXIT_REFUSED);
-}
 
 static uint64_t pmp_range(uint64_t start, uint64_t size)
 {

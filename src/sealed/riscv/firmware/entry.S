@@ -1,3 +1,4 @@
+/* The two ways into machine mode: reset, and a trap. */
 #define FRAME_SIZE (32 * 8)
 #define ALL_BUT_SP 1,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
 

@@ -13,7 +13,7 @@ PRIVCALL_DEFINE_SETUP(make_keys)
     return getentropy(keys, sizeof keys) == 0 ? 0 : -errno;
 }
 
-/* Both routines give 1 for a sound word, which goes to `out` since it may look like an errno. */
+/* Both routines give 1 for an intact word, which goes to `out` since it may look like an errno. */
 PRIVCALL_DEFINE(seal, uint64_t, value, uint64_t, tweak, uint32_t, form_bits, privcall_out, out)
 {
     struct pc_sealed_form form;
