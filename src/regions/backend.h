@@ -3,7 +3,7 @@
  * negative errno through pc_fail().
  *
  * Whatever decides where a region lies, or when it closes, is out of a stray write's reach: the
- * handle is read-only, and what changes is in the ledger, inside the region.
+ * handle is read-only, and what changes is in the header page, inside the region.
  */
 #ifndef PC_REGIONS_BACKEND_H
 #define PC_REGIONS_BACKEND_H
@@ -18,7 +18,7 @@
 struct privcall_region {
     _Alignas(64) struct privcall_detail_region_head head;
     const struct pc_region_backend *backend; /* NULL in a free handle */
-    char *base;                              /* of the ledger's page, which the data follows */
+    char *base;                              /* of the header page, which the data follows */
     size_t span;                             /* of both, in whole pages */
     size_t capacity;
     int key;
@@ -27,8 +27,8 @@ struct privcall_region {
     bool is_lost; /* fork could not give this process a copy */
 };
 
-struct pc_region_ledger {
-    _Atomic size_t used;
+struct pc_region_header {
+    _Atomic size_t used; /* how many bytes of the data are allocated */
     _Alignas(16) char for_backend[PC_REGION_PAGE - 16];
 };
 
@@ -46,24 +46,24 @@ struct pc_region_backend {
     int (*leave)(const struct privcall_region *region);
 
     /* Does the work with the region open, and then leaves this thread's rights as they were. */
-    int (*visit)(const struct privcall_region *region, pc_region_work *work, void *argument);
+    int (*run_inside)(const struct privcall_region *region, pc_region_work *work, void *argument);
 
     /* Each optional. They run with signals blocked, and must not use malloc. */
     void (*before_fork)(const struct privcall_region *region);
     void (*after_fork_in_parent)(const struct privcall_region *region);
     int (*after_fork_in_child)(const struct privcall_region *region);
 
-    /* Optional: drops the contents of a region that pc_region_blank() cannot reach. */
-    void (*lose)(const struct privcall_region *region);
+    /* Optional: drops the contents of a region that pc_region_discard() cannot reach. */
+    void (*discard)(const struct privcall_region *region);
 };
 
 extern const struct pc_region_backend pc_mprotect_regions;
 extern const struct pc_region_backend pc_pkey_regions;
 extern const struct pc_region_backend pc_smap_regions;
 
-static inline struct pc_region_ledger *pc_region_ledger(const struct privcall_region *region)
+static inline struct pc_region_header *pc_region_header(const struct privcall_region *region)
 {
-    return (struct pc_region_ledger *)region->base;
+    return (struct pc_region_header *)region->base;
 }
 
 #endif

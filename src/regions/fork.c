@@ -1,3 +1,4 @@
+/* The fork handlers. A child that cannot get its copy of a region finds it marked as lost. */
 #include "regions/fork.h"
 
 #include "base/error.h"
@@ -31,11 +32,11 @@ static void finish_in_parent(struct privcall_region *region)
         region->backend->after_fork_in_parent(region);
 }
 
-static void blank(const struct privcall_region *region)
+static void discard(const struct privcall_region *region)
 {
-    pc_region_blank(region->base, region->span);
+    pc_region_discard(region->base, region->span);
     if (region->head.view_offset != 0)
-        pc_region_blank(region->base + region->head.view_offset, region->span);
+        pc_region_discard(region->base + region->head.view_offset, region->span);
 }
 
 /* A child gets the region with all its protection, or not at all. */
@@ -45,14 +46,14 @@ static void finish_in_child(struct privcall_region *region)
 
     int err = backend->after_fork_in_child != NULL ? backend->after_fork_in_child(region) : 0;
     if (err == 0 && region->is_secret)
-        err = pc_region_conceal(region);
+        err = pc_region_keep_off_disk(region);
     if (err == 0)
         return;
 
     struct privcall_region lost = *region;
     lost.is_lost = true;
     lost.head.method = 0; /* so that enter comes to the library, and hears of it */
-    (backend->lose != NULL ? backend->lose : blank)(region);
+    (backend->discard != NULL ? backend->discard : discard)(region);
     (void)pc_handles_rewrite(region, &lost);
 }
 

@@ -1,3 +1,4 @@
+/* Keeps the table of handles read-only, except for one page while a handle is rewritten. */
 #include "regions/handles.h"
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-/* Static, so that there is no pointer to the table for a stray write to bend. */
+/* Static, so that there is no pointer to the table for a stray write to redirect. */
 static _Alignas(PC_REGION_PAGE) struct privcall_region table[PC_MAX_REGIONS];
 _Static_assert(PC_REGION_PAGE % sizeof *table == 0 && sizeof table % PC_REGION_PAGE == 0,
                "each handle lies in one page, which holds nothing but handles");

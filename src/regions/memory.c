@@ -1,3 +1,4 @@
+/* Reserves, locks, wipes and copies a region's pages, for every back end. */
 #include "regions/memory.h"
 
 #include "base/error.h"
@@ -22,14 +23,14 @@ void pc_region_unreserve(char *start, size_t size)
     (void)munmap(start - PC_REGION_PAGE, size + 2 * PC_REGION_PAGE);
 }
 
-void pc_region_blank(char *start, size_t size)
+void pc_region_discard(char *start, size_t size)
 {
     /* At the limit on mappings there may be no new one, but the old one can still be closed. */
     if (mmap(start, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) == MAP_FAILED)
         (void)mprotect(start, size, PROT_NONE);
 }
 
-/* The kernel refuses to lock what the thread cannot touch, so this runs in a visit. */
+/* The kernel refuses to lock what the thread cannot touch, so this runs with the region open. */
 static int lock_pages(const struct privcall_region *region, void *unused)
 {
     (void)unused;
@@ -41,17 +42,17 @@ static int lock_pages(const struct privcall_region *region, void *unused)
                    region->span / 1024);
 }
 
-int pc_region_conceal(const struct privcall_region *region)
+int pc_region_keep_off_disk(const struct privcall_region *region)
 {
     if (madvise(region->base, region->span, MADV_DONTDUMP) != 0)
         return pc_fail_errno(errno, "cannot keep a secret region out of core dumps");
-    return region->backend->visit(region, lock_pages, NULL);
+    return region->backend->run_inside(region, lock_pages, NULL);
 }
 
 /* To the end of the last page in use. A write that ran wild while inside may have hit `used`. */
 static size_t words_in_use(const struct privcall_region *region)
 {
-    size_t used = pc_region_ledger(region)->used;
+    size_t used = pc_region_header(region)->used;
 
     if (used > region->capacity)
         used = region->capacity;
@@ -73,7 +74,7 @@ static int wipe_words(const struct privcall_region *region, void *unused)
 
 void pc_region_wipe(const struct privcall_region *region)
 {
-    (void)region->backend->visit(region, wipe_words, NULL);
+    (void)region->backend->run_inside(region, wipe_words, NULL);
 }
 
 /* Word by word, so that a pointer that another thread is storing comes over whole. */

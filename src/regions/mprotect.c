@@ -1,7 +1,7 @@
 /*
  * Regions by page protection, which all threads share: the region is open while any is inside.
  *
- *     guard | ledger, data | guard | door | guard
+ *     guard | header, data | guard | struct switch_state | guard
  */
 #include "base/error.h"
 #include "regions/memory.h"
@@ -14,34 +14,34 @@
 #define MAX_LISTED 500
 
 /* In ordinary memory. Overwriting it can hang or crash a switch, but not keep the region open. */
-struct door {
+struct switch_state {
     pthread_mutex_t lock;
     bool is_open;
 };
 
-/* In the ledger: one entry for each enter that has had no leave yet. */
-struct guests {
+/* In the header: one entry for each enter that has had no leave yet. */
+struct thread_list {
     size_t unlisted; /* those that found the list full */
     size_t end;      /* no entry from here on is in use */
     pthread_t listed[MAX_LISTED];
 };
 
-_Static_assert(sizeof(struct guests) <= sizeof((struct pc_region_ledger *)0)->for_backend,
-               "the guests fit in the ledger");
+_Static_assert(sizeof(struct thread_list) <= sizeof((struct pc_region_header *)0)->for_backend,
+               "the list fits in the header");
 
 static size_t reserved_size(const struct privcall_region *region)
 {
     return region->span + 2 * PC_REGION_PAGE;
 }
 
-static struct door *door_of(const struct privcall_region *region)
+static struct switch_state *state_of(const struct privcall_region *region)
 {
-    return (struct door *)(region->base + region->span + PC_REGION_PAGE);
+    return (struct switch_state *)(region->base + region->span + PC_REGION_PAGE);
 }
 
-static struct guests *guests_of(const struct privcall_region *region)
+static struct thread_list *threads_inside(const struct privcall_region *region)
 {
-    return (struct guests *)pc_region_ledger(region)->for_backend;
+    return (struct thread_list *)pc_region_header(region)->for_backend;
 }
 
 static int set_open(const struct privcall_region *region, bool open)
@@ -50,85 +50,85 @@ static int set_open(const struct privcall_region *region, bool open)
 
     if (mprotect(region->base, region->span, open ? PROT_READ | PROT_WRITE : closed) != 0)
         return pc_fail_errno(errno, "mprotect cannot %s the region", open ? "open" : "close");
-    door_of(region)->is_open = open;
+    state_of(region)->is_open = open;
     return 0;
 }
 
 /* Gives `end` if there is no such entry. 0 finds a free one. */
-static size_t find(const struct guests *guests, pthread_t thread)
+static size_t find(const struct thread_list *inside, pthread_t thread)
 {
     size_t i = 0;
 
-    while (i < guests->end && guests->listed[i] != thread)
+    while (i < inside->end && inside->listed[i] != thread)
         i++;
     return i;
 }
 
 static int close_if_empty(const struct privcall_region *region)
 {
-    struct guests *guests = guests_of(region);
+    struct thread_list *inside = threads_inside(region);
 
-    while (guests->end > 0 && guests->listed[guests->end - 1] == 0)
-        guests->end--;
-    return guests->end == 0 && guests->unlisted == 0 ? set_open(region, false) : 0;
+    while (inside->end > 0 && inside->listed[inside->end - 1] == 0)
+        inside->end--;
+    return inside->end == 0 && inside->unlisted == 0 ? set_open(region, false) : 0;
 }
 
-static int admit(const struct privcall_region *region)
+static int add_thread(const struct privcall_region *region)
 {
-    struct guests *guests = guests_of(region);
+    struct thread_list *inside = threads_inside(region);
 
-    int err = door_of(region)->is_open ? 0 : set_open(region, true);
+    int err = state_of(region)->is_open ? 0 : set_open(region, true);
     if (err != 0)
         return err;
-    size_t place = find(guests, 0);
+    size_t place = find(inside, 0);
     if (place >= MAX_LISTED) {
-        guests->unlisted++;
+        inside->unlisted++;
         return 0;
     }
-    guests->listed[place] = pthread_self();
-    if (place == guests->end)
-        guests->end++;
+    inside->listed[place] = pthread_self();
+    if (place == inside->end)
+        inside->end++;
     return 0;
 }
 
-static int dismiss(const struct privcall_region *region)
+static int remove_thread(const struct privcall_region *region)
 {
-    struct guests *guests = guests_of(region);
+    struct thread_list *inside = threads_inside(region);
 
-    if (!door_of(region)->is_open)
-        return set_open(region, false); /* in case the door lies */
-    size_t place = find(guests, pthread_self());
-    if (place < guests->end)
-        guests->listed[place] = 0;
-    else if (guests->unlisted > 0)
-        guests->unlisted--;
+    if (!state_of(region)->is_open)
+        return set_open(region, false); /* in case is_open was overwritten */
+    size_t place = find(inside, pthread_self());
+    if (place < inside->end)
+        inside->listed[place] = 0;
+    else if (inside->unlisted > 0)
+        inside->unlisted--;
     return close_if_empty(region);
 }
 
-static int at_the_door(const struct privcall_region *region,
-                       int (*action)(const struct privcall_region *region))
+static int with_lock(const struct privcall_region *region,
+                     int (*action)(const struct privcall_region *region))
 {
     sigset_t signals;
 
     pc_hold_signals(&signals);
-    pthread_mutex_lock(&door_of(region)->lock);
+    pthread_mutex_lock(&state_of(region)->lock);
     int err = action(region);
-    pthread_mutex_unlock(&door_of(region)->lock);
+    pthread_mutex_unlock(&state_of(region)->lock);
     pc_release_signals(&signals);
     return err;
 }
 
 static int enter(const struct privcall_region *region)
 {
-    return at_the_door(region, admit);
+    return with_lock(region, add_thread);
 }
 
 static int leave(const struct privcall_region *region)
 {
-    return at_the_door(region, dismiss);
+    return with_lock(region, remove_thread);
 }
 
-static int visit(const struct privcall_region *region, pc_region_work *work, void *argument)
+static int run_inside(const struct privcall_region *region, pc_region_work *work, void *argument)
 {
     int err = enter(region);
     if (err != 0)
@@ -141,15 +141,15 @@ static int visit(const struct privcall_region *region, pc_region_work *work, voi
 /* The other threads are gone, and would hold the region open for ever. */
 static int forget_other_threads(const struct privcall_region *region)
 {
-    struct guests *guests = guests_of(region);
+    struct thread_list *inside = threads_inside(region);
 
     int err = set_open(region, true);
     if (err != 0)
         return err;
-    guests->unlisted = 0;
-    for (size_t i = 0; i < guests->end; i++)
-        if (guests->listed[i] != pthread_self())
-            guests->listed[i] = 0;
+    inside->unlisted = 0;
+    for (size_t i = 0; i < inside->end; i++)
+        if (inside->listed[i] != pthread_self())
+            inside->listed[i] = 0;
     return close_if_empty(region);
 }
 
@@ -165,8 +165,8 @@ static int create(struct privcall_region *region)
         return err;
 
     /* Zeroes are an unlocked mutex, which is what a child needs, however it was forked. */
-    if (mprotect(door_of(region), PC_REGION_PAGE, PROT_READ | PROT_WRITE) != 0 ||
-        madvise(door_of(region), PC_REGION_PAGE, MADV_WIPEONFORK) != 0)
+    if (mprotect(state_of(region), PC_REGION_PAGE, PROT_READ | PROT_WRITE) != 0 ||
+        madvise(state_of(region), PC_REGION_PAGE, MADV_WIPEONFORK) != 0)
         err = pc_fail_errno(errno, "cannot map the region");
     /* A size that the limits on memory do not allow should fail here, not at the first enter. */
     if (err == 0)
@@ -184,6 +184,6 @@ const struct pc_region_backend pc_mprotect_regions = {
     .destroy = destroy,
     .enter = enter,
     .leave = leave,
-    .visit = visit,
+    .run_inside = run_inside,
     .after_fork_in_child = forget_other_threads,
 };

@@ -5,8 +5,8 @@
  * region is shared memory, mapped a second time, read-only and without the key. A child of fork
  * would share it too, and is handed a copy by way of the spare addresses.
  *
- *     guard | ledger, data | guard                                      secret
- *     guard | ledger, data | guard | view | guard | spare | guard       readable
+ *     guard | header, data | guard                                      secret
+ *     guard | header, data | guard | view | guard | spare | guard       readable
  */
 #include "base/error.h"
 #include "regions/memory.h"
@@ -48,7 +48,7 @@ static int leave(const struct privcall_region *region)
 }
 
 /* Two paths, since rights saved on the stack could be overwritten with more. */
-static int visit(const struct privcall_region *region, pc_region_work *work, void *argument)
+static int run_inside(const struct privcall_region *region, pc_region_work *work, void *argument)
 {
     if ((privcall_detail_read_rights() & region->head.key_bits) == 0)
         return work(region, argument);
@@ -82,20 +82,20 @@ static int set_inherited(const struct privcall_region *region, int advice)
     return 0;
 }
 
-/* With an old size of 0, mremap maps shared pages once more. It fails if the spare is blank. */
+/* With an old size of 0, mremap maps shared pages once more. It fails if the spare is discarded. */
 static bool alias_spare(const struct privcall_region *region, char *at)
 {
     return mremap(spare_of(region), 0, region->span, MREMAP_MAYMOVE | MREMAP_FIXED, at) == at;
 }
 
-static int adopt_spare(const struct privcall_region *region)
+static int move_to_spare(const struct privcall_region *region)
 {
     int err = 0;
 
     if (!alias_spare(region, region->base) || !alias_spare(region, view_of(region)) ||
         pkey_mprotect(view_of(region), region->span, PROT_READ, 0) != 0)
         err = pc_fail_errno(errno, "cannot map the region's read-only view");
-    pc_region_blank(spare_of(region), region->span);
+    pc_region_discard(spare_of(region), region->span);
     return err != 0 ? err : set_inherited(region, MADV_DONTFORK);
 }
 
@@ -112,9 +112,9 @@ static void before_fork(const struct privcall_region *region)
     if (region->is_secret)
         return;
     if (map_spare(region) == 0)
-        (void)visit(region, copy_to_spare, NULL);
+        (void)run_inside(region, copy_to_spare, NULL);
     else
-        pc_region_blank(spare_of(region), region->span);
+        pc_region_discard(spare_of(region), region->span);
     /* Or the child would have holes there, for another fork handler to fill. */
     (void)set_inherited(region, MADV_DOFORK);
 }
@@ -123,13 +123,13 @@ static void after_fork_in_parent(const struct privcall_region *region)
 {
     if (region->is_secret)
         return;
-    pc_region_blank(spare_of(region), region->span);
+    pc_region_discard(spare_of(region), region->span);
     (void)set_inherited(region, MADV_DONTFORK);
 }
 
 static int after_fork_in_child(const struct privcall_region *region)
 {
-    return region->is_secret ? 0 : adopt_spare(region);
+    return region->is_secret ? 0 : move_to_spare(region);
 }
 
 static void destroy(const struct privcall_region *region)
@@ -157,7 +157,7 @@ static int create(struct privcall_region *region)
     }
     err = region->is_secret ? put_under_key(region, region->base) : map_spare(region);
     if (err == 0 && !region->is_secret)
-        err = adopt_spare(region);
+        err = move_to_spare(region);
     if (err != 0)
         destroy(region);
     return err;
@@ -169,7 +169,7 @@ const struct pc_region_backend pc_pkey_regions = {
     .destroy = destroy,
     .enter = enter,
     .leave = leave,
-    .visit = visit,
+    .run_inside = run_inside,
     .before_fork = before_fork,
     .after_fork_in_parent = after_fork_in_parent,
     .after_fork_in_child = after_fork_in_child,

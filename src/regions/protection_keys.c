@@ -1,3 +1,4 @@
+/* Allocates protection keys, and keeps the vault's two from the program. */
 #include "regions/protection_keys.h"
 
 #include "base/error.h"

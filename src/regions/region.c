@@ -54,7 +54,7 @@ static int create_on(const struct pc_region_backend *backend, const struct privc
     if (err != 0)
         return err;
     if (region.is_secret)
-        err = pc_region_conceal(&region);
+        err = pc_region_keep_off_disk(&region);
     if (err == 0)
         err = pc_handles_add(&region, handle);
     if (err != 0)
@@ -106,7 +106,7 @@ int privcall_region_create(struct privcall_region **region, size_t size,
         return err;
 
     const struct privcall_region wanted = {
-        .span = sizeof(struct pc_region_ledger) + round_up(size, PC_REGION_PAGE),
+        .span = sizeof(struct pc_region_header) + round_up(size, PC_REGION_PAGE),
         .capacity = round_up(size, ALIGNMENT),
         .is_secret = kind == PRIVCALL_REGION_SECRET,
         .may_swap = pc_settings_may_swap(flags),
@@ -132,18 +132,18 @@ static int check(const struct privcall_region *region)
 
 static int take_room(const struct privcall_region *region, void *argument)
 {
-    struct pc_region_ledger *ledger = pc_region_ledger(region);
+    struct pc_region_header *header = pc_region_header(region);
     struct allocation *allocation = argument;
-    size_t used = ledger->used;
+    size_t used = header->used;
 
     do {
         size_t left = used < region->capacity ? region->capacity - used : 0;
         if (allocation->size > left)
             return pc_fail(ENOMEM, "the region has %zu bytes left, not %zu; create a larger one",
                            left, allocation->size);
-    } while (!atomic_compare_exchange_weak(&ledger->used, &used,
+    } while (!atomic_compare_exchange_weak(&header->used, &used,
                                            used + round_up(allocation->size, ALIGNMENT)));
-    allocation->start = (char *)(ledger + 1) + used;
+    allocation->start = (char *)(header + 1) + used;
     return 0;
 }
 
@@ -153,7 +153,7 @@ void *privcall_region_alloc(struct privcall_region *region, size_t size)
 
     int err = check(region);
     if (err == 0)
-        err = region->backend->visit(region, take_room, &allocation);
+        err = region->backend->run_inside(region, take_room, &allocation);
     if (err == 0)
         return allocation.start;
     errno = -err;

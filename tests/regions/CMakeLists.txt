@@ -15,3 +15,5 @@ add_library(pop-flags MODULE pop_flags.c)
 set_target_properties(pop-flags PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 set_property(TARGET regions APPEND PROPERTY BUILD_RPATH "$ORIGIN")
 add_dependencies(regions pop-flags)
+set_source_files_properties(smap/monitor.c PROPERTIES COMPILE_DEFINITIONS
+                            SMAP_MODULE="${PROJECT_BINARY_DIR}/lib/privcall/modules/smap.so")

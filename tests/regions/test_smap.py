@@ -1,6 +1,7 @@
 """Real programs and the commands on smap. Its C tests run from test_regions.py."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,8 @@ from regions.batch import Outcome, real_programs
 from support.programs import SOURCE, run
 
 pytestmark = pytest.mark.slow
+
+MONITOR = "src/regions/smap/CMakeFiles/privcall-smap.dir/monitor/*.o"
 
 
 @pytest.mark.mechanisms
@@ -22,16 +25,35 @@ def test_an_unchanged_program_prints_the_same_in_ring_0(outcomes, program):
 
 
 def test_the_monitor_calls_nothing_of_libcs(build):
-    folder = build / "src/host/CMakeFiles/privcall-host.dir/__"
-    monitor = list(folder.glob("regions/smap/monitor/*.o"))
-
     def imports(objects):
         names = run(["nm", "--undefined-only", "--just-symbols", *objects]).stdout.split()
-        linkers = {"__ehdr_start", "_GLOBAL_OFFSET_TABLE_"}
+        linkers = {"_GLOBAL_OFFSET_TABLE_"}
         return {name for name in names if not name.startswith("pc_")} - linkers
 
-    assert imports(monitor) == {"__stack_chk_fail"}
-    assert "memcpy" in imports(folder.glob("codescan/*.o"))  # the rest of the library keeps libc's
+    assert imports(build.glob(MONITOR)) == {"__stack_chk_fail"}
+    assert "memcpy" in imports(build.glob("src/codescan/**/*.o"))  # other code keeps libc's
+
+
+def imports_reached(module, names):
+    """The functions of other files to which direct calls lead, from these functions of a module."""
+    listing = run(["objdump", "--disassemble", "--no-show-raw-insn", module]).stdout
+    functions = re.findall(r"^0*([0-9a-f]+) <(.+)>:\n((?:.+\n)*)", listing, re.MULTILINE)
+    name_at = {address: name for address, name, _ in functions}
+    uses = {address: re.findall(r"\b([0-9a-f]+) <[^+>]+>", code) for address, _, code in functions}
+    reached = [address for address, name in name_at.items() if name in names]
+    for address in reached:
+        reached += {*uses[address]} & {*name_at} - {*reached}
+    return {name_at[each].removesuffix("@plt") for each in reached if "@plt" in name_at[each]}
+
+
+def test_no_call_of_the_monitors_leads_to_libprivcall(build):
+    """It also runs code of src/base and src/codescan, whose other functions report errors there."""
+    module = build / "lib/privcall/modules/smap.so"
+    defined = ["nm", "--defined-only", "--extern-only", "--just-symbols", *build.glob(MONITOR)]
+    monitor = run(defined).stdout.split()
+
+    assert imports_reached(module, monitor) - {"memcpy", "memset"} == {"__stack_chk_fail"}
+    assert "privcall_private_fail" in imports_reached(module, ["pc_smap_enter"])
 
 
 @pytest.mark.mechanisms

@@ -25,7 +25,7 @@ static struct {
 } setup;
 
 /* Gives NULL, or why the program must end. */
-typedef const char *step(struct pc_frame_record *record, const struct pc_frame *frame,
+typedef const char *hook(struct pc_frame_record *record, const struct pc_stack_frame *frame,
                          const void *function);
 
 /* The program asked never to run unprotected, and a hook has no way to return an error. */
@@ -64,7 +64,7 @@ __attribute__((constructor)) static void start(void)
         stop("cannot make its settings read-only");
 }
 
-static bool matches(const struct pc_frame_record *record, const struct pc_frame *frame)
+static bool matches(const struct pc_frame_record *record, const struct pc_stack_frame *frame)
 {
     return record->entries != 0 && record->frame.return_address == frame->return_address &&
            record->frame.caller == frame->caller;
@@ -74,8 +74,8 @@ static bool matches(const struct pc_frame_record *record, const struct pc_frame 
  * A record that is in use was left by longjmp, or else this function is inlined into its owner. If
  * an inlined function takes over a damaged frame, its exit frees the record, and the owner's fails.
  */
-static const char *note(struct pc_frame_record *record, const struct pc_frame *frame,
-                        const void *function)
+static const char *record_frame(struct pc_frame_record *record, const struct pc_stack_frame *frame,
+                                const void *function)
 {
     if (!matches(record, frame))
         *record = (struct pc_frame_record){*frame, function, 1};
@@ -84,7 +84,7 @@ static const char *note(struct pc_frame_record *record, const struct pc_frame *f
     return NULL;
 }
 
-static const char *verify(struct pc_frame_record *record, const struct pc_frame *frame,
+static const char *verify(struct pc_frame_record *record, const struct pc_stack_frame *frame,
                           const void *function)
 {
     if (!matches(record, frame))
@@ -94,8 +94,8 @@ static const char *verify(struct pc_frame_record *record, const struct pc_frame 
     return NULL;
 }
 
-static inline __attribute__((always_inline)) void take(step *action, const struct pc_frame *frame,
-                                                       const void *function)
+static inline __attribute__((always_inline)) void
+run_hook(hook *action, const struct pc_stack_frame *frame, const void *function)
 {
     sigset_t signals;
 
@@ -121,18 +121,18 @@ static inline __attribute__((always_inline)) void take(step *action, const struc
 /* `call_site` is of no use: the compiler may pass a copy from before the damage. */
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-    const struct pc_frame *own = __builtin_frame_address(0);
+    const struct pc_stack_frame *own = __builtin_frame_address(0);
 
     (void)call_site;
-    take(note, own->caller, function);
+    run_hook(record_frame, own->caller, function);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-    const struct pc_frame *own = __builtin_frame_address(0);
+    const struct pc_stack_frame *own = __builtin_frame_address(0);
 
     (void)call_site;
-    take(verify, own->caller, function);
+    run_hook(verify, own->caller, function);
 }
 
 /* For stubs.S, which takes the names above for itself. */

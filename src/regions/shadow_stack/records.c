@@ -8,7 +8,7 @@
 #define BRANCH_BITS  11
 #define ADDRESS_BITS 47
 #define ROOT_SHIFT   (PAGE_BITS + 2 * BRANCH_BITS)
-#define PAGE_FRAMES  ((1U << PAGE_BITS) / sizeof(struct pc_frame))
+#define PAGE_FRAMES  ((1U << PAGE_BITS) / sizeof(struct pc_stack_frame))
 
 /* A node's number; 0 for none yet. */
 typedef _Atomic uint32_t link;
@@ -41,7 +41,8 @@ static union node *follow(struct pc_shadow *shadow, link *branch)
     return &shadow->nodes[number];
 }
 
-struct pc_frame_record *pc_shadow_record(struct pc_shadow *shadow, const struct pc_frame *frame)
+struct pc_frame_record *pc_shadow_record(struct pc_shadow *shadow,
+                                         const struct pc_stack_frame *frame)
 {
     uintptr_t address = (uintptr_t)frame;
 

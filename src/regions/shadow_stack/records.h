@@ -11,13 +11,13 @@
 #define PC_SHADOW_SIZE (1UL << 30)
 
 /* What a frame pointer points at. */
-struct pc_frame {
-    const struct pc_frame *caller;
+struct pc_stack_frame {
+    const struct pc_stack_frame *caller;
     const void *return_address;
 };
 
 struct pc_frame_record {
-    struct pc_frame frame;
+    struct pc_stack_frame frame;
     const void *function;
     uint64_t entries; /* of that function, less its exits */
 };
@@ -26,6 +26,7 @@ struct pc_frame_record {
 struct pc_shadow;
 
 /* NULL if the shadow is full. Takes no lock, so any thread or signal handler may call. */
-struct pc_frame_record *pc_shadow_record(struct pc_shadow *shadow, const struct pc_frame *frame);
+struct pc_frame_record *pc_shadow_record(struct pc_shadow *shadow,
+                                         const struct pc_stack_frame *frame);
 
 #endif

@@ -46,7 +46,7 @@ static int leave(const struct privcall_region *region)
 }
 
 /* Two paths, so that no word on the stack decides during the work whether the region closes. */
-static int visit(const struct privcall_region *region, pc_region_work *work, void *argument)
+static int run_inside(const struct privcall_region *region, pc_region_work *work, void *argument)
 {
     if (set_open(region, true))
         return work(region, argument);
@@ -55,9 +55,9 @@ static int visit(const struct privcall_region *region, pc_region_work *work, voi
     return err;
 }
 
-static void lose(const struct privcall_region *region)
+static void discard(const struct privcall_region *region)
 {
-    (void)PC_SMAP_ASK(PC_SMAP_LOSE, region->base);
+    (void)PC_SMAP_ASK(PC_SMAP_DISCARD, region->base);
 }
 
 static void destroy(const struct privcall_region *region)
@@ -91,6 +91,6 @@ const struct pc_region_backend pc_smap_regions = {
     .destroy = destroy,
     .enter = enter,
     .leave = leave,
-    .visit = visit,
-    .lose = lose,
+    .run_inside = run_inside,
+    .discard = discard,
 };

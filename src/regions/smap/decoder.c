@@ -1,3 +1,4 @@
+/* Keeps the address of Zydis's decoder, and its settings, in the monitor's own memory. */
 #include "regions/smap/decoder.h"
 
 #include "base/error.h"

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "regions/smap/monitor/monitor.h"
 
+#include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -23,6 +25,41 @@ static uint64_t reserve_zone(void)
     return zone;
 }
 
+/* The read-only part of the ELF file that holds `function`. Linkers put that part first. */
+static struct pc_smap_range image_of(const void *function)
+{
+    uint64_t low = UINT64_MAX, high = 0;
+    Dl_info file;
+
+    if (dladdr(function, &file) == 0)
+        return (struct pc_smap_range){0};
+
+    const uint64_t start = (uint64_t)file.dli_fbase;
+    const Elf64_Ehdr *header = file.dli_fbase;
+    const Elf64_Phdr *segments = (const void *)(start + header->e_phoff);
+    for (const Elf64_Phdr *each = segments; each < segments + header->e_phnum; each++) {
+        const uint64_t end = each->p_vaddr + each->p_memsz;
+
+        if (each->p_type == PT_LOAD && each->p_vaddr < low)
+            low = each->p_vaddr;
+        if (end > high &&
+            (each->p_type == PT_GNU_RELRO || (each->p_type == PT_LOAD && !(each->p_flags & PF_W))))
+            high = end;
+    }
+    return (struct pc_smap_range){.start = start, .end = start + high - low};
+}
+
+/* This module has the monitor, and libprivcall the code that opens and closes regions. */
+static int find_images(struct pc_smap_machine *machine)
+{
+    machine->images[0] = image_of(pc_smap_run);
+    machine->images[1] = image_of(pc_fail);
+    if (machine->images[0].end == 0 || machine->images[1].end == 0)
+        return pc_fail(ENOTSUP,
+                       "the loader does not know where libprivcall is; link it dynamically");
+    return 0;
+}
+
 static int open_kvm(struct pc_smap_machine *machine)
 {
     int file = open("/dev/kvm", O_RDWR | O_CLOEXEC);
@@ -32,7 +69,7 @@ static int open_kvm(struct pc_smap_machine *machine)
     if (file < 0)
         return pc_fail(ENOTSUP, "cannot open /dev/kvm; load kvm_intel or kvm_amd, and pass the "
                                 "device into any container");
-    machine->kvm = pc_smap_set_aside(file);
+    machine->kvm = pc_smap_move_file_up(file);
 
     long err = pc_smap_learn_cpu(machine);
     if (err == 0)
@@ -66,7 +103,9 @@ int pc_smap_enter(void)
         machine->zone = zone;
         machine->vdso = getauxval(AT_SYSINFO_EHDR);
         machine->kvm = machine->vm = -1;
-        err = open_kvm(machine);
+        err = find_images(machine);
+        if (err == 0)
+            err = open_kvm(machine);
         if (err == 0)
             err = pc_smap_load_decoder(&machine->decoder);
         if (err == 0)

@@ -1,3 +1,4 @@
+/* Says why this CPU, kernel or process cannot use smap, before anything is set up. */
 #include "base/error.h"
 #include "regions/smap/entry.h"
 

@@ -14,7 +14,7 @@ enum pc_smap_request {
     PC_SMAP_CREATE,      /* (span, is readable) gives the base, with PC_SMAP_HAS_FLAG or not */
     PC_SMAP_VIEW_OFFSET, /* (base) */
     PC_SMAP_SWITCH,      /* (base, open) gives whether it was open; for a region without the flag */
-    PC_SMAP_LOSE,        /* (base) drops the contents, and keeps the addresses */
+    PC_SMAP_DISCARD,     /* (base) drops the contents, and keeps the addresses */
     PC_SMAP_DESTROY,     /* (base) */
 };
 

@@ -70,13 +70,14 @@ TEST(the_monitor_follows_no_unwind_table_that_is_writable_or_leads_astray)
 static struct {
     char *page;
     int protection;
-} parts[8];
+} parts[16];
 
 static int find_parts(struct dl_phdr_info *object, size_t size, void *count)
 {
     (void)size;
-    for (size_t i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, "/libprivcall.so");
-         i++) {
+    if (!strstr(object->dlpi_name, "/libprivcall.so") && !strstr(object->dlpi_name, "/smap.so"))
+        return 0;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const Elf64_Phdr *each = &object->dlpi_phdr[i];
 
         if (each->p_type != PT_GNU_RELRO && (each->p_type != PT_LOAD || each->p_flags & PF_W))
@@ -93,7 +94,12 @@ TEST(no_mapping_call_changes_the_librarys_code_constants_or_relocated_pointers)
     size_t count = 0;
 
     dl_iterate_phdr(find_parts, &count);
-    assert_in_range(count, 2, COUNT(parts));
+    const size_t in_library = count;
+    require(dlopen(SMAP_MODULE, RTLD_NOW) != NULL);
+    count = 0;
+    dl_iterate_phdr(find_parts, &count);
+    assert_in_range(in_library, 2, count - 2);
+    assert_in_range(count, 4, COUNT(parts));
     for (size_t i = 0; i < count; i++)
         require(mprotect(parts[i].page, PAGE, parts[i].protection) == 0 &&
                 madvise(parts[i].page, PAGE, MADV_DOFORK) == 0);

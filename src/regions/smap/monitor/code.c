@@ -1,8 +1,9 @@
 /*
- * Which pages of code run with the flag frozen. A page that may hold a popf that flags.c cannot
- * replace is executable only in a second set of tables. While a thread uses those, the flag cannot
- * open a region that is closed. A page with a switch is executable only in the first set, and all
- * other code in both. So only a change between those two kinds of page costs an exit.
+ * Decides which pages of code run "frozen": unable to open a region by setting the AC flag. A page
+ * that may hold a popf that flags.c cannot replace is executable only in a second set of tables.
+ * While a thread uses those, the flag cannot open a region that is closed. A page with a switch
+ * (stac or clac) is executable only in the first set, and all other code in both. So only a change
+ * between those two kinds of page costs an exit.
  */
 #include "regions/smap/monitor/monitor.h"
 

@@ -1,4 +1,4 @@
-/* Exceptions: most page faults are the monitor's to mend, and the rest become Linux's signals. */
+/* Exceptions: the monitor handles most page faults itself, and turns all else into signals. */
 #include "regions/smap/monitor/monitor.h"
 
 enum vector {
@@ -20,15 +20,7 @@ enum vector {
 #define CAREFUL_FAULTS 16
 #define MAX_REFUSALS   64
 
-void pc_smap_raise(struct pc_smap_thread *thread, int number, int code, uint64_t address)
-{
-    siginfo_t info = {.si_signo = number, .si_code = code};
-
-    info.si_addr = (void *)address;
-    pc_smap_deliver_fault(thread, &info);
-}
-
-/* The tables are shared, so after a refusal every thread is careful, each by its own count. */
+/* After pc_smap_on_refusal(), each thread maps only single, tested pages for its next faults. */
 static bool must_be_careful(struct pc_smap_thread *thread)
 {
     if (thread->refusals_seen != thread->machine->refusal_count)
@@ -70,23 +62,23 @@ static bool map_memory(struct pc_smap_thread *thread, uint64_t address, uint64_t
 static void on_page_fault(struct pc_smap_thread *thread, uint64_t error)
 {
     struct pc_smap_machine *machine = thread->machine;
-    struct kvm_sregs special;
-    bool is_mended = false;
+    struct kvm_sregs sregs;
+    bool is_handled = false;
 
-    pc_smap_get_special(thread, &special);
-    const uint64_t address = special.cr2, slot = address / PC_SMAP_SLOT_SIZE;
+    pc_smap_get_sregs(thread, &sregs);
+    const uint64_t address = sregs.cr2, slot = address / PC_SMAP_SLOT_SIZE;
     thread->fault.si_signo = SIGSEGV;
     thread->fault.si_code = address < PC_SMAP_USER_END ? SEGV_ACCERR : SEGV_MAPERR;
 
     pc_smap_lock(machine);
     if (pc_smap_in_zone(machine, address)) {
-        is_mended = !(error & BY_FETCH) && pc_smap_map_region(thread, address, error & BY_WRITE);
+        is_handled = !(error & BY_FETCH) && pc_smap_map_region(thread, address, error & BY_WRITE);
     } else if (address < PC_SMAP_USER_END) {
-        is_mended = map_memory(thread, address, error);
+        is_handled = map_memory(thread, address, error);
         thread->root[slot] = pc_smap_shared_root(thread)[slot] & ~PC_SMAP_USER;
     }
     pc_smap_unlock(machine);
-    if (!is_mended)
+    if (!is_handled)
         pc_smap_raise(thread, thread->fault.si_signo, thread->fault.si_code, address);
 }
 
@@ -117,7 +109,7 @@ static int floating_point_code(struct pc_smap_thread *thread, unsigned vector)
                                 FPE_FLTOVF, FPE_FLTUND, FPE_FLTRES};
 
     pc_smap_save_fpu(thread);
-    uint64_t x87 = thread->fpu[0], simd = thread->fpu[3];
+    uint64_t x87 = thread->fpu[PC_SMAP_FPU_X87], simd = thread->fpu[PC_SMAP_FPU_MXCSR];
     uint64_t unmasked = vector == X87 ? x87 >> 16 & ~x87 : simd & ~(simd >> 7);
     return codes[__builtin_ctzll(unmasked | 1 << 5)];
 }
@@ -150,7 +142,7 @@ static void raise_for(struct pc_smap_thread *thread, unsigned vector)
 void pc_smap_on_exception(struct pc_smap_thread *thread, unsigned vector)
 {
     const struct pc_smap_exception frame = thread->exception;
-    const bool has_error = thread->regs.rsp % 16 == 0;
+    const bool has_error = thread->regs.rsp % 16 == 0; /* the CPU pushed six words, not five */
 
     thread->exception = (struct pc_smap_exception){0};
     thread->regs.rip = frame.rip;

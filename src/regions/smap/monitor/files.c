@@ -12,7 +12,7 @@
 /* Above what shells and daemons choose for dup2, and below the usual limit of 1024. */
 #define FIRST_FILE 768
 
-int pc_smap_set_aside(int file)
+int pc_smap_move_file_up(int file)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
 
@@ -63,7 +63,7 @@ static bool is_memory(long file)
 /* That file would reach the zone, whatever its protection. */
 long pc_smap_open(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
-    const long file = pc_smap_try(number, arguments);
+    const long file = pc_smap_syscall(number, arguments);
 
     (void)thread;
     if (file < 0 || !is_memory(file))
@@ -79,7 +79,7 @@ long pc_smap_use_file(struct pc_smap_thread *thread, long number, uint64_t *argu
         ((number == SYS_dup2 || number == SYS_dup3) &&
          pc_smap_owns_file(thread->machine, arguments[1])))
         return -EBADF;
-    return pc_smap_try(number, arguments);
+    return pc_smap_syscall(number, arguments);
 }
 
 /* A table that no other thread uses stays the machine's. */
@@ -103,7 +103,7 @@ static long unshare_files(struct pc_smap_thread *thread, long number, uint64_t a
 long pc_smap_unshare(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
     return arguments[0] & CLONE_FILES ? unshare_files(thread, number, arguments[0], 0, 0)
-                                      : pc_smap_try(number, arguments);
+                                      : pc_smap_syscall(number, arguments);
 }
 
 long pc_smap_close_range(struct pc_smap_thread *thread, long number, uint64_t *arguments)

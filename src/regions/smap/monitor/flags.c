@@ -15,9 +15,9 @@
 
 #define MAX_RANGES_BACK 16 /* from a page of code to its file's header */
 #define MAX_SEGMENTS    64
-#define RUN_UP          256
+#define RUN_UP          256 /* how many bytes are decoded before one that is in no function */
 
-enum verdict {
+enum kind {
     IS_HARMLESS,
     LOADS_FLAGS,
     IS_DOUBTFUL,
@@ -29,6 +29,7 @@ struct object {
     Elf64_Phdr readable;
 };
 
+/* The last byte of a popf, or of an iret with the REX.W prefix that 64-bit code needs. */
 static bool is_candidate(const uint8_t *page, size_t at)
 {
     return page[at] == POPF || (page[at] == IRET && (at == 0 || (page[at - 1] & 0xf8) == 0x48));
@@ -98,9 +99,9 @@ static bool find_object(const struct pc_smap_machine *machine, const struct pc_s
 
 /*
  * Outside any function, as in the C runtime's start-up code. Decoding from a wrong place falls into
- * step within a few instructions. But this may be data, which must not be changed.
+ * step within a few instructions. But this may be data, so it is never replaced.
  */
-static enum verdict judge_stray(const struct pc_smap_machine *machine, uint64_t address)
+static enum kind classify_outside_functions(const struct pc_smap_machine *machine, uint64_t address)
 {
     const uint64_t start = MAX(pc_smap_constants_at(machine, address).start, address - RUN_UP);
     const size_t size = address + 1 - start;
@@ -116,7 +117,7 @@ static enum verdict judge_stray(const struct pc_smap_machine *machine, uint64_t 
 }
 
 /* Decodes up to `address`. `next` is where the last call stopped, which saves starting over. */
-static enum verdict judge(const struct pc_smap_machine *machine, const struct pc_module *module,
+static enum kind classify(const struct pc_smap_machine *machine, const struct pc_module *module,
                           uint64_t address, uint64_t *next)
 {
     struct pc_function function;
@@ -125,7 +126,7 @@ static enum verdict judge(const struct pc_smap_machine *machine, const struct pc
     if (address < *next)
         return IS_HARMLESS;
     if (!pc_module_function(module, address - module->load_bias, &function))
-        return judge_stray(machine, address);
+        return classify_outside_functions(machine, address);
     if (*next < module->load_bias + function.start)
         *next = module->load_bias + function.start;
 
@@ -176,9 +177,9 @@ uint64_t pc_smap_page_to_run(struct pc_smap_machine *machine, const struct pc_sm
     for (size_t at = 0; at < sizeof bytes; at++) {
         if (!is_candidate(bytes, at))
             continue;
-        const enum verdict verdict = judge(machine, &object.module, page + at, &next);
-        *is_doubtful |= verdict == IS_DOUBTFUL;
-        if (verdict == LOADS_FLAGS) {
+        const enum kind kind = classify(machine, &object.module, page + at, &next);
+        *is_doubtful |= kind == IS_DOUBTFUL;
+        if (kind == LOADS_FLAGS) {
             bytes[at] = HALT;
             is_changed = true;
         }

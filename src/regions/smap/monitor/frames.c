@@ -6,14 +6,16 @@
 
 #include <asm/prctl.h>
 
-#define RED_ZONE           128
-#define CLEARED_IN_HANDLER 0x500 /* the trap and direction flags */
-#define USER_SEGMENTS      0x002b000000000033
-#define HAS_XSAVE          0x1
-#define AUTO_DISARM        INT32_MIN
-#define MIN_STACK_SIZE     2048
-#define FPU_NOTE           464 /* where Linux describes the rest of the state */
-#define LEGACY_FPU_SIZE    512
+#define RED_ZONE            128
+#define CLEARED_IN_HANDLER  0x500              /* the trap and direction flags */
+#define USER_SEGMENTS       0x002b000000000033 /* ss and cs, as in ring 3 */
+#define HAS_XSAVE           0x1
+#define AUTO_DISARM         INT32_MIN
+#define MIN_STACK_SIZE      2048
+#define FPU_NOTE            464 /* where Linux describes the rest of the state */
+#define X87_CONTROL_DEFAULT 0x37f
+#define MXCSR_DEFAULT       0x1f80
+#define X87_AND_SSE         0x3
 
 struct frame {
     uint64_t return_address;
@@ -48,9 +50,9 @@ static void import_registers(struct pc_smap_thread *thread, const greg_t *regist
 static void reset_fpu(struct pc_smap_thread *thread)
 {
     memset(thread->fpu, 0, thread->machine->fpu_size);
-    thread->fpu[0] = 0x37f;
-    thread->fpu[3] = 0x1f80;
-    thread->fpu[LEGACY_FPU_SIZE / 8] = 3;
+    thread->fpu[PC_SMAP_FPU_X87] = X87_CONTROL_DEFAULT;
+    thread->fpu[PC_SMAP_FPU_MXCSR] = MXCSR_DEFAULT;
+    thread->fpu[PC_SMAP_FPU_PARTS] = X87_AND_SSE;
 }
 
 static bool is_on_signal_stack(const struct pc_smap_thread *thread)
@@ -111,7 +113,7 @@ static struct pc_smap_rights take_rights(struct pc_smap_thread *thread, uint64_t
     return found;
 }
 
-/* siglongjmp leaves records behind. A new frame in the same place ends one, and so does age. */
+/* siglongjmp leaves records behind. Each stays until its address is reused or the list fills. */
 static void close_regions(struct pc_smap_thread *thread, uint64_t frame)
 {
     pc_smap_lock(thread->machine);
@@ -189,7 +191,7 @@ bool pc_smap_push_frame(struct pc_smap_thread *thread, const siginfo_t *info,
     return true;
 }
 
-void pc_smap_sigreturn(struct pc_smap_thread *thread)
+bool pc_smap_pop_frame(struct pc_smap_thread *thread)
 {
     const uint64_t address = thread->regs.rsp - 8;
     struct frame frame;
@@ -199,10 +201,8 @@ void pc_smap_sigreturn(struct pc_smap_thread *thread)
         (frame.registers.fpregs != NULL &&
          pc_smap_read(thread, thread->fpu, (uint64_t)frame.registers.fpregs,
                       thread->machine->fpu_size) != 0) ||
-        pc_smap_load_fpu(thread) != 0) {
-        pc_smap_raise(thread, SIGSEGV, SI_KERNEL, 0);
-        return;
-    }
+        pc_smap_load_fpu(thread) != 0)
+        return false;
 
     pc_smap_lock(thread->machine);
     const struct pc_smap_rights rights = take_rights(thread, address);
@@ -210,11 +210,11 @@ void pc_smap_sigreturn(struct pc_smap_thread *thread)
     pc_smap_set_open_and_unlock(thread, rights.open);
     import_registers(thread, frame.registers.gregs);
     (void)set_stack(thread, frame.stack);
-    thread->mask = frame.mask & ~(PC_SMAP_SIGNAL(SIGKILL) | PC_SMAP_SIGNAL(SIGSTOP));
-    pc_smap_apply_mask(thread);
+    thread->mask = frame.mask;
+    return true;
 }
 
-/* Shared memory does not grow with its mapping. */
+/* Code that raises SIGBUS: shared memory does not grow when its mapping does. */
 static greg_t page_past_end(void)
 {
     long page = PC_SYSCALL(SYS_mmap, 0, PC_SMAP_PAGE, PROT_READ | PROT_EXEC,
@@ -245,9 +245,9 @@ void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info)
 {
     ucontext_t context = {.uc_stack.ss_flags = SS_DISABLE};
     const long process = PC_SYSCALL(SYS_getpid), task = PC_SYSCALL(SYS_gettid);
-    struct kvm_sregs special;
+    struct kvm_sregs sregs;
 
-    pc_smap_get_special(thread, &special);
+    pc_smap_get_sregs(thread, &sregs);
     export_registers(thread, context.uc_mcontext.gregs);
     context.uc_sigmask.__val[0] = ~PC_SMAP_SIGNAL(info->si_signo);
 
@@ -259,12 +259,12 @@ void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info)
     /* The first process of a PID namespace ignores what it sends itself. */
     if (process == 1 || PC_SYSCALL(SYS_rt_tgsigqueueinfo, process, task, info->si_signo, info) != 0)
         context.uc_mcontext.gregs[REG_RIP] = code_that_raises(info->si_signo);
-    PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, special.fs.base);
+    PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, sregs.fs.base);
     pc_smap_return_to(&context);
 }
 
-/* Runs in a native handler with all signals blocked, which it leaves for good. */
-void pc_smap_adopt(struct pc_smap_thread *thread, const ucontext_t *context)
+/* Runs in a native signal handler, and goes on with the interrupted code on the virtual CPU. */
+void pc_smap_take_over_thread(struct pc_smap_thread *thread, const ucontext_t *context)
 {
     const char *fpu = (const char *)context->uc_mcontext.fpregs;
 
@@ -276,5 +276,5 @@ void pc_smap_adopt(struct pc_smap_thread *thread, const ucontext_t *context)
     PC_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &thread->fs_base);
     PC_SYSCALL(SYS_arch_prctl, ARCH_GET_GS, &thread->gs_base);
     PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, thread);
-    pc_smap_run_on(thread, pc_smap_stack_of(thread));
+    pc_smap_run_on(thread);
 }

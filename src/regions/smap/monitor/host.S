@@ -1,4 +1,4 @@
-/* What the monitor cannot say in C. All of it runs natively, with %fs at the thread's block. */
+/* The monitor's assembly. All of it runs natively, with %fs at the thread's block. */
 #include "regions/smap/monitor/offsets.h"
 
 #include <sys/syscall.h>
@@ -14,12 +14,12 @@
     .text
 
 /*
- * long pc_smap_try(long number, const uint64_t arguments[6])
+ * long pc_smap_syscall(long number, const uint64_t arguments[6])
  *
  * Guarantees: it never sleeps on a signal that the monitor has caught and not yet delivered. The
- * handler sends a thread that is between try_begin and try_end to try_restart.
+ * signal handler moves a thread from between syscall_begin and syscall_end to syscall_restart.
  */
-label pc_smap_try
+label pc_smap_syscall
     mov %rdi, %rax
     mov (%rsi), %rdi
     mov 16(%rsi), %rdx
@@ -27,13 +27,13 @@ label pc_smap_try
     mov 32(%rsi), %r8
     mov 40(%rsi), %r9
     mov 8(%rsi), %rsi
-label pc_smap_try_begin
+label pc_smap_syscall_begin
     cmpl $0, %fs:PC_SMAP_THREAD_HAS_SIGNAL
-    jne pc_smap_try_restart
+    jne pc_smap_syscall_restart
     syscall
-label pc_smap_try_end
+label pc_smap_syscall_end
     ret
-label pc_smap_try_restart
+label pc_smap_syscall_restart
     mov $PC_SMAP_RESTART, %rax
     ret
 
@@ -42,7 +42,8 @@ label pc_smap_try_restart
  * long pc_smap_touch(void *address), which writes without changing anything
  * long pc_smap_exchange(address, uint32_t expected, uint32_t value), which gives what was there
  *
- * Guarantee: 0 or that, or -EFAULT. The handler sends a fault between copy and fault to fault.
+ * Guarantees: a bad address gives -EFAULT. When one of these three faults, the signal handler moves
+ * the thread to pc_smap_fault.
  */
 label pc_smap_copy
     mov %rdx, %rcx
@@ -103,9 +104,9 @@ label pc_smap_clone
     xor %ebp, %ebp
     call pc_smap_run
 
-/* void pc_smap_run_on(thread, stack) */
+/* void pc_smap_run_on(thread): moves to the monitor's stack, which ends where `thread` begins. */
 label pc_smap_run_on
-    mov %rsi, %rsp
+    mov %rdi, %rsp
     xor %ebp, %ebp
     call pc_smap_run
 
@@ -122,7 +123,7 @@ label pc_smap_restorer
     mov $SYS_rt_sigreturn, %rax
     syscall
 
-/* Faults, which no process can ignore. */
+/* Each raises a signal by a fault, which no process can ignore. */
 label pc_smap_trap_ill
     ud2
 label pc_smap_trap_fpe

@@ -1,33 +1,7 @@
-/* Each thread's life: run the program until it needs something, and see to that. */
+/* Each thread's main loop: run the program until the virtual CPU exits, and handle the exit. */
 #include "regions/smap/monitor/monitor.h"
 
-#include <linux/futex.h>
-
-#define GAVE_UP            127
 #define GENERAL_PROTECTION 13
-
-void pc_smap_lock(struct pc_smap_machine *machine)
-{
-    int expected = 0;
-
-    if (!atomic_compare_exchange_strong(&machine->lock, &expected, 1))
-        while (atomic_exchange(&machine->lock, 2) != 0)
-            PC_SYSCALL(SYS_futex, &machine->lock, FUTEX_WAIT_PRIVATE, 2);
-}
-
-void pc_smap_unlock(struct pc_smap_machine *machine)
-{
-    if (atomic_exchange(&machine->lock, 0) == 2)
-        PC_SYSCALL(SYS_futex, &machine->lock, FUTEX_WAKE_PRIVATE, 1);
-}
-
-/* For when the program cannot run another instruction, and so cannot be told. */
-void pc_smap_end_with(const char *message, size_t size)
-{
-    PC_SYSCALL(SYS_write, 2, message, size);
-    for (;;)
-        PC_SYSCALL(SYS_exit_group, GAVE_UP);
-}
 
 /* A fault that was on its way when the CPU stopped comes again when its instruction runs again. */
 static void drop_events(const struct pc_smap_thread *thread)
@@ -83,7 +57,8 @@ static void run_once(struct pc_smap_thread *thread)
     if (result != 0)
         drop_events(thread);
 
-    /* A stub is one instruction, so it makes no difference if a signal came just before it. */
+    /* A system call or an exception leads to a stub that only exits, so rip says which it was.
+     * That is also true if a signal stopped the run just before the stub. */
     uint64_t stub = (thread->regs.rip - PC_SMAP_SYSTEM_PAGE) / sizeof *thread->system.stubs;
     if (stub == PC_SMAP_VECTORS)
         pc_smap_on_system_call(thread);

@@ -1,4 +1,4 @@
-/* Calls that change mappings. None may touch the zone or the monitor's code and constants. */
+/* Calls that change mappings. None may touch the zone, or privcall's code and constants. */
 #include "regions/smap/monitor/monitor.h"
 
 #include <linux/magic.h>
@@ -22,11 +22,14 @@ static bool meets_zone(const struct pc_smap_machine *machine, uint64_t start, ui
 
 static bool meets_image(const struct pc_smap_machine *machine, uint64_t start, uint64_t size)
 {
-    return start < machine->own_image.end && end_of(start, size) > machine->own_image.start;
+    for (size_t i = 0; i < sizeof machine->images / sizeof *machine->images; i++)
+        if (start < machine->images[i].end && end_of(start, size) > machine->images[i].start)
+            return true;
+    return false;
 }
 
-/* False if the range is off limits. */
-static bool withdraw(struct pc_smap_machine *machine, uint64_t start, uint64_t size)
+/* Takes a range out of the page tables before it changes. False if it must not change. */
+static bool prepare_change(struct pc_smap_machine *machine, uint64_t start, uint64_t size)
 {
     if (meets_zone(machine, start, size) || meets_image(machine, start, size))
         return false;
@@ -61,8 +64,8 @@ static long remap(struct pc_smap_machine *machine, const uint64_t *arguments)
     const int protection = range != NULL ? range->protection : PROT_NONE;
     const bool starts_file = file_starts_at(machine, arguments[0]);
 
-    if (!withdraw(machine, arguments[0], arguments[1]) ||
-        (arguments[3] & MREMAP_FIXED && !withdraw(machine, arguments[4], arguments[2])))
+    if (!prepare_change(machine, arguments[0], arguments[1]) ||
+        (arguments[3] & MREMAP_FIXED && !prepare_change(machine, arguments[4], arguments[2])))
         return -EPERM;
 
     long result = call(SYS_mremap, arguments);
@@ -73,7 +76,7 @@ static long remap(struct pc_smap_machine *machine, const uint64_t *arguments)
     return result;
 }
 
-/* Such as a virtual CPU, whose page holds its registers, by a descriptor passed over a socket. */
+/* A virtual CPU is one. The program could get its descriptor over a socket, and map its state. */
 static bool is_kernel_object(uint64_t file)
 {
     struct statfs system = {0};
@@ -89,7 +92,8 @@ static long change(struct pc_smap_machine *machine, long number, uint64_t *argum
         return remap(machine, arguments);
     if (is_new && !(arguments[3] & MAP_ANONYMOUS) && is_kernel_object(arguments[4]))
         return -ENODEV;
-    if ((!is_new || arguments[3] & MAP_FIXED) && !withdraw(machine, arguments[0], arguments[1]))
+    if ((!is_new || arguments[3] & MAP_FIXED) &&
+        !prepare_change(machine, arguments[0], arguments[1]))
         return -EPERM;
     if (arguments[2] & ACCESS)
         arguments[2] |= PROT_READ; /* which KVM needs for any access */
@@ -153,13 +157,13 @@ static bool is_whole_region(const struct pc_smap_machine *machine, uint64_t star
     return false;
 }
 
-/* madvise, the locking calls and their kin. A region may only be made more secret. */
+/* madvise, mlock and the other calls on a range. A region may only be made more secret. */
 long pc_smap_advise(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
     const uint64_t start = thread->regs.rdi;
 
     if (number == SYS_shmat)
-        return arguments[2] & SHM_REMAP ? -EINVAL : pc_smap_try(number, arguments);
+        return arguments[2] & SHM_REMAP ? -EINVAL : pc_smap_syscall(number, arguments);
     /* MADV_DONTNEED would undo the relocations, and MADV_DONTFORK leave a child a gap to fill. */
     if (number == SYS_madvise && (uint32_t)arguments[2] > MADV_WILLNEED &&
         meets_image(thread->machine, start, arguments[1]))
@@ -171,5 +175,5 @@ long pc_smap_advise(struct pc_smap_thread *thread, long number, uint64_t *argume
             return -EPERM;
         arguments[0] = start;
     }
-    return pc_smap_try(number, arguments);
+    return pc_smap_syscall(number, arguments);
 }

@@ -1,7 +1,14 @@
 /*
- * The monitor: the native half of each thread, which runs the program's half in ring 0 and makes
- * its system calls. It has a stack of its own and no thread-local storage, and calls nothing of
- * libc's. A `long` result is the kernel's: a negative errno on failure.
+ * The monitor. Each thread runs the program in ring 0 of a virtual CPU, and the monitor natively
+ * whenever that CPU exits: for a system call, an exception or a signal.
+ *
+ * Assumes: a bug can write anything that the program can, and steer its system calls, but runs no
+ * code of its own. So the monitor keeps its stack and state in the zone (state.h), has no variables
+ * or thread-local storage, and calls nothing of libc's or libprivcall's.
+ * Guarantees: no system call, signal frame or popf opens a closed region, or reaches the zone.
+ * docs/regions.md lists what stays open.
+ *
+ * A `long` result is the kernel's: a negative errno on failure.
  */
 #ifndef PC_SMAP_MONITOR_H
 #define PC_SMAP_MONITOR_H
@@ -15,8 +22,9 @@
 #include <ucontext.h>
 
 /*
- * glibc's three are steered by thresholds that a bug can write. These aliases are local to each
- * object, and also catch the calls that the compiler adds. The macros keep _FORTIFY_SOURCE out.
+ * glibc's memcpy, memmove and memset read thresholds that a bug can write, so host.S has its own.
+ * These aliases are local to each object, and also catch the calls that the compiler adds. The
+ * macros keep _FORTIFY_SOURCE out.
  */
 __asm__(".set memcpy, pc_smap_move; .set memmove, pc_smap_move; .set memset, pc_smap_set");
 #define memcpy  __builtin_memcpy
@@ -43,20 +51,21 @@ __asm__(".set memcpy, pc_smap_move; .set memmove, pc_smap_move; .set memset, pc_
 #define PC_SMAP_FRAME      0x000ffffffffff000UL
 
 /* host.S */
-long pc_smap_try(long number, const uint64_t arguments[6]);
+long pc_smap_syscall(long number, const uint64_t arguments[6]);
 long pc_smap_copy(void *to, const void *from, size_t size);
 long pc_smap_touch(void *address);
 long pc_smap_exchange(uint64_t address, uint32_t expected, uint32_t value);
 long pc_smap_clone(uint64_t flags, void *stack, uint64_t parent_tid, uint64_t child_tid,
                    struct pc_smap_thread *thread);
-_Noreturn void pc_smap_run_on(struct pc_smap_thread *thread, void *stack);
+_Noreturn void pc_smap_run_on(struct pc_smap_thread *thread);
 _Noreturn void pc_smap_exit(int status, _Atomic int *is_taken);
 _Noreturn void pc_smap_return_to(ucontext_t *context);
-extern const char pc_smap_try_begin[], pc_smap_try_end[], pc_smap_try_restart[], pc_smap_fault[],
-    pc_smap_restorer[], pc_smap_trap[], pc_smap_trap_ill[], pc_smap_trap_fpe[], pc_smap_trap_trap[];
+extern const char pc_smap_syscall_begin[], pc_smap_syscall_end[], pc_smap_syscall_restart[],
+    pc_smap_fault[], pc_smap_restorer[], pc_smap_trap[], pc_smap_trap_ill[], pc_smap_trap_fpe[],
+    pc_smap_trap_trap[];
 
-/* loop.c */
-_Noreturn void pc_smap_run(struct pc_smap_thread *thread);
+/* state.c */
+struct pc_smap_thread *pc_smap_thread_at(const struct pc_smap_machine *machine, unsigned number);
 _Noreturn void pc_smap_end_with(const char *message, size_t size);
 #define PC_SMAP_MESSAGE(reason) "privcall smap: " reason "\n"
 #define PC_SMAP_GIVE_UP(reason)                                                                    \
@@ -74,15 +83,14 @@ void pc_smap_flush_all_tlbs(struct pc_smap_machine *machine);
 
 /* vcpu.c */
 long pc_smap_create_vcpu(struct pc_smap_thread *thread, unsigned number);
-long pc_smap_try_vcpu(struct pc_smap_thread *thread);
+long pc_smap_test_vcpu(struct pc_smap_thread *thread);
 void pc_smap_start_vcpu(struct pc_smap_thread *thread);
 void pc_smap_save_vcpu(struct pc_smap_thread *thread, struct pc_smap_thread *to);
-void pc_smap_get_special(const struct pc_smap_thread *thread, struct kvm_sregs *special);
+void pc_smap_get_sregs(const struct pc_smap_thread *thread, struct kvm_sregs *special);
 void pc_smap_save_fpu(struct pc_smap_thread *thread);
 long pc_smap_load_fpu(struct pc_smap_thread *thread);
 void pc_smap_flush_tlb(struct pc_smap_thread *thread);
 void pc_smap_follow_cpu(struct pc_smap_thread *thread);
-long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments);
 
 /* tables.c, under the lock */
 void *pc_smap_new_page(struct pc_smap_machine *machine);
@@ -102,7 +110,6 @@ struct pc_smap_range pc_smap_constants_at(const struct pc_smap_machine *machine,
 /* faults.c */
 void pc_smap_on_exception(struct pc_smap_thread *thread, unsigned vector);
 void pc_smap_on_refusal(struct pc_smap_thread *thread);
-void pc_smap_raise(struct pc_smap_thread *thread, int number, int code, uint64_t address);
 
 /* code.c. The first needs the lock. The second says whether AC must be clear after the next run. */
 void pc_smap_map_code(struct pc_smap_thread *thread, const struct pc_smap_range *range,
@@ -131,29 +138,34 @@ void pc_smap_take_over_signals(struct pc_smap_machine *machine);
 void pc_smap_hold_signals(void);
 void pc_smap_apply_mask(struct pc_smap_thread *thread);
 void pc_smap_deliver_caught(struct pc_smap_thread *thread);
-void pc_smap_deliver_fault(struct pc_smap_thread *thread, const siginfo_t *info);
+void pc_smap_raise(struct pc_smap_thread *thread, int number, int code, uint64_t address);
+void pc_smap_sigreturn(struct pc_smap_thread *thread);
 long pc_smap_sigaction(struct pc_smap_thread *thread, const uint64_t *arguments);
 long pc_smap_sigprocmask(struct pc_smap_thread *thread, const uint64_t *arguments);
 
 /* frames.c */
 bool pc_smap_push_frame(struct pc_smap_thread *thread, const siginfo_t *info,
                         const struct pc_smap_action *action);
-void pc_smap_sigreturn(struct pc_smap_thread *thread);
+bool pc_smap_pop_frame(struct pc_smap_thread *thread);
 long pc_smap_sigaltstack(struct pc_smap_thread *thread, const uint64_t *arguments);
 _Noreturn void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info);
-_Noreturn void pc_smap_adopt(struct pc_smap_thread *thread, const ucontext_t *context);
+_Noreturn void pc_smap_take_over_thread(struct pc_smap_thread *thread, const ucontext_t *context);
+
+/* loop.c */
+_Noreturn void pc_smap_run(struct pc_smap_thread *thread);
 
 /* tasks.c */
-struct pc_smap_thread *pc_smap_thread_at(const struct pc_smap_machine *machine, unsigned number);
-void *pc_smap_stack_of(struct pc_smap_thread *thread);
 long pc_smap_claim_thread(struct pc_smap_machine *machine, struct pc_smap_thread **claimed);
 
 /* robust.c */
 void pc_smap_take_over_robust_list(struct pc_smap_thread *thread);
 void pc_smap_release_mutexes(struct pc_smap_thread *thread);
 
+/* options.c */
+long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments);
+
 /* files.c */
-int pc_smap_set_aside(int file);
+int pc_smap_move_file_up(int file);
 bool pc_smap_owns_file(const struct pc_smap_machine *machine, uint64_t file);
 
 /* system_calls.c, and the handlers in its table, whose arguments are already vetted. */
@@ -167,8 +179,7 @@ pc_smap_handler pc_smap_vectors, pc_smap_messages, pc_smap_exec, pc_smap_wait; /
 pc_smap_handler pc_smap_ioctl, pc_smap_socket_option, pc_smap_prctl,
     pc_smap_seccomp; /* options.c */
 
-/* plain_calls.c: -1 unless the call is plain, or else a bit for each argument that it only reads.
- */
+/* plain_calls.c: -1 unless the call is listed, or a bit for each argument that it only reads. */
 int pc_smap_plain_call(uint64_t number);
 
 static inline bool pc_smap_in_zone(const struct pc_smap_machine *machine, uint64_t address)

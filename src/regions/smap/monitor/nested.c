@@ -48,7 +48,7 @@ long pc_smap_vectors(struct pc_smap_thread *thread, long number, uint64_t *argum
     long err = copy_vectors(thread, copy, &arguments[1], arguments[2], !only_reads);
     if (err == 0 && (number == SYS_process_vm_readv || number == SYS_process_vm_writev))
         err = copy_remote_vectors(thread, copy + MAX_VECTORS, arguments);
-    return err != 0 ? err : pc_smap_try(number, arguments);
+    return err != 0 ? err : pc_smap_syscall(number, arguments);
 }
 
 struct messages {
@@ -106,7 +106,7 @@ long pc_smap_messages(struct pc_smap_thread *thread, long number, uint64_t *argu
     }
     arguments[1] = (uint64_t)copies;
 
-    long result = pc_smap_try(number, arguments);
+    long result = pc_smap_syscall(number, arguments);
     for (long i = 0; result >= 0 && i < (is_batch ? result : 1); i++)
         if (!copy_back(thread, original + i * sizeof *copies, &copies[i], receives, is_batch))
             return -EFAULT;
@@ -140,11 +140,11 @@ long pc_smap_exec(struct pc_smap_thread *thread, long number, uint64_t *argument
     if (err == 0)
         err = copy_strings(thread, &lists[1], &used);
     if (err == 0)
-        err = pc_smap_try(
+        err = pc_smap_syscall(
             SYS_rt_sigprocmask,
             (const uint64_t[6]){SIG_SETMASK, (uint64_t)&thread->mask, 0, sizeof thread->mask});
     if (err == 0)
-        err = pc_smap_try(number, arguments);
+        err = pc_smap_syscall(number, arguments);
     pc_smap_apply_mask(thread);
     return err;
 }
@@ -170,7 +170,7 @@ long pc_smap_wait(struct pc_smap_thread *thread, long number, uint64_t *argument
         *mask = (uint64_t)&thread->waiting_mask;
     }
 
-    long result = pc_smap_try(number, arguments);
+    long result = pc_smap_syscall(number, arguments);
     thread->has_waiting_mask = has_mask && result == -EINTR;
     return result;
 }

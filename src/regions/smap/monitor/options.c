@@ -1,6 +1,7 @@
-/* Calls that are many in one. Only the options whose pointers the monitor can find are passed. */
+/* System calls with many options. Only those whose pointers the monitor can find are allowed. */
 #include "regions/smap/monitor/monitor.h"
 
+#include <asm/prctl.h>
 #include <linux/fs.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -9,18 +10,19 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+/* TCGETS2, TCSETS2 and FS_IOC_FIEMAP, which need structs that libc's headers lack. */
 #define TERMINAL_GET_2 0x802c542a
 #define TERMINAL_SET_2 0x402c542b
 #define FIRST_FIREWALL 64 /* iptables' options, at the level of IP */
 #define FILE_EXTENTS   0xc020660b
 
-/* As struct sock_fprog and struct ifconf are. */
+/* The layout of both struct sock_fprog and struct ifconf. */
 struct counted {
     uint64_t count, pointer;
 };
 
-static long try_with_counted(struct pc_smap_thread *thread, long number, uint64_t *arguments,
-                             size_t place, bool writes)
+static long call_with_counted(struct pc_smap_thread *thread, long number, uint64_t *arguments,
+                              size_t place, bool writes)
 {
     const uint64_t original = arguments[place];
     struct counted copy;
@@ -30,7 +32,7 @@ static long try_with_counted(struct pc_smap_thread *thread, long number, uint64_
     copy.pointer = pc_smap_vet(thread, copy.pointer, writes);
     arguments[place] = (uint64_t)&copy;
 
-    long result = pc_smap_try(number, arguments);
+    long result = pc_smap_syscall(number, arguments);
     arguments[place] = original;
     if (writes && result >= 0 && pc_smap_write(thread, original, &copy, sizeof(int)) != 0)
         return -EFAULT;
@@ -58,8 +60,8 @@ long pc_smap_ioctl(struct pc_smap_thread *thread, long number, uint64_t *argumen
     if (pc_smap_owns_file(thread->machine, arguments[0]))
         return -EBADF;
     if ((uint32_t)arguments[1] == SIOCGIFCONF)
-        return try_with_counted(thread, number, arguments, 2, true);
-    return is_plain_ioctl((uint32_t)arguments[1]) ? pc_smap_try(number, arguments) : -ENOTTY;
+        return call_with_counted(thread, number, arguments, 2, true);
+    return is_plain_ioctl((uint32_t)arguments[1]) ? pc_smap_syscall(number, arguments) : -ENOTTY;
 }
 
 static bool is_plain_option(int level, int name)
@@ -84,9 +86,9 @@ long pc_smap_socket_option(struct pc_smap_thread *thread, long number, uint64_t 
     if (number == SYS_setsockopt && level == SOL_SOCKET &&
         (name == SO_ATTACH_FILTER || name == SO_ATTACH_REUSEPORT_CBPF))
         return (uint32_t)arguments[4] == sizeof(struct counted)
-                   ? try_with_counted(thread, number, arguments, 3, false)
+                   ? call_with_counted(thread, number, arguments, 3, false)
                    : -EINVAL;
-    return is_plain_option(level, name) ? pc_smap_try(number, arguments) : -ENOPROTOOPT;
+    return is_plain_option(level, name) ? pc_smap_syscall(number, arguments) : -ENOPROTOOPT;
 }
 
 /* Strict mode would forbid the monitor's ioctl. */
@@ -95,8 +97,8 @@ long pc_smap_seccomp(struct pc_smap_thread *thread, long number, uint64_t *argum
     if ((uint32_t)arguments[0] == SECCOMP_SET_MODE_STRICT)
         return -EINVAL;
     if ((uint32_t)arguments[0] == SECCOMP_SET_MODE_FILTER)
-        return try_with_counted(thread, number, arguments, 2, false);
-    return pc_smap_try(number, arguments);
+        return call_with_counted(thread, number, arguments, 2, false);
+    return pc_smap_syscall(number, arguments);
 }
 
 long pc_smap_prctl(struct pc_smap_thread *thread, long number, uint64_t *arguments)
@@ -111,9 +113,26 @@ long pc_smap_prctl(struct pc_smap_thread *thread, long number, uint64_t *argumen
         return -EINVAL;
     case PR_SET_SECCOMP:
         return arguments[1] == SECCOMP_MODE_FILTER
-                   ? try_with_counted(thread, number, arguments, 2, false)
+                   ? call_with_counted(thread, number, arguments, 2, false)
                    : -EINVAL;
     default:
-        return pc_smap_try(number, arguments);
+        return pc_smap_syscall(number, arguments);
     }
+}
+
+long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments)
+{
+    const int option = (int)arguments[0];
+    struct kvm_sregs sregs;
+    __u64 *base = option == ARCH_SET_FS || option == ARCH_GET_FS ? &sregs.fs.base : &sregs.gs.base;
+
+    pc_smap_get_sregs(thread, &sregs);
+    if (option == ARCH_GET_FS || option == ARCH_GET_GS)
+        return pc_smap_write(thread, arguments[1], base, sizeof *base);
+    if (option != ARCH_SET_FS && option != ARCH_SET_GS)
+        return -EINVAL;
+    if (arguments[1] >= PC_SMAP_USER_END)
+        return -EPERM;
+    *base = arguments[1];
+    return PC_SYSCALL(SYS_ioctl, thread->vcpu, KVM_SET_SREGS, &sregs);
 }

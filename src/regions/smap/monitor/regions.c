@@ -42,7 +42,7 @@ static uint64_t resolve(const struct pc_smap_thread *thread, uint64_t address, b
     return 0;
 }
 
-/* The low half stays, for an int that has the rest of some old pointer above it. */
+/* A refused address keeps its low half, since it may be an int with stale bits above it. */
 uint64_t pc_smap_vet(struct pc_smap_thread *thread, uint64_t address, bool writes)
 {
     if (!pc_smap_in_zone(thread->machine, address))
@@ -152,7 +152,7 @@ static long create(struct pc_smap_thread *thread, uint64_t span, bool is_readabl
     return (long)region.base | (region.has_flag ? PC_SMAP_HAS_FLAG : 0);
 }
 
-static long lose(struct pc_smap_machine *machine, const struct pc_smap_region *region)
+static long discard(struct pc_smap_machine *machine, const struct pc_smap_region *region)
 {
     pc_smap_clear(machine, region->base, region->base + region->span);
 
@@ -178,7 +178,7 @@ static long destroy(struct pc_smap_thread *thread, struct pc_smap_region region)
 {
     struct pc_smap_machine *machine = thread->machine;
 
-    long err = lose(machine, &region);
+    long err = discard(machine, &region);
     if (err != 0)
         return err;
     for (unsigned slot = 1; slot < PC_SMAP_SLOTS; slot++) {
@@ -226,7 +226,7 @@ long pc_smap_serve(struct pc_smap_thread *thread, const uint64_t *arguments)
 
     pc_smap_lock(machine);
     long result = request == PC_SMAP_CREATE    ? create(thread, arguments[1], arguments[2])
-                  : request == PC_SMAP_LOSE    ? lose(machine, region)
+                  : request == PC_SMAP_DISCARD ? discard(machine, region)
                   : request == PC_SMAP_DESTROY ? destroy(thread, *region)
                                                : -EINVAL;
     pc_smap_unlock(machine);

@@ -29,7 +29,7 @@ long pc_smap_robust_list(struct pc_smap_thread *thread, long number, uint64_t *a
         return 0;
     }
 
-    const long err = pc_smap_try(number, arguments);
+    const long err = pc_smap_syscall(number, arguments);
     if (err != 0 || ((int)arguments[0] != 0 && (int)arguments[0] != PC_SYSCALL(SYS_gettid)))
         return err;
     return pc_smap_write(thread, arguments[1], &thread->robust_list, sizeof thread->robust_list);

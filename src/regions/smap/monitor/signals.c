@@ -29,7 +29,7 @@ static bool is_between(greg_t address, const void *start, const void *end)
 /* A thread may queue a fault's record to itself, which arrives as that call returns. */
 static bool is_native_fault(const siginfo_t *info, greg_t rip)
 {
-    return info->si_code > 0 && rip != (greg_t)pc_smap_try_end &&
+    return info->si_code > 0 && rip != (greg_t)pc_smap_syscall_end &&
            !(info->si_signo == SIGBUS && info->si_code == BUS_MCEERR_AO);
 }
 
@@ -55,8 +55,8 @@ static void on_signal(int number, siginfo_t *info, void *argument)
     context->uc_sigmask.__val[0] = ~OWN_SIGNALS;
     thread->has_signal = true;
     thread->run.immediate_exit = 1;
-    if (is_between(*rip, pc_smap_try_begin, pc_smap_try_end))
-        *rip = (greg_t)pc_smap_try_restart;
+    if (is_between(*rip, pc_smap_syscall_begin, pc_smap_syscall_end))
+        *rip = (greg_t)pc_smap_syscall_restart;
 }
 
 static bool is_handled(const struct pc_smap_action *action)
@@ -117,8 +117,8 @@ void pc_smap_apply_mask(struct pc_smap_thread *thread)
 
     if (thread->caught.si_signo != 0 || deliverable_sent(thread) != NULL)
         thread->has_signal = true;
-    (void)pc_smap_try(SYS_rt_sigprocmask,
-                      (const uint64_t[6]){SIG_SETMASK, (uint64_t)&mask, 0, MASK_SIZE});
+    (void)pc_smap_syscall(SYS_rt_sigprocmask,
+                          (const uint64_t[6]){SIG_SETMASK, (uint64_t)&mask, 0, MASK_SIZE});
 }
 
 static struct pc_smap_action take_action(struct pc_smap_thread *thread, int number)
@@ -133,6 +133,8 @@ static struct pc_smap_action take_action(struct pc_smap_thread *thread, int numb
     return action;
 }
 
+static void deliver_fault(struct pc_smap_thread *thread, const siginfo_t *info);
+
 static void enter_handler(struct pc_smap_thread *thread, const siginfo_t *info,
                           const struct pc_smap_action *action)
 {
@@ -140,7 +142,7 @@ static void enter_handler(struct pc_smap_thread *thread, const siginfo_t *info,
         const siginfo_t failure = {.si_signo = SIGSEGV, .si_code = SI_KERNEL};
         if (info->si_signo == SIGSEGV)
             pc_smap_crash(thread, &failure);
-        pc_smap_deliver_fault(thread, &failure);
+        deliver_fault(thread, &failure);
         return;
     }
     if (thread->has_waiting_mask)
@@ -190,7 +192,7 @@ void pc_smap_deliver_caught(struct pc_smap_thread *thread)
 }
 
 /* As in Linux, a fault that is blocked or ignored is fatal. */
-void pc_smap_deliver_fault(struct pc_smap_thread *thread, const siginfo_t *info)
+static void deliver_fault(struct pc_smap_thread *thread, const siginfo_t *info)
 {
     const struct pc_smap_action action = take_action(thread, info->si_signo);
 
@@ -198,6 +200,24 @@ void pc_smap_deliver_fault(struct pc_smap_thread *thread, const siginfo_t *info)
         pc_smap_crash(thread, info);
     thread->refusals = 0;
     enter_handler(thread, info, &action);
+    pc_smap_apply_mask(thread);
+}
+
+void pc_smap_raise(struct pc_smap_thread *thread, int number, int code, uint64_t address)
+{
+    siginfo_t info = {.si_signo = number, .si_code = code};
+
+    info.si_addr = (void *)address;
+    deliver_fault(thread, &info);
+}
+
+void pc_smap_sigreturn(struct pc_smap_thread *thread)
+{
+    if (!pc_smap_pop_frame(thread)) {
+        pc_smap_raise(thread, SIGSEGV, SI_KERNEL, 0);
+        return;
+    }
+    thread->mask &= ~UNBLOCKABLE;
     pc_smap_apply_mask(thread);
 }
 
@@ -239,8 +259,8 @@ long pc_smap_sigprocmask(struct pc_smap_thread *thread, const uint64_t *argument
 
         const uint64_t for_kernel = set & ~OWN_SIGNALS;
         long err =
-            pc_smap_try(SYS_rt_sigprocmask,
-                        (const uint64_t[6]){SIG_SETMASK, (uint64_t)&for_kernel, 0, MASK_SIZE});
+            pc_smap_syscall(SYS_rt_sigprocmask,
+                            (const uint64_t[6]){SIG_SETMASK, (uint64_t)&for_kernel, 0, MASK_SIZE});
         if (err != 0)
             return err;
         thread->mask = set & ~UNBLOCKABLE;

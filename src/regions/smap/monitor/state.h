@@ -1,7 +1,8 @@
 /*
- * All that the monitor knows. It lies in the zone, whose addresses the program's page tables map
- * only for regions, and its system calls cannot name. The zone is 32 slots, each an entry of the
- * top page table, with 4 GiB of guard at either end so that no length or 32-bit offset leads in:
+ * All of the monitor's state. It lies in "the zone", a range of addresses in which the program's
+ * page tables map only regions, and its system calls can name only those. The zone has 32 slots.
+ * Each is one entry of the top page table, with 4 GiB of guard at either end, so that no length or
+ * 32-bit offset leads into it:
  *
  *     slot 0     guard | machine | page tables | threads | guard
  *     the rest   guard | a region, or a region's read-only view | guard
@@ -41,6 +42,11 @@
 #define PC_SMAP_AT_TABLES  (PC_SMAP_AT_MACHINE + PC_SMAP_GIB / 2)
 #define PC_SMAP_AT_THREADS (PC_SMAP_AT_TABLES + PC_SMAP_MAX_TABLES * PC_SMAP_PAGE)
 
+/* Each thread has a block: guard | the monitor's stack | struct pc_smap_thread. */
+#define PC_SMAP_BLOCK_SIZE (4UL << 20)
+#define PC_SMAP_STACK_SIZE (128UL << 10)
+#define PC_SMAP_AT_THREAD  (2 * PC_SMAP_STACK_SIZE)
+
 #define PC_SMAP_MAX_TABLES  (1UL << 20)
 #define PC_SMAP_MAX_THREADS 1024
 #define PC_SMAP_MAX_CHUNKS  1000
@@ -56,6 +62,11 @@
 
 typedef uint64_t pc_smap_table[512];
 
+/* Words of an XSAVE area. */
+#define PC_SMAP_FPU_X87   0 /* the control word, and above it the status word */
+#define PC_SMAP_FPU_MXCSR 3
+#define PC_SMAP_FPU_PARTS 64 /* a bit for each part of the state that is present */
+
 /* The kernel's struct sigaction. */
 struct pc_smap_action {
     uint64_t handler, flags, restorer, mask;
@@ -70,10 +81,10 @@ struct pc_smap_range {
 /* The same in each slot that a region or its view takes. `span` is 0 in a free slot. */
 struct pc_smap_region {
     uint64_t base, span, view_offset;
-    bool has_flag;
+    bool has_flag; /* the AC flag opens it. That is so for one region at most. */
 };
 
-/* What a signal's frame does not hold, since the program can write to that. */
+/* Which regions were open when a signal came. The program could edit this in the frame itself. */
 struct pc_smap_rights {
     uint64_t frame;
     uint32_t open;
@@ -101,18 +112,18 @@ struct pc_smap_thread {
     _Atomic int is_taken;
 
     int vcpu;
-    bool has_own_files; /* so its descriptors are of no use to other threads */
-    bool is_lent;       /* to a child of vfork, whose parent takes it back */
-    bool is_frozen;     /* it runs on the second set of tables; see code.c */
+    bool has_own_files;  /* so its descriptors are of no use to other threads */
+    bool is_vfork_child; /* so its parent frees the block */
+    bool is_frozen;      /* it runs on the second set of tables; see code.c */
     struct kvm_regs regs;
-    uint64_t fs_base, gs_base; /* to start with */
+    uint64_t fs_base, gs_base; /* when the virtual CPU starts */
     uint64_t exits;
     uint32_t cpu;
     uint32_t open;     /* a bit for the first slot of each open region, but the one with the flag */
-    unsigned refusals; /* by KVM, of an access by the same instruction */
+    unsigned refusals; /* how often in a row KVM has refused an access at `refused_at` */
     uint64_t refused_at;
     unsigned careful_faults;          /* how many more must ask the kernel, and map one page only */
-    unsigned refusals_seen;           /* of the machine's */
+    unsigned refusals_seen;           /* the machine's refusal_count at the last fault */
     uint32_t trap_number, trap_error; /* for the frame, if this exit ends in a signal */
     _Atomic uint32_t slots_in_use;    /* by the system call that it is making */
     uint64_t robust_list;
@@ -142,8 +153,9 @@ struct pc_smap_machine {
     uint64_t xcr0;
     uint32_t fpu_size;
     struct pc_smap_decoder decoder;
-    struct pc_smap_range own_image; /* this library's code, constants and relocated pointers */
-    int64_t rseq_offset;            /* of glibc's area, from the thread pointer */
+    /* The code, constants and relocated pointers of this module, and those of libprivcall. */
+    struct pc_smap_range images[2];
+    int64_t rseq_offset; /* of glibc's area, from the thread pointer */
     uint64_t vdso, heap_end;
     unsigned refusal_count;
     _Atomic unsigned thread_count;
@@ -153,14 +165,14 @@ struct pc_smap_machine {
     struct {
         uint64_t address;
         uint8_t *page;
-    } copies[PC_SMAP_MAX_COPIES];
+    } copies[PC_SMAP_MAX_COPIES]; /* of pages of code; see flags.c */
     struct {
         uint32_t count, padding;
         struct kvm_cpuid_entry2 entries[256];
     } cpuid;
     /* A chunk is one GiB of the process's addresses, and one memory slot of KVM's. */
     uint32_t chunks[PC_SMAP_MAX_CHUNKS];
-    uint16_t chunk_numbers[1 << 17]; /* from 1 */
+    uint16_t chunk_numbers[1 << 17]; /* for each GiB, its place in `chunks` plus 1; or 0 */
     struct pc_smap_range ranges[PC_SMAP_MAX_RANGES];
 };
 

@@ -21,7 +21,7 @@ static long emulate(struct pc_smap_thread *thread, long number, uint64_t *argume
     }
 }
 
-/* An argument that may point into a view, and one that only the monitor follows, with a check. */
+/* READS: the call only reads there, so a view will do. COPIES: the handler vets it as it reads. */
 #define READS(place)  (1U << (place))
 #define COPIES(place) (1U << (8 + (place)))
 
@@ -91,7 +91,7 @@ static const struct {
     [SYS_seccomp] = {pc_smap_seccomp, 0},
 };
 
-/* Numbers are vetted too, so one that equals an address in the zone changes. */
+/* Every argument is vetted as a pointer, so a number that equals an address in the zone changes. */
 static long dispatch(struct pc_smap_thread *thread, uint32_t number)
 {
     const struct kvm_regs *regs = &thread->regs;
@@ -105,7 +105,8 @@ static long dispatch(struct pc_smap_thread *thread, uint32_t number)
     for (size_t i = 0; i < 6; i++)
         if (!(uses & COPIES(i)))
             arguments[i] = pc_smap_vet(thread, arguments[i], !(uses & READS(i)));
-    return handler != NULL ? handler(thread, number, arguments) : pc_smap_try(number, arguments);
+    return handler != NULL ? handler(thread, number, arguments)
+                           : pc_smap_syscall(number, arguments);
 }
 
 void pc_smap_on_system_call(struct pc_smap_thread *thread)

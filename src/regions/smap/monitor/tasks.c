@@ -1,32 +1,17 @@
-/* Threads, vfork and fork. Each task has a block in the zone: guard | stack | pc_smap_thread. */
+/* Starts and ends threads and the children of fork and vfork, each with a virtual CPU. */
 #include "regions/smap/monitor/monitor.h"
 
 #include <linux/rseq.h>
 #include <sched.h>
 
-#define BLOCK_SIZE (4UL << 20)
-#define STACK_SIZE (128UL << 10)
-#define AT_THREAD  (2 * STACK_SIZE)
-
-_Static_assert(AT_THREAD + sizeof(struct pc_smap_thread) <= BLOCK_SIZE, "a block has room");
-
 struct request {
     uint64_t flags, stack, parent_tid, child_tid, tls;
 };
 
-struct pc_smap_thread *pc_smap_thread_at(const struct pc_smap_machine *machine, unsigned number)
-{
-    return (void *)(machine->zone + PC_SMAP_AT_THREADS + number * BLOCK_SIZE + AT_THREAD);
-}
-
-void *pc_smap_stack_of(struct pc_smap_thread *thread)
-{
-    return thread;
-}
-
 static unsigned number_of(const struct pc_smap_thread *thread)
 {
-    return ((uint64_t)thread - (uint64_t)pc_smap_thread_at(thread->machine, 0)) / BLOCK_SIZE;
+    return ((uint64_t)thread - (uint64_t)pc_smap_thread_at(thread->machine, 0)) /
+           PC_SMAP_BLOCK_SIZE;
 }
 
 static long add_block(struct pc_smap_machine *machine)
@@ -36,8 +21,8 @@ static long add_block(struct pc_smap_machine *machine)
     if (machine->thread_count == PC_SMAP_MAX_THREADS)
         return -EAGAIN;
 
-    long err = PC_SYSCALL(SYS_mprotect, (char *)thread - STACK_SIZE, STACK_SIZE + sizeof *thread,
-                          PROT_READ | PROT_WRITE);
+    long err = PC_SYSCALL(SYS_mprotect, (char *)thread - PC_SMAP_STACK_SIZE,
+                          PC_SMAP_STACK_SIZE + sizeof *thread, PROT_READ | PROT_WRITE);
     if (err != 0)
         return err;
     thread->self = thread;
@@ -74,7 +59,7 @@ long pc_smap_claim_thread(struct pc_smap_machine *machine, struct pc_smap_thread
     thread->open = 0;
     thread->slots_in_use = 0;
     thread->robust_list = 0;
-    thread->has_own_files = thread->is_lent = thread->is_frozen = false;
+    thread->has_own_files = thread->is_vfork_child = thread->is_frozen = false;
     thread->actions = machine->actions;
     thread->signal_stack = (stack_t){0};
     thread->is_taken = true;
@@ -123,9 +108,10 @@ static long share_memory(struct pc_smap_thread *thread, const struct request *re
         return -EAGAIN;
 
     begin_as_child(child, request);
-    child->is_lent = request->flags & CLONE_VFORK;
-    result = pc_smap_clone(request->flags | CLONE_SETTLS, pc_smap_stack_of(child),
-                           request->parent_tid, request->child_tid, child);
+    child->is_vfork_child = request->flags & CLONE_VFORK;
+    /* The monitor's stack ends where the struct begins. */
+    result = pc_smap_clone(request->flags | CLONE_SETTLS, child, request->parent_tid,
+                           request->child_tid, child);
     if (result < 0 || request->flags & CLONE_VFORK)
         child->is_taken = false;
     return result;
@@ -140,10 +126,10 @@ static void rebuild(struct pc_smap_thread *thread)
     pc_smap_close_vm(machine);
     thread->is_taken = true;
     thread->robust_list = 0;
-    thread->has_own_files = thread->is_lent = false;
+    thread->has_own_files = thread->is_vfork_child = false;
     thread->actions = memmove(machine->actions, thread->actions, sizeof machine->actions);
     if (pc_smap_create_vm(machine) != 0 || pc_smap_create_vcpu(thread, number_of(thread)) != 0 ||
-        pc_smap_try_vcpu(thread) != 0)
+        pc_smap_test_vcpu(thread) != 0)
         PC_SMAP_GIVE_UP(
             "cannot create a virtual machine for the child of fork; see ulimit -n and -u");
     pc_smap_start_vcpu(thread);
@@ -195,7 +181,7 @@ long pc_smap_end_task(struct pc_smap_thread *thread, long number, uint64_t *argu
         pc_smap_hold_signals();
         return PC_SMAP_RESTART;
     }
-    if (thread->is_lent)
+    if (thread->is_vfork_child)
         return PC_SYSCALL(number, arguments[0]);
     pc_smap_exit((int)arguments[0], &thread->is_taken);
 }

@@ -1,8 +1,6 @@
 /* A thread's virtual CPU, and the few structures that ring 0 cannot do without. */
 #include "regions/smap/monitor/monitor.h"
 
-#include <asm/prctl.h>
-
 #define CR0  0x80050033 /* paging, write protection, native x87 errors */
 #define CR4  0x00350620 /* SMAP, SMEP, XSAVE, FSGSBASE, SSE and its errors, PAE */
 #define EFER 0xd01      /* no-execute, long mode, syscall */
@@ -15,7 +13,16 @@
 #define TRAP_FLAG         0x100
 #define CR3_WRITE_THROUGH 0x8
 #define CPU_SELECTOR      0x7b /* whose limit is the CPU's number, for the vDSO */
-#define FPU_HEADER        (512 / sizeof(uint64_t))
+
+/* Descriptors, and their types. The segments are flat, and already marked as accessed. */
+#define CODE_SEGMENT    0x00af9b000000ffff
+#define DATA_SEGMENT    0x00cf93000000ffff
+#define CPU_SEGMENT     0x0040f50000000000 /* without its limit */
+#define GATE_ON_STACK_1 (0x8e01UL << 32)
+#define CODE_TYPE       11
+#define DATA_TYPE       3
+#define BUSY_TASK_TYPE  11
+#define STACK_1         9 /* its place in the task state */
 
 #define IN_GUEST(field) (PC_SMAP_SYSTEM_PAGE + offsetof(struct pc_smap_system_page, field))
 
@@ -44,12 +51,12 @@ static void write_system_page(struct pc_smap_system_page *page)
     for (size_t i = 0; i <= PC_SMAP_VECTORS; i++)
         memcpy(page->stubs[i], stub, sizeof stub);
     for (size_t i = 0; i < PC_SMAP_VECTORS; i++) {
-        page->gates[i][0] = i * sizeof stub | PC_SMAP_CODE_SELECTOR << 16 | 0x8e01UL << 32;
+        page->gates[i][0] = i * sizeof stub | PC_SMAP_CODE_SELECTOR << 16 | GATE_ON_STACK_1;
         page->gates[i][1] = PC_SMAP_SYSTEM_PAGE >> 32;
     }
-    page->segments[PC_SMAP_CODE_SELECTOR / 8] = 0x00af9b000000ffff;
-    page->segments[PC_SMAP_CODE_SELECTOR / 8 + 1] = 0x00cf93000000ffff;
-    memcpy(&page->task_state[9], &stack, sizeof stack);
+    page->segments[PC_SMAP_CODE_SELECTOR / 8] = CODE_SEGMENT;
+    page->segments[PC_SMAP_CODE_SELECTOR / 8 + 1] = DATA_SEGMENT;
+    memcpy(&page->task_state[STACK_1], &stack, sizeof stack);
 }
 
 /* No other thread has this stack in its tables, so none can edit the flags that are saved on it. */
@@ -71,28 +78,27 @@ static void map_upper_half(struct pc_smap_thread *thread)
 static long enter_long_mode(struct pc_smap_thread *thread)
 {
     const struct kvm_segment flat = {.limit = UINT32_MAX, .present = 1, .s = 1, .g = 1};
-    struct kvm_sregs special;
+    struct kvm_sregs sregs;
 
-    pc_smap_get_special(thread, &special);
-    special.cs = special.ss = flat;
-    special.cs.selector = PC_SMAP_CODE_SELECTOR;
-    special.cs.type = 11;
-    special.cs.l = 1;
-    special.ss.selector = PC_SMAP_CODE_SELECTOR + 8;
-    special.ss.type = 3;
-    special.ss.db = 1;
-    special.ds = special.es = special.fs = special.gs = special.ldt =
-        (struct kvm_segment){.unusable = 1};
-    special.tr = (struct kvm_segment){IN_GUEST(task_state), sizeof thread->system.task_state - 1,
-                                      .type = 11, .present = 1};
-    special.gdt =
+    pc_smap_get_sregs(thread, &sregs);
+    sregs.cs = sregs.ss = flat;
+    sregs.cs.selector = PC_SMAP_CODE_SELECTOR;
+    sregs.cs.type = CODE_TYPE;
+    sregs.cs.l = 1;
+    sregs.ss.selector = PC_SMAP_CODE_SELECTOR + 8;
+    sregs.ss.type = DATA_TYPE;
+    sregs.ss.db = 1;
+    sregs.ds = sregs.es = sregs.fs = sregs.gs = sregs.ldt = (struct kvm_segment){.unusable = 1};
+    sregs.tr = (struct kvm_segment){IN_GUEST(task_state), sizeof thread->system.task_state - 1,
+                                    .type = BUSY_TASK_TYPE, .present = 1};
+    sregs.gdt =
         (struct kvm_dtable){IN_GUEST(segments), .limit = sizeof thread->system.segments - 1};
-    special.idt = (struct kvm_dtable){IN_GUEST(gates), .limit = sizeof thread->system.gates - 1};
-    special.cr0 = CR0;
-    special.cr3 = pc_smap_physical(thread->machine, (uint64_t)thread->root);
-    special.cr4 = CR4;
-    special.efer = EFER;
-    return control(thread, KVM_SET_SREGS, &special);
+    sregs.idt = (struct kvm_dtable){IN_GUEST(gates), .limit = sizeof thread->system.gates - 1};
+    sregs.cr0 = CR0;
+    sregs.cr3 = pc_smap_physical(thread->machine, (uint64_t)thread->root);
+    sregs.cr4 = CR4;
+    sregs.efer = EFER;
+    return control(thread, KVM_SET_SREGS, &sregs);
 }
 
 /* The vDSO reads the time-stamp counter, so the machine's must be the host's. */
@@ -119,7 +125,7 @@ long pc_smap_create_vcpu(struct pc_smap_thread *thread, unsigned number)
     long file = PC_SYSCALL(SYS_ioctl, thread->machine->vm, KVM_CREATE_VCPU, number);
     if (file < 0)
         return file;
-    thread->vcpu = pc_smap_set_aside((int)file);
+    thread->vcpu = pc_smap_move_file_up((int)file);
     thread->cpu = UINT32_MAX;
 
     long err = PC_SYSCALL(SYS_mmap, &thread->run, PC_SMAP_PAGE, PROT_READ | PROT_WRITE,
@@ -134,7 +140,7 @@ long pc_smap_create_vcpu(struct pc_smap_thread *thread, unsigned number)
 }
 
 /* From Linux 6.13 a machine's first run starts a thread of KVM's, which can fail. */
-long pc_smap_try_vcpu(struct pc_smap_thread *thread)
+long pc_smap_test_vcpu(struct pc_smap_thread *thread)
 {
     thread->run.immediate_exit = 1;
 
@@ -142,65 +148,65 @@ long pc_smap_try_vcpu(struct pc_smap_thread *thread)
     return result == -EINTR ? 0 : result;
 }
 
-void pc_smap_get_special(const struct pc_smap_thread *thread, struct kvm_sregs *special)
+void pc_smap_get_sregs(const struct pc_smap_thread *thread, struct kvm_sregs *sregs)
 {
-    *special = (struct kvm_sregs){0};
-    control(thread, KVM_GET_SREGS, special);
+    *sregs = (struct kvm_sregs){0};
+    control(thread, KVM_GET_SREGS, sregs);
 }
 
 /* KVM flushes the TLB for a new CR3, and this bit makes it new without changing the tables. */
-static void set_special_and_flush(const struct pc_smap_thread *thread, struct kvm_sregs *special)
+static void set_sregs_and_flush(const struct pc_smap_thread *thread, struct kvm_sregs *sregs)
 {
-    special->cr3 ^= CR3_WRITE_THROUGH;
-    if (control(thread, KVM_SET_SREGS, special) != 0)
+    sregs->cr3 ^= CR3_WRITE_THROUGH;
+    if (control(thread, KVM_SET_SREGS, sregs) != 0)
         PC_SMAP_GIVE_UP("KVM refuses this thread's control registers");
 }
 
 void pc_smap_flush_tlb(struct pc_smap_thread *thread)
 {
-    struct kvm_sregs special;
+    struct kvm_sregs sregs;
 
-    pc_smap_get_special(thread, &special);
-    set_special_and_flush(thread, &special);
+    pc_smap_get_sregs(thread, &sregs);
+    set_sregs_and_flush(thread, &sregs);
 }
 
 void pc_smap_save_fpu(struct pc_smap_thread *thread)
 {
     control(thread, KVM_GET_XSAVE, thread->fpu);
-    thread->fpu[FPU_HEADER] &= thread->machine->xcr0;
+    thread->fpu[PC_SMAP_FPU_PARTS] &= thread->machine->xcr0;
 }
 
 long pc_smap_load_fpu(struct pc_smap_thread *thread)
 {
-    thread->fpu[FPU_HEADER] &= thread->machine->xcr0;
+    thread->fpu[PC_SMAP_FPU_PARTS] &= thread->machine->xcr0;
     return control(thread, KVM_SET_XSAVE, thread->fpu);
 }
 
 /* What pc_smap_start_vcpu() needs to go on where `thread` is. */
 void pc_smap_save_vcpu(struct pc_smap_thread *thread, struct pc_smap_thread *to)
 {
-    struct kvm_sregs special;
+    struct kvm_sregs sregs;
 
-    pc_smap_get_special(thread, &special);
+    pc_smap_get_sregs(thread, &sregs);
     to->regs = thread->regs;
-    to->fs_base = special.fs.base;
-    to->gs_base = special.gs.base;
+    to->fs_base = sregs.fs.base;
+    to->gs_base = sregs.gs.base;
     control(thread, KVM_GET_XSAVE, to->fpu);
 }
 
 void pc_smap_start_vcpu(struct pc_smap_thread *thread)
 {
-    struct kvm_sregs special;
+    struct kvm_sregs sregs;
 
-    pc_smap_get_special(thread, &special);
-    special.fs.base = thread->fs_base;
-    special.gs.base = thread->gs_base;
-    set_special_and_flush(thread, &special);
+    pc_smap_get_sregs(thread, &sregs);
+    sregs.fs.base = thread->fs_base;
+    sregs.gs.base = thread->gs_base;
+    set_sregs_and_flush(thread, &sregs);
     if (pc_smap_load_fpu(thread) != 0)
         PC_SMAP_GIVE_UP("KVM refuses this thread's vector registers");
 }
 
-/* The vDSO's getcpu reads one of these two, which thus say where the thread last was at an exit. */
+/* The vDSO's getcpu reads this segment or this MSR. So it gives the CPU as of the last exit. */
 void pc_smap_follow_cpu(struct pc_smap_thread *thread)
 {
     uint32_t cpu = 0;
@@ -210,24 +216,6 @@ void pc_smap_follow_cpu(struct pc_smap_thread *thread)
         return;
     thread->cpu = cpu;
     thread->system.segments[CPU_SELECTOR / 8] =
-        0x0040f50000000000 | (cpu & 0xffff) | (uint64_t)(cpu >> 16) << 48;
+        CPU_SEGMENT | (cpu & 0xffff) | (uint64_t)(cpu >> 16) << 48;
     (void)set_msr(thread, MSR_TSC_AUX, cpu);
-}
-
-long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments)
-{
-    const int option = (int)arguments[0];
-    struct kvm_sregs special;
-    __u64 *base =
-        option == ARCH_SET_FS || option == ARCH_GET_FS ? &special.fs.base : &special.gs.base;
-
-    pc_smap_get_special(thread, &special);
-    if (option == ARCH_GET_FS || option == ARCH_GET_GS)
-        return pc_smap_write(thread, arguments[1], base, sizeof *base);
-    if (option != ARCH_SET_FS && option != ARCH_SET_GS)
-        return -EINVAL;
-    if (arguments[1] >= PC_SMAP_USER_END)
-        return -EPERM;
-    *base = arguments[1];
-    return control(thread, KVM_SET_SREGS, &special);
 }

@@ -69,7 +69,7 @@ static long set_slot(const struct pc_smap_machine *machine, unsigned slot, uint6
     return PC_SYSCALL(SYS_ioctl, machine->vm, KVM_SET_USER_MEMORY_REGION, &region);
 }
 
-/* Only the filter is required: older kernels lack the other two, which merely add faults. */
+/* Only the MSR filter is required. Older kernels lack the other two, which only add faults. */
 static long take_away_privileges(const struct pc_smap_machine *machine)
 {
     uint8_t none[8] = {0};
@@ -100,7 +100,7 @@ long pc_smap_create_vm(struct pc_smap_machine *machine)
     while (vm == -EINTR);
     if (vm < 0)
         return vm;
-    machine->vm = pc_smap_set_aside((int)vm);
+    machine->vm = pc_smap_move_file_up((int)vm);
 
     long err = take_away_privileges(machine);
     for (unsigned i = 0; err == 0 && i < machine->chunk_count; i++)
