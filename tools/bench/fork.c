@@ -56,8 +56,8 @@ static struct pc_row time_forks(const struct pc_plan *plan, struct privcall_vaul
     return (struct pc_row){PC_FORK, PC_DENSE, name, 0, 1, pc_samples_summarise(&samples)};
 }
 
-void pc_measure_forks_here(const struct pc_plan *plan, struct pc_results *results,
-                           const void *unused)
+void pc_measure_forks_in_child(const struct pc_plan *plan, struct pc_results *results,
+                               const void *unused)
 {
     struct privcall_vault *vault = pc_open_pkey_vault();
 
@@ -66,7 +66,7 @@ void pc_measure_forks_here(const struct pc_plan *plan, struct pc_results *result
         warnx("fork is not measured: %s", privcall_error());
         return;
     }
-    pc_confine(0, PC_FIRST_CORE);
+    pc_set_cores(0, PC_FIRST_CORE);
     results->rows[results->row_count++] = time_forks(plan, vault, "fork");
     burst(vault);
     if (!has_failed)

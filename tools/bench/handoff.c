@@ -15,60 +15,60 @@
 enum state {
     ANSWERED,
     ASKED,
-    PARKED, /* the spinning partner sleeps between its turns, so as not to disturb the others */
+    PAUSED, /* the spinning partner sleeps between its turns, so as not to disturb the others */
 };
 
-struct line {
+struct channel {
     _Alignas(128) _Atomic uint32_t state;
     size_t size;
     int64_t answer;
 };
 
 static struct shared {
-    struct line futex;
-    struct line spin;
+    struct channel futex;
+    struct channel spin;
     _Alignas(4096) char payload[PC_MAX_PAYLOAD];
 } * shared;
 
 static pid_t futex_partner;
 static pid_t spin_partner;
 
-static void post(struct line *line, enum state state)
+static void set_state(struct channel *channel, enum state state)
 {
-    atomic_store_explicit(&line->state, state, memory_order_release);
+    atomic_store_explicit(&channel->state, state, memory_order_release);
 }
 
-static void post_and_wake(struct line *line, enum state state)
+static void set_state_and_wake(struct channel *channel, enum state state)
 {
-    post(line, state);
-    syscall(SYS_futex, &line->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+    set_state(channel, state);
+    syscall(SYS_futex, &channel->state, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-static void sleep_while(struct line *line, enum state state)
+static void sleep_while(struct channel *channel, enum state state)
 {
-    while (atomic_load(&line->state) == state)
-        syscall(SYS_futex, &line->state, FUTEX_WAIT, state, NULL, NULL, 0);
+    while (atomic_load(&channel->state) == state)
+        syscall(SYS_futex, &channel->state, FUTEX_WAIT, state, NULL, NULL, 0);
 }
 
-static enum state spin_while(struct line *line, enum state state)
+static enum state spin_while(struct channel *channel, enum state state)
 {
     enum state seen;
 
-    while ((seen = atomic_load(&line->state)) == state)
+    while ((seen = atomic_load(&channel->state)) == state)
         __builtin_ia32_pause();
     return seen;
 }
 
 static void serve_futex(void)
 {
-    struct line *line = &shared->futex;
+    struct channel *channel = &shared->futex;
     char *own_copy = pc_map(PC_MAX_PAYLOAD, MAP_PRIVATE);
 
     for (;;) {
-        sleep_while(line, ANSWERED);
-        memcpy(own_copy, shared->payload, line->size);
-        line->answer = pc_receipt(own_copy, line->size);
-        post_and_wake(line, ANSWERED);
+        sleep_while(channel, ANSWERED);
+        memcpy(own_copy, shared->payload, channel->size);
+        channel->answer = pc_expected_answer(own_copy, channel->size);
+        set_state_and_wake(channel, ANSWERED);
     }
 }
 
@@ -76,30 +76,30 @@ static void begin_futex(void)
 {
     enum pc_cores core = pc_current_core();
 
-    pc_confine(0, core);
-    pc_confine(futex_partner, core);
+    pc_set_cores(0, core);
+    pc_set_cores(futex_partner, core);
 }
 
 static int64_t run_futex(const char *payload, size_t size)
 {
-    struct line *line = &shared->futex;
+    struct channel *channel = &shared->futex;
 
     memcpy(shared->payload, payload, size);
-    line->size = size;
-    post_and_wake(line, ASKED);
-    sleep_while(line, ASKED);
-    return line->answer;
+    channel->size = size;
+    set_state_and_wake(channel, ASKED);
+    sleep_while(channel, ASKED);
+    return channel->answer;
 }
 
 static void serve_spin(void)
 {
-    struct line *line = &shared->spin;
+    struct channel *channel = &shared->spin;
 
     for (;;) {
-        if (spin_while(line, ANSWERED) == ASKED)
-            post(line, ANSWERED);
+        if (spin_while(channel, ANSWERED) == ASKED)
+            set_state(channel, ANSWERED);
         else
-            sleep_while(line, PARKED);
+            sleep_while(channel, PAUSED);
     }
 }
 
@@ -107,21 +107,21 @@ static void begin_spin(void)
 {
     enum pc_cores core = pc_current_core();
 
-    pc_confine(0, core);
-    pc_confine(spin_partner, PC_BOTH_CORES ^ core);
-    post_and_wake(&shared->spin, ANSWERED);
+    pc_set_cores(0, core);
+    pc_set_cores(spin_partner, PC_BOTH_CORES ^ core);
+    set_state_and_wake(&shared->spin, ANSWERED);
 }
 
 static int64_t run_spin(const char *payload, size_t size)
 {
-    post(&shared->spin, ASKED);
+    set_state(&shared->spin, ASKED);
     spin_while(&shared->spin, ASKED);
-    return pc_receipt(payload, size);
+    return pc_expected_answer(payload, size);
 }
 
 static void end_spin(void)
 {
-    post(&shared->spin, PARKED);
+    set_state(&shared->spin, PAUSED);
 }
 
 void pc_start_handoff_partners(void)

@@ -16,14 +16,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OPENS_A_ROUND 4
+#define OPENS_PER_ROUND 4
 /* What one start leaves the kernel to tidy up should not be charged to the next. */
-#define REST_NS        (2ULL * PC_NS_PER_MS)
-#define CALLS_TO_ROUSE 10000
-#define SETTLE_NS      (200ULL * PC_NS_PER_MS)
-#define WATCH_NS       PC_NS_PER_S
+#define PAUSE_NS      (2ULL * PC_NS_PER_MS)
+#define WARM_UP_CALLS 10000
+#define SETTLE_NS     (200ULL * PC_NS_PER_MS)
+#define WATCH_NS      PC_NS_PER_S
 
-struct opening {
+struct open_times {
     const struct privcall_image *image; /* NULL once it has failed to open */
     const char *open_name;
     const char *cycle_name;
@@ -48,7 +48,7 @@ static void time_spawn(char *path, struct pc_samples *samples)
     pid_t child;
     int status;
 
-    pc_sleep_ns(REST_NS);
+    pc_sleep_ns(PAUSE_NS);
     uint64_t start = pc_now_ns();
     int error = posix_spawn(&child, path, NULL, NULL, arguments, environ);
     if (error != 0)
@@ -58,21 +58,21 @@ static void time_spawn(char *path, struct pc_samples *samples)
     pc_samples_add(samples, (double)(pc_now_ns() - start));
 }
 
-static void time_open(struct opening *opening)
+static void time_open(struct open_times *times)
 {
     struct privcall_vault *vault;
 
-    pc_sleep_ns(REST_NS);
+    pc_sleep_ns(PAUSE_NS);
     uint64_t start = pc_now_ns();
-    if (privcall_open(&vault, opening->image, NULL) != 0) {
-        warnx("%s is not measured: %s", opening->open_name, privcall_error());
-        opening->image = NULL;
+    if (privcall_open(&vault, times->image, NULL) != 0) {
+        warnx("%s is not measured: %s", times->open_name, privcall_error());
+        times->image = NULL;
         return;
     }
     uint64_t opened = pc_now_ns();
     privcall_close(vault);
-    pc_samples_add(&opening->cycle, (double)(pc_now_ns() - start));
-    pc_samples_add(&opening->open, (double)(opened - start));
+    pc_samples_add(&times->cycle, (double)(pc_now_ns() - start));
+    pc_samples_add(&times->open, (double)(opened - start));
 }
 
 static void add_row(struct pc_results *results, const char *name, struct pc_samples *samples)
@@ -85,8 +85,8 @@ static void add_row(struct pc_results *results, const char *name, struct pc_samp
 
 void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
 {
-    struct opening plain = {&plain_image, "open", "open-close", {0}, {0}};
-    struct opening crypto = {NULL, "open-libcrypto", "open-close-libcrypto", {0}, {0}};
+    struct open_times plain = {&plain_image, "open", "open-close", {0}, {0}};
+    struct open_times crypto = {NULL, "open-libcrypto", "open-close-libcrypto", {0}, {0}};
     struct pc_samples spawns = {0};
     char *path = empty_program();
 
@@ -95,7 +95,7 @@ void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
 #else
     warnx("open-libcrypto is not measured: install libssl-dev and build privcall again");
 #endif
-    for (unsigned i = 0; i < plan->rounds * OPENS_A_ROUND; i++) {
+    for (unsigned i = 0; i < plan->rounds * OPENS_PER_ROUND; i++) {
         time_spawn(path, &spawns);
         if (plain.image != NULL)
             time_open(&plain);
@@ -149,7 +149,7 @@ void pc_measure_idle(struct pc_results *results)
 
     /* A helper that has been through a dense stream has started its threads and has spun. */
     struct privcall_vault *vault = pc_open_measured_vault();
-    for (int i = 0; i < CALLS_TO_ROUSE; i++)
+    for (int i = 0; i < WARM_UP_CALLS; i++)
         pc_privcall.run(NULL, 0);
     if (plain_pid(vault, &helper) != 0)
         errx(EXIT_FAILURE, "%s", privcall_error());

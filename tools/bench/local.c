@@ -11,12 +11,12 @@
 #define PAGE       ((size_t)4096)
 #define BLOCK_SIZE 64
 
-static struct pc_password *guarded;
+static struct pc_password *password;
 static int empty_pipe[2];
 
 static void protect(int access)
 {
-    if (mprotect(guarded, PAGE, access) != 0)
+    if (mprotect(password, PAGE, access) != 0)
         err(EXIT_FAILURE, "mprotect");
 }
 
@@ -25,8 +25,8 @@ void pc_prepare_local(void)
     /* Neighbours that never match the page's protection spare mprotect a split and a merge. */
     char *pages = pc_map(3 * PAGE, MAP_PRIVATE);
 
-    guarded = (struct pc_password *)(pages + PAGE);
-    *guarded = (struct pc_password){sizeof PC_PASSWORD - 1, PC_PASSWORD};
+    password = (struct pc_password *)(pages + PAGE);
+    *password = (struct pc_password){sizeof PC_PASSWORD - 1, PC_PASSWORD};
     protect(PROT_NONE);
     if (pipe(empty_pipe) != 0)
         err(EXIT_FAILURE, "cannot make a pipe");
@@ -35,19 +35,19 @@ void pc_prepare_local(void)
 /* Every subject is reached through a pointer, so this is one real call. */
 static int64_t run_function(const char *payload, size_t size)
 {
-    return pc_receipt(payload, size);
+    return pc_expected_answer(payload, size);
 }
 
 static int64_t run_getpid(const char *payload, size_t size)
 {
-    return getpid() > 0 ? pc_receipt(payload, size) : -1;
+    return getpid() > 0 ? pc_expected_answer(payload, size) : -1;
 }
 
 static int64_t run_ioctl(const char *payload, size_t size)
 {
     int waiting;
 
-    return ioctl(empty_pipe[0], FIONREAD, &waiting) == 0 ? pc_receipt(payload, size) : -1;
+    return ioctl(empty_pipe[0], FIONREAD, &waiting) == 0 ? pc_expected_answer(payload, size) : -1;
 }
 
 static int64_t run_malloc(const char *payload, size_t size)
@@ -55,14 +55,14 @@ static int64_t run_malloc(const char *payload, size_t size)
     void *volatile block = malloc(BLOCK_SIZE); /* or the compiler drops the pair */
 
     free(block);
-    return pc_receipt(payload, size);
+    return pc_expected_answer(payload, size);
 }
 
 /* The page is read while it is open: closing an untouched one can skip the TLB flush. */
 static int64_t run_mprotect(const char *guess, size_t len)
 {
     protect(PROT_READ);
-    int64_t match = pc_password_matches(guarded, guess, len);
+    int64_t match = pc_password_matches(password, guess, len);
     protect(PROT_NONE);
     return match;
 }

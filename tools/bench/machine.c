@@ -1,3 +1,4 @@
+/* Chooses two cores, pins processes to them, and starts and ends the baselines' processes. */
 #include "machine.h"
 
 #include "base/deadline.h"
@@ -69,7 +70,7 @@ enum pc_cores pc_current_core(void)
     return sched_getcpu() == first_cpu ? PC_FIRST_CORE : PC_SECOND_CORE;
 }
 
-void pc_confine(pid_t process, enum pc_cores cores)
+void pc_set_cores(pid_t process, enum pc_cores cores)
 {
     cpu_set_t set;
 
@@ -142,8 +143,7 @@ void *pc_map(size_t size, int sharing)
 
 void pc_sleep_ns(uint64_t nanoseconds)
 {
-    struct timespec left = {.tv_sec = (time_t)(nanoseconds / PC_NS_PER_S),
-                            .tv_nsec = (long)(nanoseconds % PC_NS_PER_S)};
+    struct timespec left = pc_timespec(nanoseconds);
 
     while (nanosleep(&left, &left) != 0)
         continue;

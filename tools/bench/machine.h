@@ -17,9 +17,12 @@ bool pc_choose_cores(void);
 enum pc_cores pc_current_core(void);
 
 /* `process` is 0 for this one. */
-void pc_confine(pid_t process, enum pc_cores cores);
+void pc_set_cores(pid_t process, enum pc_cores cores);
 
-/* A partner runs `serve` until pc_end_partners(). If it ends sooner, so does the benchmark. */
+/*
+ * Starts the other process of a baseline, which runs `serve` until pc_end_partners(). If it ends
+ * sooner, so does the benchmark.
+ */
 pid_t pc_start_partner(void (*serve)(void));
 void pc_end_partners(void);
 

@@ -1,4 +1,5 @@
-/* What `privcall bench` runs. It is apart from the CLI because the CLI builds its vaults. */
+/* `privcall bench`: reads the command line, measures each part, and prints the report. */
+#include "common/options.h"
 #include "common/progress.h"
 #include "machine.h"
 #include "results.h"
@@ -6,20 +7,13 @@
 
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define EXIT_USAGE     2
 #define DEFAULT_ROUNDS 32
 #define MAX_ROUNDS     10000
-
-const char *const pc_part_names[] = {"one-core", "two-cores", "busy", "paper", "regions",
-                                     "switches", "gate",      "fork", "open",  "idle"};
-const char *const pc_pace_names[] = {"dense", "sparse"};
-const size_t pc_sizes[] = {0, 64, 4096, 65536, PC_MAX_PAYLOAD};
 
 static const char usage[] =
     "usage: privcall bench [OPTION...]\n"
@@ -53,12 +47,14 @@ static const char usage[] =
 
 _Noreturn static void refuse(const char *option, const char *value)
 {
-    errx(EXIT_USAGE, "--%s cannot be '%s'; see --help", option, value);
+    errx(PC_EXIT_USAGE, "--%s cannot be '%s'; see --help", option, value);
 }
 
 /* Gives a bit for each word of the list, by its place in `names`. */
-static unsigned parse_names(const char *option, char *list, const char *const *names, size_t count)
+static unsigned parse_names(const char *option, const char *text, const char *const *names,
+                            size_t count)
 {
+    char *list = strdupa(text);
     unsigned chosen = 0;
 
     for (const char *word; (word = strsep(&list, ",")) != NULL;) {
@@ -97,43 +93,26 @@ static size_t parse_size(const char *text)
 /* Returns whether JSON is wanted. */
 static bool parse_options(int argc, char **argv, struct pc_plan *plan)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"rounds", required_argument, NULL, 'r'},
-        {"only", required_argument, NULL, 'o'},
-        {"pace", required_argument, NULL, 'p'},
-        {"size", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
+    const char *rounds = NULL, *parts = NULL, *paces = NULL, *size = NULL;
     bool json = false;
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"--rounds", .value = &rounds},
+                    {"--only", .value = &parts},
+                    {"--pace", .value = &paces},
+                    {"--size", .value = &size},
+                    {"--json", .flag = &json}},
+    };
 
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
-        switch (option) {
-        case 'j':
-            json = true;
-            break;
-        case 'r':
-            plan->rounds = parse_rounds(optarg);
-            break;
-        case 'o':
-            plan->parts = parse_names("only", optarg, pc_part_names, PC_PART_COUNT);
-            break;
-        case 'p':
-            plan->paces = parse_names("pace", optarg, pc_pace_names, PC_PACE_COUNT);
-            break;
-        case 's':
-            plan->size = parse_size(optarg);
-            break;
-        case 'h':
-            fputs(usage, stdout);
-            exit(EXIT_SUCCESS);
-        default:
-            errx(EXIT_USAGE, "see --help");
-        }
-    }
-    if (optind < argc)
-        errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    pc_read_command_line(&line, argc, argv);
+    if (rounds != NULL)
+        plan->rounds = parse_rounds(rounds);
+    if (parts != NULL)
+        plan->parts = parse_names("only", parts, pc_part_names, PC_PART_COUNT);
+    if (paces != NULL)
+        plan->paces = parse_names("pace", paces, pc_pace_names, PC_PACE_COUNT);
+    if (size != NULL)
+        plan->size = parse_size(size);
     return json;
 }
 
@@ -173,10 +152,9 @@ static void measure(const struct pc_plan *plan, struct pc_results *results)
 int main(int argc, char **argv)
 {
     static struct pc_results results;
-    static char name[] = "privcall bench";
     struct pc_plan plan = {DEFAULT_ROUNDS, ~0U, ~0U, PC_EVERY_SIZE};
 
-    argv[0] = program_invocation_short_name = name;
+    program_invocation_short_name = "privcall bench";
     bool json = parse_options(argc, argv, &plan);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
@@ -184,12 +162,11 @@ int main(int argc, char **argv)
     results.has_two_cores = pc_choose_cores();
     if (!results.has_two_cores)
         plan.parts &= ~(1U << PC_TWO_CORES | 1U << PC_BUSY);
-    pc_confine(0, PC_BOTH_CORES);
+    pc_set_cores(0, PC_BOTH_CORES);
     measure(&plan, &results);
-    pc_judge_rows(&results);
+    pc_compare_with_targets(&results);
 
     (json ? pc_report_json : pc_report_text)(&plan, &results);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        err(EXIT_FAILURE, "cannot write the report");
-    return EXIT_SUCCESS;
+    pc_flush_output("report", PC_EXIT_FAILED);
+    return PC_EXIT_OK;
 }

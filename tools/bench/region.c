@@ -6,20 +6,20 @@
 #include <err.h>
 #include <stdlib.h>
 
-struct guarded {
+struct region_byte {
     struct privcall_region *region;
     volatile char *byte;
 };
 
-static struct guarded by_mprotect, by_key, chosen;
+static struct region_byte by_mprotect, by_key, chosen;
 
-static bool create(struct guarded *guarded, const char *backend)
+static bool create(struct region_byte *place, const char *backend)
 {
     const struct privcall_options options = {
         .size = sizeof options, .backends = backend, .flags = PRIVCALL_ACCEPT_SWAP};
 
-    return privcall_region_create(&guarded->region, 1, PRIVCALL_REGION_SECRET, &options) == 0 &&
-           (guarded->byte = privcall_region_alloc(guarded->region, 1)) != NULL;
+    return privcall_region_create(&place->region, 1, PRIVCALL_REGION_SECRET, &options) == 0 &&
+           (place->byte = privcall_region_alloc(place->region, 1)) != NULL;
 }
 
 bool pc_create_regions(void)
@@ -39,30 +39,30 @@ void pc_destroy_regions(void)
     privcall_region_destroy(chosen.region);
     privcall_region_destroy(by_mprotect.region);
     privcall_region_destroy(by_key.region);
-    by_mprotect = by_key = chosen = (struct guarded){0};
+    by_mprotect = by_key = chosen = (struct region_byte){0};
 }
 
-static inline int64_t store(struct guarded guarded)
+static inline int64_t store(struct region_byte place)
 {
-    if (privcall_region_enter(guarded.region) != 0)
+    if (privcall_region_enter(place.region) != 0)
         return -1;
-    *guarded.byte = 1;
-    return privcall_region_leave(guarded.region);
+    *place.byte = 1;
+    return privcall_region_leave(place.region);
 }
 
 static int64_t run_by_mprotect(const char *payload, size_t size)
 {
-    return store(by_mprotect) + pc_receipt(payload, size);
+    return store(by_mprotect) + pc_expected_answer(payload, size);
 }
 
 static int64_t run_by_key(const char *payload, size_t size)
 {
-    return store(by_key) + pc_receipt(payload, size);
+    return store(by_key) + pc_expected_answer(payload, size);
 }
 
 int64_t pc_run_chosen_region(const char *payload, size_t size)
 {
-    return store(chosen) + pc_receipt(payload, size);
+    return store(chosen) + pc_expected_answer(payload, size);
 }
 
 const struct pc_subject pc_mprotect_region = {.name = "region-mprotect", .run = run_by_mprotect};

@@ -1,3 +1,4 @@
+/* Prints the results as one JSON object. */
 #include "common/json.h"
 #include "machine.h"
 #include "results.h"

@@ -1,3 +1,4 @@
+/* Prints the results as tables. */
 #include "machine.h"
 #include "results.h"
 

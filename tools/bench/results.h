@@ -16,7 +16,7 @@ enum pc_part {
     PC_ONE_CORE,
     PC_TWO_CORES,
     PC_BUSY,
-    PC_PAPER,
+    PC_PAPER, /* the comparisons in the LOTRx86 paper */
     PC_REGIONS,
     PC_SWITCHES,
     PC_GATE,
@@ -27,8 +27,8 @@ enum pc_part {
 };
 
 enum pc_pace {
-    PC_DENSE,
-    PC_SPARSE,
+    PC_DENSE,  /* calls back to back */
+    PC_SPARSE, /* calls with a sleep before each */
     PC_PACE_COUNT,
 };
 
@@ -101,8 +101,8 @@ void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results);
 void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results);
 
 /* fork.c. It leaves the guard of pkey in this process. */
-void pc_measure_forks_here(const struct pc_plan *plan, struct pc_results *results,
-                           const void *unused);
+void pc_measure_forks_in_child(const struct pc_plan *plan, struct pc_results *results,
+                               const void *unused);
 
 /* lifetime.c */
 void pc_measure_open(const struct pc_plan *plan, struct pc_results *results);
@@ -110,7 +110,7 @@ void pc_measure_idle(struct pc_results *results);
 
 /* targets.c */
 #define PC_IDLE_LIMIT_KIB 1024
-void pc_judge_rows(struct pc_results *results);
+void pc_compare_with_targets(struct pc_results *results);
 bool pc_idle_memory_met(const struct pc_idle *idle);
 bool pc_idle_cpu_met(const struct pc_idle *idle);
 

@@ -15,7 +15,7 @@
 #define SMALL_PAYLOAD    4096
 #define WARM_UP_NS       500000
 #define SPARSE_WARM_UPS  3
-#define BATCHES_A_TURN   8
+#define BATCHES_PER_TURN 8
 #define BATCHED_BELOW_NS 1000
 /* Only a spin against a busy core comes near this: each of its calls can take a time slice. */
 #define MAX_TURN_NS (50ULL * PC_NS_PER_MS)
@@ -29,26 +29,27 @@ struct entry {
     struct pc_samples batches;
 };
 
-struct lineup {
+struct group {
     enum pc_part part;
     enum pc_pace pace;
     struct entry entries[MAX_ENTRIES];
     size_t count;
 };
 
-static _Alignas(4096) char filler[PC_MAX_PAYLOAD];
+static _Alignas(4096) char test_payload[PC_MAX_PAYLOAD];
 
-static void enter(struct lineup *lineup, const struct pc_subject *subject, size_t size)
+static void add_entry(struct group *group, const struct pc_subject *subject, size_t size)
 {
-    struct entry entry = {subject, filler, size, pc_receipt(filler, size), {0}, {0}};
+    struct entry entry = {subject, test_payload, size, pc_expected_answer(test_payload, size),
+                          {0},     {0}};
 
     if (subject->checks_password)
         entry = (struct entry){subject, PC_PASSWORD, sizeof PC_PASSWORD - 1, 1, {0}, {0}};
-    lineup->entries[lineup->count++] = entry;
+    group->entries[group->count++] = entry;
 }
 
-/* A call stands next to the baselines that it is held against. */
-static void enter_calls(struct lineup *lineup, size_t only_size)
+/* A call stands next to the baselines that it is compared with. */
+static void add_calls(struct group *group, size_t only_size)
 {
     for (size_t i = 0; i < PC_SIZE_COUNT; i++) {
         size_t size = pc_sizes[i];
@@ -56,19 +57,19 @@ static void enter_calls(struct lineup *lineup, size_t only_size)
         if (only_size != PC_EVERY_SIZE && only_size != size)
             continue;
         if (size == 0) {
-            enter(lineup, &pc_function, 0);
-            enter(lineup, &pc_getpid, 0);
-            enter(lineup, &pc_mprotect, 0);
-            if (lineup->part != PC_ONE_CORE)
-                enter(lineup, &pc_spin, 0);
+            add_entry(group, &pc_function, 0);
+            add_entry(group, &pc_getpid, 0);
+            add_entry(group, &pc_mprotect, 0);
+            if (group->part != PC_ONE_CORE)
+                add_entry(group, &pc_spin, 0);
         }
-        enter(lineup, &pc_privcall, size);
-        enter(lineup, &pc_futex, size);
-        enter(lineup, &pc_socket, size);
+        add_entry(group, &pc_privcall, size);
+        add_entry(group, &pc_futex, size);
+        add_entry(group, &pc_socket, size);
     }
 }
 
-static void enter_paper(struct lineup *lineup)
+static void add_paper_comparisons(struct group *group)
 {
     static const struct pc_subject *const subjects[] = {
         &pc_privcall,          &pc_getpid,          &pc_ioctl, &pc_malloc, &pc_password_privcall,
@@ -76,7 +77,7 @@ static void enter_paper(struct lineup *lineup)
     };
 
     for (size_t i = 0; subjects[i] != NULL; i++)
-        enter(lineup, subjects[i], 0);
+        add_entry(group, subjects[i], 0);
 }
 
 static double time_runs(const struct entry *entry, unsigned count)
@@ -96,7 +97,7 @@ static double time_runs(const struct entry *entry, unsigned count)
 }
 
 /* A fixed count, since a fixed time would give more weight to the turns that went fast. */
-static unsigned singles_a_turn(const struct entry *entry, enum pc_pace pace)
+static unsigned singles_per_turn(const struct entry *entry, enum pc_pace pace)
 {
     if (entry->size == PC_MAX_PAYLOAD)
         return 6;
@@ -113,12 +114,12 @@ static void dense_turn(struct entry *entry)
     while (pc_now_ns() - start < WARM_UP_NS);
 
     start = pc_now_ns();
-    for (unsigned i = singles_a_turn(entry, PC_DENSE); i > 0; i--) {
+    for (unsigned i = singles_per_turn(entry, PC_DENSE); i > 0; i--) {
         pc_samples_add(&entry->singles, time_runs(entry, 1));
         if (pc_now_ns() - start > MAX_TURN_NS)
             return;
     }
-    for (unsigned i = 0; may_be_quick && i < BATCHES_A_TURN; i++) {
+    for (unsigned i = 0; may_be_quick && i < BATCHES_PER_TURN; i++) {
         pc_samples_add(&entry->batches, time_runs(entry, PC_BATCH));
         if (pc_now_ns() - start > MAX_TURN_NS)
             return;
@@ -127,7 +128,7 @@ static void dense_turn(struct entry *entry)
 
 static void sparse_turn(struct entry *entry)
 {
-    unsigned count = SPARSE_WARM_UPS + singles_a_turn(entry, PC_SPARSE);
+    unsigned count = SPARSE_WARM_UPS + singles_per_turn(entry, PC_SPARSE);
 
     for (unsigned i = 0; i < count; i++) {
         pc_sleep_ns(PC_SPARSE_GAP_US * 1000ULL);
@@ -143,28 +144,28 @@ static enum pc_cores cores_of(enum pc_part part)
     return part == PC_ONE_CORE ? PC_FIRST_CORE : PC_BOTH_CORES;
 }
 
-static void take_turn(const struct lineup *lineup, struct entry *entry)
+static void take_turn(const struct group *group, struct entry *entry)
 {
     const struct pc_subject *subject = entry->subject;
 
     if (subject->begin != NULL)
         subject->begin();
-    if (lineup->pace == PC_DENSE)
+    if (group->pace == PC_DENSE)
         dense_turn(entry);
     else
         sparse_turn(entry);
     if (subject->end != NULL)
         subject->end();
     if (subject->begin != NULL)
-        pc_confine(0, cores_of(lineup->part));
+        pc_set_cores(0, cores_of(group->part));
 }
 
 /* The clock is too coarse for one quick call, but a batch would hide the tail. */
-static struct pc_row summarise(const struct lineup *lineup, struct entry *entry)
+static struct pc_row summarise(const struct group *group, struct entry *entry)
 {
     struct pc_summary singles = pc_samples_summarise(&entry->singles);
     struct pc_summary batches = pc_samples_summarise(&entry->batches);
-    struct pc_row row = {lineup->part, lineup->pace, entry->subject->name, entry->size, 1, singles};
+    struct pc_row row = {group->part, group->pace, entry->subject->name, entry->size, 1, singles};
 
     if (batches.count > 0 && singles.median < BATCHED_BELOW_NS) {
         row.batch = PC_BATCH;
@@ -174,31 +175,31 @@ static struct pc_row summarise(const struct lineup *lineup, struct entry *entry)
     return row;
 }
 
-static void run_rounds(struct lineup *lineup, unsigned rounds, struct pc_results *results)
+static void run_rounds(struct group *group, unsigned rounds, struct pc_results *results)
 {
     /* Odd rounds run backwards, so that no subject always inherits from the same neighbour. */
     for (unsigned round = 0; round < rounds; round++)
-        for (size_t i = 0; i < lineup->count; i++)
-            take_turn(lineup, &lineup->entries[round % 2 ? lineup->count - 1 - i : i]);
-    for (size_t i = 0; i < lineup->count; i++)
-        results->rows[results->row_count++] = summarise(lineup, &lineup->entries[i]);
+        for (size_t i = 0; i < group->count; i++)
+            take_turn(group, &group->entries[round % 2 ? group->count - 1 - i : i]);
+    for (size_t i = 0; i < group->count; i++)
+        results->rows[results->row_count++] = summarise(group, &group->entries[i]);
 }
 
 void pc_measure_subjects(const struct pc_plan *plan, enum pc_part part,
                          const struct pc_subject *const *subjects, struct pc_results *results)
 {
     for (enum pc_pace pace = 0; pace < PC_PACE_COUNT; pace++) {
-        struct lineup lineup = {.part = part, .pace = pace};
+        struct group group = {.part = part, .pace = pace};
 
         if (!(plan->paces & 1U << pace))
             continue;
         for (size_t i = 0; subjects[i] != NULL; i++)
-            enter(&lineup, subjects[i], 0);
-        run_rounds(&lineup, plan->rounds, results);
+            add_entry(&group, subjects[i], 0);
+        run_rounds(&group, plan->rounds, results);
     }
 }
 
-static void hog(void)
+static void keep_core_busy(void)
 {
     for (volatile unsigned long count = 0;; count++)
         continue;
@@ -207,28 +208,28 @@ static void hog(void)
 void pc_measure_calls(const struct pc_plan *plan, enum pc_part part, struct pc_results *results)
 {
     /* The partners and the vault start afresh, to inherit this part's cores. */
-    pc_confine(0, cores_of(part));
+    pc_set_cores(0, cores_of(part));
     pc_start_handoff_partners();
     pc_start_socket_partner();
     if (part == PC_BUSY) {
-        pc_confine(pc_start_partner(hog), PC_FIRST_CORE);
-        pc_confine(pc_start_partner(hog), PC_SECOND_CORE);
+        pc_set_cores(pc_start_partner(keep_core_busy), PC_FIRST_CORE);
+        pc_set_cores(pc_start_partner(keep_core_busy), PC_SECOND_CORE);
     }
     struct privcall_vault *vault = pc_open_measured_vault();
-    memset(filler, PC_PAYLOAD_BYTE, sizeof filler);
+    memset(test_payload, PC_PAYLOAD_BYTE, sizeof test_payload);
 
     for (enum pc_pace pace = 0; pace < PC_PACE_COUNT; pace++) {
-        struct lineup lineup = {.part = part, .pace = pace};
+        struct group group = {.part = part, .pace = pace};
 
         if (!(plan->paces & 1U << pace))
             continue;
         if (part == PC_PAPER)
-            enter_paper(&lineup);
+            add_paper_comparisons(&group);
         else
-            enter_calls(&lineup, plan->size);
-        run_rounds(&lineup, plan->rounds, results);
+            add_calls(&group, plan->size);
+        run_rounds(&group, plan->rounds, results);
     }
     privcall_close(vault);
     pc_end_partners();
-    pc_confine(0, PC_BOTH_CORES);
+    pc_set_cores(0, PC_BOTH_CORES);
 }

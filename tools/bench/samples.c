@@ -1,3 +1,4 @@
+/* Collects times, and computes their quantiles. */
 #include "samples.h"
 
 #include "base/deadline.h"

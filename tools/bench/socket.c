@@ -45,7 +45,7 @@ static void serve(void)
         size_t size = request->header.size;
         int64_t answer = request->header.is_guess
                              ? pc_password_matches(&password, request->payload, size)
-                             : pc_receipt(request->payload, size);
+                             : pc_expected_answer(request->payload, size);
 
         if (write(partner_end, &answer, sizeof answer) != sizeof answer)
             return;

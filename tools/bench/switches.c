@@ -24,22 +24,22 @@ void pc_measure_regions(const struct pc_plan *plan, struct pc_results *results)
 
     if (!has_keys)
         warnx("%s is not measured: %s", pc_pkey_region.name, privcall_error());
-    pc_confine(0, PC_FIRST_CORE);
+    pc_set_cores(0, PC_FIRST_CORE);
     pc_measure_subjects(plan, PC_REGIONS, subjects, results);
-    pc_confine(0, PC_BOTH_CORES);
+    pc_set_cores(0, PC_BOTH_CORES);
     pc_destroy_regions();
 }
 
 /* No baseline here makes a system call, which the guard would slow. */
-static void measure_gate_here(const struct pc_plan *plan, struct pc_results *results,
-                              const void *unused)
+static void measure_gate_in_child(const struct pc_plan *plan, struct pc_results *results,
+                                  const void *unused)
 {
     static const struct pc_subject *const subjects[] = {
         &pc_function, &pc_pkey_region, &pc_privcall, &pc_password_privcall, NULL,
     };
 
     (void)unused;
-    pc_confine(0, PC_FIRST_CORE);
+    pc_set_cores(0, PC_FIRST_CORE);
     if (pc_create_regions() && pc_open_pkey_vault() != NULL)
         pc_measure_subjects(plan, PC_GATE, subjects, results);
     else
@@ -56,16 +56,17 @@ struct backend {
         name, "getpid-" name, "switch-" name, "shadow-stack-" name                                 \
     }
 
-/* The switch's region goes before the shadow's comes, since smap gives its flag to one region. */
-static void measure_backend_here(const struct pc_plan *plan, struct pc_results *results,
-                                 const void *argument)
+/* The first region is destroyed before the shadow stack makes its own: smap is fast for only one.
+ */
+static void measure_backend_in_child(const struct pc_plan *plan, struct pc_results *results,
+                                     const void *argument)
 {
     const struct backend *backend = argument;
     const struct pc_subject call = {.name = backend->system_call, .run = pc_getpid.run};
     const struct pc_subject region = {.name = backend->region_switch, .run = pc_run_chosen_region};
     struct pc_subject shadowed = {.name = backend->shadow_stack};
 
-    pc_confine(0, PC_FIRST_CORE);
+    pc_set_cores(0, PC_FIRST_CORE);
     if (!pc_create_chosen_region(backend->name)) {
         warnx("the switches of %s are not measured: %s", backend->name, privcall_error());
         return;
@@ -83,7 +84,7 @@ static void measure_backend_here(const struct pc_plan *plan, struct pc_results *
 
 typedef void measurement(const struct pc_plan *, struct pc_results *, const void *argument);
 
-/* For what stays for the life of its process: the pkey vault's guard, and smap's machine. */
+/* The guard of pkey and the virtual machine of smap stay for the life of their process. */
 static void measure_in_child(measurement *measure, const void *argument, const char *what,
                              const struct pc_plan *plan, struct pc_results *results)
 {
@@ -118,8 +119,8 @@ void pc_measure_switches(const struct pc_plan *plan, struct pc_results *results)
             const size_t rows_before = results->row_count;
 
             if (!(absent & 1U << i))
-                measure_in_child(measure_backend_here, &backends[i], backends[i].name, &one_pace,
-                                 results);
+                measure_in_child(measure_backend_in_child, &backends[i], backends[i].name,
+                                 &one_pace, results);
             absent |= (results->row_count == rows_before) << i;
         }
     }
@@ -127,10 +128,10 @@ void pc_measure_switches(const struct pc_plan *plan, struct pc_results *results)
 
 void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results)
 {
-    measure_in_child(measure_gate_here, NULL, "the gate", plan, results);
+    measure_in_child(measure_gate_in_child, NULL, "the gate", plan, results);
 }
 
 void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results)
 {
-    measure_in_child(pc_measure_forks_here, NULL, "fork", plan, results);
+    measure_in_child(pc_measure_forks_in_child, NULL, "fork", plan, results);
 }

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-static void hold(struct pc_results *results, const struct pc_row *row, const char *baseline,
-                 double limit)
+static void compare(struct pc_results *results, const struct pc_row *row, const char *baseline,
+                    double limit)
 {
     for (size_t i = 0; i < results->row_count; i++) {
         const struct pc_row *other = &results->rows[i];
@@ -19,29 +19,29 @@ static void hold(struct pc_results *results, const struct pc_row *row, const cha
     }
 }
 
-static void judge_call(struct pc_results *results, const struct pc_row *row)
+static void compare_call(struct pc_results *results, const struct pc_row *row)
 {
     if (row->part == PC_TWO_CORES && row->pace == PC_DENSE && row->size == 0) {
-        hold(results, row, "spin", 1.5);
-        hold(results, row, "socket", 0.1);
+        compare(results, row, "spin", 1.5);
+        compare(results, row, "socket", 0.1);
     }
     if (row->part == PC_ONE_CORE || (row->part == PC_TWO_CORES && row->pace == PC_SPARSE))
-        hold(results, row, "futex", 1.3);
+        compare(results, row, "futex", 1.3);
     if (row->part == PC_BUSY)
-        hold(results, row, "socket", 1);
+        compare(results, row, "socket", 1);
 }
 
-void pc_judge_rows(struct pc_results *results)
+void pc_compare_with_targets(struct pc_results *results)
 {
     for (size_t i = 0; i < results->row_count; i++) {
         const struct pc_row *row = &results->rows[i];
 
         if (strcmp(row->subject, "privcall") == 0)
-            judge_call(results, row);
+            compare_call(results, row);
         else if (strcmp(row->subject, "open") == 0)
-            hold(results, row, "empty-program", 4);
+            compare(results, row, "empty-program", 4);
         else if (strcmp(row->subject, "open-libcrypto") == 0)
-            hold(results, row, "empty-program", 8);
+            compare(results, row, "empty-program", 8);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The commands of the privcall program. Each gets its own name as argv[0]. */
+/* The exit codes of every command, and the two commands that are built into bin/privcall. */
 #ifndef PC_COMMON_COMMANDS_H
 #define PC_COMMON_COMMANDS_H
 
@@ -8,9 +8,8 @@ enum pc_exit_code {
     PC_EXIT_USAGE = 2,
 };
 
+/* Each gets its own name as argv[0]. */
 int pc_command_build(int argc, char **argv);
 int pc_command_inspect(int argc, char **argv);
-/* Runs lib/privcall/privcall-COMMAND. */
-int pc_command_companion(int argc, char **argv);
 
 #endif

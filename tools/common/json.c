@@ -1,3 +1,4 @@
+/* Writes JSON, with each string escaped and made valid UTF-8. */
 #include "common/json.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
+/* Tries each back end of vaults and of regions, each in a process of its own. */
 #include "backends/open.h"
-#include "checkup.h"
-#include "doctor/findings.h"
+#include "doctor/results.h"
+#include "test_vault.h"
 
 #include <privcall/region.h>
 
@@ -18,51 +19,50 @@
 static const char wrong_answer[] = "a test gave a wrong answer; report this as a bug in privcall";
 
 /* Returns the problem, or NULL. */
-typedef const char *trial(struct pc_finding *finding, size_t index);
+typedef const char *trial(struct pc_doctor_result *result);
 
-/* Open itself says what it needs consent for, so the first attempt gives none. */
-static int open_noting_gap(struct privcall_vault **vault, struct pc_finding *finding)
+/* The first attempt accepts no gap, so that privcall_open()'s error describes it. */
+static int open_noting_gap(struct privcall_vault **vault, struct pc_doctor_result *result)
 {
     struct privcall_options options = {
-        .size = sizeof options, .backends = finding->name, .timeout_ms = TIMEOUT_MS};
+        .size = sizeof options, .backends = result->name, .timeout_ms = TIMEOUT_MS};
 
     int err = pc_settings_read_flags(NULL, &options.flags);
     if (err != 0)
         return err;
     unsetenv("PRIVCALL_ACCEPT");
     options.flags &= ~PRIVCALL_ACCEPT_CODE_GAPS;
-    err = privcall_open(vault, &checkup_image, &options);
+    err = privcall_open(vault, &test_vault_image, &options);
     if (err != -ENOTSUP)
         return err;
-    snprintf(finding->gap, sizeof finding->gap, "%s", privcall_error());
+    snprintf(result->gap, sizeof result->gap, "%s", privcall_error());
     options.flags |= PRIVCALL_ACCEPT_CODE_GAPS;
-    return privcall_open(vault, &checkup_image, &options);
+    return privcall_open(vault, &test_vault_image, &options);
 }
 
-static const char *try_vault(struct pc_finding *finding, size_t index)
+static const char *try_vault(struct pc_doctor_result *result)
 {
     const struct pc_backend *backend;
     struct privcall_vault *vault;
     int64_t answer;
 
-    /* Open probes too, but only after it finds its flavour; what the machine lacks comes first. */
-    if (pc_backend_find(pc_backend_names[index], &backend) != 0 || backend->probe() != 0 ||
-        open_noting_gap(&vault, finding) != 0)
+    /* privcall_open() would report a missing flavour first. What the machine lacks matters more. */
+    if (pc_backend_find(result->name, &backend) != 0 || backend->probe() != 0 ||
+        open_noting_gap(&vault, result) != 0)
         return privcall_error();
 
-    int err = checkup_successor(vault, &answer, 41);
+    int err = test_vault_add_one(vault, &answer, 41);
     privcall_close(vault);
     if (err != 0)
         return privcall_error();
     return answer == 42 ? NULL : wrong_answer;
 }
 
-static const char *try_region(struct pc_finding *finding, size_t index)
+static const char *try_region(struct pc_doctor_result *result)
 {
-    const struct privcall_options options = {.size = sizeof options, .backends = finding->name};
+    const struct privcall_options options = {.size = sizeof options, .backends = result->name};
     struct privcall_region *region;
 
-    (void)index;
     if (privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, &options) != 0)
         return privcall_error();
 
@@ -78,44 +78,44 @@ static const char *try_region(struct pc_finding *finding, size_t index)
 }
 
 /* A back end may change its process for good, and so spoil the next one's trial. */
-static void try_in_child(trial *attempt, struct pc_finding *finding, size_t index)
+static void try_in_child(trial *attempt, struct pc_doctor_result *result)
 {
-    struct pc_finding *shared =
+    struct pc_doctor_result *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int status;
 
     if (shared == MAP_FAILED)
         err(EXIT_FAILURE, "cannot allocate memory");
-    *shared = *finding;
+    *shared = *result;
 
     pid_t child = fork();
     if (child == 0) {
-        const char *problem = attempt(shared, index);
+        const char *problem = attempt(shared);
         shared->works = problem == NULL;
         snprintf(shared->problem, sizeof shared->problem, "%s", problem != NULL ? problem : "");
         _exit(0);
     }
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        err(EXIT_FAILURE, "cannot run a process to try %s in", finding->name);
-    *finding = *shared;
+        err(EXIT_FAILURE, "cannot run a process to try %s in", result->name);
+    *result = *shared;
     munmap(shared, sizeof *shared);
-    if (!finding->works)
-        finding->gap[0] = '\0';
+    if (!result->works)
+        result->gap[0] = '\0';
     if (WIFSIGNALED(status))
-        snprintf(finding->problem, sizeof finding->problem, "the process that tried it ended: %s",
+        snprintf(result->problem, sizeof result->problem, "the process that tried it ended: %s",
                  strsignal(WTERMSIG(status)));
 }
 
-void pc_try_backends(struct pc_findings *findings)
+void pc_try_backends(struct pc_doctor_results *results)
 {
     static const char *const region_names[PC_REGION_BACKEND_COUNT] = {"mprotect", "pkey", "smap"};
 
     for (size_t i = 0; pc_backend_names[i] != NULL; i++) {
-        findings->backends[findings->backend_count++].name = pc_backend_names[i];
-        try_in_child(try_vault, &findings->backends[i], i);
+        results->backends[results->backend_count++].name = pc_backend_names[i];
+        try_in_child(try_vault, &results->backends[i]);
     }
     for (size_t i = 0; i < PC_REGION_BACKEND_COUNT; i++) {
-        findings->region_backends[i].name = region_names[i];
-        try_in_child(try_region, &findings->region_backends[i], i);
+        results->region_backends[i].name = region_names[i];
+        try_in_child(try_region, &results->region_backends[i]);
     }
 }

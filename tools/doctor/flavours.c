@@ -1,4 +1,5 @@
-#include "doctor/findings.h"
+/* Finds out which flavours `privcall build` can make, by building a small vault. */
+#include "doctor/results.h"
 
 #include <err.h>
 #include <errno.h>
@@ -111,20 +112,21 @@ static bool build_trial(char *log, size_t room)
     return built;
 }
 
-void pc_try_flavours(struct pc_findings *findings)
+void pc_try_flavours(struct pc_doctor_results *results)
 {
-    struct pc_finding *wide = &findings->flavours[0];
-    struct pc_finding *narrow = &findings->flavours[1];
+    struct pc_doctor_result *x86_64 = &results->flavours[0];
+    struct pc_doctor_result *x86_32 = &results->flavours[1];
 
-    *wide = (struct pc_finding){.name = "x86_64"};
-    *narrow = (struct pc_finding){.name = "i386", .problem = "it needs x86_64 to build first"};
-    wide->works = build_trial(wide->problem, sizeof wide->problem);
-    if (!wide->works)
+    *x86_64 = (struct pc_doctor_result){.name = "x86_64"};
+    *x86_32 =
+        (struct pc_doctor_result){.name = "i386", .problem = "it needs x86_64 to build first"};
+    x86_64->works = build_trial(x86_64->problem, sizeof x86_64->problem);
+    if (!x86_64->works)
         return;
 
     /* A build that succeeds has a note for a flavour that it could not make. */
-    const char *note = strstr(wide->problem, "left out the i386 flavour");
-    narrow->works = note == NULL;
+    const char *note = strstr(x86_64->problem, "left out the i386 flavour");
+    x86_32->works = note == NULL;
     if (note != NULL)
-        memmove(narrow->problem, note, strlen(note) + 1);
+        memmove(x86_32->problem, note, strlen(note) + 1);
 }

@@ -1,13 +1,11 @@
-/* What `privcall doctor` runs. It is apart from the CLI because the CLI builds its vault. */
+/* `privcall doctor`: says what this machine can run, and how to get the rest. */
 #include "common/commands.h"
 #include "common/options.h"
-#include "doctor/findings.h"
+#include "doctor/results.h"
 
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/sysinfo.h>
 
 static const char usage[] =
@@ -29,20 +27,20 @@ static const char usage[] =
     "Example:\n"
     "  privcall doctor\n";
 
-static void read_memory_settings(struct pc_findings *findings)
+static void read_memory_settings(struct pc_doctor_results *results)
 {
     struct sysinfo machine;
     struct rlimit limit;
 
     if (sysinfo(&machine) != 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
         err(PC_EXIT_FAILED, "cannot read the machine's memory settings");
-    findings->swap_bytes = (uint64_t)machine.totalswap * machine.mem_unit;
-    findings->lock_limit_bytes = limit.rlim_cur;
+    results->swap_bytes = (uint64_t)machine.totalswap * machine.mem_unit;
+    results->lock_limit_bytes = limit.rlim_cur;
 }
 
 int main(int argc, char **argv)
 {
-    static struct pc_findings findings;
+    static struct pc_doctor_results results;
     bool json = false;
     const struct pc_command_line line = {
         .help = usage,
@@ -53,11 +51,11 @@ int main(int argc, char **argv)
     pc_read_command_line(&line, argc, argv);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
-    pc_try_backends(&findings);
-    pc_try_flavours(&findings);
-    read_memory_settings(&findings);
+    pc_try_backends(&results);
+    pc_try_flavours(&results);
+    read_memory_settings(&results);
 
-    (json ? pc_print_findings_json : pc_print_findings)(&findings);
+    (json ? pc_print_doctor_results_json : pc_print_doctor_results)(&results);
     pc_flush_output("report", PC_EXIT_FAILED);
-    return findings.backends[0].works ? PC_EXIT_OK : PC_EXIT_FAILED;
+    return results.backends[0].works ? PC_EXIT_OK : PC_EXIT_FAILED;
 }

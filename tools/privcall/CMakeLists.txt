@@ -1,4 +1,4 @@
-add_executable(privcall-cli main.c companion.c)
+add_executable(privcall-cli main.c)
 set_target_properties(privcall-cli PROPERTIES OUTPUT_NAME privcall)
 target_compile_definitions(privcall-cli PRIVATE PC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(privcall-cli PRIVATE tools-build tools-inspect tools-common privcall-error)

@@ -1,28 +1,38 @@
 /* The privcall program: finds the command and runs it. */
 #include "common/commands.h"
-#include "common/strings.h"
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/options.h"
 
+#include <err.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-static const struct {
+#define NEEDS_OPENSSL    "with libssl-dev installed"
+#define NEEDS_MECHANISMS "with -DPRIVCALL_MECHANISMS=ON"
+
+/*
+ * A command with no `run` is a program of its own, lib/privcall/privcall-NAME. Most such commands
+ * contain a vault, and so cannot be linked until this program exists to build it.
+ */
+static const struct command {
     const char *name;
-    int (*run)(int argc, char **argv);
     const char *summary;
+    int (*run)(int argc, char **argv);
+    const char *needs; /* how to build privcall, if some builds lack the command */
 } commands[] = {
-    {"build", pc_command_build, "turn a vault's sources into a header and an object"},
-    {"inspect", pc_command_inspect, "show what a built vault holds, and was linked with"},
-    {"key", pc_command_companion, "write a link file, which stands in for a TLS key"},
-    {"run", pc_command_companion, "run an OpenSSL program with its linked keys in a vault"},
-    {"doctor", pc_command_companion, "say what this machine can run, and how to get the rest"},
-    {"audit", pc_command_companion, "try each way to reach a secret in a vault"},
-    {"bench", pc_command_companion, "measure calls beside their baselines"},
-    {"scan", pc_command_companion, "find bytes in code that could change protection keys"},
-    {"rewrite", pc_command_companion, "write a copy of a program without such bytes"},
+    {"build", "turn a vault's sources into a header and an object", .run = pc_command_build},
+    {"inspect", "show what a built vault holds, and was linked with", .run = pc_command_inspect},
+    {"key", "write a link file, which stands in for a TLS key", .needs = NEEDS_OPENSSL},
+    {"run", "run an OpenSSL program with its linked keys in a vault", .needs = NEEDS_OPENSSL},
+    {"doctor", "say what this machine can run, and how to get the rest", .needs = NULL},
+    {"audit", "try each way to reach a secret in a vault", .needs = NULL},
+    {"bench", "measure calls beside their baselines", .needs = NULL},
+    {"scan", "find bytes in code that could change protection keys", .needs = NEEDS_MECHANISMS},
+    {"rewrite", "write a copy of a program without such bytes", .needs = NEEDS_MECHANISMS},
 };
-
-#define COMMAND_COUNT (sizeof commands / sizeof commands[0])
 
 static void print_usage(FILE *stream)
 {
@@ -34,7 +44,7 @@ static void print_usage(FILE *stream)
           "\n"
           "Commands:\n",
           stream);
-    for (size_t i = 0; i < COMMAND_COUNT; i++)
+    for (size_t i = 0; i < PC_COUNT(commands); i++)
         fprintf(stream, "  %-7s  %s\n", commands[i].name, commands[i].summary);
     fputs("\n"
           "Options:\n"
@@ -52,6 +62,18 @@ static void print_usage(FILE *stream)
           stream);
 }
 
+_Noreturn static void run_separate_program(const struct command *command, char **argv)
+{
+    const char *path = pc_installed_path(pc_format("lib/privcall/privcall-%s", command->name));
+
+    execv(path, argv);
+    if (errno == ENOENT && command->needs != NULL)
+        errx(PC_EXIT_FAILED,
+             "this build lacks the command (there is no %s); build %s, and install privcall again",
+             path, command->needs);
+    errx(PC_EXIT_FAILED, "cannot run %s: %s; install privcall again", path, strerror(errno));
+}
+
 static int run(int argc, char **argv)
 {
     if (argc < 1) {
@@ -66,9 +88,11 @@ static int run(int argc, char **argv)
         puts("privcall " PC_VERSION);
         return PC_EXIT_OK;
     }
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+    for (size_t i = 0; i < PC_COUNT(commands); i++) {
         if (strcmp(argv[0], commands[i].name) == 0) {
             program_invocation_short_name = pc_format("privcall %s", argv[0]);
+            if (commands[i].run == NULL)
+                run_separate_program(&commands[i], argv);
             return commands[i].run(argc, argv);
         }
     }
@@ -80,9 +104,6 @@ int main(int argc, char **argv)
 {
     int status = run(argc - 1, argv + 1);
 
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "privcall: cannot write the output: %s\n", strerror(errno));
-        return PC_EXIT_FAILED;
-    }
+    pc_flush_output("output", PC_EXIT_FAILED);
     return status;
 }

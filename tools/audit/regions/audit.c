@@ -12,7 +12,7 @@
 
 enum {
     CONTROL,
-    DEFAULT_BACKEND,
+    MPROTECT,
     COLUMNS = 4
 };
 
@@ -89,7 +89,7 @@ static bool fill_column(struct column *columns, size_t column)
         enum pc_verdict verdict = columns[column].verdicts[i] = run_check(columns, i, column);
 
         if (verdict == PC_CANNOT_OPEN)
-            return column != DEFAULT_BACKEND; /* the machine need not run the others */
+            return column != MPROTECT; /* the machine need not run the others */
         if (verdict == PC_BROKEN ||
             (verdict == PC_REACHED && column != CONTROL && !is_documented(i, column)))
             is_clean = false;
@@ -119,7 +119,7 @@ static void print_json(const struct column *columns)
 
     pc_json_begin_object(&json, NULL);
     pc_json_begin_array(&json, "backends");
-    for (size_t i = DEFAULT_BACKEND; i < COLUMNS; i++) {
+    for (size_t i = MPROTECT; i < COLUMNS; i++) {
         pc_json_begin_object(&json, NULL);
         pc_json_string(&json, "name", column_names[i]);
         pc_json_bool(&json, "audited", columns[i].reason[0] == '\0');

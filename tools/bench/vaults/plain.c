@@ -21,7 +21,7 @@ PRIVCALL_DEFINE(empty)
 
 PRIVCALL_DEFINE(take, privcall_in, payload)
 {
-    return pc_receipt(payload.data, payload.len);
+    return pc_expected_answer(payload.data, payload.len);
 }
 
 /* Holds scratch memory of the payload's size until that many calls have come, or for a second. */

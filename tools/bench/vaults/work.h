@@ -15,7 +15,7 @@ struct pc_password {
 };
 
 /* Shows that a payload came whole, without adding a pass over it to what is measured. */
-static inline int64_t pc_receipt(const char *payload, size_t size)
+static inline int64_t pc_expected_answer(const char *payload, size_t size)
 {
     return size == 0 ? 0 : (int64_t)size + payload[size - 1];
 }

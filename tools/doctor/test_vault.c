@@ -1,7 +1,7 @@
 /* The vault that `privcall doctor` opens on each back end. */
 #include <privcall/vault.h>
 
-PRIVCALL_DEFINE(successor, int32_t, number)
+PRIVCALL_DEFINE(add_one, int32_t, number)
 {
     return (int64_t)number + 1;
 }
