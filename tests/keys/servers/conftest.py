@@ -14,7 +14,7 @@ from support import cmocka
 from support.programs import SOURCE, run
 
 PARTS = ["bin/privcall", "lib/libprivcall.so.*", "lib/ossl-modules/*", "lib/privcall/openssl.cnf"]
-PARTS += ["lib/privcall/run/*"]
+PARTS += ["lib/privcall/run/*", "lib/privcall/modules/*"]
 COMMANDS = ["run", "key", "audit", "audit-key"]
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
