@@ -10,7 +10,7 @@ function(privcall_set_exports target version_script)
                       LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack,--no-undefined)
 endfunction()
 
-# The other models of thread-local storage may call malloc, and a call may be in a signal handler.
+# The other models of thread-local storage may call malloc, which fork handlers and regions must not.
 set(_privcall_library_options -ftls-model=initial-exec -fno-semantic-interposition)
 
 # privcall_add_part(NAME file...): the target privcall-NAME, which src/ links into libprivcall.

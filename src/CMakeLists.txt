@@ -1,6 +1,7 @@
 # Modules and debug builds share private structs with the library. Each records this hash of the
 # headers, and is refused by a library whose structs may differ.
-file(GLOB headers CONFIGURE_DEPENDS base/*.h abi/*.h host/*.h regions/*.h)
+file(GLOB headers CONFIGURE_DEPENDS base/*.h abi/*.h host/*.h regions/*.h
+     ../include/privcall/*.h ../include/privcall/detail/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(headers_hash ${PROJECT_VERSION})
 foreach(header IN LISTS headers)

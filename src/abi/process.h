@@ -9,19 +9,20 @@
  *                   start with the random token in the channel.
  *   channel         A sealed memfd that both sides map. It holds struct pc_channel.
  *   liveness lock   A memfd with a flock on it, which only a mapping in the program holds. Exit,
- *                   exec and SIGKILL all release it. The helper waits for that lock, and then ends.
+ *                   exec and SIGKILL all release it. The helper ends when it can take that lock.
  *   report          A pipe, on which the helper writes one struct pc_report when it has started.
  *
  * The first helper finds them at 0 to 3. A copy is a fork of another helper, and gets them through
- * that helper's socket.
+ * that helper's socket, or the pool's.
  *
  * The copies of a stateless vault, in all of a program's processes, are a pool. Any of them makes a
  * new copy for a process that needs one. They inherit two more descriptors for that:
  *
  *   requests        A socket with a token, as above. Whichever copy reads a request serves it.
- *   acks            A memfd with struct pc_pool_page, which only the copies can write. Once all of
- *                   them are dead, anyone can bind the socket's name. So a program trusts a new
- * copy only if it finds its request's random nonce here.
+ *   acks            A memfd with struct pc_pool_page, which only the copies can write.
+ *
+ * Once all the copies are dead, anyone can bind that socket's name. So a program trusts a new copy
+ * only if it finds its request's random nonce among the acks.
  */
 #ifndef PC_ABI_PROCESS_H
 #define PC_ABI_PROCESS_H
@@ -32,7 +33,7 @@
 
 #define PC_PROCESS_VERSION  1
 #define PC_HELPER_NAME      "privcall-vault"
-#define PC_CONTROL          PC_MAX_LANES /* the slot of the helper's first thread */
+#define PC_CONTROL          PC_MAX_LANES /* the slot of the control thread, the helper's first */
 #define PC_MAX_CPUS         1024
 #define PC_MAX_SPIN_NS      1000000U
 #define PC_MAX_DELAY_CYCLES 1000U
@@ -54,7 +55,8 @@ enum pc_slot_state {
     PC_SLOT_ASLEEP = 0,
     PC_SLOT_SPINNING = 1,
     PC_SLOT_REQUEST = 2,
-    /* There is no request. A lane's thread reads its placement, and the first polls the pool. */
+    /* There is no request. A lane's thread reads its placement, the control thread polls the pool.
+     */
     PC_SLOT_NOTIFIED = 3,
 };
 
@@ -123,8 +125,8 @@ struct pc_ack {
 
 #define PC_MAX_IDLE_COPIES 8
 
-/* A copy whose process has ended may stay idle for a while. It then serves the next request itself,
- * which saves a fork. */
+/* A copy that has outlived the process that it served may stay idle for a while. It then serves the
+ * next request itself, which saves a fork. */
 struct pc_pool_page {
     struct pc_ack of_request[PC_ACK_COUNT];
     _Atomic uint64_t idle_until_ns[PC_MAX_IDLE_COPIES]; /* on CLOCK_MONOTONIC */
@@ -138,14 +140,14 @@ enum pc_start_step {
     PC_START_FILTER = 5,
     PC_START_CHANNEL = 6,
     PC_START_LIVENESS_LOCK = 7,
-    PC_START_LOCK = 8,
+    PC_START_MLOCK = 8,
     PC_START_THREAD = 9,
 };
 
 struct pc_report {
     uint32_t step;   /* PC_START_READY, or the step that failed */
     int32_t error;   /* a positive errno */
-    uint64_t detail; /* when ready, the helper's process id; for PC_START_LOCK, its limit */
+    uint64_t detail; /* when ready, the helper's process id; for PC_START_MLOCK, its limit */
 };
 
 _Static_assert(sizeof(struct pc_slot) == 128 && offsetof(struct pc_slot, frame) == 8,

@@ -12,13 +12,19 @@
 
 int pc_backend_find(const char *name, const struct pc_backend **backend)
 {
-    if (strcmp(name, "ring") == 0)
-        *backend = pc_module_load(name, "pc_ring_backend");
-    else if (strcmp(name, "pkey") == 0)
-        *backend = pc_module_load(name, "pc_pkey_backend");
-    else
+    static _Atomic(const void *) ring, pkey;
+    int err = 0;
+
+    if (strcmp(name, "ring") == 0) {
+        err = pc_load_module(name, "pc_ring_backend", &ring);
+        *backend = ring;
+    } else if (strcmp(name, "pkey") == 0) {
+        err = pc_load_module(name, "pc_pkey_backend", &pkey);
+        *backend = pkey;
+    } else {
         *backend = &pc_process_backend;
-    return *backend != NULL ? 0 : pc_fail(ENOTSUP, "%s: %s", name, privcall_error());
+    }
+    return err == 0 ? 0 : pc_fail(-err, "%s: %s", name, privcall_error());
 }
 
 static int open_on(const char *name, void *opening)

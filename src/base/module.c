@@ -1,47 +1,147 @@
 #include "base/module.h"
 
+#include "base/deadline.h"
 #include "base/error.h"
+
+#include <privcall/privcall.h>
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static char library_folder[PATH_MAX];
-static int folder_error = ENOENT;
+#define CANNOT "cannot load its module: "
 
-/* This cannot wait: the loader's path may be relative, and the program may change directory. */
-__attribute__((constructor(101))) static void find_library_folder(void)
+/* Where the library was when it was loaded. */
+static struct {
+    char folder[PATH_MAX];
+    struct stat folder_status;
+    uid_t owner;
+    int error;
+} library;
+
+/* A load holds this for reading and a fork for writing, or a child could get half of a module. */
+static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
+static _Thread_local bool holds_fork_lock;
+
+/* The wait has an end, since the load may itself be waiting for a constructor that forks. */
+static void before_fork(void)
 {
-    int saved_errno = errno;
-    Dl_info library;
+    struct timespec until = pc_timespec(pc_now_ns() + PC_NS_PER_S);
 
-    if (dladdr(library_folder, &library) != 0)
-        folder_error = realpath(library.dli_fname, library_folder) != NULL ? 0 : errno;
-    if (folder_error == 0)
-        *strrchr(library_folder, '/') = '\0';
+    holds_fork_lock = pthread_rwlock_clockwrlock(&fork_lock, CLOCK_MONOTONIC, &until) == 0;
+}
+
+static void after_fork_in_parent(void)
+{
+    if (holds_fork_lock)
+        pthread_rwlock_unlock(&fork_lock);
+}
+
+static void after_fork_in_child(void)
+{
+    fork_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+}
+
+static int find_library(void)
+{
+    struct stat file;
+    Dl_info found;
+
+    if (dladdr(&library, &found) == 0)
+        return ENOENT;
+    if (realpath(found.dli_fname, library.folder) == NULL || stat(library.folder, &file) != 0)
+        return errno;
+    library.owner = file.st_uid;
+    strrchr(library.folder, '/')[1] = '\0';
+    if (stat(library.folder, &library.folder_status) != 0)
+        return errno;
+    return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/*
+ * This cannot wait for the first load, since the loader's path may be relative and the program may
+ * change its directory. Only a program's .preinit_array can ask for a module before it has run.
+ */
+__attribute__((constructor(101))) static void start(void)
+{
+    static bool has_started;
+    int saved_errno = errno;
+
+    if (!has_started)
+        library.error = find_library();
+    has_started = true;
     errno = saved_errno;
 }
 
-const void *pc_module_load(const char *name, const char *symbol)
+/* Whether the path still leads to what was installed with the library. */
+static int check_path(const char *path)
+{
+    struct stat folder, subfolder;
+
+    if (strchr(path, '$') != NULL) /* dlopen would expand $LIB and the like */
+        return pc_fail(ENOTSUP, CANNOT "install privcall where the path has no $: %s", path);
+    if (stat(library.folder, &folder) != 0 || folder.st_dev != library.folder_status.st_dev ||
+        folder.st_ino != library.folder_status.st_ino)
+        return pc_fail(ENOTSUP,
+                       CANNOT "%s is out of reach or has been replaced; use this back end "
+                              "before a chroot, and restart after an upgrade",
+                       library.folder);
+
+    /* In a folder like /tmp, anyone could have made the subfolder. */
+    char *subfolder_path = strndupa(path, strlen(library.folder) + strlen("privcall"));
+    if (lstat(subfolder_path, &subfolder) == 0 && subfolder.st_uid != 0 &&
+        subfolder.st_uid != library.owner)
+        return pc_fail(ENOTSUP, CANNOT "%s belongs neither to root nor to the library's owner",
+                       subfolder_path);
+
+    /* dlopen gives no errno. These are the bare calls, which are no cancellation points. */
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? pc_fail(ENOTSUP, CANNOT "%s is not installed", path)
+                               : pc_fail_errno(errno, CANNOT "%s", path);
+    syscall(SYS_close, fd);
+    return 0;
+}
+
+static int load(const char *path, const char *symbol, _Atomic(const void *) *table)
+{
+    pthread_rwlock_rdlock(&fork_lock);
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    pthread_rwlock_unlock(&fork_lock);
+
+    const void *address = module != NULL ? dlsym(module, symbol) : NULL;
+    if (address == NULL)
+        return pc_fail(ENOTSUP, CANNOT "after an upgrade, restart the program: %s", dlerror());
+    /* The loader binds a module to the first library of that name. */
+    if (dlsym(module, "privcall_error") != (void *)privcall_error)
+        return pc_fail(ENOTSUP,
+                       CANNOT "this process has loaded another libprivcall before this one");
+    *table = address;
+    return 0;
+}
+
+int pc_load_module(const char *name, const char *symbol, _Atomic(const void *) *table)
 {
     char *path;
 
-    if (folder_error != 0 ||
-        asprintf(&path, "%s/privcall/modules/%s.so", library_folder, name) < 0) {
-        pc_fail_errno(folder_error != 0 ? folder_error : ENOMEM,
-                      "cannot find the folder of libprivcall, which has this back end's module");
-        return NULL;
-    }
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const void *address = module != NULL ? dlsym(module, symbol) : NULL;
-    if (address == NULL)
-        pc_fail(ENOTSUP,
-                "cannot load its module; install the one that was built with this libprivcall, and "
-                "restart the program after an upgrade: %s",
-                dlerror());
+    if (*table != NULL)
+        return 0;
+    start();
+    if (library.error != 0)
+        return pc_fail_errno(library.error, CANNOT "libprivcall cannot find its own file");
+    if (asprintf(&path, "%sprivcall/modules/%s.so", library.folder, name) < 0)
+        return pc_fail_errno(ENOMEM, CANNOT "%s", name);
+    int err = check_path(path);
+    if (err == 0)
+        err = load(path, symbol, table);
     free(path);
-    return address;
+    return err;
 }

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 static int atfork_error;
-static _Thread_local bool leaves_fork_alone;
+static _Thread_local bool skips_fork_handlers;
 
 static void copy_for_child(struct privcall_vault *vault)
 {
@@ -79,8 +79,8 @@ static void before_fork(void)
     struct pc_saved_error saved;
 
     /* A signal handler that forks cannot wait for the work that it has interrupted. */
-    leaves_fork_alone = pc_registry_is_interrupted();
-    if (leaves_fork_alone)
+    skips_fork_handlers = pc_registry_is_reentered();
+    if (skips_fork_handlers)
         return;
     pc_error_save(&saved);
     pc_registry_lock();
@@ -99,7 +99,7 @@ static void after_fork(void (*finish)(struct privcall_vault *))
 {
     struct pc_saved_error saved;
 
-    if (leaves_fork_alone)
+    if (skips_fork_handlers)
         return;
     pc_error_save(&saved);
     for (struct privcall_vault *vault = pc_registry_first(); vault != NULL; vault = vault->next)

@@ -89,7 +89,7 @@ void pc_registry_return_record(struct privcall_vault *vault)
     vault->is_taken = false;
 }
 
-bool pc_registry_is_interrupted(void)
+bool pc_registry_is_reentered(void)
 {
     for (struct privcall_vault *vault = vaults; vault != NULL; vault = vault->next)
         if (pc_lanes_held_by_this_thread(&vault->lanes))

@@ -15,7 +15,7 @@ bool pc_registry_try_lock(void);
 void pc_registry_unlock(void);
 
 /* Whether this thread holds that lock or is in a call, as it can be in a signal handler. */
-bool pc_registry_is_interrupted(void);
+bool pc_registry_is_reentered(void);
 
 /*
  * With the registry locked: a zeroed record, or NULL with a message. Records are reused but never

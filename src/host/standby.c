@@ -48,7 +48,7 @@ static int copy_to_standby(struct privcall_vault *vault)
         (vault->backend->is_dead == NULL || is_known_dead(vault, vault->instances.active)))
         return err;
     set_standby(vault, err == 0 ? fresh : NULL);
-    return has_died ? -EAGAIN : err; /* only the copy has */
+    return has_died ? -EAGAIN : err; /* only the new copy has died */
 }
 
 static int replace_standby(struct privcall_vault *vault)
@@ -140,7 +140,7 @@ static int replace_active(struct privcall_vault *vault)
 }
 
 /* A server's master loads its keys and then only forks. It gets a copy again at its next call. */
-static void close_idle_copy(struct privcall_vault *vault)
+static void close_unused_copy(struct privcall_vault *vault)
 {
     if (atomic_exchange(&vault->was_called, false) || vault->pool == NULL ||
         vault->instances.active == NULL || !__libc_single_threaded || vault->callers != 0)
@@ -167,7 +167,7 @@ static int prepare_for_child(struct privcall_vault *vault)
     if (err == 0)
         err = keep_standbys(vault, PC_POOL_STANDBYS);
     if (err == 0)
-        close_idle_copy(vault);
+        close_unused_copy(vault);
     return err;
 }
 
@@ -224,7 +224,7 @@ int privcall_checkpoint(struct privcall_vault *vault, uint32_t restarts)
         err = pc_fail(EINVAL, "the vault is NULL");
     } else if (!vault->is_ours) {
         err = pc_vault_fail_unavailable(vault);
-    } else if (pc_registry_is_interrupted()) {
+    } else if (pc_registry_is_reentered()) {
         err = pc_fail(EDEADLK, "this thread is inside the library already");
     } else {
         pc_registry_lock();

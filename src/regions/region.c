@@ -37,11 +37,17 @@ static int read_choices(const struct privcall_options *options, struct pc_choice
                                     pc_pkeys_exist() ? "pkey" : "mprotect", backend_names, choices);
 }
 
-static const struct pc_region_backend *find_backend(const char *name)
+static int find_backend(const char *name, const struct pc_region_backend **backend)
 {
-    if (strcmp(name, "smap") == 0)
-        return pc_module_load(name, "pc_smap_regions");
-    return strcmp(name, "pkey") == 0 ? &pc_pkey_regions : &pc_mprotect_regions;
+    static _Atomic(const void *) smap;
+
+    if (strcmp(name, "smap") != 0) {
+        *backend = strcmp(name, "pkey") == 0 ? &pc_pkey_regions : &pc_mprotect_regions;
+        return 0;
+    }
+    int err = pc_load_module(name, "pc_smap_regions", &smap);
+    *backend = smap;
+    return err;
 }
 
 static int create_on(const struct pc_region_backend *backend, const struct privcall_region *wanted,
@@ -64,11 +70,11 @@ static int create_on(const struct pc_region_backend *backend, const struct privc
 
 static int try_backend(const char *name, void *context)
 {
-    const struct pc_region_backend *backend = find_backend(name);
     const struct creation *creation = context;
-    int err = -ENOTSUP;
+    const struct pc_region_backend *backend;
 
-    if (backend != NULL) {
+    int err = find_backend(name, &backend);
+    if (err == 0) {
         pc_handles_lock();
         err = create_on(backend, &creation->wanted, creation->handle);
         pc_handles_unlock();

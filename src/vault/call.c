@@ -11,7 +11,7 @@ bool pc_call_copy_in(struct pc_call *call, const void *window)
     size_t used = 0;
 
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
-        struct privcall_sink *copy = &call->copies[i];
+        struct privcall_sink *copy = &call->sinks[i];
         if (call->routine->kinds[i] != PRIVCALL_KIND_IN)
             continue;
         size_t missing = copy->room - copy->buffer.len;
@@ -31,7 +31,7 @@ bool pc_call_copy_out(struct pc_call *call, void *window)
     size_t used = 0;
 
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
-        const struct pc_buffer *buffer = &call->copies[i].buffer;
+        const struct pc_buffer *buffer = &call->sinks[i].buffer;
         if (call->routine->kinds[i] != PRIVCALL_KIND_OUT)
             continue;
         if (skip >= buffer->len) {
@@ -55,7 +55,7 @@ void pc_call_reset(struct pc_call *call)
     if (call->routine == NULL)
         return;
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
-        struct privcall_sink *copy = &call->copies[i];
+        struct privcall_sink *copy = &call->sinks[i];
         pc_buffer_release(&copy->buffer);
         if (copy->has_fd)
             close(copy->fd);
@@ -81,9 +81,9 @@ static int refuse_put(struct pc_call *call, enum pc_status status)
 size_t privcall_sink_room(const struct privcall_sink *sink)
 {
     size_t own = sink->wanted < sink->room ? sink->room - sink->wanted : 0;
-    size_t calls = PC_MAX_CALL_BYTES - sink->call->bytes + (sink->claimed - sink->wanted);
+    size_t call_room = PC_MAX_CALL_BYTES - sink->call->bytes + (sink->claimed - sink->wanted);
 
-    return own < calls ? own : calls;
+    return own < call_room ? own : call_room;
 }
 
 int privcall_sink_reserve(struct privcall_sink *sink, size_t count)

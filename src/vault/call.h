@@ -29,10 +29,10 @@ struct pc_call {
     enum pc_status put_status; /* PC_DONE until a put fails */
     const struct privcall_routine *routine;
     size_t bytes;    /* counted against PC_MAX_CALL_BYTES */
-    size_t streamed; /* how far the input or the output has passed through the window */
+    size_t streamed; /* how far the output has passed through the window */
     int64_t result;
     union privcall_argument arguments[PRIVCALL_MAX_ARGUMENTS];
-    struct privcall_sink copies[PRIVCALL_MAX_ARGUMENTS];
+    struct privcall_sink sinks[PRIVCALL_MAX_ARGUMENTS];
 };
 
 /* Counts bytes against the call's limit, unless they would pass it. */

@@ -90,7 +90,7 @@ static bool fits(uint8_t kind, uint64_t value)
 
 static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint64_t value)
 {
-    struct privcall_sink *copy = &call->copies[index];
+    struct privcall_sink *copy = &call->sinks[index];
     uint8_t kind = call->routine->kinds[index];
 
     switch (kind) {
@@ -140,7 +140,7 @@ static enum pc_status run(struct pc_call *call)
     if (status != PC_DONE)
         return status;
     for (unsigned i = 0; i < routine->argument_count; i++) {
-        struct pc_buffer *buffer = &call->copies[i].buffer;
+        struct pc_buffer *buffer = &call->sinks[i].buffer;
         if (routine->kinds[i] != PRIVCALL_KIND_IN && routine->kinds[i] != PRIVCALL_KIND_FILE)
             continue;
         buffer->data[buffer->len] = '\0';
@@ -184,8 +184,8 @@ static void report(struct pc_call *call, volatile struct pc_frame *frame, enum p
     if (status == PC_DONE || status == PC_MORE_OUTPUT || status == PC_NO_ROOM)
         for (unsigned i = 0; i < call->routine->argument_count; i++)
             if (call->routine->kinds[i] == PRIVCALL_KIND_OUT)
-                frame->lengths[i] = (uint32_t)(status == PC_NO_ROOM ? call->copies[i].claimed
-                                                                    : call->copies[i].wanted);
+                frame->lengths[i] = (uint32_t)(status == PC_NO_ROOM ? call->sinks[i].claimed
+                                                                    : call->sinks[i].wanted);
     if (status != PC_MORE_INPUT && status != PC_MORE_OUTPUT)
         pc_call_reset(call);
 }

@@ -26,9 +26,9 @@ enum pc_status pc_files_take(struct pc_call *call)
     if (pc_backend_take_files(call, fds, count) != 0)
         return PC_MALFORMED;
     for (unsigned i = 0, next = 0; i < routine->argument_count; i++) {
-        call->copies[i].has_fd = is_file(routine->kinds[i]);
-        if (call->copies[i].has_fd)
-            call->copies[i].fd = fds[next++];
+        call->sinks[i].has_fd = is_file(routine->kinds[i]);
+        if (call->sinks[i].has_fd)
+            call->sinks[i].fd = fds[next++];
     }
     return PC_DONE;
 }
@@ -88,7 +88,7 @@ static enum pc_status for_each(struct pc_call *call, uint8_t kind,
 
     for (unsigned i = 0; i < call->routine->argument_count && status == PC_DONE; i++)
         if (call->routine->kinds[i] == kind)
-            status = move(call, &call->copies[i]);
+            status = move(call, &call->sinks[i]);
     return status;
 }
 

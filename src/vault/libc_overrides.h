@@ -1,4 +1,4 @@
-/* What tells one copy of a vault from another. */
+/* The functions of libc that a vault replaces, and the state that they keep for each copy. */
 #ifndef PC_VAULT_LIBC_OVERRIDES_H
 #define PC_VAULT_LIBC_OVERRIDES_H
 

@@ -16,8 +16,8 @@ pytestmark = pytest.mark.mechanisms
 
 MODULES = ["ring", "pkey", "smap"]
 
-# usage: app BACKENDS [FOLDER]. It changes to the folder, and tries a vault or for smap a region.
-# Then it prints the outcome, and its mappings.
+# usage: app BACKENDS [FOLDER [chroot]]. It moves to the folder, and tries a vault or for smap a
+# region. Then it prints the outcome, and its mappings.
 APP = r"""
 #include "v.h"
 #include <privcall/region.h>
@@ -37,9 +37,10 @@ int main(int argc, char **argv)
     struct privcall_region *region;
     struct privcall_vault *vault;
     int64_t result = 42;
+    FILE *maps = fopen("/proc/self/maps", "r");
     int err;
 
-    if (argc > 2 && chdir(argv[2]) != 0)
+    if (argc > 2 && (chdir(argv[2]) != 0 || (argc > 3 && chroot(".") != 0)))
         return 1;
     if (strcmp(argv[1], "smap") == 0) {
         err = privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, &options);
@@ -47,9 +48,49 @@ int main(int argc, char **argv)
         err = v_ping(vault, &result) | privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, NULL);
     }
     printf("%s\nsecure: %lu\n", err == 0 && result == 42 ? "works" : privcall_error(), getauxval(AT_SECURE));
-    FILE *maps = fopen("/proc/self/maps", "r");
     for (int c; (c = getc(maps)) != EOF;)
         putchar(c);
+}
+"""
+# In each round, a new process forks a little later during another thread's first load.
+RACING = r"""
+#include "v.h"
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void *load(void *unused)
+{
+    struct privcall_options options = {.size = sizeof options, .backends = "ring"};
+    struct privcall_vault *vault;
+
+    if (privcall_open(&vault, &v_image, &options) == 0)
+        privcall_close(vault);
+    return unused;
+}
+
+static int child_has_failed(void)
+{
+    int status;
+
+    return wait(&status) < 0 || status != 0;
+}
+
+int main(void)
+{
+    int failures = 0;
+
+    for (int round = 0; round < 600; round++) {
+        if (fork() == 0) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, load, NULL);
+            usleep(round % 200);
+            _exit(fork() == 0 ? load(NULL) != NULL : child_has_failed());
+        }
+        failures += child_has_failed();
+    }
+    printf("%d children failed\n", failures);
 }
 """
 DECOY = '#include <stdio.h>\n__attribute__((constructor)) void start(void) { puts("decoy"); }'
@@ -157,6 +198,29 @@ def test_a_set_uid_program_loads_the_installed_module_whatever_its_caller_arrang
     output = run([*cmocka.as_root(), *command]).stdout
     assert "secure: 1" in output.splitlines()
     assert all_but_libc(output) == ours(top, "ring")
+
+
+@pytest.mark.root
+def test_a_jail_does_not_choose_the_module_after_a_chroot(top):
+    shutil.copytree(top / "decoys/lib", top / "jail" / top.relative_to("/") / "lib")
+    output = run([*cmocka.as_root(), top / "app", "ring", top / "jail", "chroot"]).stdout
+    assert re.match(r"ring: cannot load its module.*before a chroot", output)
+
+
+@pytest.mark.root
+def test_a_strangers_folder_beside_the_library_is_refused(top):
+    shutil.copy(top / "decoys/ring.so", top / "lib/privcall/modules")
+    script = 'chown 54321 lib/privcall && ./app ring; chown --reference=lib lib/privcall'
+    output = run([*cmocka.as_root(), "sh", "-c", f'cd "$0" && {script}', top]).stdout
+    assert re.match(r"ring: cannot load its module.*belongs neither to root", output)
+
+
+@pytest.mark.slow
+def test_a_child_that_is_forked_during_the_first_load_can_load_too(top, project):
+    project.write("racing.c", RACING)
+    flags = [top / "lib/libprivcall.so.0", f"-Wl,-rpath,{top}/lib"]
+    project.compile(["gcc"], "racing.c", "out/v.o", *flags, "-o", top / "racing")
+    assert run([top / "racing"]).stdout == "0 children failed\n"
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support import installation
+from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import run
 from support.toolchain import PING, X86_64, Project
 
@@ -51,3 +52,16 @@ def test_the_commands_say_what_the_core_lacks(core):
     for name in ("ring", "pkey", "smap"):
         assert f"{name}: cannot load its module" in doctor
     run([core / "bin/privcall", "audit"])
+
+
+@pytest.mark.parametrize("backend", [pytest.param("pkey", marks=KEYED_MARKS)])
+def test_a_whole_library_says_why_a_vault_from_the_core_cannot_run(core, build, tmp_path, backend):
+    Project(core, tmp_path / "core").build(PING)
+    project = Project(build, tmp_path / "whole")
+    project.write_program("(void)result;")
+    project.compile(["gcc", "-I../core/out"], "app.c", "../core/out/v.o", *project.link_flags())
+    settings = [f"PRIVCALL_BACKEND={backend}", "PRIVCALL_ACCEPT=code-gaps"]
+
+    assert project.run("./a.out").stdout == "done\n"
+    output = run([*with_keys(), "env", *settings, project.folder / "a.out"], check=False).stdout
+    assert "PRIVCALL_MECHANISMS=OFF" in output

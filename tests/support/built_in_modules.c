@@ -5,10 +5,12 @@
 
 #include <string.h>
 
-const void *pc_module_load(const char *name, const char *symbol)
+int pc_load_module(const char *name, const char *symbol, _Atomic(const void *) *table)
 {
     (void)symbol;
     if (strcmp(name, "smap") == 0)
-        return &pc_smap_regions;
-    return strcmp(name, "ring") == 0 ? &pc_ring_backend : &pc_pkey_backend;
+        *table = &pc_smap_regions;
+    else
+        *table = strcmp(name, "ring") == 0 ? &pc_ring_backend : &pc_pkey_backend;
+    return 0;
 }

@@ -125,7 +125,7 @@ static void close_helper(struct pc_instance *helper)
     if (!pc_helper_is_dead(helper))
         (void)pc_handoff_command(helper, &close, pc_command_deadline(helper));
     if (!pc_helper_is_dead(helper))
-        pc_helper_abandon(helper);
+        pc_helper_kill(helper);
     destroy(helper);
 }
 

@@ -35,7 +35,7 @@ static int sleep_for_reply(struct pc_instance *helper, struct pc_slot *slot,
         if (pc_deadline_passed(deadline))
             return pc_helper_time_out(helper, deadline->timeout_ms);
         if (!pc_watched_wait(&slot->reply_futex, reply_futex, deadline->at_ns))
-            pc_helper_abandon(helper);
+            pc_helper_kill(helper);
     }
     atomic_fetch_and(&slot->reply_futex, ~(uint32_t)FUTEX_WAITERS);
     return 0;

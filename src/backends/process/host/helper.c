@@ -1,4 +1,4 @@
-/* A helper's end, as the program sees it or brings it about. */
+/* A helper's death, as the program sees it or brings it about. */
 #include "backends/process/host/helper.h"
 
 #include "backends/process/host/connection.h"
@@ -22,8 +22,8 @@ int pc_helper_fail_dead(const struct pc_instance *helper)
     return pc_fail(EOWNERDEAD, "the vault is dead: its helper process was killed, or quit");
 }
 
-/* A stopped helper cannot notice that the liveness lock is free. This fails where it now belongs to
- * another user. */
+/* A stopped helper cannot notice that the liveness lock is free. This fails where the helper now
+ * belongs to another user. */
 static void kill_if_allowed(const struct pc_instance *helper)
 {
     int pidfd = helper->pid != 0 ? (int)syscall(SYS_pidfd_open, helper->pid, 0) : -1;
@@ -36,7 +36,7 @@ static void kill_if_allowed(const struct pc_instance *helper)
     syscall(SYS_close, pidfd);
 }
 
-void pc_helper_abandon(struct pc_instance *helper)
+void pc_helper_kill(struct pc_instance *helper)
 {
     if (!pc_helper_is_dead(helper))
         kill_if_allowed(helper);
@@ -54,6 +54,6 @@ int pc_helper_time_out(struct pc_instance *helper, uint32_t timeout_ms)
         return pc_fail(ETIMEDOUT, "the vault did not answer within %u ms; it may be stopped",
                        timeout_ms);
     atomic_store(&helper->has_timed_out, true);
-    pc_helper_abandon(helper);
+    pc_helper_kill(helper);
     return pc_fail(ETIMEDOUT, "the vault did not answer within %u ms, and was ended", timeout_ms);
 }

@@ -34,7 +34,7 @@ struct pc_instance {
     _Atomic(void *) liveness_lock; /* the mapping that holds the flock; NULL once released */
     atomic_bool has_timed_out;
     uint32_t timeout_ms;
-    bool prefers_one_thread; /* a program with one thread moves its lane, and starts no more */
+    bool prefers_one_thread; /* a single-threaded caller re-pins one worker, and starts no more */
 
     struct pc_lanes *lanes;
     _Atomic uint32_t *usable_lanes;
@@ -79,6 +79,6 @@ int pc_helper_fail_dead(const struct pc_instance *helper);
 int pc_helper_time_out(struct pc_instance *helper, uint32_t timeout_ms);
 
 /* Ends the helper at once, without a wipe. */
-void pc_helper_abandon(struct pc_instance *helper);
+void pc_helper_kill(struct pc_instance *helper);
 
 #endif

@@ -20,7 +20,7 @@
 struct pc_pool {
     struct pc_fd_socket requests;
     uint32_t token[PC_TOKEN_WORDS];
-    const struct pc_pool_page *acks;
+    const struct pc_pool_page *page;
     struct pc_instance *standbys[PC_POOL_STANDBYS];
     uint32_t timeout_ms;
     bool knows_pids; /* this process is in the helpers' pid namespace */
@@ -31,8 +31,8 @@ static void leave(struct pc_pool *pool)
     for (size_t i = 0; i < PC_POOL_STANDBYS; i++)
         if (pool->standbys[i] != NULL)
             pc_connection_destroy(pool->standbys[i], true);
-    if (pool->acks != NULL)
-        munmap((void *)pool->acks, sizeof *pool->acks);
+    if (pool->page != NULL)
+        munmap((void *)pool->page, sizeof *pool->page);
     munmap(pool, sizeof *pool);
 }
 
@@ -53,11 +53,11 @@ static int hand_over(struct pc_pool *pool, struct pc_instance *helper, int reque
         return pc_fail_errno(-command.outcome, "process: the helper cannot set up its memory");
 
     void *pages = fcntl(acks, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) == 0
-                      ? mmap(NULL, sizeof *pool->acks, PROT_READ, MAP_SHARED, acks, 0)
+                      ? mmap(NULL, sizeof *pool->page, PROT_READ, MAP_SHARED, acks, 0)
                       : MAP_FAILED;
     if (pages == MAP_FAILED)
         return pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
-    pool->acks = pages;
+    pool->page = pages;
     return 0;
 }
 
@@ -67,7 +67,7 @@ static int connect_pool(struct pc_pool *pool, struct pc_instance *helper)
         pc_fd_socket_create(&pool->requests, pool->token, sizeof(struct pc_copy_request));
     if (requests < 0)
         return requests;
-    int acks = pc_memfd_create("privcall-acks", 0, sizeof *pool->acks);
+    int acks = pc_memfd_create("privcall-acks", 0, sizeof *pool->page);
     int err = acks < 0 ? acks : hand_over(pool, helper, requests, acks);
     if (acks >= 0)
         close(acks);
@@ -81,7 +81,7 @@ static int create(struct pc_instance *helper, struct pc_pool **created)
         mmap(NULL, sizeof *pool, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (pool == MAP_FAILED)
-        return pc_fail_errno(errno, "process: cannot allocate a helper's record");
+        return pc_fail_errno(errno, "process: cannot allocate a pool's record");
     (void)madvise(pool, sizeof *pool, MADV_DONTDUMP); /* for the token */
     pool->timeout_ms = helper->timeout_ms;
     pool->knows_pids = helper->pid != 0;
@@ -123,7 +123,7 @@ static int fail_gone(void)
 /* Whoever answered without an ack may be an impostor, so not even its error is believed. */
 static int check_ack(const struct pc_pool *pool, uint64_t nonce, int err, uint32_t waited_ms)
 {
-    const struct pc_ack *ack = &pool->acks->of_request[nonce % PC_ACK_COUNT];
+    const struct pc_ack *ack = &pool->page->of_request[nonce % PC_ACK_COUNT];
     int fork_error = (int)atomic_load(&ack->error);
     bool is_genuine = atomic_load(&ack->nonce) == nonce;
 

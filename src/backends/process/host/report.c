@@ -25,7 +25,7 @@ int pc_fail_to_start(const struct pc_report *report)
         return pc_fail_errno(error, "process: the helper cannot tie its life to the program's%s",
                              error == ENOENT ? "; mount /proc, or open the vault before chroot"
                                              : "");
-    case PC_START_LOCK:
+    case PC_START_MLOCK:
         return pc_fail(ENOMEM,
                        "process: this machine has swap, and the vault does not fit in the "
                        "locked-memory limit of %" PRIu64 " KiB; raise RLIMIT_MEMLOCK (ulimit -l), "

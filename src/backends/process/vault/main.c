@@ -48,7 +48,7 @@ static void require(enum pc_start_step step, int error)
 {
     if (error == 0)
         return;
-    send_report(step, error, step == PC_START_LOCK ? pc_memory_lock_limit() : 0);
+    send_report(step, error, step == PC_START_MLOCK ? pc_memory_lock_limit() : 0);
     _exit(1);
 }
 
@@ -58,8 +58,10 @@ static void connect_to_program(void)
     require(PC_START_CHANNEL, pc_connection_open_socket(helper_fds[PC_HELPER_FD_SOCKET]));
     require(PC_START_LIVENESS_LOCK,
             pc_connection_open_liveness_lock(helper_fds[PC_HELPER_FD_LIVENESS_LOCK]));
-    /* In a pool this thread polls the lock, which saves a thread. But a fork handler of the user's
-     * could block this one for ever. */
+    /*
+     * In a pool the control thread polls the lock, and no other need wait for it. But a fork
+     * handler of the user's could block the control thread for ever.
+     */
     if (!pc_pool_exists() || has_fork_handlers)
         require(PC_START_LIVENESS_LOCK, pc_connection_watch_liveness_lock());
 }
@@ -68,22 +70,22 @@ static void announce_ready(void)
 {
     int err = pc_channel->is_standby != 0 ? 0 : pc_workers_start(0);
 
-    require(err == ENOMEM && !may_swap ? PC_START_LOCK : PC_START_THREAD, err);
+    require(err == ENOMEM && !may_swap ? PC_START_MLOCK : PC_START_THREAD, err);
     pc_connection_register_reply_futex(PC_CONTROL);
     send_report(PC_START_READY, 0, (uint64_t)syscall(SYS_getpid));
 }
 
-/* The first fork handler, so that the user's own run in a copy that is locked and ends with its
- * program. */
+/* The first fork handler, so that the user's own run in a copy whose memory is locked, and which
+ * ends with its program. */
 static void begin_copy(void)
 {
-    require(PC_START_LOCK, pc_memory_lock(may_swap));
+    require(PC_START_MLOCK, pc_memory_lock(may_swap));
     pc_renew_process_id();
     pc_workers_forget();
     pc_fd_socket_forget();
-    pc_pool_poll_soon();
+    pc_pool_schedule_poll_soon();
     connect_to_program();
-    require(PC_START_LOCK, pc_memory_lock_future());
+    require(PC_START_MLOCK, pc_memory_lock_future());
 }
 
 static void start(void)
@@ -100,8 +102,8 @@ static void start(void)
     connect_to_program();
     /* Copies keep this value, since by the time of a fork the program may be an intruder's. */
     may_swap = pc_channel->may_swap != 0;
-    require(PC_START_LOCK, pc_memory_lock(may_swap));
-    require(PC_START_LOCK, pc_memory_lock_future());
+    require(PC_START_MLOCK, pc_memory_lock(may_swap));
+    require(PC_START_MLOCK, pc_memory_lock_future());
     require(PC_START_THREAD, __real_pthread_atfork(NULL, NULL, begin_copy));
 }
 
@@ -149,7 +151,7 @@ static int make_copy(void)
 static void serve_copy_request(void)
 {
     if (!pc_workers_hold(HOLD_TIMEOUT_MS)) {
-        pc_pool_poll_soon();
+        pc_pool_schedule_poll_soon();
         return;
     }
     struct pc_ack *ack = pc_pool_take_request(helper_fds);
@@ -177,7 +179,7 @@ static void leave_program(void)
         _exit(0);
     munmap(pc_channel, sizeof *pc_channel);
     pc_fd_socket_forget();
-    pc_pool_poll_soon();
+    pc_pool_schedule_poll_soon();
     connect_to_program();
     announce_ready();
 }
@@ -236,7 +238,7 @@ static void run(void)
             answer(control);
         } else if (state != PC_SLOT_ASLEEP) {
             atomic_compare_exchange_strong(&control->state, &state, PC_SLOT_ASLEEP);
-            pc_pool_poll_at_once();
+            pc_pool_schedule_poll_now();
         } else if (pc_pool_is_time_to_poll()) {
             poll_pool();
         } else {

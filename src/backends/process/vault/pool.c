@@ -22,7 +22,7 @@
 #define IDLE_COPIES_TURN_NS (3ULL * PC_NS_PER_MS)
 
 static int requests = -1;
-static struct pc_pool_page *acks;
+static struct pc_pool_page *page;
 static uint64_t next_poll_ns;
 static uint64_t interval_ns;
 
@@ -33,7 +33,7 @@ int pc_pool_create(void)
     if (pc_fd_socket_take(PC_CONTROL, fds, 2) != 0)
         return EPROTO;
     errno = EEXIST;
-    void *pages = requests < 0 ? pc_connection_map_shared(fds[1], sizeof *acks) : MAP_FAILED;
+    void *pages = requests < 0 ? pc_connection_map_shared(fds[1], sizeof *page) : MAP_FAILED;
     int err = pages == MAP_FAILED ? errno : 0;
     close(fds[1]);
     if (err != 0) {
@@ -41,8 +41,8 @@ int pc_pool_create(void)
         return err;
     }
     requests = fds[0];
-    acks = pages;
-    pc_pool_poll_soon();
+    page = pages;
+    pc_pool_schedule_poll_soon();
     return 0;
 }
 
@@ -61,17 +61,17 @@ bool pc_pool_is_time_to_poll(void)
     return pc_pool_exists() && pc_now_ns() >= next_poll_ns;
 }
 
-void pc_pool_poll_at_once(void)
+void pc_pool_schedule_poll_now(void)
 {
     uint64_t now = pc_now_ns();
 
     next_poll_ns = now;
     for (size_t i = 0; pc_pool_exists() && i < PC_MAX_IDLE_COPIES; i++)
-        if (atomic_load(&acks->idle_until_ns[i]) > now)
+        if (atomic_load(&page->idle_until_ns[i]) > now)
             next_poll_ns = now + IDLE_COPIES_TURN_NS;
 }
 
-void pc_pool_poll_soon(void)
+void pc_pool_schedule_poll_soon(void)
 {
     interval_ns = SHORTEST_INTERVAL_NS;
     next_poll_ns = pc_now_ns() + interval_ns;
@@ -99,7 +99,7 @@ struct pc_ack *pc_pool_take_request(int helper_fds[PC_HELPER_FD_COUNT])
         return NULL;
     }
     memcpy(helper_fds, received.fds, PC_HELPER_FD_COUNT * sizeof *helper_fds);
-    struct pc_ack *ack = &acks->of_request[request.nonce % PC_ACK_COUNT];
+    struct pc_ack *ack = &page->of_request[request.nonce % PC_ACK_COUNT];
     atomic_store(&ack->error, 0);
     atomic_store(&ack->nonce, request.nonce);
     return ack;
@@ -110,7 +110,7 @@ struct pc_ack *pc_pool_take_request(int helper_fds[PC_HELPER_FD_COUNT])
 static _Atomic uint64_t *take_idle_place(uint64_t now, uint64_t until)
 {
     for (size_t i = 0; i < PC_MAX_IDLE_COPIES; i++) {
-        _Atomic uint64_t *place = &acks->idle_until_ns[i];
+        _Atomic uint64_t *place = &page->idle_until_ns[i];
         uint64_t taken_until = atomic_load(place);
         if (taken_until <= now && atomic_compare_exchange_strong(place, &taken_until, until))
             return place;

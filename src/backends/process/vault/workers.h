@@ -1,4 +1,4 @@
-/* The threads that run calls, one a lane. Only the helper's first thread uses these functions. */
+/* The threads that run calls, one a lane. All but the last function are the control thread's. */
 #ifndef PC_PROCESS_VAULT_WORKERS_H
 #define PC_PROCESS_VAULT_WORKERS_H
 
