@@ -42,12 +42,9 @@ def options_in(text):
 
 def parsed_options(command):
     code = "".join((SOURCE / path).read_text() for path in PARSERS[command])
-    letters = "".join(re.findall(r'getopt_long\(argc, argv, "(.*?)"', code))
     return {
         *(["-h", "--help"] if "pc_read_command_line(" in code else []),
         *re.findall(r'\{"(--?\w[\w-]*)",\s+\.(?:flag|values?) =', code),
-        *(f"--{name}" for name in re.findall(r'\{"([\w-]+)", \w+_argument', code)),
-        *(f"-{letter}" for letter in letters if letter.isalpha()),
         *re.findall(r'strcmp\([^,]+, "(--?\w[\w-]*)"\)', code),
     }
 

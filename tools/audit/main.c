@@ -1,13 +1,12 @@
 /* `privcall audit`: reads the command line, and starts the audit that it asks for. */
 #include "audit/audits.h"
 #include "common/commands.h"
+#include "common/files.h"
 #include "common/options.h"
 
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -53,11 +52,7 @@ static const char usage[] =
 /* The search needs libcrypto, so it is a program of its own, beside this one. */
 _Noreturn static void run_key_search(char **argv)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *path;
-
-    if (self != NULL && asprintf(&path, "%s-key", self) >= 0)
-        execv(path, argv);
+    execv(pc_installed_path("lib/privcall/privcall-audit-key"), argv);
     err(PC_EXIT_USAGE, "--pid needs a privcall that was built with libssl-dev: privcall-audit-key");
 }
 

@@ -1,6 +1,8 @@
 /* Starts a trial's process, collects its verdict, and cleans up after it. */
 #include "audit/trial.h"
 
+#include "common/files.h"
+
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
@@ -16,7 +18,7 @@
 #include <unistd.h>
 
 /* Shared with the trial and its children. */
-static struct pc_outcome *outcome;
+static struct pc_trial_outcome *outcome;
 
 const char *pc_verdict_name(enum pc_verdict verdict)
 {
@@ -120,10 +122,9 @@ static void remove_folder(const char *path)
     rmdir(path);
 }
 
-struct pc_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
-                               bool needs_folder)
+struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
+                                     bool needs_folder)
 {
-    const char *temporary = getenv("TMPDIR");
     char folder[PATH_MAX];
     sigset_t interrupts;
     sigset_t saved;
@@ -135,8 +136,7 @@ struct pc_outcome pc_run_trial(bool (*attempt)(const void *context), const void 
     sigaddset(&interrupts, SIGINT);
     sigaddset(&interrupts, SIGTERM);
     sigprocmask(SIG_BLOCK, &interrupts, &saved);
-    (void)snprintf(folder, sizeof folder, "%s/privcall-audit-XXXXXX",
-                   temporary != NULL && temporary[0] != '\0' ? temporary : "/tmp");
+    (void)snprintf(folder, sizeof folder, "%s/privcall-audit-XXXXXX", pc_temporary_folder());
     if (needs_folder && mkdtemp(folder) == NULL)
         err(EXIT_FAILURE, "cannot create %s", folder);
     pid_t trial = fork();
@@ -152,7 +152,7 @@ struct pc_outcome pc_run_trial(bool (*attempt)(const void *context), const void 
         remove_folder(folder);
     sigprocmask(SIG_SETMASK, &saved, NULL);
 
-    struct pc_outcome result = *outcome;
+    struct pc_trial_outcome result = *outcome;
     munmap(outcome, sizeof *outcome);
     return result;
 }

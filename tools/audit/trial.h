@@ -17,7 +17,7 @@ enum pc_verdict {
     PC_CANNOT_OPEN,
 };
 
-struct pc_outcome {
+struct pc_trial_outcome {
     enum pc_verdict verdict;
     bool is_final;
     bool is_documented_gap;
@@ -28,8 +28,8 @@ struct pc_outcome {
  * `attempt` gives true if it reached the secret. With `needs_folder`, it starts in an empty folder.
  * The folder and any process that it leaves behind are removed afterwards.
  */
-struct pc_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
-                               bool needs_folder);
+struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
+                                     bool needs_folder);
 
 /* The word for a verdict in the reports. */
 const char *pc_verdict_name(enum pc_verdict verdict);

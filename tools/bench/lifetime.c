@@ -1,5 +1,6 @@
 /* What a vault costs apart from its calls: to open, and to keep while it is idle. */
 #include "base/deadline.h"
+#include "common/files.h"
 #include "machine.h"
 #include "plain.h"
 #include "results.h"
@@ -31,20 +32,9 @@ struct open_times {
     struct pc_samples cycle;
 };
 
-static char *empty_program(void)
+static void time_spawn(const char *path, struct pc_samples *samples)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *path;
-
-    if (self == NULL || asprintf(&path, "%s-empty", self) < 0)
-        err(EXIT_FAILURE, "cannot find this program's folder");
-    free(self);
-    return path;
-}
-
-static void time_spawn(char *path, struct pc_samples *samples)
-{
-    char *const arguments[] = {path, NULL};
+    char *const arguments[] = {(char *)path, NULL};
     pid_t child;
     int status;
 
@@ -88,7 +78,7 @@ void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
     struct open_times plain = {&plain_image, "open", "open-close", {0}, {0}};
     struct open_times crypto = {NULL, "open-libcrypto", "open-close-libcrypto", {0}, {0}};
     struct pc_samples spawns = {0};
-    char *path = empty_program();
+    const char *path = pc_installed_path("lib/privcall/privcall-bench-empty");
 
 #ifdef PC_HAVE_LIBCRYPTO
     crypto.image = &crypto_image;
@@ -107,7 +97,6 @@ void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
     add_row(results, plain.cycle_name, &plain.cycle);
     add_row(results, crypto.open_name, &crypto.open);
     add_row(results, crypto.cycle_name, &crypto.cycle);
-    free(path);
 }
 
 static int64_t cpu_time_ns(pid_t process)

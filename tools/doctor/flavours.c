@@ -1,4 +1,7 @@
 /* Finds out which flavours `privcall build` can make, by building a small vault. */
+#include "common/files.h"
+#include "common/memory.h"
+#include "common/strings.h"
 #include "doctor/results.h"
 
 #include <err.h>
@@ -15,27 +18,6 @@
 static const char source_text[] = "#include <privcall/vault.h>\n"
                                   "#include <errno.h>\n"
                                   "PRIVCALL_DEFINE(refuse) { return -EINVAL; }\n";
-
-static char *joined(const char *first, const char *second)
-{
-    char *text;
-
-    if (asprintf(&text, "%s%s", first, second) < 0)
-        errx(EXIT_FAILURE, "out of memory");
-    return text;
-}
-
-static char *find_cli(void)
-{
-    char *self = realpath("/proc/self/exe", NULL);
-
-    if (self == NULL)
-        err(EXIT_FAILURE, "cannot find where privcall is installed; mount /proc");
-    *strrchr(self, '/') = '\0';
-    char *cli = joined(self, "/../../bin/privcall");
-    free(self);
-    return cli;
-}
 
 static bool write_source(const char *path)
 {
@@ -76,9 +58,10 @@ static bool run(char *const *command, char *log, size_t room)
 
 static bool build_in(const char *folder, char *log, size_t room)
 {
-    char *cli = find_cli();
-    char *output = joined(folder, "/trial");
-    char *files[] = {joined(output, ".c"), joined(output, ".h"), joined(output, ".o")};
+    char *cli = (char *)pc_installed_path("bin/privcall");
+    char *output = pc_format("%s/trial", folder);
+    char *files[] = {pc_format("%s.c", output), pc_format("%s.h", output),
+                     pc_format("%s.o", output)};
     bool built = false;
 
     if (write_source(files[0]))
@@ -86,20 +69,18 @@ static bool build_in(const char *folder, char *log, size_t room)
     else
         snprintf(log, room, "cannot write %s: %s; set TMPDIR", files[0], strerror(errno));
 
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+    for (size_t i = 0; i < PC_COUNT(files); i++) {
         unlink(files[i]);
         free(files[i]);
     }
     free(output);
-    free(cli);
     return built;
 }
 
 static bool build_trial(char *log, size_t room)
 {
-    const char *setting = getenv("TMPDIR");
-    const char *parent = setting != NULL && *setting != '\0' ? setting : P_tmpdir;
-    char *folder = joined(parent, "/privcall-doctor.XXXXXX");
+    const char *parent = pc_temporary_folder();
+    char *folder = pc_format("%s/privcall-doctor.XXXXXX", parent);
     bool built = false;
 
     if (mkdtemp(folder) != NULL) {

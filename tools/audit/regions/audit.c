@@ -68,7 +68,7 @@ static enum pc_verdict run_check(struct column *columns, size_t check, size_t co
     if (column != CONTROL && columns[CONTROL].verdicts[check] != PC_REACHED)
         return columns[CONTROL].verdicts[check];
 
-    struct pc_outcome outcome =
+    struct pc_trial_outcome outcome =
         pc_run_trial(create_and_attack, &(struct trial){check, column}, false);
     if (outcome.verdict == PC_CANNOT_OPEN)
         memcpy(columns[column].reason, outcome.note, PC_ERROR_SIZE);

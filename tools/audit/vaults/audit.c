@@ -44,7 +44,7 @@ static bool open_and_attack(const void *context)
     return trial->check->attempt(&victim);
 }
 
-static struct pc_outcome run_check(const struct pc_check *check, const char *backend)
+static struct pc_trial_outcome run_check(const struct pc_check *check, const char *backend)
 {
     return pc_run_trial(open_and_attack, &(struct trial){check, backend}, true);
 }
@@ -55,14 +55,14 @@ static void run_controls(struct pc_audit *audit)
         pc_progress(i + 1, PC_CHECK_COUNT, "the unprotected control");
         audit->controls[i] = run_check(&pc_checks[i], NULL);
         if (audit->controls[i].verdict == PC_STOPPED)
-            audit->controls[i] = (struct pc_outcome){.verdict = PC_BROKEN,
-                                                     .note = "it missed an unprotected secret"};
+            audit->controls[i] = (struct pc_trial_outcome){
+                .verdict = PC_BROKEN, .note = "it missed an unprotected secret"};
     }
 }
 
-static struct pc_outcome run_on_backend(const struct pc_check *check, const char *backend)
+static struct pc_trial_outcome run_on_backend(const struct pc_check *check, const char *backend)
 {
-    struct pc_outcome outcome = run_check(check, backend);
+    struct pc_trial_outcome outcome = run_check(check, backend);
 
     if (outcome.verdict == PC_REACHED && check->gap_of != NULL &&
         strcmp(check->gap_of, backend) == 0) {
@@ -90,9 +90,10 @@ _Noreturn static void run_checks_and_exit(const struct pc_audit *audit, struct p
     /* A check proves something only where it beats the control. */
     for (size_t i = 0; i < PC_CHECK_COUNT; i++) {
         pc_progress(i + 1, PC_CHECK_COUNT, column->backend);
-        column->outcomes[i] = audit->controls[i].verdict == PC_REACHED
-                                  ? run_on_backend(&pc_checks[i], column->backend)
-                                  : (struct pc_outcome){.verdict = audit->controls[i].verdict};
+        column->outcomes[i] =
+            audit->controls[i].verdict == PC_REACHED
+                ? run_on_backend(&pc_checks[i], column->backend)
+                : (struct pc_trial_outcome){.verdict = audit->controls[i].verdict};
     }
     column->opening.verdict = PC_STOPPED;
     _exit(0);
@@ -117,7 +118,7 @@ static bool audit_backend(const struct pc_audit *audit, struct pc_column *column
 static bool passes(const struct pc_column *column, bool may_have_gaps)
 {
     for (size_t i = 0; i < PC_CHECK_COUNT; i++) {
-        const struct pc_outcome *outcome = &column->outcomes[i];
+        const struct pc_trial_outcome *outcome = &column->outcomes[i];
         if (outcome->verdict != PC_STOPPED && outcome->verdict != PC_DOES_NOT_APPLY &&
             !(outcome->is_documented_gap && may_have_gaps))
             return false;

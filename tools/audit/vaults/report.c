@@ -57,7 +57,7 @@ static const char *outcome_for_intruder(const struct pc_column *column, size_t i
 }
 
 /* Once for all the rows that share it, as on a machine without protection keys. */
-static void print_control_note(const struct pc_outcome *controls, size_t row)
+static void print_control_note(const struct pc_trial_outcome *controls, size_t row)
 {
     size_t others = 0;
 
@@ -107,7 +107,8 @@ void pc_print_audit(const struct pc_audit *audit)
     print_notes(audit);
 }
 
-static void write_outcome(struct pc_json *json, const char *key, const struct pc_outcome *outcome)
+static void write_outcome(struct pc_json *json, const char *key,
+                          const struct pc_trial_outcome *outcome)
 {
     pc_json_begin_object(json, key);
     pc_json_string(json, "result", pc_verdict_name(outcome->verdict));

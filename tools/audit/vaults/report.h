@@ -7,12 +7,12 @@
 
 struct pc_column {
     const char *backend;
-    struct pc_outcome opening; /* PC_STOPPED if the back end runs here, and was audited */
-    struct pc_outcome outcomes[PC_CHECK_COUNT];
+    struct pc_trial_outcome opening; /* PC_STOPPED if the back end runs here, and was audited */
+    struct pc_trial_outcome outcomes[PC_CHECK_COUNT];
 };
 
 struct pc_audit {
-    struct pc_outcome controls[PC_CHECK_COUNT];
+    struct pc_trial_outcome controls[PC_CHECK_COUNT];
     struct pc_column columns[PC_MAX_CHOICES];
     size_t column_count;
 };
