@@ -124,10 +124,10 @@ static int scan_section(struct input *input, Elf_Scn *section)
 
 static int scan_relocatable(struct input *input, Elf *elf)
 {
-    if (elf_kind(elf) != ELF_K_ELF)
-        return pc_fail(EBADMSG, "damaged ELF file: its header is not valid");
-
     int err = check_section_table(input, elf);
+
+    if (err == 0 && elf_kind(elf) != ELF_K_ELF)
+        err = pc_fail(EBADMSG, "damaged ELF file: its header is not valid");
     for (Elf_Scn *section = NULL; err == 0 && (section = elf_nextscn(elf, section)) != NULL;)
         err = scan_section(input, section);
     return err;

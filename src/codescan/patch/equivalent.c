@@ -13,8 +13,7 @@
 /* An instruction is first tried as it is, and then after a NOP. */
 #define PLAIN_ATTEMPTS 2
 
-/* How a constant is stored. The trampoline undoes it with `not` or `bswap`, which keep the flags.
- */
+/* How a constant is stored. `not` or `bswap` restores it, and neither changes the flags. */
 enum constant_form {
     AS_IT_IS,
     INVERTED,

@@ -83,8 +83,7 @@ static bool decode_all(struct pc_flow *flow)
             return false;
         mark_instruction(flow, &decoded);
     }
-    /* A branch into an instruction shows a wrong decoding, unless it skips LOCK, as old libcs do.
-     */
+    /* A branch into an instruction shows a wrong decoding, but old libcs branch over LOCK. */
     for (size_t i = 1; i < flow->end - flow->start; i++)
         if ((flow->marks[i] & (IS_TARGET | STARTS)) == IS_TARGET &&
             !((flow->marks[i - 1] & STARTS) && flow->bytes[i - 1] == PC_PREFIX_LOCK))

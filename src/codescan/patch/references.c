@@ -42,8 +42,7 @@ bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc
     return false;
 }
 
-/* The bytes at `address` look like an offset into the range. Decoding may show that they are not.
- */
+/* The bytes at `address` look like an offset into the range, but decoding may rule that out. */
 static bool may_be_offset(const struct pc_module *module, uint64_t address, struct range range)
 {
     struct pc_decoded decoded;
