@@ -1,4 +1,4 @@
-add_library(tools-common STATIC files.c json.c link_record.c list.c options.c progress.c
+add_library(tools-common STATIC files.c json.c link_record.c list.c memory.c options.c progress.c
             replace.c secret_file.c strings.c)
 target_compile_definitions(tools-common PRIVATE PC_VERSION="${PROJECT_VERSION}")
 target_include_directories(tools-common INTERFACE ..)

@@ -5,19 +5,10 @@
 #ifndef PC_COMMON_MEMORY_H
 #define PC_COMMON_MEMORY_H
 
-#include "common/commands.h"
-
-#include <err.h>
-#include <stdlib.h>
+#include <stddef.h>
 
 #define PC_COUNT(array) (sizeof(array) / sizeof(array)[0])
 
-__attribute__((returns_nonnull)) static inline void *pc_resize(void *memory, size_t size)
-{
-    memory = realloc(memory, size);
-    if (!memory)
-        errx(PC_EXIT_FAILED, "out of memory");
-    return memory;
-}
+__attribute__((returns_nonnull)) void *pc_resize(void *memory, size_t size);
 
 #endif

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tools.rewrite.cases import WRPKRU, XRSTOR
 from support.cmocka import IN_GUEST
+from tools.rewrite.cases import WRPKRU, XRSTOR
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tools.rewrite import cases
 from support.pkeys import with_keys
+from tools.rewrite import cases
 
 pytestmark = pytest.mark.slow
 

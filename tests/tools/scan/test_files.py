@@ -2,7 +2,16 @@
 
 import pytest
 
-from tools.scan.handmade import CHECKED_WRPKRU, PAGE, READ, WRPKRU, XRSTOR, Segment, holding, program
+from tools.scan.handmade import (
+    CHECKED_WRPKRU,
+    PAGE,
+    READ,
+    WRPKRU,
+    XRSTOR,
+    Segment,
+    holding,
+    program,
+)
 
 KEYS = ("symbol_offset", "kind", "safe", "place", "instruction", "next_instruction", "field")
 SPECIMEN = {
