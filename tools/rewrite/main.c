@@ -73,8 +73,8 @@ static void print_text(const struct pc_rewrite_report *report)
         const struct pc_rewrite_finding *finding = &report->findings[i];
 
         printf("0x%" PRIx64 " %s %s: %s\n", finding->address, pc_stray_name(finding->kind),
-               pc_trial_outcome_is_left(finding->outcome) ? "left" : "rewritten",
-               pc_trial_outcome_text(finding->outcome));
+               pc_outcome_is_left(finding->outcome) ? "left" : "rewritten",
+               pc_outcome_text(finding->outcome));
     }
     printf("%zu found, %zu rewritten, %zu left\n", report->count, report->count - report->left,
            report->left);
@@ -95,8 +95,8 @@ static void print_json(const struct pc_rewrite_report *report)
         pc_json_begin_object(&json, NULL);
         pc_json_integer(&json, "address", (int64_t)finding->address);
         pc_json_string(&json, "kind", pc_stray_name(finding->kind));
-        pc_json_bool(&json, "rewritten", !pc_trial_outcome_is_left(finding->outcome));
-        pc_json_string(&json, "case", pc_trial_outcome_name(finding->outcome));
+        pc_json_bool(&json, "rewritten", !pc_outcome_is_left(finding->outcome));
+        pc_json_string(&json, "case", pc_outcome_name(finding->outcome));
         pc_json_end_object(&json);
     }
     pc_json_end_array(&json);
