@@ -12,7 +12,7 @@ from support import cmocka
 from support.programs import run
 from support.toolchain import PING, Project
 
-pytestmark = pytest.mark.mechanisms
+pytestmark = [pytest.mark.mechanisms, pytest.mark.slow]
 
 MODULES = ["ring", "pkey", "smap"]
 
@@ -210,7 +210,7 @@ def test_a_jail_does_not_choose_the_module_after_a_chroot(top):
 @pytest.mark.root
 def test_a_strangers_folder_beside_the_library_is_refused(top):
     shutil.copy(top / "decoys/ring.so", top / "lib/privcall/modules")
-    script = 'chown 54321 lib/privcall && ./app ring; chown --reference=lib lib/privcall'
+    script = "chown 54321 lib/privcall && ./app ring; chown --reference=lib lib/privcall"
     output = run([*cmocka.as_root(), "sh", "-c", f'cd "$0" && {script}', top]).stdout
     assert re.match(r"ring: cannot load its module.*belongs neither to root", output)
 

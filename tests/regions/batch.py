@@ -24,7 +24,7 @@ EXAMPLES = {
     "closed-to-sqlite": ("guest has spent 42\n", signal.SIGSEGV),
 }
 BESIDE_VAULT = [
-    "a_call_into_a_vault_leaves_each_region_as_it_was",
+    *names_in(HERE / "beside_vault.c"),
     "a_signal_handler_can_read_and_enter_and_leaves_things_as_they_were",
     "the_programs_fork_handlers_may_use_a_region",
 ]

@@ -24,6 +24,7 @@ def test_an_unchanged_program_prints_the_same_in_ring_0(outcomes, program):
     assert outcomes("smap")[program] == Outcome(0, f"{inside}\n{rest}")
 
 
+@pytest.mark.mechanisms
 def test_the_monitor_calls_nothing_of_libcs(build):
     def imports(objects):
         names = run(["nm", "--undefined-only", "--just-symbols", *objects]).stdout.split()

@@ -19,7 +19,10 @@ PARSERS = {
     "scan": ["tools/scan/main.c"],
     "rewrite": ["tools/rewrite/main.c"],
 }
-each_command = pytest.mark.parametrize("command", PARSERS)
+MARKS = {"scan": pytest.mark.mechanisms, "rewrite": pytest.mark.mechanisms}
+each_command = pytest.mark.parametrize(
+    "command", [pytest.param(name, marks=MARKS.get(name, ())) for name in PARSERS]
+)
 
 
 def help_of(build, *command):
@@ -70,6 +73,7 @@ def complete(build, *words):
     return set(outcome.stdout.split())
 
 
+@pytest.mark.mechanisms
 def test_the_program_its_page_and_its_completion_list_every_command(build):
     assert terms(help_of(build), "Command") == list(PARSERS)
     assert complete(build, "") == set(PARSERS)
@@ -134,7 +138,9 @@ def test_completion_offers_what_fits_the_place(build, line, offered):
 
 
 def test_completion_offers_the_parts_that_bench_has_and_process_ids(build):
-    names = re.search(r"pc_part_names\[\] = \{(.*?)\}", (SOURCE / "tools/bench/plan.c").read_text(), re.S)
+    names = re.search(
+        r"pc_part_names\[\] = \{(.*?)\}", (SOURCE / "tools/bench/plan.c").read_text(), re.S
+    )
     assert complete(build, "bench", "--only", "") == set(re.findall(r'"(.*?)"', names[1]))
     assert "1" in complete(build, "audit", "--pid", "1")
 

@@ -42,6 +42,7 @@ def many_sources(build, tmp_path):
     return [build / "bin/privcall", "build", "-o", "v", project.source(PING), *sources]
 
 
+@pytest.mark.mechanisms
 def test_a_build_of_many_sources_shows_each(many_sources, tmp_path):
     shown, _ = on_terminal(many_sources, tmp_path)
 

@@ -21,8 +21,6 @@ COMMANDS = [
     "key link PATH -o out",
     "key link plain -o PATH",
     "key link encrypted -o out --passphrase-file PATH",
-    "rewrite PATH -o out",
-    "rewrite /bin/true -o PATH",
     "inspect PATH",
     "build -o out PATH",
     "build -o out v.c -- PATH",
@@ -30,6 +28,7 @@ COMMANDS = [
     "build -o out --depfile PATH v.c",
     "run -- true",
 ]
+REWRITES = ["rewrite PATH -o out", "rewrite /bin/true -o PATH"]
 MAKERS = {
     "pipe": os.mkfifo,
     "device": lambda path: path.symlink_to("/dev/zero"),
@@ -57,9 +56,10 @@ def privcall(build, tmp_path):
 
 
 def cases():
-    for line in COMMANDS:
+    for line in COMMANDS + REWRITES:
         for kind in MAKERS:
             marks = [pytest.mark.slow] if kind == "pipe" or "depfile" in line else []
+            marks += [pytest.mark.mechanisms] if line in REWRITES else []
             yield pytest.param(line, kind, marks=marks, id=f"{line}, {kind}")
 
 
@@ -80,6 +80,7 @@ def test_a_special_file_is_refused_by_name(privcall, tmp_path, line, kind):
     assert special.exists() and not special.is_file()
 
 
+@pytest.mark.mechanisms
 @pytest.mark.parametrize("kind", MAKERS)
 def test_scan_refuses_a_special_file_but_passes_over_those_in_a_folder(privcall, tmp_path, kind):
     (tmp_path / "tree").mkdir()

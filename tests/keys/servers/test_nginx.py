@@ -69,6 +69,7 @@ def test_clients_that_hang_up_midway_do_not_harm_later_ones(make_site):
         assert server.settled_helpers() == helpers
 
 
+@pytest.mark.long
 def test_a_thousand_sites_each_get_their_own_key_at_a_linear_cost(make_site):
     sites = [make_site(name=f"site{number}").write_link() for number in range(1000)]
     costs = []
@@ -91,6 +92,7 @@ def footprint(server):
     return counts, kibibytes
 
 
+@pytest.mark.long
 def test_two_hundred_reloads_with_rotated_keys_leave_nothing_behind(make_site):
     sites = [make_site(name=f"site{number}") for number in range(8)]
     with ManySites(sites) as server:

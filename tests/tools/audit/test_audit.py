@@ -66,6 +66,7 @@ def test_the_threat_models_table_is_the_audits_result(audit, source, run, kernel
     assert gate["pkey"]["note"].startswith("under emulation, only")
 
 
+@pytest.mark.mechanisms
 def test_this_machine_agrees_with_the_table_on_every_row_that_applies(audit, source, run):
     """It also exits 0, since the user has accepted the gap of the back end that they chose."""
     backends = ["process", "pkey"] if has_keys() else ["process"]
@@ -88,6 +89,7 @@ def test_this_machine_agrees_with_the_table_on_every_row_that_applies(audit, sou
     assert verdicts == expected[: len(backends)]
 
 
+@pytest.mark.mechanisms
 def test_a_plain_audit_passes_says_what_it_left_out_and_leaves_no_file(audit, run, tmp_path):
     lines = run(audit, env={"TMPDIR": str(tmp_path)}).stdout.splitlines()
 
@@ -136,6 +138,7 @@ def test_a_gate_that_lacks_a_check_is_a_leak_that_no_consent_covers(build, run):
     assert open_rows(json.loads(result.stdout), "pkey") >= {*GAPS, GATE}
 
 
+@pytest.mark.mechanisms
 def test_a_helper_that_can_be_read_is_reported_as_a_leak(build, run):
     """The same audit, built around a vault whose helper stays dumpable."""
     command = [build / "tests/audit-of-dumpable-helper", "--json"]

@@ -16,6 +16,7 @@ def project(build, tmp_path):
     return Project(build, tmp_path)
 
 
+@pytest.mark.mechanisms
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_make_rebuilds_for_each_input_and_for_nothing_else(project, compiler):
     project.env["CC"] = compiler

@@ -18,6 +18,7 @@ def project(build, tmp_path):
     return Project(build, tmp_path)
 
 
+@pytest.mark.mechanisms
 @each_compiler
 def test_sources_flags_and_libcrypto_build_quietly_for_both_flavours(project, compiler):
     project.env["CC"] = compiler
@@ -40,6 +41,7 @@ def test_sources_flags_and_libcrypto_build_quietly_for_both_flavours(project, co
     )
 
 
+@pytest.mark.mechanisms
 def test_a_library_for_x86_64_alone_leaves_out_i386_and_says_why(project):
     project.library("libanswer.a", LIBRARY)
     note = project.build(USES_LIBRARY, "--", "libanswer.a").stderr
@@ -49,6 +51,7 @@ def test_a_library_for_x86_64_alone_leaves_out_i386_and_says_why(project):
     project.call()
 
 
+@pytest.mark.mechanisms
 def test_each_flavour_finds_its_own_library(project):
     project.library("lib64/libanswer.a", LIBRARY)
     project.library("lib32/libanswer.a", LIBRARY, "-m32")
@@ -56,6 +59,7 @@ def test_each_flavour_finds_its_own_library(project):
     assert set(project.image().flavours) == {X86_64, I386}
 
 
+@pytest.mark.mechanisms
 @pytest.mark.parametrize(
     "on_i386, reason",
     [

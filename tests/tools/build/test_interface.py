@@ -127,7 +127,9 @@ def test_the_image_describes_the_routines_in_source_order(built):
     assert numbers == list(range(image.first_number, image.first_number + 4))
 
 
-@pytest.mark.parametrize("kind, machine", [(X86_64, "X86-64"), (I386, "80386")])
+@pytest.mark.parametrize(
+    "kind, machine", [(X86_64, "X86-64"), pytest.param(I386, "80386", marks=pytest.mark.mechanisms)]
+)
 def test_each_flavour_is_a_stripped_static_pie(built, kind, machine):
     (built.folder / "flavour").write_bytes(built.image().flavours[kind])
     listing = built.run("readelf", "-hlSdW", "flavour").stdout

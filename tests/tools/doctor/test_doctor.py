@@ -22,6 +22,7 @@ def examine(command, **settings):
     return json.loads(run([*command, "--json"], **settings).stdout)
 
 
+@pytest.mark.mechanisms
 def test_default_back_end_and_both_flavours_work_here(doctor, tmp_path):
     report = examine(doctor, env={"TMPDIR": str(tmp_path)})
 
@@ -53,6 +54,7 @@ def assert_pkey_works_with_its_gap(report):
     assert by_name(report["region_backends"])["pkey"] is None
 
 
+@pytest.mark.mechanisms
 @pytest.mark.parametrize("accepted", ["", "code-gaps"])
 def test_pkey_has_its_gap_named_whether_or_not_that_is_accepted(doctor, accepted):
     report = examine(doctor, env={"PRIVCALL_ACCEPT": accepted, "CC": "false"})
@@ -64,6 +66,7 @@ def test_pkey_has_its_gap_named_whether_or_not_that_is_accepted(doctor, accepted
         assert "protection keys" in by_name(report["region_backends"])["pkey"]
 
 
+@pytest.mark.mechanisms
 def test_pkey_that_cannot_run_gets_a_cause_and_no_gap_and_is_no_failure(doctor):
     """Its 4 GiB of addresses do not fit beside the program's."""
     report = examine(["prlimit", f"--as={4 << 30}", *doctor], env={"CC": "false"})

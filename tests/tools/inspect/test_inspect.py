@@ -53,6 +53,7 @@ def inspect_bytes(project, data, status):
     return inspect(project, "edited", status=status)
 
 
+@pytest.mark.mechanisms
 def test_json_has_the_routines_flavours_and_format_version(project):
     image = project.image()
 
@@ -74,6 +75,7 @@ def test_json_has_the_routines_flavours_and_format_version(project):
     ]
 
 
+@pytest.mark.mechanisms
 def test_text_says_the_same(project):
     text = project.privcall("inspect", "out/v.o").stdout
 
