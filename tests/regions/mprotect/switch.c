@@ -68,11 +68,11 @@ TEST(mprotect_closes_at_the_last_leave_however_many_are_inside)
 TEST(overwriting_what_is_not_protected_cannot_keep_a_region_open)
 {
     struct specimen it = make(PRIVCALL_REGION_SECRET);
-    char *door = it.data + 2 * PAGE;
+    char *switch_state = it.data + 2 * PAGE;
 
     privcall_region_enter(it.region);
-    require(door[sizeof(pthread_mutex_t)] == 1);
-    memset(door, 0, PAGE);
+    require(switch_state[sizeof(pthread_mutex_t)] == 1);
+    memset(switch_state, 0, PAGE);
     privcall_region_leave(it.region);
     assert_false(is_open(&it));
 }

@@ -27,7 +27,7 @@ static long exits_of(void (*action)(void))
     return exits;
 }
 
-static void visit(void)
+static void enter_and_leave(void)
 {
     privcall_region_enter(shared.region);
     *(volatile char *)shared.data = 1;
@@ -50,7 +50,7 @@ static void call_kernel(void)
 TEST(a_switch_takes_no_exit_and_a_system_call_one)
 {
     shared = make(PRIVCALL_REGION_READABLE);
-    assert_int_equal(exits_of(visit), 0);
+    assert_int_equal(exits_of(enter_and_leave), 0);
     assert_int_equal(exits_of(read_view_and_clock), 0);
     assert_int_equal(exits_of(call_kernel), REPEATS);
 }
@@ -72,7 +72,7 @@ TEST(new_code_takes_exits_only_where_it_alternates_with_a_switch)
 {
     shared = make(PRIVCALL_REGION_READABLE);
     assert_in_range(exits_of_new_code_that_calls(pthread_self), 1, 8);
-    assert_in_range(exits_of_new_code_that_calls(visit), 3 * REPEATS, 3 * REPEATS + 8);
+    assert_in_range(exits_of_new_code_that_calls(enter_and_leave), 3 * REPEATS, 3 * REPEATS + 8);
 }
 
 /* KVM also counts the exits that it handles itself, such as those for the host's interrupts. */
@@ -96,7 +96,7 @@ static long exits_by_kvms_count(void (*action)(void), int repeats)
 TEST(kvms_own_count_of_exits_agrees)
 {
     shared = make(PRIVCALL_REGION_READABLE);
-    assert_in_range(exits_by_kvms_count(visit, 100 * REPEATS), 0, REPEATS);
+    assert_in_range(exits_by_kvms_count(enter_and_leave, 100 * REPEATS), 0, REPEATS);
     assert_in_range(exits_by_kvms_count(call_kernel, REPEATS), REPEATS, 2 * REPEATS - 1);
 }
 
@@ -105,10 +105,10 @@ TEST(a_switch_of_a_second_region_takes_one_exit_until_the_first_is_destroyed)
     struct specimen first = make(PRIVCALL_REGION_SECRET);
 
     shared = make(PRIVCALL_REGION_SECRET);
-    assert_int_equal(exits_of(visit), 2 * REPEATS);
+    assert_int_equal(exits_of(enter_and_leave), 2 * REPEATS);
     privcall_region_destroy(first.region);
     shared = make(PRIVCALL_REGION_SECRET);
-    assert_int_equal(exits_of(visit), 0);
+    assert_int_equal(exits_of(enter_and_leave), 0);
 }
 
 TEST(fresh_memory_takes_one_exit_for_each_2_mib)
@@ -171,6 +171,6 @@ TEST(a_switch_is_one_stac_or_clac_and_a_few_instructions_to_choose_it)
     const long bare = steps_of(store);
     privcall_region_leave(shared.region);
 
-    assert_in_range(steps_of(visit) - bare, 2, 18);
+    assert_in_range(steps_of(enter_and_leave) - bare, 2, 18);
     assert_int_equal(switches, 2);
 }

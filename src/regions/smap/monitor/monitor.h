@@ -86,7 +86,7 @@ long pc_smap_create_vcpu(struct pc_smap_thread *thread, unsigned number);
 long pc_smap_test_vcpu(struct pc_smap_thread *thread);
 void pc_smap_start_vcpu(struct pc_smap_thread *thread);
 void pc_smap_save_vcpu(struct pc_smap_thread *thread, struct pc_smap_thread *to);
-void pc_smap_get_sregs(const struct pc_smap_thread *thread, struct kvm_sregs *special);
+void pc_smap_get_sregs(const struct pc_smap_thread *thread, struct kvm_sregs *sregs);
 void pc_smap_save_fpu(struct pc_smap_thread *thread);
 long pc_smap_load_fpu(struct pc_smap_thread *thread);
 void pc_smap_flush_tlb(struct pc_smap_thread *thread);

@@ -16,7 +16,8 @@ _Static_assert(PC_SMAP_AT_THREAD + sizeof(struct pc_smap_thread) <= PC_SMAP_BLOC
 
 struct pc_smap_thread *pc_smap_thread_at(const struct pc_smap_machine *machine, unsigned number)
 {
-    return (void *)(machine->zone + PC_SMAP_AT_THREADS + number * PC_SMAP_BLOCK_SIZE + PC_SMAP_AT_THREAD);
+    return (void *)(machine->zone + PC_SMAP_AT_THREADS + number * PC_SMAP_BLOCK_SIZE +
+                    PC_SMAP_AT_THREAD);
 }
 
 void pc_smap_lock(struct pc_smap_machine *machine)
