@@ -5,3 +5,6 @@ privcall_add_module(smap backend.c decoder.c entry.c probe.c threads.c monitor/c
                     monitor/signals.c monitor/state.c monitor/system_calls.c monitor/tables.c
                     monitor/tasks.c monitor/vcpu.c monitor/vm.c)
 target_link_libraries(privcall-smap PRIVATE privcall privcall-base privcall-codescan)
+if(PRIVCALL_HAVE_ZYDIS)
+  target_compile_definitions(privcall-smap PRIVATE PC_HAVE_ZYDIS)
+endif()

@@ -4,12 +4,15 @@
 #include "base/error.h"
 #include "codescan/decoder.h"
 
+#include <errno.h>
+
 #ifndef PC_HAVE_ZYDIS
 
 int pc_smap_load_decoder(struct pc_smap_decoder *decoder)
 {
     (void)decoder;
-    return pc_decoder_load();
+    return pc_fail(ENOPKG, "privcall was built without Zydis, which decodes machine code; install "
+                           "libzydis-dev and build privcall again");
 }
 
 size_t pc_smap_decode(const struct pc_smap_decoder *decoder, const uint8_t *bytes, size_t size,
@@ -23,7 +26,6 @@ size_t pc_smap_decode(const struct pc_smap_decoder *decoder, const uint8_t *byte
 
 #include <Zydis/Zydis.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdio.h>
 
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
