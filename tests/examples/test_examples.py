@@ -191,6 +191,7 @@ def tutorial(build, tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.mechanisms
 def test_each_step_of_the_tutorial_prints_what_it_shows(tutorial):
     _, steps = tutorial
 
