@@ -3,7 +3,6 @@
  * provider. The PRIVCALL_RUN_ variables tell that file which settings the command would have had.
  */
 #include "common/commands.h"
-#include "common/files.h"
 #include "common/list.h"
 #include "common/options.h"
 #include "common/strings.h"
@@ -19,8 +18,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OUR_CONFIG "privcall/openssl.cnf"
-#define OUR_MODULE "ossl-modules/privcall.so"
+#define OUR_CONFIG "/privcall/openssl.cnf"
+#define OUR_MODULE "/ossl-modules/privcall.so"
 #define PREFIX     "PRIVCALL_RUN_"
 /* These are the statuses of env(1). */
 #define EXIT_CANNOT_RUN 126
@@ -76,11 +75,20 @@ static void set_variable(const char *name, const char *value)
     free(full_name);
 }
 
-/* This program is in lib/privcall and not in bin, so pc_installed_path() starts at lib. */
-static const char *in_lib_folder(const char *relative)
+/*
+ * This program is in lib/privcall. pc_installed_path() would need that folder to be called lib,
+ * which it may not be if lib is a symbolic link.
+ */
+static char *in_lib_folder(const char *relative)
 {
-    const char *path = pc_installed_path(relative);
+    char *lib = realpath("/proc/self/exe", NULL);
 
+    if (lib == NULL)
+        err(PC_EXIT_FAILED, "cannot find where privcall is installed; mount /proc");
+    *strrchr(lib, '/') = '\0';
+    *strrchr(lib, '/') = '\0';
+    char *path = pc_format("%s%s", lib, relative);
+    free(lib);
     if (access(path, R_OK) != 0)
         err(PC_EXIT_FAILED, "install privcall again: cannot read %s", path);
     return path;
@@ -91,7 +99,7 @@ static const char *find_named_config(void)
 {
     const char *named = getenv("OPENSSL_CONF");
 
-    if (named == NULL || !pc_ends_with(named, "/" OUR_CONFIG))
+    if (named == NULL || !pc_ends_with(named, OUR_CONFIG))
         return named;
     return getenv(PREFIX "ASSUMED") != NULL ? NULL : getenv(PREFIX "CONF");
 }
@@ -214,12 +222,13 @@ static const char *module_of(const char *name)
 static void set_line(int index, const char *module, const char *section)
 {
     char *variable = pc_format("LINE_%d", index + 1);
-    char *relative = module != NULL ? pc_format("privcall/run/%s.cnf", module) : NULL;
-    const char *file = module != NULL ? in_lib_folder(relative) : NULL;
+    char *relative = module != NULL ? pc_format("/privcall/run/%s.cnf", module) : NULL;
+    char *file = module != NULL ? in_lib_folder(relative) : NULL;
 
     set_variable(variable, file);
     if (module != NULL)
         set_variable(module, section);
+    free(file);
     free(relative);
     free(variable);
 }
@@ -274,8 +283,8 @@ static void require_inclusion(const char *our_config, const char *path)
 
 static void turn_provider_on(const char *command)
 {
-    const char *module = in_lib_folder(OUR_MODULE);
-    const char *our_config = in_lib_folder(OUR_CONFIG);
+    char *module = in_lib_folder(OUR_MODULE);
+    char *our_config = in_lib_folder(OUR_CONFIG);
     struct pc_command_libcrypto libcrypto = pc_find_libcrypto(command);
     const char *named = find_named_config();
     char *assumed = named == NULL ? pc_format("%s/openssl.cnf", libcrypto.folder) : NULL;
@@ -293,6 +302,8 @@ static void turn_provider_on(const char *command)
     NCONF_free(settings.config);
     free(path);
     free(assumed);
+    free(our_config);
+    free(module);
 }
 
 int main(int argc, char **argv)
