@@ -61,8 +61,9 @@ static long map_guard_pages(uintptr_t stack)
                                              PC_READ_WRITE, PC_GUARD_PAGE_KEY);
     }
     err = pc_map(staging, PC_PAGE, MAP_SHARED);
+    /* An old size of 0 maps the file again, and so leaves no hole in the staging area. */
     if (err == 0)
-        err = PC_TRUSTED_SYSCALL(SYS_mremap, staging, PC_PAGE, PC_PAGE + GUARD_PAGES_SIZE,
+        err = PC_TRUSTED_SYSCALL(SYS_mremap, staging, 0, PC_PAGE + GUARD_PAGES_SIZE,
                                  MREMAP_MAYMOVE | MREMAP_FIXED, pages - PC_PAGE);
     pc_unmap(staging, PC_PAGE);
     pc_unmap(pages - PC_PAGE, PC_PAGE);

@@ -132,12 +132,13 @@ long pc_map_secret(uintptr_t address, size_t size, int protection)
 
 /*
  * Moves the staged pages over those at `address` in one step, so that no thread finds a gap there.
+ * The staging area stays mapped too: the kernel could put a mapping of the program's in a hole.
  */
 long pc_move_staged(uintptr_t address, size_t size)
 {
     uintptr_t staging = pc_at(PC_AT_STAGING);
-    long result =
-        PC_TRUSTED_SYSCALL(SYS_mremap, staging, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+    long result = PC_TRUSTED_SYSCALL(SYS_mremap, staging, size, size,
+                                     MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, address);
 
     pc_unmap(staging, size);
     return pc_is_errno(result) ? result : 0;

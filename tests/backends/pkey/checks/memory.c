@@ -8,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -75,6 +76,34 @@ TEST(the_arena_never_has_a_hole)
     assert_int_equal(mapped_size_from(arena), PC_MAX_ARENA_SIZE);
     close_vault();
     assert_int_equal(mapped_size_from(arena), PC_MAX_ARENA_SIZE);
+}
+
+static atomic_bool has_finished;
+static atomic_long look_count, hole_count;
+
+/* msync does nothing to such a page, but fails if it is not mapped. */
+static void *watch_for_holes(void *page)
+{
+    for (; !has_finished; look_count++)
+        hole_count += msync(page, PC_PAGE, MS_ASYNC) != 0;
+    return NULL;
+}
+
+/* The guard prepares all new code there, and a vault's shared pages, and then moves them away. */
+TEST(the_staging_area_is_not_a_hole_even_for_a_moment)
+{
+    open_keyed();
+    pthread_t watcher = start_thread(watch_for_holes, find_arena() + PC_AT_STAGING);
+    assert_eventually(look_count > 0);
+    close_vault();
+    open_keyed();
+    for (int round = 0; round < 1000; round++) {
+        void *code = mmap(NULL, PC_PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        require(code != MAP_FAILED && munmap(code, PC_PAGE) == 0);
+    }
+    has_finished = true;
+    join_thread(watcher);
+    assert_int_equal(hole_count, 0);
 }
 
 static bool maps_during_open;
