@@ -68,13 +68,14 @@
 	.endr
 
 /*
- * The fast path to the call gate, which stands in for privcall_invoke() on a vault with no time-out.
- * It runs with the key closed, so nothing here is for security.
+ * The fast path to the call gate, which stands in for privcall_invoke() on a vault with no
+ * time-out. It runs with the key closed, so nothing here is for security.
  *
  * Assumes: the arguments of privcall_invoke(). rdi is the struct privcall_vault, rsi the place for
  * the result, edx the routine's number, rcx its arguments or NULL, r8 their count, r9 the image.
  * Guarantees: for a routine without arguments, it takes the lane that this thread used last, as
- * pc_lane_try() does, and falls into the call gate. The library's general path gets all other calls.
+ * pc_lane_try() does, and falls into the call gate. The library's general path gets all other
+ * calls.
  */
 	.balign	16
 .Linvoke:
@@ -98,7 +99,7 @@
 	jae	.Lrestore_and_use_general_path
 	mov	%fs:0x7fffffff, %r9d		/* pc_fast_lane: host/arena.c fills in its offset */
 .Lafter_tls:
-	mov	%fs:0, %r10			/* the thread pointer, which names a lane's holder */
+	mov	%fs:0, %r10			/* the thread pointer names the holder */
 	xor	%eax, %eax
 	lock cmpxchg %r10, HOLDER
 	jne	.Lrestore_and_use_general_path
@@ -106,14 +107,14 @@
 	jne	.Llanes_are_paused
 
 /*
- * The call gate.
+ * The call gate. It comes right after the fast path, and pc_gate_enter() calls it too.
  *
  * Assumes, of an honest caller: r8d is an index into pc_gate_table.entries, r9 the offset of a lane
- * that the thread holds, r10 the thread pointer, and ecx zero. rdi and rsi are as for the fast path,
- * and are followed only while the key is closed.
+ * that the thread holds, r10 the thread pointer, and ecx zero. rdi and rsi are as for the fast
+ * path, and are followed only while the key is closed.
  * Guarantees, to any caller: the vault runs only from an entry that it has named itself, on the
- * lane's stack, with its own thread pointer, and with one thread in a lane at a time. On the way out
- * the key is closed, and no register holds anything of the vault's but the result.
+ * lane's stack, with its own thread pointer, and with one thread in a lane at a time. On the way
+ * out the key is closed, and no register holds anything of the vault's but the result.
  *
  * The lane's `stack_pointer` is also its lock: the XCHG at .Lcommit takes the vault's stack and
  * leaves the program's in its place. A signal up to there is handled as one outside the vault, and
@@ -129,7 +130,7 @@
 	open_key
 	and	$PC_LANE_MASK, %r9d		/* any r9 now names a lane in the table */
 	lea	pc_gate_table(%rip), %rax
-	.set	at, 0				/* a routine that is cut short does not restore these */
+	.set	at, 0				/* for a routine that is cut short */
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	mov	%\register, at + LANE(program_callee_saved)
 	.set	at, at + 8
@@ -140,7 +141,7 @@
 	mov	%r11, LANE(program_pkru)
 .Lcommit:
 	xchg	%rsp, LANE(stack_pointer)
-	cmp	LANE(ready_stack), %rsp		/* a lane with no stack has 0 in both, and faults below */
+	cmp	LANE(ready_stack), %rsp		/* with no stack, both are 0 and CALL faults */
 	jne	.Lnot_ready
 	mov	LANE(vault_fs), %r10
 	wrfsbase %r10
@@ -152,7 +153,9 @@
 /*
  * The call gate's way out.
  * Assumes: the key is open, rsp points to a struct pc_saved_stack, r8 is the result, and the
- * callee-saved registers are the program's. Up to pc_gate_left, it is safe to start again from here.
+ * callee-saved registers are the program's.
+ * Guarantees: up to pc_gate_left, it is safe to start again from here. From there on, the registers
+ * hold nothing of the vault's but the result, so a signal may go straight to the program.
  */
 function pc_gate_leaving
 	mov	(%rsp), %r11			/* the struct pc_gate_lane */
@@ -160,14 +163,14 @@ function pc_gate_leaving
 	wrfsbase %r10
 	mov	$ALL_VECTOR_STATE, %eax
 	xor	%edx, %edx
-	/* XRSTOR can load PKRU too. But this operand is under the key, so a jump here only faults. */
+	/* XRSTOR can load PKRU, but this operand is under the key, so a jump here only faults. */
 	xrstor	pc_initial_vector_state(%rip)
 	xor	%ecx, %ecx
 	mov	LANE_program_rdi(%r11), %rdi
 	mov	LANE_program_rsi(%r11), %rsi
 	mov	LANE_offset(%r11), %r9
 	mov	LANE_program_pkru(%r11), %eax
-	xchg	%rsp, LANE_stack_pointer(%r11)	/* back to the program's stack, unlocking the lane */
+	xchg	%rsp, LANE_stack_pointer(%r11)	/* to the program's stack; unlocks the lane */
 function pc_gate_left
 	wrpkru
 	cmp	$PC_KEYS_CLOSED, %eax		/* the caller chose eax, or jumped to the WRPKRU */
@@ -222,7 +225,7 @@ function pc_gate_leave
 	mov	at(%r11), %\register
 	.set	at, at + 8
 	.endr
-	mov	$-1, %r8			/* like an errno, so that the library reads the outcome */
+	mov	$-1, %r8			/* an errno makes the library read the outcome */
 	jmp	pc_gate_leaving
 
 function pc_gate_start
@@ -293,8 +296,8 @@ function pc_gate_signal
 	jae	.Labort
 
 /*
- * There is no room for C code here. So this finds the lane by its thread pointer, and ends the vault
- * from a place further up that lane's stack. rax walks the lanes, and rsi those places.
+ * There is no room for C code here. So this finds the lane by its thread pointer, and ends the
+ * vault from a place further up that lane's stack. rax walks the lanes, and rsi those places.
  */
 .Lstack_overflow:
 	mov	FRAME_mask(%rsp), %rdi
@@ -317,8 +320,8 @@ function pc_gate_signal
 /*
  * The service gate: long service(enum pc_service, a, b, c, d, e), as a C function.
  *
- * Assumes: all signals are blocked. One that comes anyway has its frame on the guard's stack, and
- * the signal gate then ends the process.
+ * Assumes: all signals are blocked. If one comes anyway while the guard's stack is in use, the
+ * signal gate ends the process.
  * Guarantees: pc_run_service() runs on the guard's own stack and under its lock, and checks the
  * arguments itself. Afterwards the key is closed, and no register holds anything of the guard's but
  * the result. The guard uses no vector registers but to scan code that its caller gave it.

@@ -1,4 +1,4 @@
-/* The guard is linked at 0 and has no relocations: its code reaches the arena by its own address. */
+/* The guard is linked at 0 and has no relocations: it finds the arena by its own address. */
 #include "backends/pkey/layout.h"
 
 SECTIONS

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define GUARD_PAGES_SIZE 0x10000U /* no function jumps these, even without probes */
+#define GUARD_PAGES_SIZE 0x10000U /* no stack frame steps over so much, even without probes */
 
 _Static_assert(sizeof(struct pc_gate_lane) == 4 << PC_LANE_SHIFT, "the gate scales an offset by 4");
 _Static_assert(PC_STACK_GAP + PC_PKEY_STACK_SIZE == 1 << PC_STACK_SHIFT,

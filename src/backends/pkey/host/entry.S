@@ -74,7 +74,8 @@ end pc_gate_enter
 
 /*
  * Takes the place of a SYSCALL in libc or the loader: a stub from hooks.c calls it.
- * Assumes: the registers are set for the system call, and the stub has moved rsp below the red zone.
+ * Assumes: the registers are set for the system call, and the stub has moved rsp below the red
+ * zone.
  * Guarantees: rax is the result of pc_hooks_emulate(). Like SYSCALL, it keeps the other general
  * registers but rcx and r11, and the x87 and SSE state.
  */
@@ -105,13 +106,14 @@ end pc_hook_entry
  * Guarantees: the thread goes on with the frame's registers and signal mask, but the vault's keys
  * stay closed, whatever the frame holds and wherever in here an intruder jumps.
  */
-	.balign	256				/* keeps XRSTOR and WRPKRU on a page with their checks */
+	.balign	256				/* no instruction and its check may span pages */
 function pc_signal_return
 	.cfi_undefined %rip
 	mov	%rsp, %rbx
 	/*
-	 * A pending signal arrives at .Lunmasked. When its handler returns, go on with the frame that
-	 * was being restored then. Otherwise a queue of signals would pile up frames on the stack.
+	 * A pending signal arrives at .Lunmasked. When its handler returns, go on with the frame
+	 * that was being restored then. Otherwise a queue of signals would pile up frames on the
+	 * stack.
 	 */
 	lea	.Lunmasked(%rip), %rax
 	cmp	SAVED(rip), %rax
@@ -139,15 +141,16 @@ function pc_signal_return
 1:	mov	%r13d, %eax
 	xor	%ecx, %ecx
 	xor	%edx, %edx
-	.byte	PC_WRPKRU_BYTES, PC_SAFE_WRPKRU_CHECK	/* faults unless the vault's keys are closed */
+	.byte	PC_WRPKRU_BYTES, PC_SAFE_WRPKRU_CHECK	/* faults if a vault's key is open */
 	/*
-	 * Put the flags and rip just below the interrupted code's red zone, for POPF and RET. That is
-	 * in the XSAVE area, which is loaded by now. IRET would be simpler, but panics under QEMU 7.2.
+	 * Put the flags and rip just below the interrupted code's red zone, for POPF and RET. That
+	 * is in the XSAVE area, which is loaded by now. IRET would be simpler, but panics under
+	 * QEMU 7.2.
 	 */
 	mov	SAVED(rsp), %rax
 	sub	$(PC_RED_ZONE_SIZE + 16), %rax
 	mov	SAVED(flags), %rcx
-	and	$~TRAP_FLAG, %rcx		/* it would trap after the return, again and again */
+	and	$~TRAP_FLAG, %rcx		/* or it would trap here again and again */
 	mov	SAVED(rip), %rdx
 	mov	%rcx, (%rax)
 	mov	%rdx, 8(%rax)

@@ -83,8 +83,7 @@ static int describe(struct loading *loading)
 
     for (size_t i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
-        if (is_loaded(segment) &&
-            (segment->p_vaddr + segment->p_memsz > SPREAD || segment->p_filesz > segment->p_memsz))
+        if (is_loaded(segment) && segment->p_vaddr + segment->p_memsz > SPREAD)
             return fail_damaged();
         if (is_loaded(segment) && (segment->p_flags & PF_X) != 0 && text == NULL)
             text = segment;
