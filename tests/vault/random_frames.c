@@ -63,7 +63,7 @@ static void *flip_the_lengths(void *unused)
     return unused;
 }
 
-TEST(lengths_that_another_thread_keeps_changing_do_no_harm)
+TEST(lengths_that_another_thread_keeps_changing_do_no_harm, SLOW)
 {
     unsigned noticed = 0;
     pthread_t racer;

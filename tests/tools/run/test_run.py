@@ -149,6 +149,7 @@ def test_a_descendant_that_keeps_only_openssl_conf_has_the_systems_settings(keys
     assert settings(before, {}) == settings(["env", "-u", "OPENSSL_CONF"], {})
 
 
+@pytest.mark.slow
 def test_settings_in_a_pipe_are_refused(keys):
     result = run([keys.privcall, "run", "true"], env={"OPENSSL_CONF": "/dev/stdin"}, check=False)
     assert result.returncode == 1 and "not a regular file" in result.stderr
