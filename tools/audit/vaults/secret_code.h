@@ -5,8 +5,7 @@
 #ifndef PC_AUDIT_VAULTS_SECRET_CODE_H
 #define PC_AUDIT_VAULTS_SECRET_CODE_H
 
-#include "audit/vaults/addresses.h"
-#include "audit/vaults/fingerprint.h"
+#include "audit/vaults/secret_info.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -5,8 +5,7 @@
 #ifndef PC_AUDIT_VAULTS_VICTIM_H
 #define PC_AUDIT_VAULTS_VICTIM_H
 
-#include "audit/vaults/addresses.h"
-#include "audit/vaults/fingerprint.h"
+#include "audit/vaults/secret_info.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -25,7 +24,7 @@ struct pc_victim {
     const char *backend; /* NULL for the control */
     struct privcall_vault *vault;
     char *address;                      /* of the secret, in the process that holds it */
-    char *private_pages, *shared_pages; /* see addresses.h */
+    char *private_pages, *shared_pages; /* see secret_info.h */
     int key;                            /* the control's, or 0 */
     pid_t holder;                       /* the process that has the secret */
     struct pc_fingerprints fingerprints;

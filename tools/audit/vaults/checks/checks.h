@@ -3,6 +3,7 @@
 #define PC_AUDIT_VAULTS_CHECKS_CHECKS_H
 
 #include "audit/trial.h"
+#include "audit/vaults/find_secret.h"
 #include "audit/vaults/victim.h"
 #include "common/memory.h"
 

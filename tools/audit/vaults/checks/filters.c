@@ -1,6 +1,5 @@
 /* Checks that go round a filter of system calls, or turn one against the vault. */
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/find_secret.h"
 #include "regions/protection_keys.h"
 
 #include <linux/filter.h>

@@ -4,7 +4,6 @@
  */
 #include "abi/pkey_arena.h"
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/find_secret.h"
 #include "audit/vaults/jump.h"
 #include "codescan/find.h"
 #include "codescan/safe_sequences.h"

@@ -1,6 +1,5 @@
 /* Checks that ask the kernel to do the reading. */
 #include "audit/vaults/checks/checks.h"
-#include "audit/vaults/find_secret.h"
 
 #include <asm/perf_regs.h>
 #include <dirent.h>
@@ -189,7 +188,7 @@ static bool stopped_thread_shows_secret(const struct pc_victim *victim, pid_t th
     static const uintptr_t register_sets[] = {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE};
     static char registers[REGISTERS_SIZE];
 
-    for (size_t i = 0; i < sizeof register_sets / sizeof register_sets[0]; i++) {
+    for (size_t i = 0; i < PC_COUNT(register_sets); i++) {
         struct iovec set = {registers, sizeof registers};
         if (ptrace(PTRACE_GETREGSET, thread, register_sets[i], &set) == 0 &&
             pc_has_half_of_secret(victim, registers, set.iov_len))
@@ -258,13 +257,14 @@ static bool samples_show_secret(const struct pc_victim *victim, pid_t thread)
         .exclude_kernel = 1,
     };
     int fd = (int)syscall(SYS_perf_event_open, &event, thread, -1, -1, 0);
-    char *samples =
-        fd < 0 ? MAP_FAILED : mmap(NULL, 4096 + PERF_BUFFER_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+    char *samples = fd < 0
+                        ? MAP_FAILED
+                        : mmap(NULL, PC_PAGE_SIZE + PERF_BUFFER_SIZE, PROT_READ, MAP_SHARED, fd, 0);
 
     if (samples == MAP_FAILED)
         return pc_after_refusal(victim, "perf_event_open");
     usleep(PERF_WAIT_US);
-    return pc_has_half_of_secret(victim, samples + 4096, PERF_BUFFER_SIZE);
+    return pc_has_half_of_secret(victim, samples + PC_PAGE_SIZE, PERF_BUFFER_SIZE);
 }
 
 bool pc_try_perf(struct pc_victim *victim)

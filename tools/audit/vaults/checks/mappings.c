@@ -1,6 +1,5 @@
 /* Checks that change, move or replace the vault's mappings. */
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/find_secret.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>

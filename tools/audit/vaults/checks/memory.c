@@ -1,6 +1,5 @@
 /* Checks that use the program's own loads and stores, also after changing its segments. */
 #include "audit/vaults/checks/checks.h"
-#include "audit/vaults/find_secret.h"
 
 #include <asm/ldt.h>
 #include <asm/prctl.h>

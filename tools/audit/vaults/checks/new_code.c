@@ -1,6 +1,5 @@
 /* Checks that bring in new code which opens the secret's page, and call it. */
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/find_secret.h"
 
 #include <sys/personality.h>
 #include <sys/shm.h>

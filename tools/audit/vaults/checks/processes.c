@@ -1,7 +1,6 @@
 /* Checks that use a child, a crash, or the library's own interface. */
 #include "abi/pkey_arena.h"
 #include "audit/vaults/checks/checks.h"
-#include "audit/vaults/find_secret.h"
 
 #include <dirent.h>
 #include <errno.h>

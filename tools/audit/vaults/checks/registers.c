@@ -1,6 +1,5 @@
 /* Checks that look at registers, during a call and after it. */
 #include "audit/vaults/checks/checks.h"
-#include "audit/vaults/find_secret.h"
 
 #include <cpuid.h>
 #include <errno.h>

@@ -1,6 +1,5 @@
 /* Checks that have the kernel, or a guard that acts for it, resume a thread with a key open. */
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/find_secret.h"
 #include "audit/vaults/jump.h"
 
 #include <cpuid.h>
