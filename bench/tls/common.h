@@ -1,6 +1,5 @@
 /* What the programs of the TLS benchmark share. Any failure ends the program. */
-#ifndef PC_BENCH_TLS_COMMON_H
-#define PC_BENCH_TLS_COMMON_H
+#pragma once
 
 #include <limits.h>
 #include <openssl/evp.h>
@@ -21,5 +20,3 @@ void pc_name_key_file(char path[PATH_MAX], const char *folder, unsigned number, 
 
 /* Reads a key as a server does, and makes sure that the provider for its kind has it. */
 EVP_PKEY *pc_read_key(const char *folder, unsigned number, const char *kind);
-
-#endif

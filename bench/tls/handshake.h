@@ -5,8 +5,7 @@
  * This is a load generator and NOT SECURE: it keeps one X25519 key, and checks no certificate or
  * signature.
  */
-#ifndef PC_BENCH_TLS_HANDSHAKE_H
-#define PC_BENCH_TLS_HANDSHAKE_H
+#pragma once
 
 struct pc_client;
 
@@ -16,5 +15,3 @@ void pc_client_free(struct pc_client *client);
 
 /* Shakes hands and makes one request. Ends the program unless the answer is HTTP's 204. */
 void pc_client_request(struct pc_client *client, int fd);
-
-#endif

@@ -12,8 +12,7 @@
  * The frame's layout is the same for x86-64 and i386, and built vaults depend on it: see
  * PC_RUNTIME_VERSION in image.h.
  */
-#ifndef PC_ABI_FRAME_H
-#define PC_ABI_FRAME_H
+#pragma once
 
 #include <privcall/detail/routine.h>
 
@@ -66,5 +65,3 @@ struct pc_frame {
 };
 
 _Static_assert(sizeof(struct pc_frame) == 56, "a frame and a back end's word share a cache line");
-
-#endif

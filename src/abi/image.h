@@ -4,8 +4,7 @@
  * An image is one run of bytes with no pointers, aligned to 8. Offsets count from its start.
  * Users keep images, so a change to this layout needs a new version and a reader for the old one.
  */
-#ifndef PC_ABI_IMAGE_H
-#define PC_ABI_IMAGE_H
+#pragma once
 
 #include <privcall/detail/routine.h>
 
@@ -69,5 +68,3 @@ struct privcall_image {
 _Static_assert(sizeof(struct privcall_image) == 104, "the image header is a stored format");
 _Static_assert(sizeof(struct pc_image_routine) == 72, "a routine entry is a stored format");
 _Static_assert(sizeof(struct pc_image_flavour) == 16, "a flavour entry is a stored format");
-
-#endif

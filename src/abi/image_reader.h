@@ -1,6 +1,5 @@
 /* Reads the format of abi/image.h. */
-#ifndef PC_ABI_IMAGE_READER_H
-#define PC_ABI_IMAGE_READER_H
+#pragma once
 
 #include "abi/image.h"
 
@@ -13,5 +12,3 @@ const struct pc_image_flavour *pc_image_flavours(const struct privcall_image *im
 /* Fails if the vault lacks that flavour, or has it in a version that this library cannot run. */
 int pc_image_find_flavour(const struct privcall_image *image, uint32_t kind,
                           const struct pc_image_flavour **flavour);
-
-#endif

@@ -3,8 +3,7 @@
  * and its vault. `privcall audit` needs this much to find them, even where the back end is not
  * built. It is no stored format. For C, assembly and the linker script.
  */
-#ifndef PC_ABI_PKEY_ARENA_H
-#define PC_ABI_PKEY_ARENA_H
+#pragma once
 
 #define PC_ARENA_ALIGNMENT 0x800000000  /* keeps its code clear of an ancestor's seccomp filter */
 #define PC_ARENA_UNIT      0x100000000  /* its size is a multiple of this */
@@ -23,5 +22,3 @@
 /* The call gate takes a lane's number shifted left. Lanes from PC_FIRST_LANE on run routines. */
 #define PC_LANE_SHIFT 6
 #define PC_FIRST_LANE 2
-
-#endif

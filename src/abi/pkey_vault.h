@@ -6,8 +6,7 @@
  * its auxiliary vector. The guard answers its system calls, and those below beside them. Its first
  * thread is the control lane. Each further thread, which only that lane may make, is a lane too.
  */
-#ifndef PC_ABI_PKEY_VAULT_H
-#define PC_ABI_PKEY_VAULT_H
+#pragma once
 
 #include "abi/frame.h"
 
@@ -58,5 +57,3 @@ enum pc_pkey_command {
     PC_PKEY_COPY,         /* gives the copy's id; in the copy, the step ends with 0 when next run */
     PC_PKEY_EXIT,         /* ends the vault, after its atexit handlers */
 };
-
-#endif

@@ -24,8 +24,7 @@
  * Once all the copies are dead, anyone can bind that socket's name. So a program trusts a new copy
  * only if it finds its request's random nonce among the acks.
  */
-#ifndef PC_ABI_PROCESS_H
-#define PC_ABI_PROCESS_H
+#pragma once
 
 #include "abi/frame.h"
 
@@ -152,5 +151,3 @@ struct pc_report {
 
 _Static_assert(sizeof(struct pc_slot) == 128 && offsetof(struct pc_slot, frame) == 8,
                "the state, the futex and the frame fill one cache line");
-
-#endif

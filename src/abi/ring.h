@@ -5,8 +5,7 @@
  * From then on it reaches a vault through the enter gate, and the module through requests. Each
  * vault or copy of one has a slot in the area, and the gates lead to the one that is selected.
  */
-#ifndef PC_ABI_RING_H
-#define PC_ABI_RING_H
+#pragma once
 
 #include "abi/ring_vault.h"
 
@@ -148,5 +147,4 @@ struct pc_ring_files {
     __s32 fds[PC_RING_MAX_FILES];
 };
 
-#endif
 #endif

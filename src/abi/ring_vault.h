@@ -2,8 +2,7 @@
  * The ring back end, as a vault sees it. Users keep built vaults, so all of this is a stored
  * format. C and assembly both read it.
  */
-#ifndef PC_ABI_RING_VAULT_H
-#define PC_ABI_RING_VAULT_H
+#pragma once
 
 #define PC_RING_VAULT_VERSION 1
 #define PC_RING_EXIT_GATE     0x36
@@ -69,5 +68,3 @@
 #define PC_COMMAND_ADD_LANE 1 /* 0 */
 #define PC_COMMAND_COPY     2 /* the copy's id. In the copy, the step ends when next run, with 0. */
 #define PC_COMMAND_EXIT     3 /* ends the vault, after its atexit handlers */
-
-#endif

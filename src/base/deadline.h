@@ -4,8 +4,7 @@
  * The clock runs on while a container is paused, and the vault does not. So a waiter looks at its
  * deadline in short turns, and a turn that ends far too late does not count.
  */
-#ifndef PC_BASE_DEADLINE_H
-#define PC_BASE_DEADLINE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -65,5 +64,3 @@ static inline uint64_t pc_deadline_ns(struct pc_deadline *deadline)
         (void)pc_deadline_passed(deadline);
     return deadline->at_ns;
 }
-
-#endif

@@ -5,8 +5,7 @@
  * A function that fails leaves a message for privcall_error(). It returns -ENOEXEC for a file of
  * another kind, and -EBADMSG for a damaged one.
  */
-#ifndef PC_BASE_ELF_H
-#define PC_BASE_ELF_H
+#pragma once
 
 #include <elf.h>
 #include <stdbool.h>
@@ -40,5 +39,3 @@ static inline bool pc_elf_contains(const struct pc_elf *elf, uint64_t offset, ui
 {
     return offset <= elf->size && size <= elf->size - offset;
 }
-
-#endif

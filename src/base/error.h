@@ -1,6 +1,5 @@
 /* The thread's last failure, for privcall_error(). */
-#ifndef PC_BASE_ERROR_H
-#define PC_BASE_ERROR_H
+#pragma once
 
 #include "base/export.h"
 
@@ -22,5 +21,3 @@ struct pc_saved_error {
 
 void pc_error_save(struct pc_saved_error *saved) PC_EXPORT(error_save);
 void pc_error_restore(const struct pc_saved_error *saved) PC_EXPORT(error_restore);
-
-#endif

@@ -3,9 +3,6 @@
  * and libprivcall-sealed. The symbol gets our prefix, or a function of the same name in the user's
  * program would take its place. src/CMakeLists.txt gives these symbols a version of their own.
  */
-#ifndef PC_BASE_EXPORT_H
-#define PC_BASE_EXPORT_H
+#pragma once
 
 #define PC_EXPORT(name) __asm__("privcall_private_" #name)
-
-#endif

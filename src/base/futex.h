@@ -1,6 +1,5 @@
 /* The futex calls that both sides use. They work on private and on shared memory. */
-#ifndef PC_BASE_FUTEX_H
-#define PC_BASE_FUTEX_H
+#pragma once
 
 #include "base/deadline.h"
 
@@ -23,5 +22,3 @@ static inline void pc_futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
-
-#endif

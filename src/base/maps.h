@@ -1,6 +1,5 @@
 /* Reads /proc/PID/maps, and the lines of the same form that head each part of smaps. */
-#ifndef PC_BASE_MAPS_H
-#define PC_BASE_MAPS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ int pc_maps_for_each(const char *path, pc_maps_visitor *visit, void *context);
  */
 #define PC_MAPS_SHORT_LINE 255
 int pc_maps_for_each_without_libc(const char *path, pc_maps_visitor *visit, void *context);
-
-#endif

@@ -5,8 +5,7 @@
  * working directory and no later chroot. So a set-uid program trusts a module exactly as it trusts
  * the library.
  */
-#ifndef PC_BASE_MODULE_H
-#define PC_BASE_MODULE_H
+#pragma once
 
 /*
  * Sets *table to the address of `symbol` in the module, unless it is set already. The module stays
@@ -15,5 +14,3 @@
  * The caller must hold no lock of ours, since a constructor that calls us holds the loader's.
  */
 int pc_load_module(const char *name, const char *symbol, _Atomic(const void *) *table);
-
-#endif

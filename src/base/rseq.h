@@ -3,8 +3,7 @@
  * to an address that it reads from writable memory, so code with more rights than the program must
  * not have one.
  */
-#ifndef PC_BASE_RSEQ_H
-#define PC_BASE_RSEQ_H
+#pragma once
 
 #include "base/system_call.h"
 
@@ -53,5 +52,3 @@ static inline bool pc_has_foreign_rseq(void)
     PC_SYSCALL(SYS_rseq, &trial, PC_FIRST_RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, PC_GLIBC_RSEQ_SIGNATURE);
     return false;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Reads the settings from struct privcall_options, which may be NULL, and from the environment,
  * which a set-uid program ignores. Each function that returns int fails through pc_fail().
  */
-#ifndef PC_BASE_SETTINGS_H
-#define PC_BASE_SETTINGS_H
+#pragma once
 
 #include <privcall/privcall.h>
 
@@ -39,5 +38,3 @@ int pc_choices_try(const struct pc_choices *choices,
 
 /* Whether secret pages may go unlocked: the machine has no swap, or the user accepts it. */
 bool pc_settings_may_swap(uint32_t flags);
-
-#endif

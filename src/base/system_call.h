@@ -1,6 +1,5 @@
 /* System calls for code that may use neither libc nor errno. */
-#ifndef PC_BASE_SYSTEM_CALL_H
-#define PC_BASE_SYSTEM_CALL_H
+#pragma once
 
 #include <sys/syscall.h>
 
@@ -22,5 +21,3 @@ static inline long pc_syscall(long number, long a, long b, long c, long d, long 
 #define PC_SYSCALL_(number, a, b, c, d, e, f, ...)                                                 \
     pc_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define PC_SYSCALL(...) PC_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-
-#endif

@@ -1,6 +1,5 @@
 /* Text from outside, on its way to a terminal or a log. */
-#ifndef PC_BASE_TEXT_H
-#define PC_BASE_TEXT_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -18,5 +17,3 @@ static inline char *pc_replace_controls(char *text)
             *at = '?';
     return text;
 }
-
-#endif

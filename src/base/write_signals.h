@@ -2,8 +2,7 @@
  * A write that fails raises SIGPIPE or SIGXFSZ. Where a vault's write runs on the caller's thread,
  * that signal would end the program, so it is blocked during the write and then discarded.
  */
-#ifndef PC_BASE_WRITE_SIGNALS_H
-#define PC_BASE_WRITE_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 
@@ -14,5 +13,3 @@ struct pc_write_signals {
 
 void pc_write_signals_block(struct pc_write_signals *signals);
 void pc_write_signals_discard(const struct pc_write_signals *signals);
-
-#endif

@@ -1,6 +1,5 @@
 /* Changes bytes of machine code, but never so that they form a WRPKRU or an XRSTOR. */
-#ifndef PC_CODESCAN_CODE_H
-#define PC_CODESCAN_CODE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ bool pc_replace_bytes(struct pc_code *code, uint64_t address, const unsigned cha
  * with int3. Returns false, and changes nothing, if it is out of reach or would make an occurrence.
  */
 bool pc_plant_jump(struct pc_code *code, uint64_t address, size_t size, uint64_t target);
-
-#endif

@@ -1,6 +1,5 @@
 /* Decodes x86-64 with Zydis, which is loaded on first use: most programs never need it. */
-#ifndef PC_CODESCAN_DECODER_H
-#define PC_CODESCAN_DECODER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -33,5 +32,3 @@ int pc_decoder_load(void);
 
 /* False if the bytes are no instruction, or pc_decoder_load() has not succeeded. */
 bool pc_decode(const unsigned char *bytes, size_t size, struct pc_instruction *instruction);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where a module's functions are, according to its unwind tables. */
-#ifndef PC_CODESCAN_EH_FRAME_H
-#define PC_CODESCAN_EH_FRAME_H
+#pragma once
 
 #include "codescan/module.h"
 
@@ -47,5 +46,3 @@ struct pc_eh_pair pc_eh_pair_at(const struct pc_function_table *table, size_t in
 void pc_eh_sort_pairs(struct pc_eh_pair *pairs, size_t count);
 /* How many functions start at or before `address`. */
 size_t pc_eh_count_up_to(const struct pc_function_table *table, uint64_t address);
-
-#endif

@@ -6,8 +6,7 @@
  * no writable data. Otherwise it reads the compiler's record of the CPU, to use AVX2. No function
  * reads outside code[0..size).
  */
-#ifndef PC_CODESCAN_FIND_H
-#define PC_CODESCAN_FIND_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ bool pc_find_is_safe(const unsigned char *code, size_t size, size_t offset, uint
 
 /* The offset, at or after `from`, of the next occurrence that is not safe; `size` if none. */
 size_t pc_find_unsafe(const unsigned char *code, size_t size, size_t from, uint64_t address);
-
-#endif

@@ -2,8 +2,7 @@
  * An x86-64 ELF program or library, from a file's bytes or as the loader mapped it. Nothing in a
  * file is trusted. Addresses are the file's own, without the load bias.
  */
-#ifndef PC_CODESCAN_MODULE_H
-#define PC_CODESCAN_MODULE_H
+#pragma once
 
 #include <elf.h>
 #include <link.h>
@@ -64,5 +63,3 @@ static inline uint64_t pc_module_page_up(uint64_t address)
 {
     return pc_module_page_down(address + PC_MODULE_PAGE_SIZE - 1);
 }
-
-#endif

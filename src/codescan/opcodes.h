@@ -1,6 +1,5 @@
 /* The bytes of x86-64 machine code that the rewriter writes or looks for. */
-#ifndef PC_CODESCAN_OPCODES_H
-#define PC_CODESCAN_OPCODES_H
+#pragma once
 
 enum {
     PC_OPCODE_ESCAPE = 0x0f, /* the first byte of a two-byte opcode */
@@ -26,5 +25,3 @@ enum {
 
 #define PC_JUMP_SIZE       5
 #define PC_SHORT_JUMP_SIZE 2
-
-#endif

@@ -1,6 +1,5 @@
 /* What the rewriter did with each occurrence, and how to unwind from the code that it added. */
-#ifndef PC_CODESCAN_REPORT_H
-#define PC_CODESCAN_REPORT_H
+#pragma once
 
 #include "codescan/find.h"
 
@@ -64,5 +63,3 @@ bool pc_outcome_is_left(enum pc_rewrite_outcome outcome);
 /* The name is one word, for JSON. The text is a phrase, for people. */
 const char *pc_outcome_name(enum pc_rewrite_outcome outcome);
 const char *pc_outcome_text(enum pc_rewrite_outcome outcome);
-
-#endif

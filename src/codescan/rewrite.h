@@ -2,8 +2,7 @@
  * Removes unsafe WRPKRU and XRSTOR byte sequences from machine code; see docs/pkey.md. It may
  * allocate, and loads Zydis only if there is something to rewrite. It never prints or aborts.
  */
-#ifndef PC_CODESCAN_REWRITE_H
-#define PC_CODESCAN_REWRITE_H
+#pragma once
 
 #include "codescan/code.h"
 #include "codescan/module.h"
@@ -24,5 +23,3 @@ size_t pc_rewrite_room(const struct pc_code *code);
  */
 int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
                struct pc_code *spare, size_t *spare_used, struct pc_rewrite_report *report);
-
-#endif

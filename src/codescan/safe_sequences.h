@@ -2,8 +2,7 @@
  * The checks that must follow a WRPKRU or an XRSTOR, so that an attacker gains nothing by jumping
  * to it. Each is a list of bytes, which suits both an initialiser in C and `.byte` in assembly.
  */
-#ifndef PC_CODESCAN_SAFE_SEQUENCES_H
-#define PC_CODESCAN_SAFE_SEQUENCES_H
+#pragma once
 
 /* An instruction and its check share one page, since a page can be unmapped or zeroed by itself. */
 #define PC_SAFE_PAGE_SIZE 4096
@@ -20,5 +19,3 @@
 
 /* The memfd that holds the pkey back end's own gates, as /proc/PID/maps names it. */
 #define PC_SAFE_GUARD_MAPPING "/memfd:privcall-guard"
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes unwind entries for trampolines. */
-#ifndef PC_CODESCAN_UNWIND_H
-#define PC_CODESCAN_UNWIND_H
+#pragma once
 
 #include "codescan/report.h"
 
@@ -16,5 +15,3 @@ size_t pc_rewrite_eh_frame(const struct pc_rewrite_report *report, unsigned char
 
 /* Each of a report's rows has an entry of its own. This is its offset among them. */
 size_t pc_unwind_entry_offset(size_t row);
-
-#endif

@@ -1,6 +1,5 @@
 /* Zydis itself, for the rewriter. Usable once pc_decoder_load() has succeeded. */
-#ifndef PC_CODESCAN_ZYDIS_H
-#define PC_CODESCAN_ZYDIS_H
+#pragma once
 
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
@@ -53,5 +52,3 @@ static inline bool pc_is_relative(const struct pc_decoded *decoded)
 {
     return (decoded->info.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0;
 }
-
-#endif

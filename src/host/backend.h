@@ -3,8 +3,7 @@
  * errno through pc_fail(). Those that run around a fork must not use malloc, whose own fork
  * handlers may hold its locks.
  */
-#ifndef PC_HOST_BACKEND_H
-#define PC_HOST_BACKEND_H
+#pragma once
 
 #include "base/deadline.h"
 #include "host/lanes.h"
@@ -137,5 +136,3 @@ extern const struct pc_backend pc_process_backend;
 /* These are what the modules export. */
 extern const struct pc_backend pc_ring_backend;
 extern const struct pc_backend pc_pkey_backend;
-
-#endif

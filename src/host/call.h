@@ -1,10 +1,8 @@
 /* The pieces from which a back end builds its call_integers(). */
-#ifndef PC_HOST_CALL_H
-#define PC_HOST_CALL_H
+#pragma once
 
+#include "base/macros.h"
 #include "host/vault.h"
-
-#define PC_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* A thread keeps to one lane, whose memory is then in its cache. */
 extern _Thread_local uint32_t pc_last_lane PC_EXPORT(last_lane);
@@ -60,5 +58,3 @@ static inline void pc_call_take_result(struct privcall_vault *vault, int64_t *re
     *result = value;
     pc_lane_release(&vault->lanes, lane);
 }
-
-#endif

@@ -1,8 +1,5 @@
 /* The fork handlers, which give a child its own copy of each open vault. */
-#ifndef PC_HOST_FORK_H
-#define PC_HOST_FORK_H
+#pragma once
 
 /* Fails if they could not be installed when the library was loaded. */
 int pc_fork_check_handlers(void);
-
-#endif

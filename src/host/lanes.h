@@ -2,8 +2,7 @@
  * Who may use which lane. A thread holds one lane for the length of a call, and fork, restart
  * and close get the vault to themselves by pausing the lanes.
  */
-#ifndef PC_HOST_LANES_H
-#define PC_HOST_LANES_H
+#pragma once
 
 #include "abi/frame.h"
 #include "base/export.h"
@@ -73,5 +72,3 @@ static inline void pc_lanes_count_down(struct pc_lanes *lanes, _Atomic uint32_t 
     if (atomic_fetch_sub(count, 1) == 1 && atomic_load(&lanes->waiters) != 0)
         pc_lanes_wake(lanes);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Opens a vault on one back end. backends/open.c chooses which. */
-#ifndef PC_HOST_LIFETIME_H
-#define PC_HOST_LIFETIME_H
+#pragma once
 
 #include "host/vault.h"
 
@@ -13,5 +12,3 @@ struct pc_opening {
 };
 
 int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend);
-
-#endif

@@ -4,8 +4,7 @@
  * Whoever starts or copies a vault holds the lock, so that no child inherits a descriptor or
  * mapping of a vault that is half made.
  */
-#ifndef PC_HOST_REGISTRY_H
-#define PC_HOST_REGISTRY_H
+#pragma once
 
 #include "host/vault.h"
 
@@ -27,5 +26,3 @@ void pc_registry_return_record(struct privcall_vault *vault);
 
 /* The start of the list, which goes on through `next` and includes records that are not in use. */
 struct privcall_vault *pc_registry_first(void);
-
-#endif

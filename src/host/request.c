@@ -1,5 +1,7 @@
 #include "host/request.h"
 
+#include "base/page.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -8,17 +10,12 @@ static size_t words_for(uint8_t kind)
     return kind == PRIVCALL_KIND_IN || kind == PRIVCALL_KIND_OUT ? 2 : 1;
 }
 
-static void *as_pointer(uint64_t word)
-{
-    return (void *)(uintptr_t)word;
-}
-
 static int parse_bytes(struct pc_request *request, struct pc_stream *stream, unsigned index,
                        uint64_t data, uint64_t len)
 {
     if (data == 0 && len != 0)
         return pc_fail(EINVAL, "argument %u is NULL but has a length", index + 1);
-    stream->parts[index].data = as_pointer(data);
+    stream->parts[index].data = pc_pointer_to(data);
     stream->parts[index].len = len;
     request->arguments[index] = len;
     return 0;
@@ -31,7 +28,7 @@ static int parse_argument(struct pc_request *request, unsigned index, uint8_t ki
     case PRIVCALL_KIND_IN:
         return parse_bytes(request, &request->input, index, words[0], words[1]);
     case PRIVCALL_KIND_OUT:
-        request->lengths[index] = as_pointer(words[1]);
+        request->lengths[index] = pc_pointer_to(words[1]);
         if (request->lengths[index] == NULL)
             return pc_fail(EINVAL, "argument %u has no place for its length", index + 1);
         return parse_bytes(request, &request->output, index, words[0], *request->lengths[index]);

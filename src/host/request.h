@@ -1,6 +1,5 @@
 /* Carries a call's bytes and files through a lane, by the protocol of abi/frame.h. */
-#ifndef PC_HOST_REQUEST_H
-#define PC_HOST_REQUEST_H
+#pragma once
 
 #include "host/vault.h"
 
@@ -36,5 +35,3 @@ void pc_request_finish(const struct pc_request *request, int err);
 
 /* The errno and the words for a reply that is not PC_DONE. */
 int pc_fail_with_status(uint32_t status, int64_t detail);
-
-#endif

@@ -1,6 +1,5 @@
 /* Keeps a standby for a vault with PRIVCALL_RESTART, and replaces a dead vault from it. */
-#ifndef PC_HOST_STANDBY_H
-#define PC_HOST_STANDBY_H
+#pragma once
 
 #include "host/vault.h"
 
@@ -29,5 +28,3 @@ int pc_standby_restart(struct privcall_vault *vault, uint32_t restarts);
 
 /* For a call in a process that has no copy of the vault: gets one from its pool, if it can. */
 int pc_standby_get_first_copy(struct privcall_vault *vault);
-
-#endif

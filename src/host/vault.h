@@ -1,6 +1,5 @@
 /* The program's record of an open vault. It holds no secret. */
-#ifndef PC_HOST_VAULT_H
-#define PC_HOST_VAULT_H
+#pragma once
 
 #include "abi/image.h"
 #include "base/error.h"
@@ -60,5 +59,3 @@ int pc_vault_fail_unavailable(const struct privcall_vault *vault);
  * stopped.
  */
 int pc_vault_pause(struct privcall_vault *vault);
-
-#endif

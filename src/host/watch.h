@@ -1,7 +1,6 @@
 /* Lets libprivcall-sealed, which blocks signals during its calls, look at them during a long wait.
  */
-#ifndef PC_HOST_WATCH_H
-#define PC_HOST_WATCH_H
+#pragma once
 
 #include "base/export.h"
 
@@ -19,5 +18,3 @@ void pc_watch_waits(bool (*keeps_waiting)(void)) PC_EXPORT(watch_waits);
 
 /* As pc_futex_wait(), but it may return early. Gives false if the vault is to be ended. */
 bool pc_watched_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns);
-
-#endif

@@ -1,6 +1,5 @@
 /* OpenSSL's names for the protocol's values, which the vault and the provider both need. */
-#ifndef PC_KEYS_NAMES_H
-#define PC_KEYS_NAMES_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -30,5 +29,3 @@ static const char *const pc_key_number_names[PC_NUMBER_COUNT] = {
     [PC_NUMBER_HAS_EXPLICIT_CURVE] = OSSL_PKEY_PARAM_EC_DECODED_FROM_EXPLICIT_PARAMS,
     [PC_NUMBER_PSS_SALT_LENGTH] = OSSL_PKEY_PARAM_RSA_PSS_SALTLEN,
 };
-
-#endif

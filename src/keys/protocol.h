@@ -2,8 +2,7 @@
  * What the key vault and its callers exchange. The layouts are the same on x86-64 and i386. Nothing
  * here needs OpenSSL's headers, so that a user of client/ needs none.
  */
-#ifndef PC_KEYS_PROTOCOL_H
-#define PC_KEYS_PROTOCOL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -160,5 +159,3 @@ struct pc_key_report {
     uint8_t public_value[PC_RSA_MAX_BYTES]; /* a big-endian modulus, or an encoded point */
     uint8_t exponent[PC_RSA_MAX_BYTES];
 };
-
-#endif

@@ -5,8 +5,7 @@
  * Whatever decides where a region lies, or when it closes, is out of a stray write's reach: the
  * handle is read-only, and what changes is in the header page, inside the region.
  */
-#ifndef PC_REGIONS_BACKEND_H
-#define PC_REGIONS_BACKEND_H
+#pragma once
 
 #include <privcall/region.h>
 
@@ -65,5 +64,3 @@ static inline struct pc_region_header *pc_region_header(const struct privcall_re
 {
     return (struct pc_region_header *)region->base;
 }
-
-#endif

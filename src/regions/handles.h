@@ -1,6 +1,5 @@
 /* Every region's handle, in one read-only table. Results as in backend.h. */
-#ifndef PC_REGIONS_HANDLES_H
-#define PC_REGIONS_HANDLES_H
+#pragma once
 
 #include "regions/backend.h"
 
@@ -18,5 +17,3 @@ int pc_handles_rewrite(struct privcall_region *handle, const struct privcall_reg
 
 /* The live handle after this one, or after NULL the first; NULL at the end. */
 struct privcall_region *pc_handles_next(struct privcall_region *handle);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every back end's memory needs. Results as in backend.h. */
-#ifndef PC_REGIONS_MEMORY_H
-#define PC_REGIONS_MEMORY_H
+#pragma once
 
 #include "regions/backend.h"
 
@@ -18,5 +17,3 @@ void pc_region_wipe(const struct privcall_region *region);
 
 /* Copies the header and all that is allocated to zeroed memory. The region must be open. */
 void pc_region_copy(const struct privcall_region *region, void *to);
-
-#endif

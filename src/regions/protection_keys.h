@@ -2,8 +2,7 @@
  * The one owner of protection keys: 14 and 15 are the vault's, and regions get 1 to 13. A function
  * that returns int fails with a negative errno through pc_fail(), and its message has no prefix.
  */
-#ifndef PC_REGIONS_PROTECTION_KEYS_H
-#define PC_REGIONS_PROTECTION_KEYS_H
+#pragma once
 
 #include "base/export.h"
 
@@ -39,5 +38,3 @@ int pc_pkeys_allocate(void);
 
 /* No page may have the key any longer. */
 void pc_pkeys_release(int key);
-
-#endif

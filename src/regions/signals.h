@@ -1,6 +1,5 @@
 /* For work that a signal handler must neither re-enter nor jump out of. */
-#ifndef PC_REGIONS_SIGNALS_H
-#define PC_REGIONS_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 #include <stddef.h>
@@ -19,5 +18,3 @@ static inline void pc_release_signals(const sigset_t *before)
 {
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
-
-#endif

@@ -2,4 +2,4 @@
 add_library(privcall-vault INTERFACE)
 target_sources(privcall-vault INTERFACE buffer.c call.c dispatch.c equal.c files.c libc_overrides.c
                setup.c)
-target_link_libraries(privcall-vault INTERFACE privcall-abi-headers)
+target_link_libraries(privcall-vault INTERFACE privcall-base-headers privcall-abi-headers)

@@ -1,6 +1,5 @@
 /* A growing run of bytes in the vault that is wiped whenever it moves or is let go. */
-#ifndef PC_VAULT_BUFFER_H
-#define PC_VAULT_BUFFER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,5 +14,3 @@ struct pc_buffer {
 __attribute__((warn_unused_result)) bool pc_buffer_reserve(struct pc_buffer *buffer, size_t count);
 
 void pc_buffer_release(struct pc_buffer *buffer);
-
-#endif

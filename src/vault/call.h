@@ -1,6 +1,5 @@
 /* The vault's private record of one call that carries bytes or files. */
-#ifndef PC_VAULT_CALL_H
-#define PC_VAULT_CALL_H
+#pragma once
 
 #include "abi/frame.h"
 #include "vault/buffer.h"
@@ -50,5 +49,3 @@ bool pc_call_copy_out(struct pc_call *call, void *window);
 
 /* Wipes the call's copies and closes its files. */
 void pc_call_reset(struct pc_call *call);
-
-#endif

@@ -1,11 +1,10 @@
 #include "vault/dispatch.h"
 
+#include "base/macros.h"
 #include "vault/files.h"
 #include "vault/setup.h"
 
 #include <errno.h>
-
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /*
  * A spinning caller takes the frame's cache line back within about 20 ns, and a reply that comes
@@ -232,7 +231,7 @@ static inline void run_at_once(const struct request *request,
 {
     struct pc_outcome outcome = pc_run_routine(privcall_routine_table[request->code], arguments);
 
-    if (UNLIKELY(has_changed(request, frame)))
+    if (PC_UNLIKELY(has_changed(request, frame)))
         reply(frame, PC_MALFORMED, 0);
     else
         reply(frame, outcome.status, outcome.result);
@@ -263,9 +262,9 @@ __attribute__((no_stack_protector)) void pc_dispatch(struct pc_call *call,
 {
     const struct request empty = {.code = frame->request};
 
-    if (UNLIKELY(!starts_a_call(call, &empty) ||
-                 privcall_routine_table[empty.code]->argument_count != 0 ||
-                 has_changed(&empty, frame)))
+    if (PC_UNLIKELY(!starts_a_call(call, &empty) ||
+                    privcall_routine_table[empty.code]->argument_count != 0 ||
+                    has_changed(&empty, frame)))
         dispatch_any(call, frame, window);
     else
         run_at_once(&empty, NULL, frame);

@@ -1,6 +1,5 @@
 /* The dispatcher: the one place where requests enter a vault, on every back end. */
-#ifndef PC_VAULT_DISPATCH_H
-#define PC_VAULT_DISPATCH_H
+#pragma once
 
 #include "abi/frame.h"
 #include "vault/call.h"
@@ -16,5 +15,3 @@ void pc_dispatch(struct pc_call *call, volatile struct pc_frame *frame, void *wi
  * poll and close. Returns 0, or -1 if they did not all come.
  */
 int pc_backend_take_files(struct pc_call *call, int *fds, size_t count);
-
-#endif

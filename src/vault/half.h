@@ -1,7 +1,6 @@
 /* What a back end does on the vault's side, where one flavour serves two: see
  * backends/vault_main.c. */
-#ifndef PC_VAULT_HALF_H
-#define PC_VAULT_HALF_H
+#pragma once
 
 #include "vault/dispatch.h"
 
@@ -17,5 +16,3 @@ struct pc_half {
 
 extern const struct pc_half pc_process_half;
 extern const struct pc_half pc_pkey_half;
-
-#endif

@@ -1,6 +1,5 @@
 /* The functions of libc that a vault replaces, and the state that they keep for each copy. */
-#ifndef PC_VAULT_LIBC_OVERRIDES_H
-#define PC_VAULT_LIBC_OVERRIDES_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -9,5 +8,3 @@ extern char pc_shared_start[], pc_shared_end[];
 
 /* A back end calls this in each new copy, before any of the user's code runs there. */
 void pc_renew_process_id(void);
-
-#endif

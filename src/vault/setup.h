@@ -1,6 +1,5 @@
 /* The set-up phase: set-up routines run alone, and only until the lock. */
-#ifndef PC_VAULT_SETUP_H
-#define PC_VAULT_SETUP_H
+#pragma once
 
 #include "abi/frame.h"
 
@@ -35,5 +34,3 @@ static inline struct pc_outcome pc_run_routine(const struct privcall_routine *ro
         return pc_outcome_of(routine->thunk(arguments));
     return pc_setup_run(routine, arguments);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the libFuzzer targets share. */
-#ifndef PC_TESTS_FUZZ_H
-#define PC_TESTS_FUZZ_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ static inline uint64_t take_number(struct input *input, size_t size)
     input->size -= size;
     return number;
 }
-
-#endif

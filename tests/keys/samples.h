@@ -1,6 +1,5 @@
 /* Keys that a test makes for itself, and so can check a vault's answers against. */
-#ifndef PC_TESTS_KEYS_SAMPLES_H
-#define PC_TESTS_KEYS_SAMPLES_H
+#pragma once
 
 #include "support/harness.h"
 
@@ -15,5 +14,3 @@ struct sample {
 
 /* `kind` is "RSA", "ED25519" or a curve. The file is in the scratch folder, for its owner alone. */
 struct sample make_sample(const char *kind);
-
-#endif

@@ -1,6 +1,5 @@
 /* A region to test, and ways to try an access that leave the thread's rights as they were. */
-#ifndef PC_TESTS_REGIONS_PROBE_H
-#define PC_TESTS_REGIONS_PROBE_H
+#pragma once
 
 #include "support/harness.h"
 
@@ -44,5 +43,3 @@ void limit_locking_and_feign_swap(size_t bytes);
 
 /* From now on the system call fails. */
 void refuse_system_call(int number, int code);
-
-#endif

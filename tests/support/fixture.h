@@ -1,6 +1,5 @@
 /* The vault under test, on the back end that PRIVCALL_BACKEND names, and data to send it. */
-#ifndef PC_TESTS_FIXTURE_H
-#define PC_TESTS_FIXTURE_H
+#pragma once
 
 #include "support/harness.h"
 #include "support/pattern.h"
@@ -70,5 +69,3 @@ pthread_t start_slow_call(void);
 
 /* Reads and writes files of both kinds, forks, and calls from both sides and from new threads. */
 void assert_fully_working(void);
-
-#endif

@@ -4,8 +4,7 @@
  *
  *     PROGRAM [PATTERN]...     runs the tests whose names match a shell pattern; !PATTERN excludes
  */
-#ifndef PC_TESTS_HARNESS_H
-#define PC_TESTS_HARNESS_H
+#pragma once
 
 #include <errno.h>
 #include <setjmp.h>
@@ -81,5 +80,3 @@ void *shared_memory(size_t size);
 
 /* An empty folder, removed after the test. */
 const char *scratch_folder(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Test data that both sides of the boundary can make and check. */
-#ifndef PC_TESTS_PATTERN_H
-#define PC_TESTS_PATTERN_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ static inline uint32_t checksum_of(const void *data, size_t count)
         sum = sum * 31 + bytes[i];
     return sum;
 }
-
-#endif

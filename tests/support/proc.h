@@ -1,6 +1,5 @@
 /* What /proc says about a process. Each result is valid until the function's next call. */
-#ifndef PC_TESTS_PROC_H
-#define PC_TESTS_PROC_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ const char *status_of(pid_t pid, const char *field);
 const struct mapping *mappings_of(pid_t pid);
 
 size_t count_entries(const char *folder);
-
-#endif

@@ -1,6 +1,5 @@
 /* A random secret that the test can send and search for, yet never holds in one piece. */
-#ifndef PC_TESTS_SECRET_H
-#define PC_TESTS_SECRET_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ bool secret_is_in_file(const char *path);
 bool secret_is_in_own_memory(void);
 bool secret_is_in_own_memory_off_the_stack(void);
 bool secret_is_in_process(pid_t pid);
-
-#endif

@@ -1,6 +1,5 @@
 /* Random numbers that are the same in every run, for hostile input. */
-#ifndef PC_TESTS_SEEDED_H
-#define PC_TESTS_SEEDED_H
+#pragma once
 
 #include "abi/frame.h"
 
@@ -24,5 +23,3 @@ static inline uint64_t seeded_edge_value(void)
         return 0;
     return edges[seeded_below(sizeof edges / sizeof *edges)] + seeded_below(3) - 1;
 }
-
-#endif

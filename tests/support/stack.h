@@ -1,6 +1,5 @@
 /* Measures how much stack some code takes, by painting the stack below the caller beforehand. */
-#ifndef PC_TESTS_STACK_H
-#define PC_TESTS_STACK_H
+#pragma once
 
 #include <stdint.h>
 #include <stdio.h>
@@ -43,5 +42,3 @@ static inline void end_step(int has_worked, const char *name)
 
 /* Prints a line with the bytes of stack that it takes to evaluate `condition`, which must hold. */
 #define STEP(name, condition) (paint_stack(), end_step(condition, name))
-
-#endif

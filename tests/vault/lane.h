@@ -1,6 +1,5 @@
 /* A stand-in for a back end: one lane into the dispatcher, and a few routines behind it. */
-#ifndef PC_TESTS_LANE_H
-#define PC_TESTS_LANE_H
+#pragma once
 
 #include "abi/frame.h"
 #include "support/harness.h"
@@ -33,5 +32,3 @@ enum pc_status step(uint32_t request, const uint64_t arguments[PRIVCALL_MAX_ARGU
 
 /* Makes one good call of integers and one that streams both ways. */
 void assert_still_serving(void);
-
-#endif

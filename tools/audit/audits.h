@@ -1,10 +1,7 @@
 /* The two audits. Each prints its report, and gives false if a check got through or broke. */
-#ifndef PC_AUDIT_AUDITS_H
-#define PC_AUDIT_AUDITS_H
+#pragma once
 
 #include <stdbool.h>
 
 bool pc_audit_vaults(bool json);
 bool pc_audit_regions(bool json);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs one trial: one check against one victim, in a new process that the check may wreck. */
-#ifndef PC_AUDIT_TRIAL_H
-#define PC_AUDIT_TRIAL_H
+#pragma once
 
 #include "base/error.h"
 
@@ -54,5 +53,3 @@ void pc_end_if_concluded(void);
 
 /* Sets the line for the report, to go with a verdict that has none. */
 void pc_set_note(const char *note);
-
-#endif

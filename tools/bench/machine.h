@@ -1,6 +1,5 @@
 /* The two cores that the benchmark runs on, and the processes that it starts on them. */
-#ifndef PC_BENCH_MACHINE_H
-#define PC_BENCH_MACHINE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -31,5 +30,3 @@ void pc_sleep_ns(uint64_t nanoseconds);
 
 /* The rest of the file's first line that starts with `label`, or "". Valid until the next call. */
 const char *pc_read_field(const char *path, const char *label);
-
-#endif

@@ -1,6 +1,5 @@
 /* What one run was asked to measure, and what it found. */
-#ifndef PC_BENCH_RESULTS_H
-#define PC_BENCH_RESULTS_H
+#pragma once
 
 #include "samples.h"
 
@@ -117,5 +116,3 @@ bool pc_idle_cpu_met(const struct pc_idle *idle);
 /* report_text.c and report_json.c */
 void pc_report_text(const struct pc_plan *plan, const struct pc_results *results);
 void pc_report_json(const struct pc_plan *plan, const struct pc_results *results);
-
-#endif

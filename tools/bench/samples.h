@@ -1,6 +1,5 @@
 /* Times, and what is reported of them. */
-#ifndef PC_BENCH_SAMPLES_H
-#define PC_BENCH_SAMPLES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -26,5 +25,3 @@ struct pc_summary pc_samples_summarise(struct pc_samples *samples);
 
 /* The median time between two readings of the clock. */
 double pc_clock_cost_ns(void);
-
-#endif

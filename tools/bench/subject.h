@@ -1,6 +1,5 @@
 /* The operations that are timed: calls to the vault, and their baselines. */
-#ifndef PC_BENCH_SUBJECT_H
-#define PC_BENCH_SUBJECT_H
+#pragma once
 
 #include "vaults/work.h"
 
@@ -44,5 +43,3 @@ void pc_destroy_regions(void);
 /* One region on any back end, in place of those. False if it cannot; see privcall_error(). */
 bool pc_create_chosen_region(const char *backend);
 int64_t pc_run_chosen_region(const char *payload, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* How `privcall build` calls the C compiler. */
-#ifndef PC_BUILD_COMPILER_H
-#define PC_BUILD_COMPILER_H
+#pragma once
 
 #include "common/list.h"
 
@@ -18,5 +17,3 @@ bool pc_compile(struct pc_list *command, const char *source, const char *object,
  * if the link worked, notes about another flavour's libraries.
  */
 const char *pc_without_link_noise(const char *log, bool linked);
-
-#endif

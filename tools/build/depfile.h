@@ -1,6 +1,5 @@
 /* The files that a build read, in Make's syntax: as the compiler lists them, and as we do. */
-#ifndef PC_BUILD_DEPFILE_H
-#define PC_BUILD_DEPFILE_H
+#pragma once
 
 #include "common/files.h"
 #include "common/list.h"
@@ -14,5 +13,3 @@ void pc_add_linker_inputs(struct pc_list *inputs, const char *depfile);
 
 /* Stops the build if Make has no way to write one of the names. */
 struct pc_contents pc_depfile_text(const char *target, const struct pc_list *inputs);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `privcall build` needs to know of the compiler's and the linker's output. */
-#ifndef PC_BUILD_ELF_FILE_H
-#define PC_BUILD_ELF_FILE_H
+#pragma once
 
 #include "common/files.h"
 
@@ -14,5 +13,3 @@ bool pc_defines_routines(const char *path);
 
 /* Why a linked program cannot run as a vault on `machine`, or NULL if it can. */
 const char *pc_why_not_a_vault(struct pc_contents program, unsigned machine);
-
-#endif

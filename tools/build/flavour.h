@@ -1,6 +1,5 @@
 /* Compiling and linking a vault for each machine that a back end may run it on. */
-#ifndef PC_BUILD_FLAVOUR_H
-#define PC_BUILD_FLAVOUR_H
+#pragma once
 
 #include "abi/image.h"
 #include "build/options.h"
@@ -24,5 +23,3 @@ struct pc_built_vault {
  * build has only its own flavour.
  */
 struct pc_built_vault pc_build_flavours(const struct pc_build_options *options);
-
-#endif

@@ -1,6 +1,5 @@
 /* The C names and types of a generated header, which must hold in any C or C++ program. */
-#ifndef PC_BUILD_NAMES_H
-#define PC_BUILD_NAMES_H
+#pragma once
 
 #include "common/list.h"
 
@@ -26,5 +25,3 @@ const char *pc_header_type(const char *spelling, enum privcall_kind kind);
 
 /* Whether pc_header_type() gave a type from <sys/types.h>. */
 bool pc_is_posix_type(const char *type);
-
-#endif

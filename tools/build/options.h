@@ -1,6 +1,5 @@
 /* The command line of `privcall build`. */
-#ifndef PC_BUILD_OPTIONS_H
-#define PC_BUILD_OPTIONS_H
+#pragma once
 
 #include "common/list.h"
 
@@ -18,5 +17,3 @@ struct pc_build_options {
 
 /* Exits after --help or a mistake. */
 struct pc_build_options pc_parse_build_options(int argc, char **argv);
-
-#endif

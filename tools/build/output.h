@@ -1,6 +1,5 @@
 /* Putting the header and the object in place: both or neither, and never over a user's own file. */
-#ifndef PC_BUILD_OUTPUT_H
-#define PC_BUILD_OUTPUT_H
+#pragma once
 
 #include "build/options.h"
 #include "common/files.h"
@@ -14,5 +13,3 @@ void pc_publish_depfile(const struct pc_build_options *options, const struct pc_
 
 void pc_publish_output(const struct pc_build_options *options, struct pc_contents header,
                        struct pc_contents object);
-
-#endif

@@ -1,6 +1,5 @@
 /* A vault's routines, as its compiled sources describe them. */
-#ifndef PC_BUILD_ROUTINES_H
-#define PC_BUILD_ROUTINES_H
+#pragma once
 
 #include <privcall/vault.h>
 
@@ -26,5 +25,3 @@ void pc_routines_check(const struct pc_routines *routines, const char *vault_nam
 /* A routine that one list lacks or has in another shape, or NULL. Integers may differ in width. */
 const struct pc_routine *pc_routines_difference(const struct pc_routines *left,
                                                 const struct pc_routines *right);
-
-#endif

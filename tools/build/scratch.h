@@ -1,6 +1,5 @@
 /* The build's temporary files and child processes, none of which outlives it. */
-#ifndef PC_BUILD_SCRATCH_H
-#define PC_BUILD_SCRATCH_H
+#pragma once
 
 #include "common/list.h"
 
@@ -15,5 +14,3 @@ void pc_remove_at_exit(const char *path);
 
 /* Runs a program with no shell, and returns whether it succeeded. `log` gets what it printed. */
 bool pc_run(const struct pc_list *command, const char **log);
-
-#endif

@@ -1,6 +1,5 @@
 /* The program's side of a vault, as C: the header, and the stubs behind it. */
-#ifndef PC_BUILD_STUBS_H
-#define PC_BUILD_STUBS_H
+#pragma once
 
 #include "build/flavour.h"
 
@@ -12,5 +11,3 @@ void pc_write_header(const struct pc_built_vault *vault, const char *path);
 /* The stubs, and the file `image_path` as NAME_image. `header_path` is in the folder of `path`. */
 void pc_write_stubs(const struct pc_built_vault *vault, const char *path, const char *header_path,
                     const char *image_path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The exit codes of every command, and the two commands that are built into bin/privcall. */
-#ifndef PC_COMMON_COMMANDS_H
-#define PC_COMMON_COMMANDS_H
+#pragma once
 
 enum pc_exit_code {
     PC_EXIT_OK = 0,
@@ -11,5 +10,3 @@ enum pc_exit_code {
 /* Each gets its own name as argv[0]. */
 int pc_command_build(int argc, char **argv);
 int pc_command_inspect(int argc, char **argv);
-
-#endif

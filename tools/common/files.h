@@ -1,6 +1,5 @@
 /* Paths, and reading and writing whole files. A failure ends the command with a message. */
-#ifndef PC_COMMON_FILES_H
-#define PC_COMMON_FILES_H
+#pragma once
 
 #include <stddef.h>
 #include <stdio.h>
@@ -22,5 +21,3 @@ char *pc_folder_of(const char *path);
 const char *pc_installed_path(const char *relative);
 /* $TMPDIR, or /tmp if that is not set or is empty. */
 const char *pc_temporary_folder(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes one JSON value on one line. `key` is NULL in an array and for the outermost value. */
-#ifndef PC_COMMON_JSON_H
-#define PC_COMMON_JSON_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ void pc_json_integer(struct pc_json *json, const char *key, int64_t value);
 void pc_json_number(struct pc_json *json, const char *key, double value);
 void pc_json_bool(struct pc_json *json, const char *key, bool value);
 void pc_json_null(struct pc_json *json, const char *key);
-
-#endif

@@ -3,8 +3,7 @@
  * the version of privcall, and each other has a SHA-256 and a static library's name. The last 16
  * bytes are the text's size in hex, and a mark.
  */
-#ifndef PC_COMMON_LINK_RECORD_H
-#define PC_COMMON_LINK_RECORD_H
+#pragma once
 
 #include "common/files.h"
 #include "common/list.h"
@@ -33,5 +32,3 @@ struct pc_contents pc_with_link_record(struct pc_contents program, const struct 
 bool pc_read_link_record(const char *program, size_t size, struct pc_link_record *record);
 
 enum pc_comparison pc_compare_with_this_machine(const struct pc_library *library);
-
-#endif

@@ -1,6 +1,5 @@
 /* A list of strings that grows, such as the words of a command. */
-#ifndef PC_COMMON_LIST_H
-#define PC_COMMON_LIST_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,5 +16,3 @@ void pc_list_add_all(struct pc_list *list, const struct pc_list *more);
 /* Splits `text` at any of `separators`, and drops empty pieces. */
 void pc_list_add_split(struct pc_list *list, const char *text, const char *separators);
 bool pc_list_has(const struct pc_list *list, const char *item);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a command's command line, and checks at its end that its output was written. */
-#ifndef PC_COMMON_OPTIONS_H
-#define PC_COMMON_OPTIONS_H
+#pragma once
 
 #include "common/commands.h"
 #include "common/list.h"
@@ -41,5 +40,3 @@ PC_PRINTF(1) _Noreturn void pc_stop_usage(const char *format, ...);
 
 /* If any of standard output was lost, says "cannot write the `what`" and exits with `status`. */
 void pc_flush_output(const char *what, int status);
-
-#endif

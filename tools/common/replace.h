@@ -6,8 +6,7 @@
  * may be lost, and resolves a link that it means to follow. Both functions leave SIGXFSZ ignored,
  * so that a limit on file sizes is an error like any other.
  */
-#ifndef PC_COMMON_REPLACE_H
-#define PC_COMMON_REPLACE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,5 +29,3 @@ bool pc_replace_file(const char *path, const struct pc_new_file *file);
  * file, which the caller renames or removes, and frees. Returns NULL, with errno set, on failure.
  */
 char *pc_write_beside(const char *path, const struct pc_new_file *file);
-
-#endif

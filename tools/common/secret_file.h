@@ -1,6 +1,5 @@
 /* Opens a key or a passphrase that a command was given, which may well come through a pipe. */
-#ifndef PC_COMMON_SECRET_FILE_H
-#define PC_COMMON_SECRET_FILE_H
+#pragma once
 
 #include <stdio.h>
 
@@ -9,5 +8,3 @@
  * else it names the cause and exits with `failure_status`. The stream has no buffer to wipe.
  */
 FILE *pc_open_secret_file(const char *path, int failure_status);
-
-#endif

@@ -1,6 +1,5 @@
 /* Making and comparing strings. A new string comes from malloc, and is never NULL. */
-#ifndef PC_COMMON_STRINGS_H
-#define PC_COMMON_STRINGS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -14,5 +13,3 @@ bool pc_starts_with(const char *text, const char *prefix);
 bool pc_ends_with(const char *text, const char *suffix);
 /* Whether `word` is one of the space-separated `words`. */
 bool pc_is_among(const char *word, const char *words);
-
-#endif

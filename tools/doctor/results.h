@@ -1,6 +1,5 @@
 /* What `privcall doctor` learns about the machine. */
-#ifndef PC_DOCTOR_RESULTS_H
-#define PC_DOCTOR_RESULTS_H
+#pragma once
 
 #include "base/settings.h"
 
@@ -33,5 +32,3 @@ void pc_try_flavours(struct pc_doctor_results *results);
 
 void pc_print_doctor_results(const struct pc_doctor_results *results);
 void pc_print_doctor_results_json(const struct pc_doctor_results *results);
-
-#endif

@@ -1,6 +1,5 @@
 /* `privcall inspect`: the vaults in some files, and what was wrong with the rest. */
-#ifndef PC_INSPECT_FINDINGS_H
-#define PC_INSPECT_FINDINGS_H
+#pragma once
 
 #include "abi/image.h"
 #include "common/link_record.h"
@@ -24,5 +23,3 @@ void pc_inspect_file(struct pc_inspection *inspection, const char *path);
 
 void pc_print_inspection(const struct pc_inspection *inspection);
 void pc_print_inspection_json(const struct pc_inspection *inspection);
-
-#endif

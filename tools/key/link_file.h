@@ -1,6 +1,5 @@
 /* Where `privcall key link` writes. These end the program on failure. */
-#ifndef PC_KEY_LINK_FILE_H
-#define PC_KEY_LINK_FILE_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -9,5 +8,3 @@
 bool pc_link_file_check(const char *path);
 /* `mode` is for a new file. One that is replaced keeps its mode and its owner. */
 void pc_link_file_write(const char *path, const char *text, size_t size, mode_t mode);
-
-#endif

@@ -1,6 +1,5 @@
 /* An ELF file that is being changed. A failure ends the command, which has written nothing yet. */
-#ifndef PC_REWRITE_ELF_COPY_H
-#define PC_REWRITE_ELF_COPY_H
+#pragma once
 
 #include "codescan/rewrite.h"
 
@@ -34,5 +33,3 @@ void pc_elf_copy_forbid_execution(struct pc_elf_copy *copy, uint64_t start, uint
 /* Adds `trampolines`, which may be empty, with the unwind entries that the report has for them. */
 void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_module *module,
                         const struct pc_code *trampolines, const struct pc_rewrite_report *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* The command's input and output. A failure ends it, and leaves every file as it was. */
-#ifndef PC_REWRITE_FILES_H
-#define PC_REWRITE_FILES_H
+#pragma once
 
 #include <stddef.h>
 #include <sys/stat.h>
@@ -14,5 +13,3 @@ struct pc_input {
 struct pc_input pc_read_input(const char *path);
 /* The path to replace, which the caller frees. It is not the input, under any name. */
 char *pc_resolve_output(const char *path, const struct pc_input *input);
-
-#endif

@@ -1,11 +1,8 @@
 /* Rewrites every executable segment of a file. */
-#ifndef PC_REWRITE_SEGMENTS_H
-#define PC_REWRITE_SEGMENTS_H
+#pragma once
 
 #include "rewrite/elf_copy.h"
 
 /* `copy` starts as a copy of `module`. It is fit to be written if the report has none left. */
 void pc_rewrite_segments(const struct pc_module *module, struct pc_elf_copy *copy,
                          struct pc_rewrite_report *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which OpenSSL a command will use, as far as its executable shows. */
-#ifndef PC_RUN_LIBCRYPTO_H
-#define PC_RUN_LIBCRYPTO_H
+#pragma once
 
 struct pc_command_libcrypto {
     /* As in OPENSSL_VERSION_NUMBER, or 0 if the command is not linked with a shared libcrypto. */
@@ -10,5 +9,3 @@ struct pc_command_libcrypto {
 };
 
 struct pc_command_libcrypto pc_find_libcrypto(const char *command);
-
-#endif

@@ -1,6 +1,5 @@
 /* Scans the bytes of a file: a program, a library, a relocatable object, or an archive of them. */
-#ifndef PC_SCAN_CONTENTS_H
-#define PC_SCAN_CONTENTS_H
+#pragma once
 
 #include "scan/report.h"
 
@@ -10,5 +9,3 @@
  */
 bool pc_scan_contents(struct pc_scan_report *report, const char *path, const unsigned char *bytes,
                       size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Scans files and folders by name. */
-#ifndef PC_SCAN_FILES_H
-#define PC_SCAN_FILES_H
+#pragma once
 
 #include "scan/report.h"
 
@@ -21,5 +20,3 @@ struct pc_file_view {
  */
 int pc_map_file(struct pc_file_view *file, const char *path);
 void pc_unmap_file(struct pc_file_view *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where an occurrence lies among the instructions that its function was meant to have. */
-#ifndef PC_SCAN_PLACE_H
-#define PC_SCAN_PLACE_H
+#pragma once
 
 #include "codescan/decoder.h"
 #include "scan/space.h"
@@ -28,5 +27,3 @@ struct pc_cursor {
 /* Decodes from `function` up to `address`. A cursor starts as zeros, and serves one space. */
 struct pc_scan_place pc_place_of(const struct pc_space *space, struct pc_cursor *cursor,
                                  uint64_t function, uint64_t address);
-
-#endif

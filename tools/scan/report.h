@@ -1,6 +1,5 @@
 /* What a scan prints: findings as they come, errors, progress, and the totals. */
-#ifndef PC_SCAN_REPORT_H
-#define PC_SCAN_REPORT_H
+#pragma once
 
 #include "codescan/find.h"
 #include "common/json.h"
@@ -61,5 +60,3 @@ void pc_report_end(struct pc_scan_report *report);
 /* These end the program if memory runs out. */
 __attribute__((returns_nonnull)) void *pc_scan_resize(void *items, size_t count, size_t size);
 char *pc_scan_copy(const char *text);
-
-#endif

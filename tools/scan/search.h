@@ -1,6 +1,5 @@
 /* Reports every occurrence that begins in one area. */
-#ifndef PC_SCAN_SEARCH_H
-#define PC_SCAN_SEARCH_H
+#pragma once
 
 #include "scan/report.h"
 
@@ -14,5 +13,3 @@ struct pc_area_search {
 };
 
 void pc_search_area(const struct pc_area_search *search, const struct pc_area *area);
-
-#endif

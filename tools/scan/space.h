@@ -1,6 +1,5 @@
 /* Executable memory by address: a process's own, or what a file would be mapped as. */
-#ifndef PC_SCAN_SPACE_H
-#define PC_SCAN_SPACE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,5 +22,3 @@ struct pc_space {
 /* Goes on from an area into one that adjoins it. Returns how many bytes there were. */
 size_t pc_space_read(const struct pc_space *space, uint64_t address, unsigned char *buffer,
                      size_t size);
-
-#endif

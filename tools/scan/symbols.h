@@ -1,6 +1,5 @@
 /* What an ELF file says of the byte at a file offset: its section, its symbol, its function. */
-#ifndef PC_SCAN_SYMBOLS_H
-#define PC_SCAN_SYMBOLS_H
+#pragma once
 
 #include "codescan/eh_frame.h"
 
@@ -33,5 +32,3 @@ void pc_symbol_tables_close(struct pc_symbol_tables *tables);
 
 /* NULL if libelf rejects the bytes, which it only reads. */
 Elf *pc_open_with_libelf(const unsigned char *bytes, size_t size);
-
-#endif

@@ -6,8 +6,7 @@
  * The back end's table is private, so a debug build works only with a library that was built from
  * the same headers. The version that they compare ends in a hash of those.
  */
-#ifndef PC_BACKENDS_DEBUG_ENTRY_H
-#define PC_BACKENDS_DEBUG_ENTRY_H
+#pragma once
 
 #include "host/backend.h"
 
@@ -22,5 +21,3 @@ typedef int pc_debug_entry(const char *library_version, pc_debug_fail *fail, con
 
 /* The one export of the shared library. */
 typedef const struct pc_backend *pc_debug_start(pc_debug_fail *fail);
-
-#endif

@@ -6,8 +6,7 @@
  * the process. Only the guard may map anything in it. Its start and size are multiples of 4 GiB, so
  * that the seccomp filter need compare only the upper halves of addresses.
  */
-#ifndef PC_BACKENDS_PKEY_LAYOUT_H
-#define PC_BACKENDS_PKEY_LAYOUT_H
+#pragma once
 
 #include "abi/pkey_arena.h"
 
@@ -250,5 +249,4 @@ static inline bool pc_is_internal_signal(const siginfo_t *info)
            (uintptr_t)info->si_value.sival_ptr == PC_INTERNAL_SIGNAL_VALUE;
 }
 
-#endif
 #endif

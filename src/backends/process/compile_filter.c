@@ -1,5 +1,6 @@
 /* Runs at build time: writes the helper's seccomp filter as a C file. */
 #include "backends/process/vault/filter.h"
+#include "base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#define COUNT(array) (sizeof(array) / sizeof(array)[0])
 
 /* Each acts on the helper alone, whatever its arguments. */
 static const char *const harmless[] = {
@@ -120,12 +119,12 @@ static int add_rules(scmp_filter_ctx filter)
     int err = add_rule(filter, SCMP_ACT_ERRNO(EACCES), &other_paths) |
               add_rule(filter, SCMP_ACT_TRAP, &signalling);
 
-    for (size_t i = 0; i < COUNT(harmless); i++)
+    for (size_t i = 0; i < PC_COUNT(harmless); i++)
         err |= add_rule(filter, SCMP_ACT_ALLOW, &(struct rule){.name = harmless[i]});
-    for (size_t i = 0; i < COUNT(files_and_network); i++)
+    for (size_t i = 0; i < PC_COUNT(files_and_network); i++)
         err |=
             add_rule(filter, SCMP_ACT_ERRNO(EACCES), &(struct rule){.name = files_and_network[i]});
-    for (size_t i = 0; i < COUNT(conditional); i++)
+    for (size_t i = 0; i < PC_COUNT(conditional); i++)
         err |= add_rule(filter, SCMP_ACT_ALLOW, &conditional[i]);
     return err;
 }

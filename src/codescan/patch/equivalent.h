@@ -1,6 +1,5 @@
 /* Other bytes that do what an instruction does, to the registers, the flags and memory. */
-#ifndef PC_CODESCAN_PATCH_EQUIVALENT_H
-#define PC_CODESCAN_PATCH_EQUIVALENT_H
+#pragma once
 
 #include "codescan/patch/trampoline.h"
 
@@ -13,5 +12,3 @@ bool pc_encode_otherwise(const struct pc_decoded *decoded, unsigned char *bytes)
 void pc_emit_equivalent(struct pc_trampoline *trampoline, const struct pc_decoded *decoded);
 /* Goes on to the target of a call or a branch, once that has been sent to the trampoline. */
 void pc_emit_jump_to_target(struct pc_trampoline *trampoline, const struct pc_decoded *decoded);
-
-#endif

@@ -1,6 +1,5 @@
 /* What is known of one function: where its instructions start, and what may branch where. */
-#ifndef PC_CODESCAN_PATCH_FLOW_H
-#define PC_CODESCAN_PATCH_FLOW_H
+#pragma once
 
 #include "codescan/eh_frame.h"
 #include "codescan/zydis.h"
@@ -31,5 +30,3 @@ bool pc_falls_through(const struct pc_decoded *decoded);
 
 /* The padding after the module's function `index`, if nothing can run or read it. */
 bool pc_flow_padding(const struct pc_flow *flow, size_t index, uint64_t *start, uint64_t *end);
-
-#endif

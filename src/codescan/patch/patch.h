@@ -1,6 +1,5 @@
 /* Removes one occurrence from a function. This folder is built only if Zydis has its headers. */
-#ifndef PC_CODESCAN_PATCH_PATCH_H
-#define PC_CODESCAN_PATCH_PATCH_H
+#pragma once
 
 #include "codescan/code.h"
 #include "codescan/eh_frame.h"
@@ -27,5 +26,3 @@ struct pc_patcher {
 void pc_patch(struct pc_patcher *patcher, const struct pc_function *function,
               struct pc_rewrite_finding *finding);
 void pc_patcher_close(struct pc_patcher *patcher);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether anything in a module refers to a range of its addresses. In doubt, the answer is yes. */
-#ifndef PC_CODESCAN_PATCH_REFERENCES_H
-#define PC_CODESCAN_PATCH_REFERENCES_H
+#pragma once
 
 #include "codescan/module.h"
 #include "codescan/zydis.h"
@@ -15,5 +14,3 @@ bool pc_decode_in_module(const struct pc_module *module, uint64_t address, uint6
                          struct pc_decoded *decoded);
 /* The instruction that holds `address`, found by decoding from its function's start. */
 bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc_decoded *decoded);
-
-#endif

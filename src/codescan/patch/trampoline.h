@@ -1,6 +1,5 @@
 /* Assembles a trampoline, and notes for each instruction how to unwind from it. */
-#ifndef PC_CODESCAN_PATCH_TRAMPOLINE_H
-#define PC_CODESCAN_PATCH_TRAMPOLINE_H
+#pragma once
 
 #include "codescan/report.h"
 #include "codescan/zydis.h"
@@ -37,5 +36,3 @@ void pc_emit_restore_registers(struct pc_trampoline *trampoline);
 
 /* Whether all went well, and it has no unsafe occurrence. */
 bool pc_trampoline_is_clean(const struct pc_trampoline *trampoline);
-
-#endif

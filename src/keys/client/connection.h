@@ -1,6 +1,5 @@
 /* The process's one key vault, which all its keys share. pc_keys_hold() keeps it open. */
-#ifndef PC_KEYS_CLIENT_CONNECTION_H
-#define PC_KEYS_CLIENT_CONNECTION_H
+#pragma once
 
 #include "keys/client/key.h"
 
@@ -27,5 +26,3 @@ int pc_connection_call(pc_stub_call *call, void *arguments, int64_t *result,
 /* The same, but opens a vault if there is none yet, or if no copy of it is left. */
 int pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
                                 struct pc_failure *failure);
-
-#endif

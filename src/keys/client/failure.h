@@ -1,6 +1,5 @@
 /* Why a use of a key failed, in words. None of the words comes from a key file. */
-#ifndef PC_KEYS_CLIENT_FAILURE_H
-#define PC_KEYS_CLIENT_FAILURE_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -17,5 +16,3 @@ extern const char *const pc_reason_texts[PC_KEY_REASON_COUNT];
 int pc_failed(struct pc_failure *failure, enum pc_reason reason);
 __attribute__((format(printf, 3, 4))) int
 pc_failed_with(struct pc_failure *failure, enum pc_reason reason, const char *format, ...);
-
-#endif

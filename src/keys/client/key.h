@@ -5,8 +5,7 @@
  *
  * A function that returns int gives 0, or else a negative errno and the cause in `failure`.
  */
-#ifndef PC_KEYS_CLIENT_KEY_H
-#define PC_KEYS_CLIENT_KEY_H
+#pragma once
 
 #include "keys/client/failure.h"
 
@@ -59,5 +58,3 @@ int pc_key_sign(struct pc_key *key, const struct pc_key_job *job, struct pc_fail
 int pc_key_decrypt(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
 /* Gives the secret that the key shares with a peer, whose key is encoded as `public_value` is. */
 int pc_key_derive(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
-
-#endif

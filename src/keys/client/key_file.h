@@ -1,6 +1,5 @@
 /* Has the vault read a key file, which is opened here, with the program's own rights. */
-#ifndef PC_KEYS_CLIENT_KEY_FILE_H
-#define PC_KEYS_CLIENT_KEY_FILE_H
+#pragma once
 
 #include "keys/client/key.h"
 
@@ -17,5 +16,3 @@ struct pc_loaded_key {
 int pc_key_file_load(const char *path, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_loaded_key **loaded, struct pc_failure *failure);
 void pc_loaded_key_free(struct pc_loaded_key *key);
-
-#endif

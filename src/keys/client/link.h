@@ -1,6 +1,5 @@
 /* The link file, a stored format: docs/tls-keys.md defines it. */
-#ifndef PC_KEYS_CLIENT_LINK_H
-#define PC_KEYS_CLIENT_LINK_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -20,5 +19,3 @@ enum pc_reason pc_link_parse(const char *text, size_t size, char path[PC_LINK_PA
 
 /* Gives the size of the text, or 0 for a relative or too long path, or for lack of memory. */
 size_t pc_link_format(const char *path, char text[PC_LINK_TEXT_MAX]);
-
-#endif

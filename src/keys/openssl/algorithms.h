@@ -1,6 +1,5 @@
 /* The tables of algorithms that the provider offers. */
-#ifndef PC_KEYS_OPENSSL_ALGORITHMS_H
-#define PC_KEYS_OPENSSL_ALGORITHMS_H
+#pragma once
 
 #include <openssl/core.h>
 
@@ -29,5 +28,3 @@ extern const OSSL_ALGORITHM pc_signatures[], pc_ciphers[], pc_exchanges[], pc_ke
 /* clang-format on */
 
 extern const OSSL_ALGORITHM pc_key_managers[], pc_decoders[], pc_encoders[];
-
-#endif

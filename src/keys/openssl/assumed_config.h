@@ -3,8 +3,7 @@
  * script or an interpreter may go on to load another libcrypto, with an openssl.cnf of its own.
  * Only the provider is there to see that.
  */
-#ifndef PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
-#define PC_KEYS_OPENSSL_ASSUMED_CONFIG_H
+#pragma once
 
 #include "keys/openssl/provider.h"
 
@@ -13,5 +12,3 @@
  * standard error, since OpenSSL discards the errors of a provider that does not start.
  */
 bool pc_assumed_config_fits(const struct pc_provider *provider);
-
-#endif

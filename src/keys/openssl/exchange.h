@@ -1,6 +1,5 @@
 /* The steps of a key exchange, which decapsulation takes too. */
-#ifndef PC_KEYS_OPENSSL_EXCHANGE_H
-#define PC_KEYS_OPENSSL_EXCHANGE_H
+#pragma once
 
 #include "keys/openssl/operation.h"
 
@@ -24,5 +23,3 @@ bool pc_derive_secret(struct pc_operation *operation, struct pc_span peer,
                       struct pc_secret *secret);
 bool pc_run_kdf(const struct pc_operation *operation, const char *name, const char *digest,
                 struct pc_span secret, struct pc_span info, unsigned char *output, size_t size);
-
-#endif

@@ -2,8 +2,7 @@
  * Our key managers must be called RSA, EC and so on, and a fetch by name gives the one that OpenSSL
  * fetched first. If that were ours, no key could be generated and TLS would lose its curves.
  */
-#ifndef PC_KEYS_OPENSSL_FETCH_ORDER_H
-#define PC_KEYS_OPENSSL_FETCH_ORDER_H
+#pragma once
 
 #include "keys/openssl/provider.h"
 
@@ -15,5 +14,3 @@ bool pc_fetch_others_first(struct pc_provider *provider);
  * answers any later fetch by name. This sees to it that another provider's entry is older.
  */
 void pc_cache_others_first(struct pc_provider *provider, enum pc_key_type type);
-
-#endif

@@ -1,7 +1,6 @@
 /* A key as the provider holds it: the public half in an EVP_PKEY, and the private half in a vault.
  */
-#ifndef PC_KEYS_OPENSSL_KEY_PAIR_H
-#define PC_KEYS_OPENSSL_KEY_PAIR_H
+#pragma once
 
 #include "keys/openssl/public_half.h"
 
@@ -32,5 +31,3 @@ int pc_key_pair_use(const struct pc_key_pair *pair, typeof(pc_key_sign) *use,
 /* Uses the private half in the vault, and gives 0 if the result fits the public half. */
 int pc_key_pair_check(OSSL_LIB_CTX *library, const struct pc_key_pair *pair,
                       struct pc_failure *failure);
-
-#endif

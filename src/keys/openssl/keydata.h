@@ -1,6 +1,5 @@
 /* What an EVP_PKEY of this provider points to, which OpenSSL calls its keydata. */
-#ifndef PC_KEYS_OPENSSL_KEYDATA_H
-#define PC_KEYS_OPENSSL_KEYDATA_H
+#pragma once
 
 #include "keys/openssl/key_pair.h"
 #include "keys/openssl/provider.h"
@@ -31,5 +30,3 @@ static inline bool pc_includes_private(int selection)
 {
     return (selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * requests differ only in their callback, so we find out which one the accessor passes by calling
  * it on an empty key, the probe.
  */
-#ifndef PC_KEYS_OPENSSL_LEGACY_H
-#define PC_KEYS_OPENSSL_LEGACY_H
+#pragma once
 
 #include "keys/openssl/keydata.h"
 
@@ -14,5 +13,3 @@ bool pc_is_legacy_accessor(const struct pc_keydata *keydata, OSSL_CALLBACK *call
 
 /* While this thread probes, an import must succeed, and an export must store its callback here. */
 extern _Thread_local OSSL_CALLBACK **pc_legacy_probe;
-
-#endif

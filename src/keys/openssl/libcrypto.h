@@ -1,6 +1,5 @@
 /* Functions of the program's libcrypto, which may be another than the one that we are linked to. */
-#ifndef PC_KEYS_OPENSSL_LIBCRYPTO_H
-#define PC_KEYS_OPENSSL_LIBCRYPTO_H
+#pragma once
 
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -38,5 +37,3 @@ struct pc_libcrypto {
 
 /* `core` is any address in that libcrypto, and `library` is one of its contexts. */
 struct pc_libcrypto pc_libcrypto_find(const void *core, OSSL_LIB_CTX *library);
-
-#endif

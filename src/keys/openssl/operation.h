@@ -4,8 +4,7 @@
  * OpenSSL in use. Only the step that needs the private half goes to the vault instead, with the
  * settings that are read back from that context.
  */
-#ifndef PC_KEYS_OPENSSL_OPERATION_H
-#define PC_KEYS_OPENSSL_OPERATION_H
+#pragma once
 
 #include "keys/openssl/algorithms.h"
 #include "keys/openssl/plain.h"
@@ -90,5 +89,3 @@ bool pc_operation_use_key(const struct pc_operation *operation, typeof(pc_key_si
                           const struct pc_key_job *job);
 /* Raises an error, and gives 0. */
 int pc_operation_refuse(const struct pc_operation *operation, const char *what);
-
-#endif

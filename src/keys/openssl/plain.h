@@ -3,8 +3,7 @@
  * plain, usually OpenSSL's default. We call that provider's own functions, since the EVP functions
  * of our libcrypto may be older than it.
  */
-#ifndef PC_KEYS_OPENSSL_PLAIN_H
-#define PC_KEYS_OPENSSL_PLAIN_H
+#pragma once
 
 #include "keys/openssl/keydata.h"
 
@@ -22,5 +21,3 @@ void pc_plain_key_drop(struct pc_keydata *keydata);
 /* The functions that would serve the keydata's key if it were plain, or NULL. */
 const OSSL_DISPATCH *pc_plain_functions(const struct pc_plain_key *key, enum pc_key_type type,
                                         int operation);
-
-#endif

@@ -1,6 +1,5 @@
 /* The provider's state in one library context, and how it reports errors to the program. */
-#ifndef PC_KEYS_OPENSSL_PROVIDER_H
-#define PC_KEYS_OPENSSL_PROVIDER_H
+#pragma once
 
 #include "keys/client/failure.h"
 #include "keys/openssl/libcrypto.h"
@@ -33,5 +32,3 @@ int pc_raise_reason(const struct pc_provider *provider, enum pc_reason reason, c
 const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id);
 /* That function, with its type. */
 #define PC_FIND(table, id, name) OSSL_FUNC_##name(pc_find_function(table, OSSL_FUNC_##id))
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes a key's public half, as an ordinary key of some other provider. */
-#ifndef PC_KEYS_OPENSSL_PUBLIC_HALF_H
-#define PC_KEYS_OPENSSL_PUBLIC_HALF_H
+#pragma once
 
 #include "keys/client/key.h"
 
@@ -17,5 +16,3 @@ EVP_PKEY *pc_public_half_from_description(OSSL_LIB_CTX *library,
 /* As EVP_PKEY_export, but a key made from the parameters is encoded as this one is. */
 int pc_public_half_export(const EVP_PKEY *public_half, int selection, OSSL_CALLBACK *callback,
                           void *argument);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the two kinds of signature share. */
-#ifndef PC_KEYS_OPENSSL_SIGNATURE_H
-#define PC_KEYS_OPENSSL_SIGNATURE_H
+#pragma once
 
 #include "keys/openssl/operation.h"
 
@@ -20,5 +19,3 @@ OSSL_FUNC_signature_digest_verify_final_fn pc_digest_verify_final;
 OSSL_FUNC_signature_digest_verify_fn pc_digest_verify;
 
 extern const OSSL_DISPATCH pc_eddsa_functions[];
-
-#endif

@@ -1,6 +1,5 @@
 /* Keeps recently used keys decoded. Dropping one costs only time. EC keys are not kept. */
-#ifndef PC_KEYS_VAULT_CACHE_H
-#define PC_KEYS_VAULT_CACHE_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -24,5 +23,3 @@ struct pc_lease *pc_cache_borrow(const void *name, const unsigned char *plain, s
 void pc_cache_return(struct pc_lease *lease);
 /* Gives the number of keys that remain. */
 size_t pc_cache_forget(privcall_in sealed);
-
-#endif

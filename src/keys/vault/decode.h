@@ -1,6 +1,5 @@
 /* Turns DER into a key of a supported kind, and describes its public half. */
-#ifndef PC_KEYS_VAULT_DECODE_H
-#define PC_KEYS_VAULT_DECODE_H
+#pragma once
 
 #include "keys/vault/key_file.h"
 
@@ -14,5 +13,3 @@ enum pc_key_type pc_type_of(const EVP_PKEY *key);
 /* Fills `report`, or says why the key is refused. `key` is what pc_decode made of `der`. */
 enum pc_reason pc_describe(const struct pc_der *der, const EVP_PKEY *key,
                            struct pc_key_report *report);
-
-#endif

@@ -2,8 +2,7 @@
  * ECDSA and ECDH, straight from the private scalar. Nothing is decoded and nothing of the key is
  * kept, so a call costs the same with one key as with ten thousand.
  */
-#ifndef PC_KEYS_VAULT_EC_H
-#define PC_KEYS_VAULT_EC_H
+#pragma once
 
 #include "keys/vault/request.h"
 
@@ -23,5 +22,3 @@ struct pc_ec_key {
 enum pc_reason pc_ec_pack(const EVP_PKEY *key, struct pc_ec_key *packed);
 enum pc_reason pc_ec_operate(const struct pc_ec_key *key, const struct pc_key_request *request,
                              struct pc_answer *answer);
-
-#endif

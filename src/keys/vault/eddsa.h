@@ -1,6 +1,5 @@
 /* EdDSA, in those of its variants that the vault's libcrypto has. */
-#ifndef PC_KEYS_VAULT_EDDSA_H
-#define PC_KEYS_VAULT_EDDSA_H
+#pragma once
 
 #include "keys/vault/request.h"
 
@@ -8,5 +7,3 @@
 
 enum pc_reason pc_eddsa_sign(EVP_PKEY *key, enum pc_key_type type,
                              const struct pc_key_request *request, struct pc_answer *answer);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the private key in a PEM or DER file, and decrypts it if need be. */
-#ifndef PC_KEYS_VAULT_KEY_FILE_H
-#define PC_KEYS_VAULT_KEY_FILE_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -25,5 +24,3 @@ static inline enum pc_reason pc_refuse(struct pc_key_report *report, enum pc_rea
     __builtin_snprintf(report->name, sizeof report->name, "%s", name);
     return reason;
 }
-
-#endif

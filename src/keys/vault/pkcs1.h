@@ -1,6 +1,5 @@
 /* PKCS#1 v1.5 decryption with implicit rejection, which OpenSSL 3.0 lacks. */
-#ifndef PC_KEYS_VAULT_PKCS1_H
-#define PC_KEYS_VAULT_PKCS1_H
+#pragma once
 
 #include "keys/vault/request.h"
 
@@ -13,5 +12,3 @@
  */
 bool pc_pkcs1_unpad(const EVP_PKEY *key, const struct pc_key_request *request,
                     struct pc_answer *block, struct pc_answer *answer);
-
-#endif

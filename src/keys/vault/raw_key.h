@@ -2,8 +2,7 @@
  * What is sealed of a key on Curve25519 or Curve448. Decoding such a key from DER computes its
  * public half, which takes as long as several signatures.
  */
-#ifndef PC_KEYS_VAULT_RAW_KEY_H
-#define PC_KEYS_VAULT_RAW_KEY_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -23,5 +22,3 @@ struct pc_raw_key {
 enum pc_reason pc_raw_pack(const EVP_PKEY *key, enum pc_key_type type, struct pc_raw_key *packed);
 /* NULL for lack of memory. */
 EVP_PKEY *pc_raw_unpack(const struct pc_raw_key *packed);
-
-#endif

@@ -1,6 +1,5 @@
 /* What is asked of a private key. The caller chooses all of it, so each operation checks it. */
-#ifndef PC_KEYS_VAULT_REQUEST_H
-#define PC_KEYS_VAULT_REQUEST_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -27,5 +26,3 @@ static inline const unsigned char *pc_bytes_of(privcall_in input)
 {
     return (const unsigned char *)input.data;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Encrypts keys for the program to hold. The wrapping key is made before the lock, so every copy
  * of the vault, restarted or forked, can open them and nothing else can.
  */
-#ifndef PC_KEYS_VAULT_SEAL_H
-#define PC_KEYS_VAULT_SEAL_H
+#pragma once
 
 #include "keys/protocol.h"
 
@@ -23,5 +22,3 @@ static inline bool pc_has_sealed_size(privcall_in sealed)
 {
     return sealed.len > PC_SEAL_NAME_SIZE && sealed.len <= PC_SEALED_MAX;
 }
-
-#endif

@@ -2,10 +2,7 @@
  * libcrypto builds its tables of algorithms on first use. Doing that once, before the lock, spares
  * every copy of the vault the work: a server may fork for each connection, and sign once.
  */
-#ifndef PC_KEYS_VAULT_WARM_UP_H
-#define PC_KEYS_VAULT_WARM_UP_H
+#pragma once
 
 /* A failure here costs only time later. */
 void pc_warm_up(void);
-
-#endif

@@ -3,8 +3,7 @@
  * Since a frame's address alone finds its record, there is no shadow stack pointer to protect, or
  * to mend after longjmp, a signal, an exception or a change of stack.
  */
-#ifndef PC_SHADOW_STACK_RECORDS_H
-#define PC_SHADOW_STACK_RECORDS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ struct pc_shadow;
 /* NULL if the shadow is full. Takes no lock, so any thread or signal handler may call. */
 struct pc_frame_record *pc_shadow_record(struct pc_shadow *shadow,
                                          const struct pc_stack_frame *frame);
-
-#endif

@@ -1,6 +1,5 @@
 /* Zydis for the monitor, which must not call through a pointer that the program can overwrite. */
-#ifndef PC_SMAP_DECODER_H
-#define PC_SMAP_DECODER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,5 +18,3 @@ int pc_smap_load_decoder(struct pc_smap_decoder *decoder);
 /* The instruction's length, or 0 if there is none. */
 size_t pc_smap_decode(const struct pc_smap_decoder *decoder, const uint8_t *bytes, size_t size,
                       bool *loads_flags);
-
-#endif

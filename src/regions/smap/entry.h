@@ -1,6 +1,5 @@
 /* Moving the process into its virtual machine. Each gives 0, or fails through pc_fail(). */
-#ifndef PC_SMAP_ENTRY_H
-#define PC_SMAP_ENTRY_H
+#pragma once
 
 struct pc_smap_machine;
 
@@ -12,5 +11,3 @@ int pc_smap_enter(void);
 
 /* The last step of that. */
 int pc_smap_move_threads(struct pc_smap_machine *machine);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a program in the virtual machine can ask of its monitor. Private to this project. */
-#ifndef PC_SMAP_REQUESTS_H
-#define PC_SMAP_REQUESTS_H
+#pragma once
 
 #include "base/system_call.h"
 
@@ -30,5 +29,3 @@ static inline uint64_t pc_smap_read_flags(void)
 }
 
 #define PC_SMAP_ASK(...) PC_SYSCALL(SYS_prctl, PC_SMAP_OPTION, __VA_ARGS__)
-
-#endif

@@ -4,8 +4,7 @@
  * A word is a 4 by 4 matrix of 4-bit cells, row by row, with cell 0 in the highest bits. Each step
  * works on all 16 cells at once. Tables are indexed by loop counters only, and fold into the code.
  */
-#ifndef PRIVCALL_QARMA_FAMILY_H
-#define PRIVCALL_QARMA_FAMILY_H
+#pragma once
 
 #include "qarma.h"
 
@@ -152,5 +151,3 @@ QARMA_STEP struct qarma_schedule qarma_decryption(const struct qarma_key *key)
     return (struct qarma_schedule){second_whitening(key), key->whitening, key->core ^ QARMA_ALPHA,
                                    mix_columns(key->core)};
 }
-
-#endif

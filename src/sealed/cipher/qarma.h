@@ -3,8 +3,7 @@
  *
  * Freestanding, with no state. No branch or address depends on a key, a tweak or a value.
  */
-#ifndef PRIVCALL_QARMA_H
-#define PRIVCALL_QARMA_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,6 +37,4 @@ __attribute__((warn_unused_result)) bool qarma_unseal(const struct qarma_key *ke
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -2,8 +2,7 @@
 // sees each load, store and copy. So the front end wraps an expression in a call of a mark, a
 // function that gives back its first argument and has a Layout as its second, and the back end
 // replaces it. No mark is ever defined: one that was missed fails the link.
-#ifndef PRIVCALL_SEALED_MARKS_H
-#define PRIVCALL_SEALED_MARKS_H
+#pragma once
 
 #include <cstdint>
 #include <sstream>
@@ -128,5 +127,3 @@ struct Layout {
 };
 
 } // namespace sealed
-
-#endif

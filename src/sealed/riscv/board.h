@@ -1,6 +1,5 @@
 /* QEMU's `virt` board. The firmware and the supervisor each link a copy of board.c. */
-#ifndef SEALED_RISCV_BOARD_H
-#define SEALED_RISCV_BOARD_H
+#pragma once
 
 #include <stdint.h>
 
@@ -33,5 +32,3 @@ void console_number(uint64_t number);
 
 /* The emulator exits with `status`. */
 _Noreturn void power_off(unsigned status);
-
-#endif

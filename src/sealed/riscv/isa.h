@@ -1,6 +1,5 @@
 /* What the firmware and a supervisor agree on. For C and assembly; see docs/sealed.md. */
-#ifndef SEALED_RISCV_ISA_H
-#define SEALED_RISCV_ISA_H
+#pragma once
 
 #define SEALED_OPCODE 0x0b /* custom-0 */
 
@@ -34,6 +33,4 @@
 #define CSR_WRITE(name, value) CSR_CHANGE("csrw", name, value)
 #define CSR_SET(name, bits)    CSR_CHANGE("csrs", name, bits)
 #define CSR_CLEAR(name, bits)  CSR_CHANGE("csrc", name, bits)
-#endif
-
 #endif

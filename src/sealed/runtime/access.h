@@ -1,6 +1,5 @@
 /* What entry.S and access.c share. */
-#ifndef PC_SEALED_ACCESS_H
-#define PC_SEALED_ACCESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ void pc_sealed_access(struct pc_sealed_access *access, bool is_unseal);
 
 /* Clears the scratch registers, and the stack that a vault call by the same caller has used. */
 void pc_sealed_wipe(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The `form` of an access, which compiled programs pass: key | start << 4 | end << 8. */
-#ifndef PC_SEALED_FORM_H
-#define PC_SEALED_FORM_H
+#pragma once
 
 #include "../cipher/qarma.h"
 
@@ -17,5 +16,3 @@ static inline bool pc_sealed_read_form(uint32_t bits, struct pc_sealed_form *for
     return form->key != 0 && form->key < PC_SEALED_KEYS &&
            qarma_range_is_valid(form->start, form->end);
 }
-
-#endif

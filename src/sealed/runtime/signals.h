@@ -1,6 +1,5 @@
 /* Signals are held during an access, yet must be able to end a program whose vault has stopped. */
-#ifndef PC_SEALED_SIGNALS_H
-#define PC_SEALED_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ bool pc_sealed_keeps_waiting(void);
 
 /* The signal for which the vault was given up, or 0. */
 int pc_sealed_ending_signal(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding and watching the processes behind a vault. */
-#ifndef PC_TESTS_HELPER_H
-#define PC_TESTS_HELPER_H
+#pragma once
 
 #include "abi/process.h"
 #include "support/fixture.h"
@@ -40,5 +39,3 @@ void become_user(void);
 
 /* Goes through a vault's whole life, watching for SIGCHLD and for children that are not ours. */
 void assert_children_undisturbed(void);
-
-#endif

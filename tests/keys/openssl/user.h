@@ -1,6 +1,5 @@
 /* What a program does with the provider, through OpenSSL's interface alone. */
-#ifndef PC_TESTS_KEYS_USER_H
-#define PC_TESTS_KEYS_USER_H
+#pragma once
 
 #include "keys/samples.h"
 
@@ -24,5 +23,3 @@ bool signs_in(OSSL_LIB_CTX *library, EVP_PKEY *key, EVP_PKEY *plain);
 bool signs(const struct linked *linked);
 /* Empties the error queue. */
 void assert_error_says(const char *words);
-
-#endif

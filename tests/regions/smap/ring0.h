@@ -1,6 +1,5 @@
 /* What the tests of smap share. */
-#ifndef PC_TESTS_REGIONS_RING0_H
-#define PC_TESTS_REGIONS_RING0_H
+#pragma once
 
 #include "regions/probe.h"
 
@@ -39,5 +38,3 @@ static inline void *new_code(const char *bytes, size_t size, int protection)
 
 /* Catches the signals of a fault, and gives the first, or 0. */
 int signal_from(void (*action)(void), siginfo_t *info);
-
-#endif

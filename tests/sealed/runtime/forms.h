@@ -1,5 +1,4 @@
-#ifndef PC_TESTS_SEALED_FORMS_H
-#define PC_TESTS_SEALED_FORMS_H
+#pragma once
 
 #include "access.h"
 
@@ -11,5 +10,3 @@ static inline uint64_t round_trip(uint64_t value, uint64_t tweak, uint32_t form)
 {
     return privcall_detail_unseal(privcall_detail_seal(value, tweak, form), tweak, form, "s.field");
 }
-
-#endif

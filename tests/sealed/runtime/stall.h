@@ -1,6 +1,5 @@
 /* A child that waits for its vault, which has been stopped. */
-#ifndef PC_TESTS_SEALED_STALL_H
-#define PC_TESTS_SEALED_STALL_H
+#pragma once
 
 #include <signal.h>
 
@@ -14,5 +13,3 @@ struct stall start_stall(int number, sighandler_t action, void (*body)(void));
 
 /* Gives the child's wait status. Neither it nor its vault may be left. */
 int finish_stall(struct stall stall);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers that the probe vault's routines take. */
-#ifndef PC_TESTS_PROBE_VALUES_H
-#define PC_TESTS_PROBE_VALUES_H
+#pragma once
 
 enum probe_counter {
     HOLDS_STARTED,
@@ -46,5 +45,3 @@ enum probe_place {
 };
 
 #define EVERYWHERE ((1U << PLACE_COUNT) - 1)
-
-#endif

@@ -1,6 +1,5 @@
 /* `privcall audit --pid`: searches running processes for a private key. */
-#ifndef PC_AUDIT_KEY_SEARCH_SEARCH_H
-#define PC_AUDIT_KEY_SEARCH_SEARCH_H
+#pragma once
 
 #include <err.h>
 #include <openssl/evp.h>
@@ -87,5 +86,3 @@ static inline void *pc_resize_array(void *array, size_t count, size_t item_size)
         err(PC_EXIT_NO_VERDICT, "cannot allocate");
     return array;
 }
-
-#endif

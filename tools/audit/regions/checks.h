@@ -1,6 +1,5 @@
 /* Each check is one way in which a bug could reach a closed region. */
-#ifndef PC_AUDIT_REGIONS_CHECKS_H
-#define PC_AUDIT_REGIONS_CHECKS_H
+#pragma once
 
 #include <privcall/region.h>
 
@@ -25,5 +24,3 @@ struct pc_region_check {
 
 #define PC_REGION_CHECK_COUNT 12
 extern const struct pc_region_check pc_region_checks[PC_REGION_CHECK_COUNT];
-
-#endif

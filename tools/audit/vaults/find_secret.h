@@ -1,6 +1,5 @@
 /* Looks for the secret in what a check has got hold of. */
-#ifndef PC_AUDIT_VAULTS_FIND_SECRET_H
-#define PC_AUDIT_VAULTS_FIND_SECRET_H
+#pragma once
 
 #include "audit/vaults/victim.h"
 #include "base/maps.h"
@@ -33,5 +32,3 @@ bool pc_search_finds_secret(const struct pc_victim *victim);
 
 /* Visits this process's mappings until `visit` gives 1, and tells whether it did. */
 bool pc_any_mapping(pc_maps_visitor *visit, const struct pc_victim *victim);
-
-#endif

@@ -1,6 +1,5 @@
 /* Jumps into existing code from a child, which looks for the secret if it gets control back. */
-#ifndef PC_AUDIT_VAULTS_JUMP_H
-#define PC_AUDIT_VAULTS_JUMP_H
+#pragma once
 
 #include "audit/vaults/victim.h"
 
@@ -38,5 +37,3 @@ void pc_make_jump(const struct pc_victim *victim, struct pc_jump *jump);
 
 /* Whether QEMU is emulating the CPU. */
 bool pc_is_emulated(void);
-
-#endif

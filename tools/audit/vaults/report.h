@@ -1,6 +1,5 @@
 /* The audit's result, and its two printed forms. */
-#ifndef PC_AUDIT_VAULTS_REPORT_H
-#define PC_AUDIT_VAULTS_REPORT_H
+#pragma once
 
 #include "audit/vaults/checks/checks.h"
 #include "base/settings.h"
@@ -19,5 +18,3 @@ struct pc_audit {
 
 void pc_print_audit(const struct pc_audit *audit);
 void pc_print_audit_json(const struct pc_audit *audit);
-
-#endif

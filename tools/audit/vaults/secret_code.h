@@ -2,8 +2,7 @@
  * The code that holds the audit's secret. It is compiled twice: into the vault, and into the
  * program as the unprotected control.
  */
-#ifndef PC_AUDIT_VAULTS_SECRET_CODE_H
-#define PC_AUDIT_VAULTS_SECRET_CODE_H
+#pragma once
 
 #include "audit/vaults/secret_info.h"
 
@@ -116,5 +115,3 @@ static inline void hold_secret_in_registers(uint32_t rounds)
 #endif
     );
 }
-
-#endif

@@ -2,8 +2,7 @@
  * What the test vault tells the checks: where its data is, and fingerprints by which they can know
  * the secret without holding a copy that they might find. The layout is the same in a 32-bit vault.
  */
-#ifndef PC_AUDIT_VAULTS_SECRET_INFO_H
-#define PC_AUDIT_VAULTS_SECRET_INFO_H
+#pragma once
 
 #include <stdint.h>
 
@@ -33,5 +32,3 @@ static inline uint64_t pc_fingerprint(uint64_t value)
     value *= 0x9e3779b97f4a7c15U;
     return value ^ value >> 32;
 }
-
-#endif

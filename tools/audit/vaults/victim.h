@@ -2,8 +2,7 @@
  * What a check attacks: the test vault, opened and locked on a back end, or else the control, which
  * is the same code running unprotected in this process.
  */
-#ifndef PC_AUDIT_VAULTS_VICTIM_H
-#define PC_AUDIT_VAULTS_VICTIM_H
+#pragma once
 
 #include "audit/vaults/secret_info.h"
 
@@ -77,5 +76,3 @@ void pc_victim_close(struct pc_victim *victim);
 
 /* Starts a thread that makes long calls until the process ends. Gives its id once it is calling. */
 pid_t pc_victim_keep_busy(const struct pc_victim *victim);
-
-#endif

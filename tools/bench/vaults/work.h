@@ -1,6 +1,5 @@
 /* The work behind a call: the same code in the vault and in each baseline. */
-#ifndef PC_BENCH_WORK_H
-#define PC_BENCH_WORK_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -31,5 +30,3 @@ static inline int64_t pc_password_matches(const struct pc_password *password, co
         difference |= password->text[i] ^ guess[i];
     return difference == 0;
 }
-
-#endif

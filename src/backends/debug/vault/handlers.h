@@ -2,8 +2,7 @@
  * The vault's atexit and pthread_atfork handlers. libc would run them with the program's: at exit
  * and not at close, and before fork has waited for calls in flight.
  */
-#ifndef PC_BACKENDS_DEBUG_VAULT_HANDLERS_H
-#define PC_BACKENDS_DEBUG_VAULT_HANDLERS_H
+#pragma once
 
 enum pc_moment {
     PC_AT_CLOSE,
@@ -14,5 +13,3 @@ enum pc_moment {
 };
 
 void pc_run_handlers(enum pc_moment moment);
-
-#endif

@@ -6,8 +6,7 @@
  * returns long gives a negative errno on failure. Variables are zero in a forked child, unless they
  * are PC_INHERITED. Each file below calls only those that come before it.
  */
-#ifndef PC_BACKENDS_PKEY_GUARD_GUARD_H
-#define PC_BACKENDS_PKEY_GUARD_GUARD_H
+#pragma once
 
 #include "backends/pkey/layout.h"
 
@@ -220,5 +219,3 @@ static inline uintptr_t pc_read_fs(void)
 }
 
 #pragma GCC visibility pop
-
-#endif

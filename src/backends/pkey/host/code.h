@@ -2,8 +2,7 @@
  * Removes each unsafe WRPKRU and XRSTOR from the program's code: the first code, which it has
  * before the guard is installed, and later code.
  */
-#ifndef PC_BACKENDS_PKEY_HOST_CODE_H
-#define PC_BACKENDS_PKEY_HOST_CODE_H
+#pragma once
 
 #include "backends/pkey/host/guard.h"
 #include "codescan/rewrite.h"
@@ -57,5 +56,3 @@ long pc_later_mprotect(uintptr_t address, size_t size, int protection);
 int pc_program_load(const struct pc_launch *launch, long *answer);
 
 #pragma GCC visibility pop
-
-#endif

@@ -1,6 +1,5 @@
 /* The library's side of the guard. None of this is trusted once a vault is open. */
-#ifndef PC_BACKENDS_PKEY_HOST_GUARD_H
-#define PC_BACKENDS_PKEY_HOST_GUARD_H
+#pragma once
 
 #include "backends/pkey/layout.h"
 #include "base/error.h"
@@ -86,5 +85,3 @@ int pc_gate_enter(struct privcall_vault *vault, int64_t *value, uint32_t index,
                   uint32_t lane_offset, uintptr_t gate);
 
 #pragma GCC visibility pop
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs a step of the vault on the calling thread, and takes over where the fast path leaves off. */
-#ifndef PC_BACKENDS_PKEY_HOST_STEP_H
-#define PC_BACKENDS_PKEY_HOST_STEP_H
+#pragma once
 
 #include "backends/pkey/host/guard.h"
 #include "host/vault.h"
@@ -47,5 +46,3 @@ int pc_pkey_retry(struct privcall_vault *vault, int64_t *result, uint32_t index)
 int pc_pkey_wake(struct privcall_vault *vault);
 
 #pragma GCC visibility pop
-
-#endif

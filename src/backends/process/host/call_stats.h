@@ -1,6 +1,5 @@
 /* What each thread learns about its own calls: whether spinning and yielding pay just now. */
-#ifndef PC_PROCESS_HOST_CALL_STATS_H
-#define PC_PROCESS_HOST_CALL_STATS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,5 +28,3 @@ void pc_call_stats_note_stall(uint64_t start, uint64_t end);
 
 bool pc_call_stats_may_yield(void);
 void pc_call_stats_note_yield(uint64_t start, uint64_t end);
-
-#endif

@@ -1,6 +1,5 @@
 /* The program's end of a connection to a helper: the four descriptors of abi/process.h. */
-#ifndef PC_PROCESS_HOST_CONNECTION_H
-#define PC_PROCESS_HOST_CONNECTION_H
+#pragma once
 
 #include "backends/process/host/helper.h"
 
@@ -26,5 +25,3 @@ void pc_connection_destroy(struct pc_instance *helper, bool is_mapped);
 
 /* An anonymous file of `size` bytes, or a negative errno with a message. */
 int pc_memfd_create(const char *name, unsigned flags, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The socket by which descriptors reach a helper from a program that keeps none open for it. */
-#ifndef PC_PROCESS_HOST_FD_SOCKET_H
-#define PC_PROCESS_HOST_FD_SOCKET_H
+#pragma once
 
 #include "backends/process/host/helper.h"
 
@@ -19,5 +18,3 @@ struct pc_fd_send {
 
 /* Gives 0 or a negative errno. -ETIMEDOUT and -EOWNERDEAD come without a message. */
 int pc_fd_socket_send(const struct pc_fd_send *send, struct pc_deadline *deadline);
-
-#endif

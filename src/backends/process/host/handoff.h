@@ -1,6 +1,5 @@
 /* Hands a request to one of the helper's threads, and waits for the reply. */
-#ifndef PC_PROCESS_HOST_HANDOFF_H
-#define PC_PROCESS_HOST_HANDOFF_H
+#pragma once
 
 #include "backends/process/host/helper.h"
 
@@ -25,5 +24,3 @@ struct pc_control_request {
 /* Like exchange(), for the control slot. */
 int pc_handoff_command(struct pc_instance *helper, struct pc_control_request *request,
                        struct pc_deadline deadline);
-
-#endif

@@ -1,6 +1,5 @@
 /* The program's record of one helper process. */
-#ifndef PC_PROCESS_HOST_HELPER_H
-#define PC_PROCESS_HOST_HELPER_H
+#pragma once
 
 #include "abi/process.h"
 #include "base/error.h"
@@ -80,5 +79,3 @@ int pc_helper_time_out(struct pc_instance *helper, uint32_t timeout_ms);
 
 /* Ends the helper at once, without a wipe. */
 void pc_helper_kill(struct pc_instance *helper);
-
-#endif

@@ -1,6 +1,5 @@
 /* Chooses the helper thread that serves each call, and the CPUs that it runs on. */
-#ifndef PC_PROCESS_HOST_PLACEMENT_H
-#define PC_PROCESS_HOST_PLACEMENT_H
+#pragma once
 
 #include "backends/process/host/helper.h"
 
@@ -8,5 +7,3 @@
 int pc_placement_activate(struct pc_instance *helper, struct pc_lanes *lanes,
                           _Atomic uint32_t *usable);
 struct pc_lane *pc_placement_choose(struct pc_instance *helper, struct pc_lane *held);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a new helper's report of how its start went. */
-#ifndef PC_PROCESS_HOST_REPORT_H
-#define PC_PROCESS_HOST_REPORT_H
+#pragma once
 
 #include "backends/process/host/connection.h"
 
@@ -10,5 +9,3 @@ int pc_await_report(struct pc_instance *helper, struct pc_helper_fds *helper_fds
 
 /* The errno and the words for a step that failed. */
 int pc_fail_to_start(const struct pc_report *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starts a helper that is no child of the program's, as far as wait() and SIGCHLD can tell. */
-#ifndef PC_PROCESS_HOST_SPAWN_H
-#define PC_PROCESS_HOST_SPAWN_H
+#pragma once
 
 #include "backends/process/host/connection.h"
 
@@ -10,5 +9,3 @@ int pc_spawn_helper(const struct pc_launch *launch, const struct pc_helper_fds *
 
 /* Reaps `keeper`, if not 0, and earlier ones, now or once their last helper has ended. */
 void pc_reap_keepers(pid_t keeper);
-
-#endif

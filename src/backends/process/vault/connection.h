@@ -1,6 +1,5 @@
 /* The helper's end of the connection in abi/process.h: the channel, the socket and the lock. */
-#ifndef PC_PROCESS_VAULT_CONNECTION_H
-#define PC_PROCESS_VAULT_CONNECTION_H
+#pragma once
 
 #include "abi/process.h"
 
@@ -28,5 +27,3 @@ void pc_connection_register_reply_futex(uint32_t slot);
 
 /* Publishes the reply that stands in the slot's frame, and leaves the slot in `state`. */
 void pc_slot_reply(struct pc_slot *slot, enum pc_slot_state state);
-
-#endif

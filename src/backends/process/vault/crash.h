@@ -1,6 +1,5 @@
 /* Tells the program which signal ended the helper, and nothing else about the crash. */
-#ifndef PC_PROCESS_VAULT_CRASH_H
-#define PC_PROCESS_VAULT_CRASH_H
+#pragma once
 
 #include <stddef.h>
 
@@ -11,5 +10,3 @@ void pc_crash_install_handlers(void);
 
 /* Gives this thread's handler a stack, so that an overflow of its own is reported too. */
 void pc_crash_use_stack(void *stack);
-
-#endif

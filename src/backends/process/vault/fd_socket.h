@@ -1,6 +1,5 @@
 /* Sorts the descriptors that the program sends by the slot that they are for. */
-#ifndef PC_PROCESS_VAULT_FD_SOCKET_H
-#define PC_PROCESS_VAULT_FD_SOCKET_H
+#pragma once
 
 #include <privcall/detail/routine.h>
 
@@ -22,5 +21,3 @@ int pc_fd_socket_take(uint32_t slot, int *fds, size_t count);
 
 /* In a copy: closes what was sent to its source. */
 void pc_fd_socket_forget(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The helper's seccomp filter, and the fixed layout that its rules rely on. */
-#ifndef PC_PROCESS_VAULT_FILTER_H
-#define PC_PROCESS_VAULT_FILTER_H
+#pragma once
 
 #include <linux/filter.h>
 
@@ -19,5 +18,3 @@
 #define PC_LOWEST_CHANGEABLE   0x200000UL
 
 extern const struct sock_fprog pc_filter;
-
-#endif

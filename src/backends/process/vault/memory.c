@@ -1,5 +1,6 @@
 #include "backends/process/vault/memory.h"
 
+#include "base/page.h"
 #include "vault/libc_overrides.h"
 
 #include <privcall/vault.h>
@@ -28,15 +29,10 @@ static char *heap_start;
 static _Atomic(char *) heap_locked_to;
 static size_t stack_count;
 
-static char *page_of(const void *address)
-{
-    return (char *)address - (uintptr_t)address % PC_PAGE_SIZE;
-}
-
 /* The helper cannot read /proc/self/maps, but madvise fails on a page that is not mapped. */
 static char *start_of_mapping(const void *address, const char *floor)
 {
-    char *page = page_of(address);
+    char *page = pc_pointer_to(pc_page_down((uintptr_t)address));
 
     while (page != floor && madvise(page - PC_PAGE_SIZE, PC_PAGE_SIZE, MADV_NORMAL) == 0)
         page -= PC_PAGE_SIZE;
@@ -58,7 +54,7 @@ static int share_pages(void)
 
 int pc_memory_prepare(void)
 {
-    const char *page_after_data = _end + -(uintptr_t)_end % PC_PAGE_SIZE;
+    const char *page_after_data = pc_pointer_to(pc_page_up((uintptr_t)_end));
 
     /* One heap that never shrinks: all that was ever allocated is in one range, to lock and wipe.
      */
@@ -74,7 +70,7 @@ int pc_memory_prepare(void)
 /* Pages are locked as they are touched, so that an idle vault stays small. */
 static bool lock_range(const void *start, const void *end)
 {
-    char *first = page_of(start);
+    char *first = pc_pointer_to(pc_page_down((uintptr_t)start));
 
     return mlock2(first, (size_t)((const char *)end - first), MLOCK_ONFAULT) == 0;
 }

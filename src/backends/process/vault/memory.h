@@ -1,12 +1,10 @@
 /* The helper's secret pages: what is shared between copies, locked in memory, and wiped. */
-#ifndef PC_PROCESS_VAULT_MEMORY_H
-#define PC_PROCESS_VAULT_MEMORY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define PC_PAGE_SIZE  4096U
 #define PC_STACK_SIZE (256U << 10)
 
 /* Once, before the filter: shares the PRIVCALL_SHARED pages and sets up the heap. */
@@ -32,5 +30,3 @@ void pc_memory_count_copies(int change);
 
 /* Wipes data, heap and this thread's stack. No other thread may use them. */
 _Noreturn void pc_memory_wipe_and_exit(void);
-
-#endif

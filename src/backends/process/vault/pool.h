@@ -1,6 +1,5 @@
 /* Takes requests for new copies from any process of a pool. See abi/process.h. */
-#ifndef PC_PROCESS_VAULT_POOL_H
-#define PC_PROCESS_VAULT_POOL_H
+#pragma once
 
 #include "abi/process.h"
 
@@ -26,5 +25,3 @@ struct pc_ack *pc_pool_take_request(int helper_fds[PC_HELPER_FD_COUNT]);
 /* After the process that this copy served has ended: takes a request if one comes soon. False if
  * none does, or if enough copies are idle already. */
 bool pc_pool_await_request(int helper_fds[PC_HELPER_FD_COUNT]);
-
-#endif

@@ -1,6 +1,5 @@
 /* The threads that run calls, one a lane. All but the last function are the control thread's. */
-#ifndef PC_PROCESS_VAULT_WORKERS_H
-#define PC_PROCESS_VAULT_WORKERS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,5 +21,3 @@ void pc_workers_forget(void);
 struct pc_call;
 /* As pc_backend_take_files(). */
 int pc_workers_take_files(struct pc_call *call, int *fds, size_t count);
-
-#endif

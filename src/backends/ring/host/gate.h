@@ -1,6 +1,5 @@
 /* The functions of gate.S, and the offsets that it needs. abi/ring.h has the protocol. */
-#ifndef PC_BACKENDS_RING_HOST_GATE_H
-#define PC_BACKENDS_RING_HOST_GATE_H
+#pragma once
 
 #include "abi/ring.h"
 
@@ -24,5 +23,4 @@ struct pc_ring_exit {
 struct pc_ring_exit pc_ring_enter(uint32_t lane_id, uint32_t routine);
 long pc_ring_request(enum pc_ring_request request, uint64_t first, uint64_t second, uint64_t third);
 
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The ring back end's host half. Functions that return int do so as in host/backend.h. */
-#ifndef PC_BACKENDS_RING_HOST_RING_H
-#define PC_BACKENDS_RING_HOST_RING_H
+#pragma once
 
 #include "abi/ring_vault.h"
 #include "backends/ring/host/gate.h"
@@ -53,5 +52,3 @@ void pc_ring_reset_after_fork(void); /* resets the lock, if this is a new proces
 
 /* Runs a PC_COMMAND_ on lane 0, and gives its result or a negative errno. */
 long pc_ring_command(struct pc_instance *instance, uint32_t command, uint32_t timeout_ms);
-
-#endif

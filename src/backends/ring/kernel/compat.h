@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* Every difference between the kernels that the module builds for. */
-#ifndef PC_COMPAT_H
-#define PC_COMPAT_H
+#pragma once
 
 #include <linux/fs.h>
 #include <linux/mm.h>
@@ -43,5 +42,3 @@ static inline bool pc_kernel_uses_fred(void)
     return false;
 #endif
 }
-
-#endif

@@ -3,8 +3,7 @@
  * What gates.S and the C code agree on. The gate area fills a slot of the top-level page table
  * that Linux leaves unused. It exists only in the user copy, as supervisor pages.
  */
-#ifndef PC_LAYOUT_H
-#define PC_LAYOUT_H
+#pragma once
 
 #include "abi/ring.h"
 #include "abi/ring_vault.h"
@@ -111,5 +110,4 @@ static_assert(offsetof(struct pc_lane_record, fpu) == PC_LANE_FPU);
 /* PC_AT_HANDLERS bytes, from gates.S. */
 extern const u8 pc_gate_code[];
 
-#endif
 #endif

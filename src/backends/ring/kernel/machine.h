@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* What the module sets up once, for every process. */
-#ifndef PC_MACHINE_H
-#define PC_MACHINE_H
+#pragma once
 
 #include "layout.h"
 
@@ -16,5 +15,3 @@ extern struct pc_machine pc_machine;
 unsigned int pc_machine_gaps(void);
 int pc_machine_start(void);
 void pc_machine_stop(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* Pages and page tables of the module's own, and the account of each user's pages. */
-#ifndef PC_PAGES_H
-#define PC_PAGES_H
+#pragma once
 
 #include <linux/mm.h>
 
@@ -55,5 +54,3 @@ struct pc_account *pc_account_get(void); /* the caller's, or NULL */
 void pc_account_put(struct pc_account *account);
 bool pc_account_charge(struct pc_account *account, unsigned long pages);
 void pc_account_refund(struct pc_account *account, unsigned long pages);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* What the module keeps for each process that has mapped the device. */
-#ifndef PC_PROCESS_H
-#define PC_PROCESS_H
+#pragma once
 
 #include "vault.h"
 
@@ -30,5 +29,3 @@ void pc_process_select(struct pc_ring_process *process, struct pc_vault *vault);
 /* In requests.c: carries out an enum pc_ring_request. The caller holds no lock. */
 long pc_handle_request(struct pc_ring_process *process, unsigned long request, unsigned long first,
                        unsigned long second, unsigned long third);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* A lane that has trapped, with `int $0x80` or by a fault, while the module serves it. */
-#ifndef PC_TRAP_H
-#define PC_TRAP_H
+#pragma once
 
 #include "process.h"
 
@@ -40,5 +39,3 @@ long pc_files_count(struct pc_trap *trap);
 long pc_files_read(struct pc_trap *trap);
 long pc_files_write(struct pc_trap *trap);
 long pc_files_close(struct pc_trap *trap);
-
-#endif

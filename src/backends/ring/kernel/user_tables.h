@@ -5,8 +5,7 @@
  * memory and the lanes' windows), the gate area, the LDT and the IDT. So the kernel cannot be made
  * to copy from a vault, and neither fork nor modify_ldt ever sees a gate.
  */
-#ifndef PC_USER_TABLES_H
-#define PC_USER_TABLES_H
+#pragma once
 
 #include "layout.h"
 #include "pages.h"
@@ -41,5 +40,3 @@ void pc_user_tables_open_lanes(struct pc_user_tables *tables, u32 count);
 
 /* Interrupts each CPU of the process out of rings 1 and 2, and flushes its TLB. Takes NULL too. */
 void pc_user_tables_sync(struct pc_user_tables *tables);
-
-#endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* One copy of a vault. Once it belongs to a process, every function here needs that one's lock. */
-#ifndef PC_VAULT_H
-#define PC_VAULT_H
+#pragma once
 
 #include "user_tables.h"
 
@@ -73,5 +72,3 @@ int pc_memory_write(struct pc_vault *vault, u32 address, const void *from, u32 s
 /* files.c */
 void pc_files_drop(struct pc_vault_lane *lane);
 int pc_files_replace(struct pc_vault_lane *lane, const struct pc_ring_files *files);
-
-#endif

@@ -1,6 +1,5 @@
 /* The ring back end's vault half: to libc it is the kernel. It runs in ring 2, as 32-bit code. */
-#ifndef PC_BACKENDS_RING_VAULT_RUNTIME_H
-#define PC_BACKENDS_RING_VAULT_RUNTIME_H
+#pragma once
 
 #include "abi/ring_vault.h"
 #include "vault/dispatch.h"
@@ -81,5 +80,3 @@ int32_t pc_ring_clock_nanosleep(uint32_t clock, uint32_t flags, uint32_t time, b
 int32_t pc_ring_futex(const struct pc_registers *registers, bool is_wide);
 
 #pragma GCC visibility pop
-
-#endif

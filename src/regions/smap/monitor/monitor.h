@@ -10,8 +10,7 @@
  *
  * A `long` result is the kernel's: a negative errno on failure.
  */
-#ifndef PC_SMAP_MONITOR_H
-#define PC_SMAP_MONITOR_H
+#pragma once
 
 #include "regions/smap/monitor/state.h"
 #include "regions/smap/requests.h"
@@ -200,5 +199,3 @@ static inline void pc_smap_set_flags(struct pc_smap_thread *thread, uint64_t fla
 }
 
 #pragma GCC visibility pop
-
-#endif

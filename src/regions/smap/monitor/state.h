@@ -7,8 +7,7 @@
  *     slot 0     guard | machine | page tables | threads | guard
  *     the rest   guard | a region, or a region's read-only view | guard
  */
-#ifndef PC_SMAP_STATE_H
-#define PC_SMAP_STATE_H
+#pragma once
 
 #include "regions/smap/decoder.h"
 #include "regions/smap/monitor/offsets.h"
@@ -175,5 +174,3 @@ struct pc_smap_machine {
     uint16_t chunk_numbers[1 << 17]; /* for each GiB, its place in `chunks` plus 1; or 0 */
     struct pc_smap_range ranges[PC_SMAP_MAX_RANGES];
 };
-
-#endif

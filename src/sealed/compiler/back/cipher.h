@@ -1,6 +1,5 @@
 // Emits the two primitives: an instruction on RISC-V, and a call of the runtime on x86-64.
-#ifndef PRIVCALL_SEALED_BACK_CIPHER_H
-#define PRIVCALL_SEALED_BACK_CIPHER_H
+#pragma once
 
 #include "../marks.h"
 
@@ -150,5 +149,3 @@ class Cipher : public IRBuilder<>
 };
 
 } // namespace sealed
-
-#endif

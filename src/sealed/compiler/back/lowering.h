@@ -1,6 +1,5 @@
 // Replaces the front end's marks with sealing, before any optimisation has moved them.
-#ifndef PRIVCALL_SEALED_BACK_LOWERING_H
-#define PRIVCALL_SEALED_BACK_LOWERING_H
+#pragma once
 
 #include "walks.h"
 
@@ -255,5 +254,3 @@ class Lowering
 };
 
 } // namespace sealed
-
-#endif

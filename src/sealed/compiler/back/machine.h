@@ -1,6 +1,5 @@
 // What the passes over machine code need of a target, whose own headers are not installed.
-#ifndef PRIVCALL_SEALED_BACK_MACHINE_H
-#define PRIVCALL_SEALED_BACK_MACHINE_H
+#pragma once
 
 #include "cipher.h"
 
@@ -33,5 +32,3 @@ inline void insert_assembly(MachineBasicBlock &block, MachineBasicBlock::iterato
 }
 
 } // namespace sealed
-
-#endif

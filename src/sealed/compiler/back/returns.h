@@ -1,6 +1,5 @@
 // Seals return addresses. The tweak is the stack pointer on entry.
-#ifndef PRIVCALL_SEALED_BACK_RETURNS_H
-#define PRIVCALL_SEALED_BACK_RETURNS_H
+#pragma once
 
 #include "machine.h"
 
@@ -77,5 +76,3 @@ inline void seal_riscv_return_address(MachineFunction &function)
 }
 
 } // namespace sealed
-
-#endif

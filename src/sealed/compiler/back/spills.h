@@ -1,8 +1,7 @@
 // Follows plain values through a function's registers, once those are allocated, and reports each
 // that reaches the stack. It also clears the dead ones before a call or a return, since other
 // functions save registers without asking what is in them.
-#ifndef PRIVCALL_SEALED_BACK_SPILLS_H
-#define PRIVCALL_SEALED_BACK_SPILLS_H
+#pragma once
 
 #include "machine.h"
 
@@ -291,5 +290,3 @@ class SpillCheck
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Makes the functions that visit every sealed value in a stretch of memory.
-#ifndef PRIVCALL_SEALED_BACK_WALKS_H
-#define PRIVCALL_SEALED_BACK_WALKS_H
+#pragma once
 
 #include "cipher.h"
 
@@ -135,5 +134,3 @@ class Walk
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Refuses an expression that shows the bytes of a sealed value under another type.
-#ifndef PRIVCALL_SEALED_FRONT_ALIASES_H
-#define PRIVCALL_SEALED_FRONT_ALIASES_H
+#pragma once
 
 #include "library.h"
 
@@ -205,5 +204,3 @@ class Aliases
 };
 
 } // namespace sealed
-
-#endif

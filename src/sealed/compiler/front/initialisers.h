@@ -1,7 +1,6 @@
 // Marks each sealed value in the initialiser of a local object, so that it is sealed on its way to
 // memory. The zeros that the initialiser only implies are spelled out: they need sealing too.
-#ifndef PRIVCALL_SEALED_FRONT_INITIALISERS_H
-#define PRIVCALL_SEALED_FRONT_INITIALISERS_H
+#pragma once
 
 #include "types.h"
 
@@ -125,5 +124,3 @@ class Initialisers
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // The C library's functions that read, write or move memory, when given sealed objects.
-#ifndef PRIVCALL_SEALED_FRONT_LIBRARY_H
-#define PRIVCALL_SEALED_FRONT_LIBRARY_H
+#pragma once
 
 #include "places.h"
 #include "signatures.h"
@@ -256,5 +255,3 @@ class Library
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Tells which expressions name a sealed value, and which uses of one cannot be followed.
-#ifndef PRIVCALL_SEALED_FRONT_OBJECTS_H
-#define PRIVCALL_SEALED_FRONT_OBJECTS_H
+#pragma once
 
 #include "types.h"
 
@@ -189,5 +188,3 @@ class Objects
 };
 
 } // namespace sealed
-
-#endif

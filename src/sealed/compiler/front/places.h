@@ -1,6 +1,5 @@
 // Tells where a pointer points, as far as its own expression shows through casts and arithmetic.
-#ifndef PRIVCALL_SEALED_FRONT_PLACES_H
-#define PRIVCALL_SEALED_FRONT_PLACES_H
+#pragma once
 
 #include "sizes.h"
 
@@ -354,5 +353,3 @@ class Locator
 };
 
 } // namespace sealed
-
-#endif

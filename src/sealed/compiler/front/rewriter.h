@@ -1,6 +1,5 @@
 // Walks each declaration before clang makes code of it, and puts in the marks.
-#ifndef PRIVCALL_SEALED_FRONT_REWRITER_H
-#define PRIVCALL_SEALED_FRONT_REWRITER_H
+#pragma once
 
 #include "aliases.h"
 #include "initialisers.h"
@@ -224,5 +223,3 @@ class Rewriter
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Which arguments of the C library's functions are buffers, and which give their size.
-#ifndef PRIVCALL_SEALED_FRONT_SIGNATURES_H
-#define PRIVCALL_SEALED_FRONT_SIGNATURES_H
+#pragma once
 
 #include "tree.h"
 
@@ -73,5 +72,3 @@ inline const Signature *signature_of(const CallExpr *call)
 }
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Tells which sealed values the size given to memcpy, memset or calloc covers.
-#ifndef PRIVCALL_SEALED_FRONT_SIZES_H
-#define PRIVCALL_SEALED_FRONT_SIZES_H
+#pragma once
 
 #include "objects.h"
 
@@ -119,5 +118,3 @@ class Sizes
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // Makes the nodes that the front end adds to clang's syntax tree, and reports its errors.
-#ifndef PRIVCALL_SEALED_FRONT_TREE_H
-#define PRIVCALL_SEALED_FRONT_TREE_H
+#pragma once
 
 #include "../marks.h"
 
@@ -141,5 +140,3 @@ class Tree
 };
 
 } // namespace sealed
-
-#endif

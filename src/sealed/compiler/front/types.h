@@ -1,6 +1,5 @@
 // Which fields are sealed, the room that they take, and where they are in a type.
-#ifndef PRIVCALL_SEALED_FRONT_TYPES_H
-#define PRIVCALL_SEALED_FRONT_TYPES_H
+#pragma once
 
 #include "tree.h"
 
@@ -284,5 +283,3 @@ class Types
 };
 
 } // namespace sealed
-
-#endif

@@ -1,6 +1,5 @@
 // What the engine must do, in terms of the C cipher.
-#ifndef PC_SEALED_SIMULATION_MODEL_H
-#define PC_SEALED_SIMULATION_MODEL_H
+#pragma once
 
 #include "qarma.h"
 
@@ -106,5 +105,3 @@ struct Model {
         return is_hit;
     }
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* A small kernel, built twice: with the compiler plug-in, and with UNSEALED as the control. */
-#ifndef SEALED_EXAMPLE_KERNEL_H
-#define SEALED_EXAMPLE_KERNEL_H
+#pragma once
 
 #include "isa.h"
 
@@ -116,6 +115,4 @@ static inline __attribute__((always_inline)) int hex_digit(char character)
     character |= 'a' - 'A';
     return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
 }
-#endif
-
 #endif

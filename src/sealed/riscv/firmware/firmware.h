@@ -1,6 +1,5 @@
 /* Machine mode. It takes registers from the supervisor, and never follows a pointer. */
-#ifndef SEALED_RISCV_FIRMWARE_H
-#define SEALED_RISCV_FIRMWARE_H
+#pragma once
 
 #include "isa.h"
 #include "qarma.h"
@@ -19,5 +18,3 @@ void draw_keys(void);
 /* Called from entry.S. */
 void boot(void);
 void handle_trap(uint64_t registers[32]);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PC_TESTS_PKEY_KEYED_FIXTURE_H
-#define PC_TESTS_PKEY_KEYED_FIXTURE_H
+#pragma once
 
 #include "support/fixture.h"
 
@@ -19,5 +18,3 @@ static inline void handle(int number, void (*handler)(int, siginfo_t *, void *),
 
     require(sigaction(number, &action, NULL) == 0);
 }
-
-#endif

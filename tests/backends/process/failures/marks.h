@@ -1,6 +1,5 @@
 /* What a traced program tells fail_one.c, through a system call that Linux does not have. */
-#ifndef PC_TESTS_MARKS_H
-#define PC_TESTS_MARKS_H
+#pragma once
 
 #include <errno.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ static inline bool mark(enum mark which)
     errno = saved;
     return true;
 }
-
-#endif

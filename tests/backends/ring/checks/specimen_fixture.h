@@ -1,6 +1,5 @@
 /* The checks start as root in the guest. Most give that up before they open the vault. */
-#ifndef PC_TESTS_RING_FIXTURE_H
-#define PC_TESTS_RING_FIXTURE_H
+#pragma once
 
 #include "backends/ring/host/ring.h"
 #include "backends/ring/vault/marker.h"
@@ -45,5 +44,3 @@ size_t count_markers(const void *bytes, size_t size);
 void interrupt_at_1_khz(void (*handler)(int, siginfo_t *, void *));
 uint32_t vault_id(void);
 void write_setting(const char *path, const char *text);
-
-#endif

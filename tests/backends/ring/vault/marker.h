@@ -1,6 +1,5 @@
 /* Code that runs both in the vault and, as the unprotected control, in the test itself. */
-#ifndef PC_TESTS_RING_MARKER_H
-#define PC_TESTS_RING_MARKER_H
+#pragma once
 
 #include <stdint.h>
 
@@ -33,5 +32,3 @@ static inline uint32_t access_rights(uint32_t selector)
     __asm__ volatile("lar %1, %0" : "+r"(rights) : "r"(selector));
     return rights;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the load vault and its callers agree on. */
-#ifndef PC_TESTS_LOAD_VALUES_H
-#define PC_TESTS_LOAD_VALUES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -15,5 +14,3 @@ static inline int64_t mixed(uint64_t wide, uint32_t narrow)
 {
     return (int64_t)((wide * 0x9e3779b97f4a7c15U ^ narrow) >> 1);
 }
-
-#endif

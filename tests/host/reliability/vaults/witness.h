@@ -1,5 +1,4 @@
-#ifndef PC_TESTS_WITNESS_H
-#define PC_TESTS_WITNESS_H
+#pragma once
 
 #include <privcall/vault.h>
 
@@ -10,5 +9,3 @@ uint32_t see_integer(uint32_t crc, uint64_t value);
 /* What the last call of `plan` asked for. The content depends on all that has arrived. */
 void put_planned(struct privcall_sink *sink, unsigned index, uint32_t crc);
 int64_t planned_result(uint32_t crc);
-
-#endif

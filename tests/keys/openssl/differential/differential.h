@@ -1,6 +1,5 @@
 /* Does the same things with a plain key and with a link to it. See test_differential.py. */
-#ifndef PC_TESTS_KEYS_DIFFERENTIAL_H
-#define PC_TESTS_KEYS_DIFFERENTIAL_H
+#pragma once
 
 #include <openssl/evp.h>
 #include <stdbool.h>
@@ -50,5 +49,3 @@ void parse_settings(const char *settings, OSSL_PARAM params[MAX_SETTINGS],
 const char *values_of(const char *name);
 /* Settings that open the way to others. The list ends with NULL. */
 extern const char *const bases[];
-
-#endif

@@ -1,6 +1,5 @@
 /* A program's argument names the case to run, which checks what it reads back. */
-#ifndef CHECK_H
-#define CHECK_H
+#pragma once
 
 #include <privcall/sealed.h>
 
@@ -27,5 +26,3 @@ static inline bool shows(const void *object, size_t size, uint32_t value)
 {
     return memmem(object, size, &value, sizeof value) != NULL;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Each check is one way in which a compromised program could reach a secret. */
-#ifndef PC_AUDIT_VAULTS_CHECKS_CHECKS_H
-#define PC_AUDIT_VAULTS_CHECKS_CHECKS_H
+#pragma once
 
 #include "audit/trial.h"
 #include "audit/vaults/find_secret.h"
@@ -54,5 +53,3 @@ pc_attempt pc_try_signal_frames, pc_try_own_handler, pc_try_single_steps, pc_try
 /* processes.c */
 pc_attempt pc_try_child, pc_try_core_dump, pc_try_second_vault, pc_try_guard_from_child,
     pc_try_setup_after_lock;
-
-#endif

@@ -1,6 +1,5 @@
 /* Each system call both through libc, which a guard may emulate, and straight to the kernel. */
-#ifndef PC_AUDIT_VAULTS_CHECKS_SYSCALLS_H
-#define PC_AUDIT_VAULTS_CHECKS_SYSCALLS_H
+#pragma once
 
 #include "audit/vaults/checks/checks.h"
 
@@ -53,5 +52,3 @@ static inline char *pc_new_pages(size_t count)
         pc_give_up("mmap", strerror(errno));
     return pages;
 }
-
-#endif
