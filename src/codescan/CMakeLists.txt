@@ -4,7 +4,7 @@ if(NOT PRIVCALL_MECHANISMS)
   return()
 endif()
 
-add_library(privcall-codescan STATIC code.c decoder.c eh_frame.c module.c report.c rewrite.c
+add_library(privcall-codescan STATIC code.c decoder.c eh_frame.c object.c report.c rewrite.c
             segments.c unwind.c)
 target_link_libraries(privcall-codescan PUBLIC privcall-codescan-find PRIVATE privcall-base)
 

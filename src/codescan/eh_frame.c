@@ -33,11 +33,11 @@ struct cie {
     bool has_landing_pads;
 };
 
-static struct reader read_from(const struct pc_module *module, uint64_t address)
+static struct reader read_from(const struct pc_object *object, uint64_t address)
 {
     struct reader reader = {.address = address};
 
-    reader.bytes = pc_module_bytes(module, address, &reader.left);
+    reader.bytes = pc_object_bytes(object, address, &reader.left);
     reader.failed = reader.bytes == NULL;
     return reader;
 }
@@ -100,9 +100,9 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 }
 
 /* A reader of just the CIE or FDE at `address`, after its length. */
-static struct reader read_entry(const struct pc_module *module, uint64_t address)
+static struct reader read_entry(const struct pc_object *object, uint64_t address)
 {
-    struct reader reader = read_from(module, address);
+    struct reader reader = read_from(object, address);
     uint64_t length = read_unsigned(&reader, 4);
 
     if (length == 0 || length > reader.left)
@@ -112,9 +112,9 @@ static struct reader read_entry(const struct pc_module *module, uint64_t address
     return reader;
 }
 
-static bool read_cie(const struct pc_module *module, uint64_t address, struct cie *cie)
+static bool read_cie(const struct pc_object *object, uint64_t address, struct cie *cie)
 {
-    struct reader reader = read_entry(module, address);
+    struct reader reader = read_entry(object, address);
     char letters[MAX_AUGMENTATION];
     size_t count = 0;
 
@@ -148,14 +148,14 @@ static bool read_cie(const struct pc_module *module, uint64_t address, struct ci
     return !reader.failed;
 }
 
-static bool read_function(const struct pc_module *module, uint64_t address,
+static bool read_function(const struct pc_object *object, uint64_t address,
                           struct pc_function *function)
 {
-    struct reader reader = read_entry(module, address);
+    struct reader reader = read_entry(object, address);
     struct cie cie;
 
     uint64_t back_to_cie = read_unsigned(&reader, 4);
-    if (back_to_cie == 0 || !read_cie(module, address + 4 - back_to_cie, &cie))
+    if (back_to_cie == 0 || !read_cie(object, address + 4 - back_to_cie, &cie))
         return false;
     uint64_t start = read_pointer(&reader, cie.pointer_encoding);
     uint64_t size = read_pointer(&reader, cie.pointer_encoding & PC_EH_FORMAT_MASK);
@@ -176,9 +176,9 @@ static bool read_function(const struct pc_module *module, uint64_t address,
     return true;
 }
 
-void pc_eh_read_table(struct pc_module *module, uint64_t eh_frame_hdr)
+void pc_eh_read_table(struct pc_object *object, uint64_t eh_frame_hdr)
 {
-    struct reader reader = read_from(module, eh_frame_hdr);
+    struct reader reader = read_from(object, eh_frame_hdr);
     uint64_t version = read_unsigned(&reader, 1);
     uint8_t frame_encoding = (uint8_t)read_unsigned(&reader, 1);
     uint8_t count_encoding = (uint8_t)read_unsigned(&reader, 1);
@@ -188,7 +188,7 @@ void pc_eh_read_table(struct pc_module *module, uint64_t eh_frame_hdr)
 
     if (!reader.failed && version == 1 && pair_encoding == (PC_EH_FROM_TABLE | PC_EH_SDATA4) &&
         count <= reader.left / sizeof(struct pc_eh_pair))
-        module->functions =
+        object->functions =
             (struct pc_function_table){reader.bytes, count, eh_frame_hdr, eh_frame, NULL};
 }
 
@@ -206,9 +206,9 @@ void pc_eh_sort_pairs(struct pc_eh_pair *pairs, size_t count)
     qsort(pairs, count, sizeof *pairs, compare_pairs);
 }
 
-int pc_eh_make_table(struct pc_module *module, uint64_t eh_frame, uint64_t size)
+int pc_eh_make_table(struct pc_object *object, uint64_t eh_frame, uint64_t size)
 {
-    struct reader whole = read_from(module, eh_frame);
+    struct reader whole = read_from(object, eh_frame);
 
     if (whole.failed || size > whole.left || size > INT32_MAX)
         return 0;
@@ -218,12 +218,12 @@ int pc_eh_make_table(struct pc_module *module, uint64_t eh_frame, uint64_t size)
         return pc_fail(ENOMEM, "no memory for a table of functions");
 
     for (uint64_t at = 0; at < size && count < capacity;) {
-        struct reader entry = read_entry(module, eh_frame + at);
+        struct reader entry = read_entry(object, eh_frame + at);
         struct pc_function function;
 
         if (entry.failed)
             break;
-        if (read_function(module, eh_frame + at, &function) && function.end > function.start) {
+        if (read_function(object, eh_frame + at, &function) && function.end > function.start) {
             int64_t distance = (int64_t)(function.start - eh_frame);
             if (distance == (int32_t)distance)
                 pairs[count++] = (struct pc_eh_pair){(int32_t)distance, (int32_t)at};
@@ -231,7 +231,7 @@ int pc_eh_make_table(struct pc_module *module, uint64_t eh_frame, uint64_t size)
         at += 4 + entry.left;
     }
     pc_eh_sort_pairs(pairs, count);
-    module->functions =
+    object->functions =
         (struct pc_function_table){(const unsigned char *)pairs, count, eh_frame, eh_frame, pairs};
     return 0;
 }
@@ -258,23 +258,23 @@ size_t pc_eh_count_up_to(const struct pc_function_table *table, uint64_t address
     return low;
 }
 
-bool pc_module_function_by_index(const struct pc_module *module, size_t index,
+bool pc_object_function_by_index(const struct pc_object *object, size_t index,
                                  struct pc_function *function)
 {
-    const struct pc_function_table *table = &module->functions;
+    const struct pc_function_table *table = &object->functions;
 
     if (index >= table->count ||
-        !read_function(module, table->base + (uint64_t)pc_eh_pair_at(table, index).entry, function))
+        !read_function(object, table->base + (uint64_t)pc_eh_pair_at(table, index).entry, function))
         return false;
     function->index = index;
     return true;
 }
 
-bool pc_module_function(const struct pc_module *module, uint64_t address,
+bool pc_object_function(const struct pc_object *object, uint64_t address,
                         struct pc_function *function)
 {
-    size_t count = pc_eh_count_up_to(&module->functions, address);
+    size_t count = pc_eh_count_up_to(&object->functions, address);
 
-    return count > 0 && pc_module_function_by_index(module, count - 1, function) &&
+    return count > 0 && pc_object_function_by_index(object, count - 1, function) &&
            function->start <= address && address < function->end;
 }

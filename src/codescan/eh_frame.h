@@ -1,7 +1,7 @@
-/* Where a module's functions are, according to its unwind tables. */
+/* Where an object's functions are, according to its unwind tables. */
 #pragma once
 
-#include "codescan/module.h"
+#include "codescan/object.h"
 
 /* DWARF's pointer encodings: a format in the low four bits, and what it is relative to. */
 enum {
@@ -26,9 +26,9 @@ struct pc_function {
 };
 
 /* The first finds the function that holds `address`. Each returns false if there is none. */
-bool pc_module_function(const struct pc_module *module, uint64_t address,
+bool pc_object_function(const struct pc_object *object, uint64_t address,
                         struct pc_function *function);
-bool pc_module_function_by_index(const struct pc_module *module, size_t index,
+bool pc_object_function_by_index(const struct pc_object *object, size_t index,
                                  struct pc_function *function);
 
 /* One row of a struct pc_function_table: where a function starts, and where its FDE is. */
@@ -37,10 +37,10 @@ struct pc_eh_pair {
     int32_t entry;
 };
 
-/* These two set module->functions, which stays empty if the tables are damaged. */
-void pc_eh_read_table(struct pc_module *module, uint64_t eh_frame_hdr);
+/* These two set object->functions, which stays empty if the tables are damaged. */
+void pc_eh_read_table(struct pc_object *object, uint64_t eh_frame_hdr);
 /* This one is for a file with no .eh_frame_hdr. It fails only for lack of memory. */
-int pc_eh_make_table(struct pc_module *module, uint64_t eh_frame, uint64_t size);
+int pc_eh_make_table(struct pc_object *object, uint64_t eh_frame, uint64_t size);
 
 struct pc_eh_pair pc_eh_pair_at(const struct pc_function_table *table, size_t index);
 void pc_eh_sort_pairs(struct pc_eh_pair *pairs, size_t count);

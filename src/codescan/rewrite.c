@@ -2,6 +2,7 @@
 #include "codescan/rewrite.h"
 
 #include "base/error.h"
+#include "base/page.h"
 #include "codescan/decoder.h"
 #include "codescan/opcodes.h"
 #include "codescan/patch/patch.h"
@@ -30,10 +31,10 @@ size_t pc_rewrite_room(const struct pc_code *code)
     return count_unsafe(code) * PC_ROOM_FOR_ONE;
 }
 
-static const Elf64_Phdr *segment_at(const struct pc_module *module, uint64_t address)
+static const Elf64_Phdr *segment_at(const struct pc_object *object, uint64_t address)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
 
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
             return segment;
@@ -42,24 +43,24 @@ static const Elf64_Phdr *segment_at(const struct pc_module *module, uint64_t add
 }
 
 /* A byte is slack if it is mapped only because it shares a page with a segment. */
-static bool is_slack(const struct pc_module *module, uint64_t address)
+static bool is_slack(const struct pc_object *object, uint64_t address)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
 
-        if (segment->p_type == PT_LOAD && address >= pc_module_page_down(segment->p_vaddr) &&
-            address < pc_module_page_up(segment->p_vaddr + segment->p_memsz))
-            return segment_at(module, address) == NULL;
+        if (segment->p_type == PT_LOAD && address >= pc_page_down(segment->p_vaddr) &&
+            address < pc_page_up(segment->p_vaddr + segment->p_memsz))
+            return segment_at(object, address) == NULL;
     }
     return false;
 }
 
-static bool has_text_relocations(const struct pc_module *module)
+static bool has_text_relocations(const struct pc_object *object)
 {
-    const Elf64_Phdr *dynamic = pc_module_segment(module, PT_DYNAMIC);
+    const Elf64_Phdr *dynamic = pc_object_segment(object, PT_DYNAMIC);
     size_t size = 0;
     const unsigned char *bytes =
-        dynamic != NULL ? pc_module_bytes(module, dynamic->p_vaddr, &size) : NULL;
+        dynamic != NULL ? pc_object_bytes(object, dynamic->p_vaddr, &size) : NULL;
     Elf64_Dyn entry;
 
     for (size_t at = 0; at + sizeof entry <= size; at += sizeof entry) {
@@ -75,26 +76,26 @@ static bool has_text_relocations(const struct pc_module *module)
 
 static int remove_one(struct pc_patcher *patcher, struct pc_rewrite_finding *finding)
 {
-    const struct pc_module *module = patcher->module;
+    const struct pc_object *object = patcher->object;
     uint64_t address = finding->address - patcher->bias;
     struct pc_function function;
 
     for (size_t i = 0; i < PC_STRAY_SIZE; i++) {
-        if (is_slack(module, address + i) &&
+        if (is_slack(object, address + i) &&
             pc_replace_bytes(patcher->code, finding->address + i,
                              (const unsigned char[]){PC_OPCODE_INT3}, 1)) {
             finding->outcome = PC_REWROTE_SLACK;
             return 0;
         }
     }
-    if (!pc_module_function(module, address, &function) &&
-        !pc_module_function(module, address + PC_STRAY_SIZE - 1, &function)) {
-        if (!pc_module_may_be_code(module, address, address + PC_STRAY_SIZE))
+    if (!pc_object_function(object, address, &function) &&
+        !pc_object_function(object, address + PC_STRAY_SIZE - 1, &function)) {
+        if (!pc_object_may_be_code(object, address, address + PC_STRAY_SIZE))
             finding->outcome = PC_LEFT_DATA;
         return 0;
     }
-    const Elf64_Phdr *segment = segment_at(module, function.start);
-    if (segment == NULL || (segment->p_flags & PF_W) || has_text_relocations(module)) {
+    const Elf64_Phdr *segment = segment_at(object, function.start);
+    if (segment == NULL || (segment->p_flags & PF_W) || has_text_relocations(object)) {
         finding->outcome = PC_LEFT_CHANGING;
         return 0;
     }
@@ -161,10 +162,10 @@ static struct pc_rewrite_finding *add_findings(struct pc_rewrite_report *report,
     return all + report->count - count;
 }
 
-int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
+int pc_rewrite(const struct pc_object *object, uint64_t load_bias, struct pc_code *code,
                struct pc_code *spare, size_t *spare_used, struct pc_rewrite_report *report)
 {
-    struct pc_patcher patcher = {module, load_bias, code, spare, *spare_used, .report = report};
+    struct pc_patcher patcher = {object, load_bias, code, spare, *spare_used, .report = report};
     const struct pc_rewrite_finding *first_left = NULL;
     size_t count = count_unsafe(code);
 
@@ -173,7 +174,7 @@ int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_cod
     struct pc_rewrite_finding *findings = add_findings(report, code, count);
     if (findings == NULL)
         return pc_fail(ENOMEM, "no memory to rewrite code");
-    int err = module != NULL ? remove_all(&patcher, findings, count) : 0;
+    int err = object != NULL ? remove_all(&patcher, findings, count) : 0;
     *spare_used = patcher.spare_used;
     for (size_t i = count; i-- > 0;) {
         if (pc_outcome_is_left(findings[i].outcome)) {

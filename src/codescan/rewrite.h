@@ -5,21 +5,21 @@
 #pragma once
 
 #include "codescan/code.h"
-#include "codescan/module.h"
+#include "codescan/object.h"
 #include "codescan/report.h"
 
 /* The most spare room that pc_rewrite() can use; 0 if nothing in `code` is unsafe. */
 size_t pc_rewrite_room(const struct pc_code *code);
 
 /*
- * Rewrites `code`, whole pages of `module` at `load_bias`, and puts trampolines in `spare`, which
- * is within 2 GiB of the module and page-aligned. It starts at *spare_used and advances that.
- * `module` must still give the old bytes afterwards. If it is NULL, nothing is known to be code,
+ * Rewrites `code`, whole pages of `object` at `load_bias`, and puts trampolines in `spare`, which
+ * is within 2 GiB of the object and page-aligned. It starts at *spare_used and advances that.
+ * `object` must still give the old bytes afterwards. If it is NULL, nothing is known to be code,
  * and so every occurrence is left.
  *
  * Returns 0 if neither has an unsafe occurrence now. Otherwise there is a message for
  * privcall_error(), and -ENOTSUP means that some were left: `code` still works, and the report
  * says why.
  */
-int pc_rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
+int pc_rewrite(const struct pc_object *object, uint64_t load_bias, struct pc_code *code,
                struct pc_code *spare, size_t *spare_used, struct pc_rewrite_report *report);

@@ -39,5 +39,5 @@ privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/elf.c src/base
 privcall_add_fuzzer(elf FLAGS -DPC_HAVE_ZYDIS LIBRARIES -lelf
                     SOURCES tools/scan/contents.c tools/scan/symbols.c tools/scan/place.c
                             tools/scan/report.c tools/scan/search.c tools/scan/space.c
-                            src/codescan/decoder.c src/codescan/eh_frame.c src/codescan/find.c src/codescan/module.c
+                            src/codescan/decoder.c src/codescan/eh_frame.c src/codescan/find.c src/codescan/object.c
                             src/codescan/segments.c tools/common/json.c src/base/elf.c src/base/error.c)

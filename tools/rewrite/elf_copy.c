@@ -1,6 +1,7 @@
 /* Changes an ELF file's layout: splits segments, moves them apart, and adds new ones. */
 #include "rewrite/elf_copy.h"
 
+#include "base/page.h"
 #include "codescan/eh_frame.h"
 #include "codescan/unwind.h"
 #include "common/commands.h"
@@ -39,34 +40,34 @@ static void check_layout(const struct pc_elf_copy *copy)
 
         if (segment->p_type != PT_LOAD)
             continue;
-        if ((segment->p_vaddr - segment->p_offset) % PC_MODULE_PAGE_SIZE != 0)
+        if ((segment->p_vaddr - segment->p_offset) % PC_PAGE_SIZE != 0)
             refuse(copy, "damaged ELF file: a segment's address and offset disagree");
         if (segment->p_vaddr < end)
             refuse(copy, "its segments are out of order, or share a page of memory");
-        end = pc_module_page_up(segment->p_vaddr + segment->p_memsz);
+        end = pc_page_up(segment->p_vaddr + segment->p_memsz);
     }
     if (end == 0)
         refuse(copy, "damaged ELF file: it has nothing to load");
 }
 
-void pc_elf_copy_open(struct pc_elf_copy *copy, const char *path, const struct pc_module *module)
+void pc_elf_copy_open(struct pc_elf_copy *copy, const char *path, const struct pc_object *object)
 {
     *copy = (struct pc_elf_copy){
         .path = path,
-        .bytes = pc_allocate_zeros(module->file_size, 1),
-        .size = module->file_size,
-        .header = module->header,
+        .bytes = pc_allocate_zeros(object->file_size, 1),
+        .size = object->file_size,
+        .header = object->header,
         .segments = pc_allocate_zeros(MAX_SEGMENTS, sizeof(Elf64_Phdr)),
-        .segment_count = module->segment_count,
-        .sections = pc_allocate_zeros(module->section_count, sizeof(Elf64_Shdr)),
-        .section_count = module->section_count,
+        .segment_count = object->segment_count,
+        .sections = pc_allocate_zeros(object->section_count, sizeof(Elf64_Shdr)),
+        .section_count = object->section_count,
     };
-    if (module->segment_count > MAX_SEGMENTS)
+    if (object->segment_count > MAX_SEGMENTS)
         refuse(copy, "it has too many program headers");
-    memcpy(copy->bytes, module->file, module->file_size);
-    memcpy(copy->segments, module->segments, module->segment_count * sizeof(Elf64_Phdr));
-    for (size_t i = 0; i < module->section_count; i++)
-        copy->sections[i] = module->sections[i];
+    memcpy(copy->bytes, object->file, object->file_size);
+    memcpy(copy->segments, object->segments, object->segment_count * sizeof(Elf64_Phdr));
+    for (size_t i = 0; i < object->section_count; i++)
+        copy->sections[i] = object->sections[i];
     check_layout(copy);
 }
 
@@ -99,7 +100,7 @@ uint64_t pc_elf_copy_spare_address(const struct pc_elf_copy *copy)
     const Elf64_Phdr *last = last_load(copy);
 
     /* A page is left between, so that no occurrence spans the old code and the new. */
-    return pc_module_page_up(last->p_vaddr + last->p_memsz) + PC_MODULE_PAGE_SIZE;
+    return pc_page_up(last->p_vaddr + last->p_memsz) + PC_PAGE_SIZE;
 }
 
 static Elf64_Phdr *insert_after(struct pc_elf_copy *copy, Elf64_Phdr *before, Elf64_Phdr segment)
@@ -139,7 +140,7 @@ static void shift(const struct pc_elf_copy *copy, uint64_t *start, uint64_t size
 static void open_gap(struct pc_elf_copy *copy, uint64_t offset, uint64_t at_least)
 {
     Elf64_Ehdr *header = &copy->header;
-    uint64_t gap = PC_MODULE_PAGE_SIZE;
+    uint64_t gap = PC_PAGE_SIZE;
 
     for (size_t i = 0; i < copy->segment_count; i++)
         while (gap < at_least || (gap < copy->segments[i].p_align && gap < MAX_GAP_ALIGNMENT))
@@ -168,9 +169,9 @@ void pc_elf_copy_clear_slack(struct pc_elf_copy *copy, uint64_t address)
         if (segment->p_type != PT_LOAD || segment->p_filesz == 0 || offset >= copy->size ||
             copy->bytes[offset] == 0)
             continue;
-        if (address >= pc_module_page_down(segment->p_vaddr) && address < segment->p_vaddr)
+        if (address >= pc_page_down(segment->p_vaddr) && address < segment->p_vaddr)
             open_gap(copy, segment->p_offset, 0);
-        else if (address >= end && address < pc_module_page_up(end))
+        else if (address >= end && address < pc_page_up(end))
             open_gap(copy, segment->p_offset + segment->p_filesz, 0);
     }
 }
@@ -224,9 +225,8 @@ static unsigned char *add_load(struct pc_elf_copy *copy, uint32_t flags, uint64_
                                uint64_t address, uint64_t size)
 {
     insert_zeros(copy, copy->size, offset + size - copy->size);
-    insert_after(
-        copy, last_load(copy),
-        (Elf64_Phdr){PT_LOAD, flags, offset, address, address, size, size, PC_MODULE_PAGE_SIZE});
+    insert_after(copy, last_load(copy),
+                 (Elf64_Phdr){PT_LOAD, flags, offset, address, address, size, size, PC_PAGE_SIZE});
     return copy->bytes + offset;
 }
 
@@ -287,9 +287,9 @@ static void add_tables(struct pc_elf_copy *copy, const struct pc_function_table 
                      (Elf64_Phdr){.p_type = PT_GNU_EH_FRAME, .p_flags = PF_R, .p_align = 4});
     const Elf64_Phdr *first = find_segment(copy, PT_LOAD), *last = last_load(copy);
     uint64_t base = first->p_vaddr - first->p_offset;
-    uint64_t offset = pc_module_page_up(last->p_vaddr + last->p_memsz) - base;
+    uint64_t offset = pc_page_up(last->p_vaddr + last->p_memsz) - base;
     if (offset < copy->size)
-        offset = pc_module_page_up(copy->size);
+        offset = pc_page_up(copy->size);
 
     size_t headers_size = (copy->segment_count + 1) * sizeof(Elf64_Phdr);
     size_t entries_size = unwinds ? pc_rewrite_eh_frame(report, NULL, 0) : 0;
@@ -299,8 +299,7 @@ static void add_tables(struct pc_elf_copy *copy, const struct pc_function_table 
     size_t table = headers_size + entries_size;
     uint64_t address = base + offset;
     /* It fills whole pages, since Linux before 6.7 zeroes the rest of an interpreter's last. */
-    unsigned char *bytes =
-        add_load(copy, PF_R, offset, address, pc_module_page_up(table + table_size));
+    unsigned char *bytes = add_load(copy, PF_R, offset, address, pc_page_up(table + table_size));
 
     copy->header.e_phoff = offset;
     copy->header.e_phnum = (uint16_t)copy->segment_count;
@@ -314,16 +313,16 @@ static void add_tables(struct pc_elf_copy *copy, const struct pc_function_table 
     }
 }
 
-void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_module *module,
+void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_object *object,
                         const struct pc_code *trampolines, const struct pc_rewrite_report *report)
 {
     if (trampolines->size > 0 || copy->segment_count > copy->header.e_phnum) {
         store_interpreters_bss(copy);
         if (trampolines->size > 0)
-            memcpy(add_load(copy, PF_R | PF_X, pc_module_page_up(copy->size), trampolines->address,
+            memcpy(add_load(copy, PF_R | PF_X, pc_page_up(copy->size), trampolines->address,
                             trampolines->size),
                    trampolines->bytes, trampolines->size);
-        add_tables(copy, &module->functions, report);
+        add_tables(copy, &object->functions, report);
     }
     memcpy(copy->bytes, &copy->header, sizeof copy->header);
     memcpy(copy->bytes + copy->header.e_phoff, copy->segments,

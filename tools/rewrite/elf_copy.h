@@ -21,7 +21,7 @@ struct pc_elf_copy {
 
 __attribute__((returns_nonnull)) void *pc_allocate_zeros(size_t count, size_t size);
 
-void pc_elf_copy_open(struct pc_elf_copy *copy, const char *path, const struct pc_module *module);
+void pc_elf_copy_open(struct pc_elf_copy *copy, const char *path, const struct pc_object *object);
 void pc_elf_copy_close(struct pc_elf_copy *copy);
 /* Where trampolines will run. */
 uint64_t pc_elf_copy_spare_address(const struct pc_elf_copy *copy);
@@ -31,5 +31,5 @@ void pc_elf_copy_clear_slack(struct pc_elf_copy *copy, uint64_t address);
 /* Takes the right to execute from [start, end), whole pages. */
 void pc_elf_copy_forbid_execution(struct pc_elf_copy *copy, uint64_t start, uint64_t end);
 /* Adds `trampolines`, which may be empty, with the unwind entries that the report has for them. */
-void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_module *module,
+void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_object *object,
                         const struct pc_code *trampolines, const struct pc_rewrite_report *report);

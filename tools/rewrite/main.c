@@ -106,17 +106,17 @@ static void print_json(const struct pc_rewrite_report *report)
 int main(int argc, char **argv)
 {
     struct pc_rewrite_report report = {0};
-    struct pc_module module;
+    struct pc_object object;
     struct pc_elf_copy copy;
 
     program_invocation_short_name = "privcall rewrite";
     struct options options = read_options(argc, argv);
     struct pc_input input = pc_read_input(options.input);
     char *output = pc_resolve_output(options.output, &input);
-    if (pc_module_open_file(&module, input.bytes, input.size) != 0)
+    if (pc_object_open_file(&object, input.bytes, input.size) != 0)
         errx(PC_EXIT_FAILED, "%s: %s", options.input, privcall_error());
-    pc_elf_copy_open(&copy, options.input, &module);
-    pc_rewrite_segments(&module, &copy, &report);
+    pc_elf_copy_open(&copy, options.input, &object);
+    pc_rewrite_segments(&object, &copy, &report);
 
     /* The copy belongs to whoever made it, and must not run with that user's rights. */
     struct pc_new_file file = {copy.bytes, copy.size, .mode = input.status.st_mode & ACCESSPERMS};
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     int status = report.left == 0 ? PC_EXIT_OK : PC_EXIT_FAILED;
     pc_rewrite_report_free(&report);
     pc_elf_copy_close(&copy);
-    pc_module_close(&module);
+    pc_object_close(&object);
     free(output);
     free(input.bytes);
     return status;

@@ -1,6 +1,7 @@
 /* Runs the rewriter over each executable part of a file, and deals with what it leaves in data. */
 #include "rewrite/segments.h"
 
+#include "base/page.h"
 #include "common/commands.h"
 
 #include <privcall/privcall.h>
@@ -35,10 +36,10 @@ static bool next_range(const struct pc_elf_copy *copy, struct code_range *range)
         if (!is_executable(segment))
             continue;
         if (code->size == 0)
-            code->address = pc_module_page_down(segment->p_vaddr);
-        if (pc_module_page_down(segment->p_vaddr) != code->address + code->size)
+            code->address = pc_page_down(segment->p_vaddr);
+        if (pc_page_down(segment->p_vaddr) != code->address + code->size)
             break;
-        code->size = pc_module_page_up(segment->p_vaddr + segment->p_filesz) - code->address;
+        code->size = pc_page_up(segment->p_vaddr + segment->p_filesz) - code->address;
     }
     if (code->size == 0)
         return false;
@@ -48,11 +49,11 @@ static bool next_range(const struct pc_elf_copy *copy, struct code_range *range)
     code->bytes = pc_allocate_zeros(code->size, 1);
     for (size_t i = range->first; i < range->end; i++) {
         const Elf64_Phdr *segment = &copy->segments[i];
-        uint64_t start = pc_module_page_down(segment->p_offset);
-        uint64_t end = pc_module_page_up(segment->p_offset + segment->p_filesz);
+        uint64_t start = pc_page_down(segment->p_offset);
+        uint64_t end = pc_page_up(segment->p_offset + segment->p_filesz);
 
         if (is_executable(segment))
-            memcpy(code->bytes + (pc_module_page_down(segment->p_vaddr) - code->address),
+            memcpy(code->bytes + (pc_page_down(segment->p_vaddr) - code->address),
                    copy->bytes + start, MIN(end, copy->size) - start);
     }
     return true;
@@ -79,37 +80,37 @@ static void store(struct pc_elf_copy *copy, const struct code_range *range)
     }
 }
 
-static bool is_data_page(const struct pc_module *module, const struct pc_elf_copy *copy,
+static bool is_data_page(const struct pc_object *object, const struct pc_elf_copy *copy,
                          uint64_t page)
 {
     for (size_t i = 0; i < copy->segment_count; i++) {
         const Elf64_Phdr *segment = &copy->segments[i];
 
-        if (is_executable(segment) && page >= pc_module_page_down(segment->p_vaddr) &&
+        if (is_executable(segment) && page >= pc_page_down(segment->p_vaddr) &&
             page < segment->p_vaddr + segment->p_filesz)
-            return !pc_module_may_be_code(module, page, page + PC_MODULE_PAGE_SIZE);
+            return !pc_object_may_be_code(object, page, page + PC_PAGE_SIZE);
     }
     return false;
 }
 
 /* Takes the right to execute from the run of data pages that holds `address`, if there is one. */
-static bool forbid_data_around(const struct pc_module *module, struct pc_elf_copy *copy,
+static bool forbid_data_around(const struct pc_object *object, struct pc_elf_copy *copy,
                                uint64_t address, uint64_t *end)
 {
-    uint64_t start = pc_module_page_down(address);
+    uint64_t start = pc_page_down(address);
 
-    if (!is_data_page(module, copy, start))
+    if (!is_data_page(object, copy, start))
         return false;
-    for (*end = start; is_data_page(module, copy, *end);)
-        *end += PC_MODULE_PAGE_SIZE;
-    while (is_data_page(module, copy, start - PC_MODULE_PAGE_SIZE))
-        start -= PC_MODULE_PAGE_SIZE;
+    for (*end = start; is_data_page(object, copy, *end);)
+        *end += PC_PAGE_SIZE;
+    while (is_data_page(object, copy, start - PC_PAGE_SIZE))
+        start -= PC_PAGE_SIZE;
     pc_elf_copy_forbid_execution(copy, start, *end);
     return true;
 }
 
 /* Unlike a loaded program, a file can have its segments moved apart, or given other rights. */
-static void fix_layout(const struct pc_module *module, struct pc_elf_copy *copy,
+static void fix_layout(const struct pc_object *object, struct pc_elf_copy *copy,
                        struct pc_rewrite_report *report)
 {
     uint64_t forbidden_end = 0;
@@ -123,8 +124,8 @@ static void fix_layout(const struct pc_module *module, struct pc_elf_copy *copy,
 
         if (finding->outcome == PC_LEFT_DATA &&
             (finding->address < forbidden_end ||
-             forbid_data_around(module, copy, finding->address, &forbidden_end) ||
-             forbid_data_around(module, copy, finding->address + PC_STRAY_SIZE - 1,
+             forbid_data_around(object, copy, finding->address, &forbidden_end) ||
+             forbid_data_around(object, copy, finding->address + PC_STRAY_SIZE - 1,
                                 &forbidden_end))) {
             finding->outcome = PC_REWROTE_DATA_PAGE;
             report->left--;
@@ -133,22 +134,22 @@ static void fix_layout(const struct pc_module *module, struct pc_elf_copy *copy,
 }
 
 /* A self-extracting program finds its archive from the end of its file. */
-static bool has_appended_data(const struct pc_module *module)
+static bool has_appended_data(const struct pc_object *object)
 {
-    uint64_t end = module->header.e_phoff + module->segment_count * sizeof(Elf64_Phdr);
+    uint64_t end = object->header.e_phoff + object->segment_count * sizeof(Elf64_Phdr);
 
-    end = MAX(end, module->header.e_shoff + module->section_count * sizeof(Elf64_Shdr));
-    for (size_t i = 0; i < module->segment_count; i++)
-        end = MAX(end, module->segments[i].p_offset + module->segments[i].p_filesz);
-    for (size_t i = 0; i < module->section_count; i++)
-        if (module->sections[i].sh_type != SHT_NOBITS)
-            end = MAX(end, module->sections[i].sh_offset + module->sections[i].sh_size);
-    while (end < module->file_size && module->file[end] == 0)
+    end = MAX(end, object->header.e_shoff + object->section_count * sizeof(Elf64_Shdr));
+    for (size_t i = 0; i < object->segment_count; i++)
+        end = MAX(end, object->segments[i].p_offset + object->segments[i].p_filesz);
+    for (size_t i = 0; i < object->section_count; i++)
+        if (object->sections[i].sh_type != SHT_NOBITS)
+            end = MAX(end, object->sections[i].sh_offset + object->sections[i].sh_size);
+    while (end < object->file_size && object->file[end] == 0)
         end++;
-    return end < module->file_size;
+    return end < object->file_size;
 }
 
-void pc_rewrite_segments(const struct pc_module *module, struct pc_elf_copy *copy,
+void pc_rewrite_segments(const struct pc_object *object, struct pc_elf_copy *copy,
                          struct pc_rewrite_report *report)
 {
     size_t room = room_for(copy), used = 0;
@@ -159,18 +160,18 @@ void pc_rewrite_segments(const struct pc_module *module, struct pc_elf_copy *cop
         errx(PC_EXIT_FAILED, "%s: it has over two million occurrences", copy->path);
     struct pc_code spare = {pc_allocate_zeros(room, 1), room, pc_elf_copy_spare_address(copy)};
     for (struct code_range range = {0}; next_range(copy, &range);) {
-        int err = pc_rewrite(module, 0, &range.code, &spare, &used, report);
+        int err = pc_rewrite(object, 0, &range.code, &spare, &used, report);
         if (err != 0 && err != -ENOTSUP)
             errx(PC_EXIT_FAILED, "%s: %s", copy->path, privcall_error());
         store(copy, &range);
     }
-    fix_layout(module, copy, report);
+    fix_layout(object, copy, report);
     spare.size = used;
     if (report->left == 0)
-        pc_elf_copy_finish(copy, module, &spare, report);
+        pc_elf_copy_finish(copy, object, &spare, report);
     free(spare.bytes);
 
-    if (report->left == 0 && copy->has_grown && has_appended_data(module))
+    if (report->left == 0 && copy->has_grown && has_appended_data(object))
         for (; report->left < report->count; report->left++)
             report->findings[report->left].outcome = PC_LEFT_APPENDED;
     if (report->left == 0 && room_for(copy) != 0)

@@ -3,6 +3,7 @@
 
 #include "base/elf.h"
 #include "base/error.h"
+#include "base/page.h"
 #include "scan/search.h"
 
 #include <ar.h>
@@ -39,23 +40,22 @@ static int add_segment(const struct input *input, const Elf64_Phdr *segment, str
 {
     uint64_t end = segment->p_vaddr + segment->p_filesz;
     struct pc_area area = {
-        .address = pc_module_page_down(segment->p_vaddr),
-        .file_offset = pc_module_page_down(segment->p_offset),
+        .address = pc_page_down(segment->p_vaddr),
+        .file_offset = pc_page_down(segment->p_offset),
         .cleared_from = segment->p_memsz > segment->p_filesz ? end : 0,
     };
 
-    if (segment->p_filesz > 0 && (segment->p_vaddr - segment->p_offset) % PC_MODULE_PAGE_SIZE != 0)
+    if (segment->p_filesz > 0 && (segment->p_vaddr - segment->p_offset) % PC_PAGE_SIZE != 0)
         return pc_fail(EBADMSG, "damaged ELF file: a segment's address and offset differ within a "
                                 "page, so it cannot be mapped");
-    if (area.file_offset >= input->elf.size || pc_module_page_up(end) == area.address)
+    if (area.file_offset >= input->elf.size || pc_page_up(end) == area.address)
         return 0;
-    area.size = MIN(pc_module_page_up(end) - area.address, input->elf.size - area.file_offset);
+    area.size = MIN(pc_page_up(end) - area.address, input->elf.size - area.file_offset);
 
     struct pc_area *last = *count > 0 ? &areas[*count - 1] : NULL;
     if (last != NULL && area.address < last->address + last->size) {
         /* The kernel passes over an empty segment, where ld.so maps a page for it. */
-        if (segment->p_filesz == 0 ||
-            area.address + PC_MODULE_PAGE_SIZE < last->address + last->size)
+        if (segment->p_filesz == 0 || area.address + PC_PAGE_SIZE < last->address + last->size)
             return pc_fail(EBADMSG,
                            "damaged ELF file: its executable segments overlap or are out of order");
         last->size = area.address - last->address;
@@ -83,18 +83,18 @@ static int check_section_table(const struct input *input, Elf *elf)
 
 static int scan_loadable(struct input *input, Elf *elf)
 {
-    struct pc_module module;
-    int err = pc_module_open_file(&module, input->elf.bytes, input->elf.size);
+    struct pc_object object;
+    int err = pc_object_open_file(&object, input->elf.bytes, input->elf.size);
 
     if (err != 0)
         return err;
 
-    struct pc_area *areas = pc_scan_resize(NULL, module.segment_count, sizeof *areas);
+    struct pc_area *areas = pc_scan_resize(NULL, object.segment_count, sizeof *areas);
     size_t count = 0;
 
-    for (size_t i = 0; i < module.segment_count && err == 0; i++) {
-        if (module.segments[i].p_type == PT_LOAD && (module.segments[i].p_flags & PF_X))
-            err = add_segment(input, &module.segments[i], areas, &count);
+    for (size_t i = 0; i < object.segment_count && err == 0; i++) {
+        if (object.segments[i].p_type == PT_LOAD && (object.segments[i].p_flags & PF_X))
+            err = add_segment(input, &object.segments[i], areas, &count);
     }
     if (err == 0) {
         search(input, areas, count, false);
@@ -102,7 +102,7 @@ static int scan_loadable(struct input *input, Elf *elf)
         err = check_section_table(input, elf);
     }
     free(areas);
-    pc_module_close(&module);
+    pc_object_close(&object);
     return err;
 }
 

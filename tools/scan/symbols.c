@@ -128,7 +128,7 @@ static const char *section_at(struct pc_symbol_tables *tables, uint64_t offset)
 
     if (elf_getshdrnum(tables->elf, &count) != 0 || elf_getshdrstrndx(tables->elf, &names) != 0)
         return NULL;
-    /* Questions come in order, and an object may have a section for each function. */
+    /* Questions come in order, and a relocatable object may have a section for each function. */
     for (size_t step = 0; step < count; step++) {
         size_t index = (tables->last_section + step) % count;
         GElf_Shdr section;
@@ -142,16 +142,16 @@ static const char *section_at(struct pc_symbol_tables *tables, uint64_t offset)
     return NULL;
 }
 
-static void look_in_unwind_table(const struct pc_module *module, uint64_t offset,
+static void look_in_unwind_table(const struct pc_object *object, uint64_t offset,
                                  struct pc_location *location)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
         uint64_t within = offset - segment->p_offset;
         struct pc_function function;
 
         if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
-            pc_module_function(module, segment->p_vaddr + within, &function)) {
+            pc_object_function(object, segment->p_vaddr + within, &function)) {
             location->is_in_function = true;
             location->function_offset = segment->p_vaddr + within - function.start;
             return;
@@ -170,11 +170,11 @@ struct pc_location pc_locate(struct pc_symbol_tables *tables, uint64_t offset)
         tables->elf = pc_open_with_libelf(tables->file, tables->size);
         if (gelf_getclass(tables->elf) == ELFCLASS64)
             read_symbols(tables);
-        /* A failure, as for a relocatable object, leaves the module empty. */
-        (void)pc_module_open_file(&tables->module, tables->file, tables->size);
+        /* A failure, as for a relocatable file, leaves the object empty. */
+        (void)pc_object_open_file(&tables->object, tables->file, tables->size);
     }
     location.section = section_at(tables, offset);
-    look_in_unwind_table(&tables->module, offset, &location);
+    look_in_unwind_table(&tables->object, offset, &location);
 
     const struct pc_symbol *symbol = symbol_at(tables, offset);
     if (symbol == NULL)
@@ -195,7 +195,7 @@ struct pc_location pc_locate(struct pc_symbol_tables *tables, uint64_t offset)
 void pc_symbol_tables_close(struct pc_symbol_tables *tables)
 {
     elf_end(tables->elf);
-    pc_module_close(&tables->module);
+    pc_object_close(&tables->object);
     free(tables->symbols);
     *tables = (struct pc_symbol_tables){0};
 }

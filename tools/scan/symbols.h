@@ -11,7 +11,7 @@ struct pc_symbol_tables {
     size_t size;
     bool is_read;
     Elf *elf;
-    struct pc_module module;
+    struct pc_object object;
     struct pc_symbol *symbols;
     size_t symbol_count;
     size_t last_section;

@@ -66,7 +66,7 @@ static void mark_instruction(struct pc_flow *flow, const struct pc_decoded *deco
             mark_inside(flow, pc_decoded_end(decoded), IS_ADDRESSED);
     } else if (pc_is_relative(decoded)) {
         mark_inside(flow, pc_relative_target(decoded), IS_ADDRESSED);
-    } else if (flow->module->header.e_type != ET_DYN) {
+    } else if (flow->object->header.e_type != ET_DYN) {
         mark_inside(flow, (uint64_t)info->raw.disp.value, IS_ADDRESSED);
         mark_inside(flow, info->raw.imm[0].value.u, IS_ADDRESSED);
     }
@@ -119,19 +119,19 @@ static bool follow_paths(struct pc_flow *flow)
     return true;
 }
 
-bool pc_flow_open(struct pc_flow *flow, const struct pc_module *module, uint64_t bias,
+bool pc_flow_open(struct pc_flow *flow, const struct pc_object *object, uint64_t bias,
                   const struct pc_function *function)
 {
     uint64_t size = function->end - function->start;
     size_t available;
 
     *flow = (struct pc_flow){
-        .module = module,
+        .object = object,
         .bias = bias,
         .function = *function,
         .start = function->start + bias,
         .end = function->end + bias,
-        .bytes = pc_module_bytes(module, function->start, &available),
+        .bytes = pc_object_bytes(object, function->start, &available),
         .has_hidden_entries = function->has_landing_pads || function->is_fragment,
     };
     if (size == 0 || size > available || size > MAX_FUNCTION_SIZE)
@@ -169,7 +169,7 @@ static bool has_inner_mark(const struct pc_flow *flow, uint64_t start, uint64_t 
 
 static bool is_referred_to(const struct pc_flow *flow, uint64_t start, uint64_t end)
 {
-    return pc_code_refers_to(flow->module, start - flow->bias, end - flow->bias);
+    return pc_code_refers_to(flow->object, start - flow->bias, end - flow->bias);
 }
 
 bool pc_flow_instruction(const struct pc_flow *flow, uint64_t address, struct pc_decoded *decoded)
@@ -187,15 +187,15 @@ bool pc_flow_has_one_entry(const struct pc_flow *flow, uint64_t start, uint64_t 
 {
     return !flow->has_hidden_entries && !has_inner_mark(flow, start, end) &&
            !is_referred_to(flow, start + 1, end) &&
-           !pc_data_points_to(flow->module, start + 1 - flow->bias, end - flow->bias);
+           !pc_data_points_to(flow->object, start + 1 - flow->bias, end - flow->bias);
 }
 
-static bool is_all_nops_or_traps(const struct pc_module *module, uint64_t start, uint64_t end)
+static bool is_all_nops_or_traps(const struct pc_object *object, uint64_t start, uint64_t end)
 {
     struct pc_decoded decoded;
 
     for (uint64_t at = start; at < end; at = pc_decoded_end(&decoded))
-        if (!pc_decode_in_module(module, at, end, &decoded) ||
+        if (!pc_decode_in_object(object, at, end, &decoded) ||
             (decoded.info.mnemonic != ZYDIS_MNEMONIC_NOP &&
              decoded.info.mnemonic != ZYDIS_MNEMONIC_INT3))
             return false;
@@ -204,17 +204,17 @@ static bool is_all_nops_or_traps(const struct pc_module *module, uint64_t start,
 
 bool pc_flow_padding(const struct pc_flow *flow, size_t index, uint64_t *start, uint64_t *end)
 {
-    const struct pc_module *module = flow->module;
+    const struct pc_object *object = flow->object;
     struct pc_function before, after;
     struct pc_decoded last;
 
-    if (!pc_module_function_by_index(module, index, &before) ||
-        !pc_module_function_by_index(module, index + 1, &after) || after.start <= before.end ||
+    if (!pc_object_function_by_index(object, index, &before) ||
+        !pc_object_function_by_index(object, index + 1, &after) || after.start <= before.end ||
         after.start - before.end > MAX_PADDING_SIZE)
         return false;
     *start = before.end + flow->bias;
     *end = after.start + flow->bias;
-    return is_all_nops_or_traps(module, before.end, after.start) &&
-           pc_decode_up_to(module, before.end - 1, &last) && !pc_falls_through(&last) &&
+    return is_all_nops_or_traps(object, before.end, after.start) &&
+           pc_decode_up_to(object, before.end - 1, &last) && !pc_falls_through(&last) &&
            !is_referred_to(flow, *start, *end);
 }

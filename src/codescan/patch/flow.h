@@ -6,7 +6,7 @@
 
 /* Addresses are those at which the code runs, apart from those in `function`. */
 struct pc_flow {
-    const struct pc_module *module;
+    const struct pc_object *object;
     uint64_t bias;
     struct pc_function function;
     uint64_t start, end;
@@ -18,7 +18,7 @@ struct pc_flow {
 };
 
 /* Returns false only for lack of memory. */
-bool pc_flow_open(struct pc_flow *flow, const struct pc_module *module, uint64_t bias,
+bool pc_flow_open(struct pc_flow *flow, const struct pc_object *object, uint64_t bias,
                   const struct pc_function *function);
 void pc_flow_close(struct pc_flow *flow);
 
@@ -28,5 +28,5 @@ bool pc_flow_instruction(const struct pc_flow *flow, uint64_t address, struct pc
 bool pc_flow_has_one_entry(const struct pc_flow *flow, uint64_t start, uint64_t end);
 bool pc_falls_through(const struct pc_decoded *decoded);
 
-/* The padding after the module's function `index`, if nothing can run or read it. */
+/* The padding after the object's function `index`, if nothing can run or read it. */
 bool pc_flow_padding(const struct pc_flow *flow, size_t index, uint64_t *start, uint64_t *end);

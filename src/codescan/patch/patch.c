@@ -8,6 +8,7 @@
  */
 #include "codescan/patch/patch.h"
 
+#include "base/page.h"
 #include "codescan/decoder.h"
 #include "codescan/opcodes.h"
 #include "codescan/patch/equivalent.h"
@@ -50,7 +51,7 @@ static bool is_untouched(const struct pc_patcher *patcher, uint64_t start, uint6
 {
     const struct pc_code *code = patcher->code;
     size_t available;
-    const unsigned char *old = pc_module_bytes(patcher->module, start - patcher->bias, &available);
+    const unsigned char *old = pc_object_bytes(patcher->object, start - patcher->bias, &available);
 
     return start >= code->address && end - code->address <= code->size &&
            end - start <= available &&
@@ -161,8 +162,8 @@ static bool apply_plan(struct pc_patcher *patcher, const struct plan *plan,
         size_t offset = patcher->spare_used + shifts[i];
 
         /* An instruction and its check must share a page, so this may start a new one. */
-        if (offset % PC_MODULE_PAGE_SIZE > PC_MODULE_PAGE_SIZE - PC_TRAMPOLINE_MAX_SIZE)
-            offset = pc_module_page_up(offset) + shifts[i] % 4;
+        if (offset % PC_PAGE_SIZE > PC_PAGE_SIZE - PC_TRAMPOLINE_MAX_SIZE)
+            offset = pc_page_up(offset) + shifts[i] % 4;
         struct pc_trampoline trampoline = {.address = spare->address + offset};
         bool is_clean = assemble(plan, &trampoline);
         if (offset + trampoline.size > spare->size || !is_within_reach(patcher, plan)) {
@@ -214,7 +215,7 @@ static bool try_padding(struct pc_patcher *patcher, struct plan *plan,
     for (size_t i = 0; i < 2 * NEIGHBOURS; i++) {
         size_t index = flow->function.index - NEIGHBOURS + i;
 
-        if (!pc_module_function_by_index(flow->module, index, &function))
+        if (!pc_object_function_by_index(flow->object, index, &function))
             continue;
         int64_t distance =
             (int64_t)(function.end + flow->bias - start_of(plan) - PC_SHORT_JUMP_SIZE);
@@ -289,7 +290,7 @@ static bool analyse_function(struct pc_patcher *patcher, const struct pc_functio
     pc_patcher_close(patcher);
     patcher->flow = malloc(sizeof *patcher->flow);
     if (patcher->flow == NULL ||
-        !pc_flow_open(patcher->flow, patcher->module, patcher->bias, function))
+        !pc_flow_open(patcher->flow, patcher->object, patcher->bias, function))
         patcher->is_out_of_memory = true;
     return !patcher->is_out_of_memory;
 }

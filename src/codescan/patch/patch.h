@@ -12,7 +12,7 @@ struct pc_flow;
 
 /* The arguments of pc_rewrite(), and what is kept from one patch to the next. */
 struct pc_patcher {
-    const struct pc_module *module;
+    const struct pc_object *object;
     uint64_t bias;
     struct pc_code *code;
     struct pc_code *spare;

@@ -21,33 +21,33 @@ static bool holds(struct range range, uint64_t address)
     return address - range.start < range.size;
 }
 
-bool pc_decode_in_module(const struct pc_module *module, uint64_t address, uint64_t end,
+bool pc_decode_in_object(const struct pc_object *object, uint64_t address, uint64_t end,
                          struct pc_decoded *decoded)
 {
     size_t size;
-    const unsigned char *bytes = pc_module_bytes(module, address, &size);
+    const unsigned char *bytes = pc_object_bytes(object, address, &size);
 
     return bytes != NULL && pc_zydis_decode(bytes, MIN(size, end - address), address, decoded);
 }
 
-bool pc_decode_up_to(const struct pc_module *module, uint64_t address, struct pc_decoded *decoded)
+bool pc_decode_up_to(const struct pc_object *object, uint64_t address, struct pc_decoded *decoded)
 {
     struct pc_function function;
 
-    if (!pc_module_function(module, address, &function))
+    if (!pc_object_function(object, address, &function))
         return false;
-    for (uint64_t at = function.start; pc_decode_in_module(module, at, function.end, decoded);)
+    for (uint64_t at = function.start; pc_decode_in_object(object, at, function.end, decoded);)
         if ((at = pc_decoded_end(decoded)) > address)
             return true;
     return false;
 }
 
 /* The bytes at `address` look like an offset into the range, but decoding may rule that out. */
-static bool may_be_offset(const struct pc_module *module, uint64_t address, struct range range)
+static bool may_be_offset(const struct pc_object *object, uint64_t address, struct range range)
 {
     struct pc_decoded decoded;
 
-    return !pc_decode_up_to(module, address, &decoded) ||
+    return !pc_decode_up_to(object, address, &decoded) ||
            (pc_is_relative(&decoded) && holds(range, pc_relative_target(&decoded)));
 }
 
@@ -57,15 +57,15 @@ static bool is_short_branch(unsigned char opcode)
            (opcode >= PC_OPCODE_LOOPNE && opcode <= PC_OPCODE_JRCXZ);
 }
 
-static bool has_short_reference(const struct pc_module *module, struct range range)
+static bool has_short_reference(const struct pc_object *object, struct range range)
 {
     for (uint64_t i = 0; i < range.size + 2 * SHORT_REACH; i++) {
         uint64_t at = range.start - SHORT_REACH + i;
         size_t size;
-        const unsigned char *bytes = pc_module_bytes(module, at, &size);
+        const unsigned char *bytes = pc_object_bytes(object, at, &size);
 
         if (size >= 2 && is_short_branch(bytes[0]) &&
-            holds(range, at + 2 + (uint64_t)(int8_t)bytes[1]) && may_be_offset(module, at, range))
+            holds(range, at + 2 + (uint64_t)(int8_t)bytes[1]) && may_be_offset(object, at, range))
             return true;
     }
     return false;
@@ -99,11 +99,11 @@ static bool precedes_offset(unsigned char byte)
            is_modrm_for_rip || ends_xbegin;
 }
 
-static bool has_long_reference(const struct pc_module *module, const Elf64_Phdr *segment,
+static bool has_long_reference(const struct pc_object *object, const Elf64_Phdr *segment,
                                struct range range)
 {
     size_t size;
-    const unsigned char *bytes = pc_module_bytes(module, segment->p_vaddr, &size);
+    const unsigned char *bytes = pc_object_bytes(object, segment->p_vaddr, &size);
 
     for (size_t block = 0; block < size; block += BLOCK_SIZE) {
         if (size - block >= BLOCK_SIZE + 3 &&
@@ -116,43 +116,43 @@ static bool has_long_reference(const struct pc_module *module, const Elf64_Phdr 
             memcpy(&offset, bytes + i, sizeof offset);
             /* Padding has zeros in it, which lead to just after themselves. */
             if (i > 0 && precedes_offset(bytes[i - 1]) && offset != 0 &&
-                holds(range, at + 4 + (uint64_t)offset) && may_be_offset(module, at, range))
+                holds(range, at + 4 + (uint64_t)offset) && may_be_offset(object, at, range))
                 return true;
         }
     }
     return false;
 }
 
-bool pc_code_refers_to(const struct pc_module *module, uint64_t start, uint64_t end)
+bool pc_code_refers_to(const struct pc_object *object, uint64_t start, uint64_t end)
 {
     struct range range = {start, end - start};
 
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
 
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            has_long_reference(module, segment, range))
+            has_long_reference(object, segment, range))
             return true;
     }
-    return has_short_reference(module, range);
+    return has_short_reference(object, range);
 }
 
-bool pc_data_points_to(const struct pc_module *module, uint64_t start, uint64_t end)
+bool pc_data_points_to(const struct pc_object *object, uint64_t start, uint64_t end)
 {
     struct range range = {start, end - start};
 
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
         size_t size;
 
         if (segment->p_type != PT_LOAD)
             continue;
-        const unsigned char *bytes = pc_module_bytes(module, segment->p_vaddr, &size);
+        const unsigned char *bytes = pc_object_bytes(object, segment->p_vaddr, &size);
         for (size_t at = -segment->p_vaddr % 8; at + 8 <= size; at += 8) {
             uint64_t pointer;
 
             memcpy(&pointer, bytes + at, sizeof pointer);
-            if (holds(range, pointer) || holds(range, pointer - module->load_bias))
+            if (holds(range, pointer) || holds(range, pointer - object->load_bias))
                 return true;
         }
     }

@@ -2,6 +2,7 @@
  * Preloaded, this rewrites every object of a running program, as the pkey back end does. It prints
  * a line for each occurrence. With WITHOUT_UNWIND_ENTRIES set, it does not register any.
  */
+#include "base/page.h"
 #include "codescan/decoder.h"
 #include "codescan/rewrite.h"
 #include "codescan/unwind.h"
@@ -32,15 +33,14 @@ static unsigned char *map_near(uint64_t address, size_t size)
     errx(1, "no room near %#lx", address);
 }
 
-static void rewrite_segment(const struct dl_phdr_info *object, const Elf64_Phdr *segment)
+static void rewrite_segment(const struct dl_phdr_info *loaded, const Elf64_Phdr *segment)
 {
-    uint64_t start = pc_module_page_down(object->dlpi_addr + segment->p_vaddr);
-    size_t size =
-        pc_module_page_up(object->dlpi_addr + segment->p_vaddr + segment->p_memsz) - start;
+    uint64_t start = pc_page_down(loaded->dlpi_addr + segment->p_vaddr);
+    size_t size = pc_page_up(loaded->dlpi_addr + segment->p_vaddr + segment->p_memsz) - start;
     const struct pc_code live = {(unsigned char *)start, size, start};
-    size_t room = pc_module_page_up(pc_rewrite_room(&live)), used = 0;
+    size_t room = pc_page_up(pc_rewrite_room(&live)), used = 0;
     struct pc_rewrite_report report = {0};
-    struct pc_module module;
+    struct pc_object object;
 
     if (room == 0)
         return;
@@ -48,9 +48,9 @@ static void rewrite_segment(const struct dl_phdr_info *object, const Elf64_Phdr 
     struct pc_code spare = {near, room, (uint64_t)near};
     struct pc_code code = {map_near(start, size), size, start};
     memcpy(code.bytes, live.bytes, size);
-    if (pc_module_open_loaded(&module, object) != 0 ||
-        pc_rewrite(&module, object->dlpi_addr, &code, &spare, &used, &report) != 0)
-        errx(EXIT_SOME_LEFT, "%s: %s", object->dlpi_name, privcall_error());
+    if (pc_object_open_loaded(&object, loaded) != 0 ||
+        pc_rewrite(&object, loaded->dlpi_addr, &code, &spare, &used, &report) != 0)
+        errx(EXIT_SOME_LEFT, "%s: %s", loaded->dlpi_name, privcall_error());
     if (mprotect(near, room, PROT_READ | PROT_EXEC) != 0 ||
         mprotect(code.bytes, size, PROT_READ | PROT_EXEC) != 0 ||
         mremap(code.bytes, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, live.bytes) == MAP_FAILED)
@@ -63,19 +63,19 @@ static void rewrite_segment(const struct dl_phdr_info *object, const Elf64_Phdr 
     if (getenv("WITHOUT_UNWIND_ENTRIES") == NULL)
         __register_frame(near + room);
     for (size_t i = 0; i < report.count; i++)
-        fprintf(stderr, "%s %s %s\n", basename(object->dlpi_name),
+        fprintf(stderr, "%s %s %s\n", basename(loaded->dlpi_name),
                 pc_outcome_name(report.findings[i].outcome),
                 report.findings[i].spans_several ? "several" : "one");
     pc_rewrite_report_free(&report);
-    pc_module_close(&module);
+    pc_object_close(&object);
 }
 
-static int rewrite_object(struct dl_phdr_info *object, size_t size, void *unused)
+static int rewrite_object(struct dl_phdr_info *loaded, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_LOAD && (object->dlpi_phdr[i].p_flags & PF_X))
-            rewrite_segment(object, &object->dlpi_phdr[i]);
+    for (size_t i = 0; i < loaded->dlpi_phnum; i++)
+        if (loaded->dlpi_phdr[i].p_type == PT_LOAD && (loaded->dlpi_phdr[i].p_flags & PF_X))
+            rewrite_segment(loaded, &loaded->dlpi_phdr[i]);
     return 0;
 }
 

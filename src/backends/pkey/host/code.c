@@ -8,11 +8,11 @@
 #define REACH (1UL << 30)
 #define STEP  (256UL << 10)
 
-void pc_module_file_open(struct pc_module_file *file, int descriptor)
+void pc_object_file_open(struct pc_object_file *file, int descriptor)
 {
     struct stat status;
 
-    *file = (struct pc_module_file){0};
+    *file = (struct pc_object_file){0};
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return;
 
@@ -21,13 +21,13 @@ void pc_module_file_open(struct pc_module_file *file, int descriptor)
         return;
     file->bytes = bytes;
     file->size = (size_t)status.st_size;
-    file->is_module = pc_module_open_file(&file->module, bytes, file->size) == 0;
+    file->is_object = pc_object_open_file(&file->object, bytes, file->size) == 0;
 }
 
-void pc_module_file_close(struct pc_module_file *file)
+void pc_object_file_close(struct pc_object_file *file)
 {
-    if (file->is_module)
-        pc_module_close(&file->module);
+    if (file->is_object)
+        pc_object_close(&file->object);
     if (file->bytes != NULL)
         munmap(file->bytes, file->size);
 }
@@ -90,7 +90,7 @@ int pc_code_check_runtime(uintptr_t address, size_t size)
 }
 
 /* The trampolines are in place before any jump leads to them. */
-static int rewrite(const struct pc_module *module, uint64_t load_bias, struct pc_code *code,
+static int rewrite(const struct pc_object *object, uint64_t load_bias, struct pc_code *code,
                    pc_place_function *place)
 {
     size_t room = pc_page_up(pc_rewrite_room(code));
@@ -106,7 +106,7 @@ static int rewrite(const struct pc_module *module, uint64_t load_bias, struct pc
 
     int err = pc_code_allocate(&spare, address, room);
     if (err == 0)
-        err = pc_rewrite(module, load_bias, code, &spare, &used, &report);
+        err = pc_rewrite(object, load_bias, code, &spare, &used, &report);
     if (err == -ENOTSUP) /* check_left() decides about what could not be rewritten */
         err = 0;
     used = err == 0 ? pc_page_up(used) : 0;
@@ -119,7 +119,7 @@ static int rewrite(const struct pc_module *module, uint64_t load_bias, struct pc
 }
 
 /* Some linkers put constants in the segment of the code. A page of them need not be executable. */
-static int check_left(const struct pc_module *module, uint64_t load_bias,
+static int check_left(const struct pc_object *object, uint64_t load_bias,
                       const struct pc_code *code)
 {
     for (size_t at = 0;; at++) {
@@ -127,7 +127,7 @@ static int check_left(const struct pc_module *module, uint64_t load_bias,
         if (at == code->size)
             return 0;
         uint64_t page = pc_page_down(code->address + at) - load_bias;
-        if (module == NULL || pc_module_may_be_code(module, page, page + PC_PAGE))
+        if (object == NULL || pc_object_may_be_code(object, page, page + PC_PAGE))
             return pc_fail(ENOTSUP,
                            "the WRPKRU or XRSTOR at %#lx cannot be rewritten; `privcall rewrite` "
                            "says why",
@@ -151,7 +151,7 @@ static int place_all_but_data(const struct pc_code *code, pc_place_function *pla
     return err;
 }
 
-int pc_code_clean(const struct pc_module *module, uint64_t load_bias, uintptr_t address,
+int pc_code_clean(const struct pc_object *object, uint64_t load_bias, uintptr_t address,
                   size_t size, pc_place_function *place)
 {
     struct pc_code code;
@@ -160,10 +160,10 @@ int pc_code_clean(const struct pc_module *module, uint64_t load_bias, uintptr_t 
     if (code.bytes == NULL)
         return err;
     memcpy(code.bytes, pc_pointer_to(address), size);
-    if (module != NULL)
-        err = rewrite(module, load_bias, &code, place);
+    if (object != NULL)
+        err = rewrite(object, load_bias, &code, place);
     if (err == 0)
-        err = check_left(module, load_bias, &code);
+        err = check_left(object, load_bias, &code);
     if (err == 0)
         err = place_all_but_data(&code, place);
     pc_code_free(&code);

@@ -15,15 +15,15 @@
 typedef int pc_place_function(const struct pc_code *code);
 
 /* An ELF file as the loader maps it. */
-struct pc_module_file {
+struct pc_object_file {
     void *bytes;
     size_t size;
-    struct pc_module module;
-    bool is_module;
+    struct pc_object object;
+    bool is_object;
 };
 
-void pc_module_file_open(struct pc_module_file *file, int descriptor);
-void pc_module_file_close(struct pc_module_file *file);
+void pc_object_file_open(struct pc_object_file *file, int descriptor);
+void pc_object_file_close(struct pc_object_file *file);
 
 /* Writable pages of zeroes for `code`, to be given back with pc_code_free(). */
 int pc_code_allocate(struct pc_code *code, uintptr_t address, size_t size);
@@ -35,8 +35,8 @@ uintptr_t pc_reserve_near(uintptr_t near, size_t size);
 /* Refuses the code of a runtime that would crash under the guard. */
 int pc_code_check_runtime(uintptr_t address, size_t size);
 
-/* Rewrites the readable pages at `address`, of `module` if that is not NULL, and places them. */
-int pc_code_clean(const struct pc_module *module, uint64_t load_bias, uintptr_t address,
+/* Rewrites the readable pages at `address`, of `object` if that is not NULL, and places them. */
+int pc_code_clean(const struct pc_object *object, uint64_t load_bias, uintptr_t address,
                   size_t size, pc_place_function *place);
 
 /* first_code.c: before the filter. */

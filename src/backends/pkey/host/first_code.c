@@ -92,32 +92,32 @@ static bool is_unchangeable(const struct pc_maps_entry *mapping, int file)
 
 struct search {
     uintptr_t address;
-    struct dl_phdr_info object;
+    struct dl_phdr_info info;
 };
 
-static int match_object(struct dl_phdr_info *object, size_t size, void *context)
+static int match_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     struct search *search = context;
 
     (void)size;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && search->address >= pc_page_down(start) &&
             search->address < start + segment->p_memsz) {
-            search->object = *object;
+            search->info = *info;
             return 1;
         }
     }
     return 0;
 }
 
-static bool holds_the_same_bytes(const struct pc_module_file *file,
+static bool holds_the_same_bytes(const struct pc_object_file *file,
                                  const struct pc_maps_entry *mapping)
 {
     size_t size = mapping->end - mapping->start;
 
-    return file->is_module && mapping->offset + size <= pc_page_up(file->size) &&
+    return file->is_object && mapping->offset + size <= pc_page_up(file->size) &&
            memcmp((char *)file->bytes + mapping->offset, pc_pointer_to(mapping->start), size) == 0;
 }
 
@@ -127,20 +127,20 @@ static int rewrite_mapping(const struct pc_maps_entry *mapping, int descriptor,
 {
     struct search search = {.address = mapping->start};
     size_t size = mapping->end - mapping->start;
-    struct pc_module_file file;
-    struct pc_module loaded;
+    struct pc_object_file file;
+    struct pc_object loaded;
     int err;
 
     if (dl_iterate_phdr(match_object, &search) == 0)
         return pc_code_clean(NULL, 0, mapping->start, size, place);
-    pc_module_file_open(&file, descriptor);
+    pc_object_file_open(&file, descriptor);
     if (holds_the_same_bytes(&file, mapping)) {
-        err = pc_code_clean(&file.module, search.object.dlpi_addr, mapping->start, size, place);
-    } else if ((err = pc_module_open_loaded(&loaded, &search.object)) == 0) {
-        err = pc_code_clean(&loaded, search.object.dlpi_addr, mapping->start, size, place);
-        pc_module_close(&loaded);
+        err = pc_code_clean(&file.object, search.info.dlpi_addr, mapping->start, size, place);
+    } else if ((err = pc_object_open_loaded(&loaded, &search.info)) == 0) {
+        err = pc_code_clean(&loaded, search.info.dlpi_addr, mapping->start, size, place);
+        pc_object_close(&loaded);
     }
-    pc_module_file_close(&file);
+    pc_object_file_close(&file);
     return err;
 }
 

@@ -53,12 +53,12 @@ static int place(const struct pc_code *code)
 }
 
 /* The loader may ask for a whole library as executable, and then map its data over that. */
-static int add_segments(const struct pc_module *module, const struct request *request)
+static int add_segments(const struct pc_object *object, const struct request *request)
 {
     int err = 0;
 
-    for (size_t i = 0; i < module->segment_count && err == 0; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count && err == 0; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
         size_t first = pc_page_down(segment->p_offset);
         size_t start = first > request->offset ? first : request->offset;
         size_t end = pc_page_up(segment->p_offset + segment->p_filesz);
@@ -69,7 +69,7 @@ static int add_segments(const struct pc_module *module, const struct request *re
             continue;
         err = pc_code_check_runtime(file_start + start, end - start);
         if (err == 0)
-            err = pc_code_clean(module, file_start + first - pc_page_down(segment->p_vaddr),
+            err = pc_code_clean(object, file_start + first - pc_page_down(segment->p_vaddr),
                                 file_start + start, end - start, place);
     }
     return err;
@@ -77,22 +77,22 @@ static int add_segments(const struct pc_module *module, const struct request *re
 
 static int add_file(const struct request *request)
 {
-    struct pc_module_file file;
+    struct pc_object_file file;
     struct statvfs mount;
     int err = 0;
 
     if (fstatvfs((int)request->file, &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
         return pc_fail(EPERM, "its file system is mounted noexec");
-    pc_module_file_open(&file, (int)request->file);
+    pc_object_file_open(&file, (int)request->file);
     size_t rest = file.size > request->offset ? file.size - request->offset : 0;
-    if (file.is_module)
-        err = add_segments(&file.module, request);
+    if (file.is_object)
+        err = add_segments(&file.object, request);
     else if (rest == 0)
         err = pc_fail(EACCES, "it is not in a regular file");
     else
         err = pc_code_clean(NULL, 0, request->address,
                             pc_page_up(rest < request->size ? rest : request->size), place);
-    pc_module_file_close(&file);
+    pc_object_file_close(&file);
     return err;
 }
 

@@ -8,7 +8,7 @@
 #define SPREAD (256U << 20) /* bounds the image's size, and its random offset */
 
 struct loading {
-    struct pc_module module;
+    struct pc_object object;
     struct pc_program program;
     uint32_t offset; /* of the image, from PC_AT_VAULT */
     struct pc_code code, spare;
@@ -46,7 +46,7 @@ static int rewrite(struct loading *loading, const Elf64_Phdr *segment)
     if (err != 0)
         return err;
     memcpy(loading->code.bytes + (segment->p_vaddr - start),
-           loading->module.file + segment->p_offset, segment->p_filesz);
+           loading->object.file + segment->p_offset, segment->p_filesz);
 
     size_t room = pc_page_up(pc_rewrite_room(&loading->code));
     if (room == 0)
@@ -55,7 +55,7 @@ static int rewrite(struct loading *loading, const Elf64_Phdr *segment)
         return fail_damaged();
     err = pc_code_allocate(&loading->spare, load_bias(loading) - room, room);
     if (err == 0)
-        err = pc_rewrite(&loading->module, load_bias(loading), &loading->code, &loading->spare,
+        err = pc_rewrite(&loading->object, load_bias(loading), &loading->code, &loading->spare,
                          &loading->spare_used, &report);
     pc_rewrite_report_free(&report);
     if (err != 0)
@@ -78,11 +78,11 @@ static bool is_loaded(const Elf64_Phdr *segment)
 
 static int describe(struct loading *loading)
 {
-    const struct pc_module *module = &loading->module;
+    const struct pc_object *object = &loading->object;
     const Elf64_Phdr *text = NULL;
 
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
         if (is_loaded(segment) && segment->p_vaddr + segment->p_memsz > SPREAD)
             return fail_damaged();
         if (is_loaded(segment) && (segment->p_flags & PF_X) != 0 && text == NULL)
@@ -92,14 +92,14 @@ static int describe(struct loading *loading)
     int err = text != NULL ? rewrite(loading, text) : fail_damaged();
     if (err == 0 && loading->spare_used != 0)
         err = add(loading, describe_code(&loading->spare, loading->spare_used));
-    for (size_t i = 0; i < module->segment_count && err == 0; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    for (size_t i = 0; i < object->segment_count && err == 0; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
         if (segment == text)
             err = add(loading, describe_code(&loading->code, loading->code.size));
         else if (is_loaded(segment))
             err = add(loading,
                       (struct pc_segment){
-                          (uintptr_t)module->file + segment->p_offset, (uint32_t)segment->p_filesz,
+                          (uintptr_t)object->file + segment->p_offset, (uint32_t)segment->p_filesz,
                           loading->offset + (uint32_t)segment->p_vaddr, (uint32_t)segment->p_memsz,
                           PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0)});
     }
@@ -111,15 +111,15 @@ int pc_program_load(const struct pc_launch *launch, long *answer)
     struct loading loading = {0};
     uint32_t random = 0;
 
-    int err = pc_module_open_file(&loading.module, launch->program, launch->program_size);
+    int err = pc_object_open_file(&loading.object, launch->program, launch->program_size);
     if (err != 0)
         return err == -ENOMEM ? err : fail_damaged();
     (void)!getrandom(&random, sizeof random, 0);
     loading.offset = (uint32_t)pc_page_down(SPREAD / 16 + random % (SPREAD / 2));
     loading.program = (struct pc_program){
-        .entry = loading.offset + (uint32_t)loading.module.header.e_entry,
-        .headers = loading.offset + (uint32_t)loading.module.header.e_phoff,
-        .header_count = (uint32_t)loading.module.segment_count,
+        .entry = loading.offset + (uint32_t)loading.object.header.e_entry,
+        .headers = loading.offset + (uint32_t)loading.object.header.e_phoff,
+        .header_count = (uint32_t)loading.object.segment_count,
         .may_swap = launch->may_swap,
     };
 
@@ -128,6 +128,6 @@ int pc_program_load(const struct pc_launch *launch, long *answer)
         *answer = PC_GUARD_CALL(PC_SERVICE_LOAD, &loading.program);
     pc_code_free(&loading.code);
     pc_code_free(&loading.spare);
-    pc_module_close(&loading.module);
+    pc_object_close(&loading.object);
     return err;
 }

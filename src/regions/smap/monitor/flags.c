@@ -23,9 +23,9 @@ enum kind {
     IS_DOUBTFUL,
 };
 
-/* The unwind tables are read in place, so the module's one segment is all that may be read. */
-struct object {
-    struct pc_module module;
+/* The unwind tables are read in place, so the object's one segment is all that may be read. */
+struct loaded {
+    struct pc_object object;
     Elf64_Phdr readable;
 };
 
@@ -42,8 +42,8 @@ static bool copy_constants(const struct pc_smap_machine *machine, void *to, uint
            pc_smap_copy(to, (void *)from, size) == 0;
 }
 
-/* Fills in `module`, if an ELF file is loaded at `start`, and has code in `page`. */
-static bool read_headers(const struct pc_smap_machine *machine, struct pc_module *module,
+/* Fills in `object`, if an ELF file is loaded at `start`, and has code in `page`. */
+static bool read_headers(const struct pc_smap_machine *machine, struct pc_object *object,
                          uint64_t start, uint64_t page)
 {
     Elf64_Ehdr header;
@@ -54,44 +54,44 @@ static bool read_headers(const struct pc_smap_machine *machine, struct pc_module
     for (size_t i = 0; i < SELFMAG; i++)
         if (header.e_ident[i] != (uint8_t)ELFMAG[i])
             return false;
-    if (!copy_constants(machine, module->segments, start + header.e_phoff,
+    if (!copy_constants(machine, object->segments, start + header.e_phoff,
                         header.e_phnum * sizeof(Elf64_Phdr)))
         return false;
-    module->segment_count = header.e_phnum;
+    object->segment_count = header.e_phnum;
 
-    const Elf64_Phdr *first = pc_module_segment(module, PT_LOAD);
+    const Elf64_Phdr *first = pc_object_segment(object, PT_LOAD);
     if (first == NULL)
         return false;
-    module->load_bias = start - (first->p_vaddr - first->p_offset);
-    for (const Elf64_Phdr *each = first; each < module->segments + header.e_phnum; each++)
+    object->load_bias = start - (first->p_vaddr - first->p_offset);
+    for (const Elf64_Phdr *each = first; each < object->segments + header.e_phnum; each++)
         has_page |= each->p_type == PT_LOAD && each->p_flags & PF_X &&
-                    page + PC_SMAP_PAGE > module->load_bias + each->p_vaddr &&
-                    page < module->load_bias + each->p_vaddr + each->p_filesz;
+                    page + PC_SMAP_PAGE > object->load_bias + each->p_vaddr &&
+                    page < object->load_bias + each->p_vaddr + each->p_filesz;
     return has_page;
 }
 
 static bool find_object(const struct pc_smap_machine *machine, const struct pc_smap_range *range,
-                        uint64_t page, struct object *object)
+                        uint64_t page, struct loaded *loaded)
 {
     Elf64_Phdr segments[MAX_SEGMENTS];
-    struct pc_module file = {.segments = segments};
+    struct pc_object file = {.segments = segments};
 
     for (ptrdiff_t back = 0; back < MAX_RANGES_BACK && back <= range - machine->ranges; back++) {
         if (!read_headers(machine, &file, range[-back].start, page))
             continue;
 
-        const Elf64_Phdr *table = pc_module_segment(&file, PT_GNU_EH_FRAME);
-        object->module = (struct pc_module){.load_bias = file.load_bias};
+        const Elf64_Phdr *table = pc_object_segment(&file, PT_GNU_EH_FRAME);
+        loaded->object = (struct pc_object){.load_bias = file.load_bias};
         if (table == NULL)
             return true;
 
         const struct pc_smap_range around =
             pc_smap_constants_at(machine, file.load_bias + table->p_vaddr);
-        object->readable = (Elf64_Phdr){PT_LOAD, PF_R, .p_vaddr = around.start - file.load_bias,
+        loaded->readable = (Elf64_Phdr){PT_LOAD, PF_R, .p_vaddr = around.start - file.load_bias,
                                         .p_filesz = around.end - around.start};
-        object->module = (struct pc_module){
-            .load_bias = file.load_bias, .segments = &object->readable, .segment_count = 1};
-        pc_eh_read_table(&object->module, table->p_vaddr);
+        loaded->object = (struct pc_object){
+            .load_bias = file.load_bias, .segments = &loaded->readable, .segment_count = 1};
+        pc_eh_read_table(&loaded->object, table->p_vaddr);
         return true;
     }
     return false;
@@ -117,7 +117,7 @@ static enum kind classify_outside_functions(const struct pc_smap_machine *machin
 }
 
 /* Decodes up to `address`. `next` is where the last call stopped, which saves starting over. */
-static enum kind classify(const struct pc_smap_machine *machine, const struct pc_module *module,
+static enum kind classify(const struct pc_smap_machine *machine, const struct pc_object *object,
                           uint64_t address, uint64_t *next)
 {
     struct pc_function function;
@@ -125,13 +125,13 @@ static enum kind classify(const struct pc_smap_machine *machine, const struct pc
 
     if (address < *next)
         return IS_HARMLESS;
-    if (!pc_module_function(module, address - module->load_bias, &function))
+    if (!pc_object_function(object, address - object->load_bias, &function))
         return classify_outside_functions(machine, address);
-    if (*next < module->load_bias + function.start)
-        *next = module->load_bias + function.start;
+    if (*next < object->load_bias + function.start)
+        *next = object->load_bias + function.start;
 
     const struct pc_smap_range code = pc_smap_constants_at(machine, address);
-    const uint64_t end = MIN(module->load_bias + function.end, code.end);
+    const uint64_t end = MIN(object->load_bias + function.end, code.end);
     if (*next < code.start || *next > address || address >= end)
         return IS_DOUBTFUL;
     while (*next <= address) {
@@ -163,21 +163,21 @@ uint64_t pc_smap_page_to_run(struct pc_smap_machine *machine, const struct pc_sm
                              uint64_t page, bool *is_doubtful)
 {
     uint8_t bytes[PC_SMAP_PAGE];
-    struct object object;
+    struct loaded loaded;
     bool is_changed = false;
     uint64_t next = 0;
 
     /* Code that is in no file may change at any time, through a second mapping. */
     *is_doubtful = range->protection & PROT_WRITE ||
                    pc_smap_copy(bytes, (void *)page, sizeof bytes) != 0 ||
-                   !find_object(machine, range, page, &object);
+                   !find_object(machine, range, page, &loaded);
     /* The vDSO has no popf, but has tables among its code that could be taken for one. */
-    if (*is_doubtful || (machine->vdso != 0 && object.module.load_bias == machine->vdso))
+    if (*is_doubtful || (machine->vdso != 0 && loaded.object.load_bias == machine->vdso))
         return page;
     for (size_t at = 0; at < sizeof bytes; at++) {
         if (!is_candidate(bytes, at))
             continue;
-        const enum kind kind = classify(machine, &object.module, page + at, &next);
+        const enum kind kind = classify(machine, &loaded.object, page + at, &next);
         *is_doubtful |= kind == IS_DOUBTFUL;
         if (kind == LOADS_FLAGS) {
             bytes[at] = HALT;

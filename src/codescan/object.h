@@ -10,8 +10,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PC_MODULE_PAGE_SIZE ((uint64_t)4096)
-
 /* The search table of .eh_frame_hdr: pairs of 32-bit offsets from `base`, sorted by the first. */
 struct pc_function_table {
     const unsigned char *pairs;
@@ -21,7 +19,7 @@ struct pc_function_table {
     void *allocation; /* if the file has no table, and one was made from .eh_frame */
 };
 
-struct pc_module {
+struct pc_object {
     const unsigned char *file; /* NULL for a loaded object, which has no header or sections */
     size_t file_size;
     uint64_t load_bias;
@@ -34,32 +32,22 @@ struct pc_module {
 };
 
 /*
- * `bytes` must outlive the module. Fails, with a message for privcall_error(), with -ENOEXEC for
+ * `bytes` must outlive the object. Fails, with a message for privcall_error(), with -ENOEXEC for
  * what is not an x86-64 ELF program or library and with -EBADMSG for a damaged one. Damage in the
  * section headers or the unwind tables only hides sections or functions.
  */
-int pc_module_open_file(struct pc_module *module, const void *bytes, size_t size);
+int pc_object_open_file(struct pc_object *object, const void *bytes, size_t size);
 /* The object must stay loaded, and its read-only segments readable. */
-int pc_module_open_loaded(struct pc_module *module, const struct dl_phdr_info *object);
-void pc_module_close(struct pc_module *module);
+int pc_object_open_loaded(struct pc_object *object, const struct dl_phdr_info *loaded);
+void pc_object_close(struct pc_object *object);
 
 /* The first program header of a type, or NULL. */
-const Elf64_Phdr *pc_module_segment(const struct pc_module *module, uint32_t type);
+const Elf64_Phdr *pc_object_segment(const struct pc_object *object, uint32_t type);
 /* The bytes from `address` to the end of its segment's contents, or NULL. */
-const unsigned char *pc_module_bytes(const struct pc_module *module, uint64_t address,
+const unsigned char *pc_object_bytes(const struct pc_object *object, uint64_t address,
                                      size_t *available);
 /*
  * Returns false only if the section headers show that [start, end) is all data, and neither a
  * function nor the entry point is in it.
  */
-bool pc_module_may_be_code(const struct pc_module *module, uint64_t start, uint64_t end);
-
-static inline uint64_t pc_module_page_down(uint64_t address)
-{
-    return address & ~(PC_MODULE_PAGE_SIZE - 1);
-}
-
-static inline uint64_t pc_module_page_up(uint64_t address)
-{
-    return pc_module_page_down(address + PC_MODULE_PAGE_SIZE - 1);
-}
+bool pc_object_may_be_code(const struct pc_object *object, uint64_t start, uint64_t end);
