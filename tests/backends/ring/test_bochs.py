@@ -47,7 +47,12 @@ JOB = """
     tests/ring-gate-storm
     tests/ring-checks "$@"
 """
-PROGRAMS = ["examples/passwords", "tests/ring-gate-storm", "tests/ring-checks"]
+FILES = [
+    "examples/passwords",
+    "tests/ring-gate-storm",
+    "tests/ring-checks",
+    "lib/privcall/modules/ring.so",
+]
 
 
 @dataclass
@@ -121,7 +126,7 @@ def outcome(build, code, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bochs")
     commands, log = folder / "commands", folder / "log"
     commands.write_text("\n".join(debugger_commands(code)) + "\n")
-    files = [word for program in PROGRAMS for word in ("--file", build / program)]
+    files = [word for file in FILES for word in ("--file", build / file)]
     guest = [cmocka.GUEST, "--bochs", *KERNEL, "--timeout", "800", "--debugger", commands, log]
     job = ["sh", "-c", JOB, "sh", build, *(f"!{name}" for name in LEFT_TO_QEMU)]
     output = run([*guest, *files, "--", *job], timeout=850).stdout
