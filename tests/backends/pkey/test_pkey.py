@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 CONFORMANCE = cmocka.names_in(*Path(__file__).parent.parent.glob("conformance/*.c"))
 CHECKS = cmocka.names_in(*Path(__file__).parent.glob("checks/*.c"))
-FILES = ["conformance", "pkey-checks", "libstray-bytes.so", "libstray-data.so"]
+LIBRARIES = ["libstray-bytes.so", "libstray-data.so", "libwith-constructor.so"]
+FILES = ["conformance", "pkey-checks", *LIBRARIES]
 # Kernels before 6.12 write signal frames in another way, and these depend on that.
 ABOUT_SIGNALS = cmocka.marked("SIGNAL_FRAMES", CONFORMANCE)
 WITH_SWAP = (

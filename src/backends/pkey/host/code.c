@@ -32,6 +32,33 @@ void pc_object_file_close(struct pc_object_file *file)
         munmap(file->bytes, file->size);
 }
 
+struct search {
+    uintptr_t address;
+    struct dl_phdr_info *found;
+};
+
+static int match_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct search *search = context;
+
+    (void)size;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && search->address >= pc_page_down(start) &&
+            search->address < start + segment->p_memsz) {
+            *search->found = *info;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+bool pc_find_loaded_object(uintptr_t address, struct dl_phdr_info *found)
+{
+    return dl_iterate_phdr(match_object, &(struct search){address, found}) != 0;
+}
+
 int pc_code_allocate(struct pc_code *code, uintptr_t address, size_t size)
 {
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

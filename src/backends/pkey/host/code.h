@@ -25,6 +25,9 @@ struct pc_object_file {
 void pc_object_file_open(struct pc_object_file *file, int descriptor);
 void pc_object_file_close(struct pc_object_file *file);
 
+/* Finds the program or library that is loaded at `address`. */
+bool pc_find_loaded_object(uintptr_t address, struct dl_phdr_info *found);
+
 /* Writable pages of zeroes for `code`, to be given back with pc_code_free(). */
 int pc_code_allocate(struct pc_code *code, uintptr_t address, size_t size);
 void pc_code_free(struct pc_code *code);

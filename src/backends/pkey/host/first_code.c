@@ -90,28 +90,6 @@ static bool is_unchangeable(const struct pc_maps_entry *mapping, int file)
            (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-struct search {
-    uintptr_t address;
-    struct dl_phdr_info info;
-};
-
-static int match_object(struct dl_phdr_info *info, size_t size, void *context)
-{
-    struct search *search = context;
-
-    (void)size;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
-        uintptr_t start = info->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && search->address >= pc_page_down(start) &&
-            search->address < start + segment->p_memsz) {
-            search->info = *info;
-            return 1;
-        }
-    }
-    return 0;
-}
-
 static bool holds_the_same_bytes(const struct pc_object_file *file,
                                  const struct pc_maps_entry *mapping)
 {
@@ -125,19 +103,19 @@ static bool holds_the_same_bytes(const struct pc_object_file *file,
 static int rewrite_mapping(const struct pc_maps_entry *mapping, int descriptor,
                            pc_place_function *place)
 {
-    struct search search = {.address = mapping->start};
     size_t size = mapping->end - mapping->start;
+    struct dl_phdr_info info;
     struct pc_object_file file;
     struct pc_object loaded;
     int err;
 
-    if (dl_iterate_phdr(match_object, &search) == 0)
+    if (!pc_find_loaded_object(mapping->start, &info))
         return pc_code_clean(NULL, 0, mapping->start, size, place);
     pc_object_file_open(&file, descriptor);
     if (holds_the_same_bytes(&file, mapping)) {
-        err = pc_code_clean(&file.object, search.info.dlpi_addr, mapping->start, size, place);
-    } else if ((err = pc_object_open_loaded(&loaded, &search.info)) == 0) {
-        err = pc_code_clean(&loaded, search.info.dlpi_addr, mapping->start, size, place);
+        err = pc_code_clean(&file.object, info.dlpi_addr, mapping->start, size, place);
+    } else if ((err = pc_object_open_loaded(&loaded, &info)) == 0) {
+        err = pc_code_clean(&loaded, info.dlpi_addr, mapping->start, size, place);
         pc_object_close(&loaded);
     }
     pc_object_file_close(&file);

@@ -6,10 +6,8 @@
  */
 #include "backends/pkey/host/code.h"
 
-#include <dlfcn.h>
-#include <gnu/lib-names.h>
+#include <gnu/libc-version.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #define MAX_SITES   48
@@ -35,7 +33,6 @@ struct site {
 };
 
 struct object {
-    uintptr_t load_bias;
     uintptr_t start, end; /* of its code */
     struct site sites[MAX_SITES];
     size_t count;
@@ -43,33 +40,22 @@ struct object {
 
 static struct object libc, loader;
 
-static int match_object(struct dl_phdr_info *info, size_t size, void *context)
+static bool find_code(struct object *object, uintptr_t address_inside)
 {
-    struct object *object = context;
+    struct dl_phdr_info info;
 
-    (void)size;
-    for (size_t i = 0; i < info->dlpi_phnum && info->dlpi_addr == object->load_bias; i++) {
-        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
+    if (!pc_find_loaded_object(address_inside, &info))
+        return false;
+    for (size_t i = 0; i < info.dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &info.dlpi_phdr[i];
+        uintptr_t start = info.dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) {
-            object->start = pc_page_down(info->dlpi_addr + segment->p_vaddr);
-            object->end = pc_page_up(info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
-            return 1;
+            *object = (struct object){.start = pc_page_down(start),
+                                      .end = pc_page_up(start + segment->p_memsz)};
+            return true;
         }
     }
-    return 0;
-}
-
-static bool find_object(struct object *object, const char *name)
-{
-    void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    struct link_map *map = NULL;
-
-    if (handle == NULL)
-        return false;
-    (void)dlinfo(handle, RTLD_DI_LINKMAP, (void *)&map);
-    *object = (struct object){.load_bias = map != NULL ? map->l_addr : 0};
-    dlclose(handle);
-    return object->load_bias != 0 && dl_iterate_phdr(match_object, object) != 0;
+    return false;
 }
 
 static bool find_sites(struct object *object, const unsigned char *bytes, size_t size,
@@ -88,7 +74,9 @@ static bool find_sites(struct object *object, const unsigned char *bytes, size_t
 
 int pc_hooks_find(uintptr_t *restorer)
 {
-    bool is_known = find_object(&libc, LIBC_SO) && find_object(&loader, LD_SO) &&
+    /* Each is found by an address of its own, since open must not call dlopen: see machine.c. */
+    bool is_known = find_code(&libc, (uintptr_t)gnu_get_libc_version()) &&
+                    find_code(&loader, _r_debug.r_brk) &&
                     find_sites(&libc, restorer_bytes, sizeof restorer_bytes, SYS_rt_sigreturn);
 
     for (size_t i = 0; i < PC_COUNT_OF(hooked) && is_known; i++) {

@@ -32,6 +32,16 @@ static bool change_of_user_makes_dumpable(void)
     return setting == '1';
 }
 
+/*
+ * Open holds the registry's lock, and must not wait for the loader's: a thread that has that one
+ * may be in a constructor that opens a vault. So Zydis is loaded with the module. If that fails,
+ * the probe tries again, and reports the cause.
+ */
+__attribute__((constructor)) static void load_decoder(void)
+{
+    (void)pc_decoder_load();
+}
+
 int pc_pkey_probe(void)
 {
     if (pc_arena_start != 0)

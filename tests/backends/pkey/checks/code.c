@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -177,5 +178,34 @@ TEST(the_other_modules_load_under_the_guard_and_a_later_open_needs_no_file)
     /* As after chroot, no file can be opened. */
     require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
     open_keyed();
+    assert_ok(keyed_nothing(vault, NULL));
+}
+
+static void *open_on_thread(void *result)
+{
+    *(int *)result = privcall_open(&vault, &keyed_image, NULL);
+    return NULL;
+}
+
+static int result_of_open = 1;
+
+/* constructor.c calls this. */
+__attribute__((visibility("default"))) void while_loading(void)
+{
+    pthread_t thread;
+
+    require(pthread_create(&thread, NULL, open_on_thread, &result_of_open) == 0);
+    require(pthread_join(thread, NULL) == 0);
+}
+
+TEST(open_does_not_wait_for_another_threads_constructor)
+{
+    /* This open is refused, but loads the module. */
+    require(setenv("PRIVCALL_ACCEPT", "swap", 1) == 0);
+    assert_int_equal(privcall_open(&vault, &keyed_image, NULL), -ENOTSUP);
+
+    require(setenv("PRIVCALL_ACCEPT", "code-gaps,swap", 1) == 0);
+    require(load_beside_this_program("libwith-constructor.so") != NULL);
+    assert_ok(result_of_open);
     assert_ok(keyed_nothing(vault, NULL));
 }

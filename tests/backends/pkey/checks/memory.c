@@ -4,7 +4,6 @@
 #include "backends/pkey/layout.h"
 #include "support/proc.h"
 
-#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -12,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define GIB        ((size_t)1 << 30)
@@ -113,14 +113,12 @@ static char *mapped_during_open;
  */
 __attribute__((visibility("default"))) int pkey_mprotect(void *addr, size_t len, int prot, int pkey)
 {
-    __typeof__(pkey_mprotect) *next = dlsym(RTLD_NEXT, "pkey_mprotect");
-
     if (maps_during_open && pkey == PC_VAULT_KEY) {
         mapped_during_open = mmap((char *)addr + 100 * GIB, PC_PAGE, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         *mapped_during_open = 1;
     }
-    return next(addr, len, prot, pkey);
+    return (int)syscall(SYS_pkey_mprotect, addr, len, prot, pkey);
 }
 
 TEST(what_the_program_maps_during_open_stays_its_own)
