@@ -106,13 +106,14 @@ enum pc_padding {
 
 /* The usual digests, by their NIDs. Any other NID that the vault's libcrypto knows works too. */
 enum pc_digest {
-    PC_DIGEST_NONE,
     PC_DIGEST_SHA256 = 672,
     PC_DIGEST_SHA384,
     PC_DIGEST_SHA512,
 };
 
-#define PC_SALT_AS_LONG_AS_DIGEST (-1)
+enum {
+    PC_SALT_AS_LONG_AS_DIGEST = -1
+};
 
 /* How to sign or decrypt. A field that does not apply is 0. */
 struct pc_scheme {

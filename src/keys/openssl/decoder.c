@@ -36,16 +36,6 @@ struct found_link {
 
 static _Thread_local struct found_link *current_link;
 
-static void *new_context(void *provider)
-{
-    return provider;
-}
-
-static void free_context(void *provider)
-{
-    (void)provider;
-}
-
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -233,8 +223,8 @@ static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
 }
 
 static const OSSL_DISPATCH finder[] = {
-    PC_FUNCTION(DECODER_NEWCTX, new_context),
-    PC_FUNCTION(DECODER_FREECTX, free_context),
+    PC_FUNCTION(DECODER_NEWCTX, pc_codec_new),
+    PC_FUNCTION(DECODER_FREECTX, pc_codec_free),
     PC_FUNCTION(DECODER_DECODE, find_link),
     {0},
 };
@@ -248,8 +238,8 @@ static const OSSL_DISPATCH finder[] = {
         return load_link(PC_KEY_##type, provider, pass_on, argument, ask, ask_argument);           \
     }                                                                                              \
     static const OSSL_DISPATCH loader_##type[] = {                                                 \
-        PC_FUNCTION(DECODER_NEWCTX, new_context),                                                  \
-        PC_FUNCTION(DECODER_FREECTX, free_context),                                                \
+        PC_FUNCTION(DECODER_NEWCTX, pc_codec_new),                                                 \
+        PC_FUNCTION(DECODER_FREECTX, pc_codec_free),                                               \
         PC_FUNCTION(DECODER_DOES_SELECTION, wants_private_key),                                    \
         PC_FUNCTION(DECODER_DECODE, load_##type),                                                  \
         {0},                                                                                       \

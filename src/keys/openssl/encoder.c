@@ -9,16 +9,6 @@
 #include <openssl/provider.h>
 #include <string.h>
 
-static void *new_context(void *provider)
-{
-    return provider;
-}
-
-static void free_context(void *provider)
-{
-    (void)provider;
-}
-
 /* Takes parameters too, since the default provider crashes on an RSA key that has nothing else. */
 static int does_selection(void *provider, int selection)
 {
@@ -93,8 +83,8 @@ static int print(void *provider, OSSL_CORE_BIO *out, const void *data, const OSS
 
 /* With no function to import a key, OpenSSL never uses this for other providers' keys. */
 static const OSSL_DISPATCH printer[] = {
-    PC_FUNCTION(ENCODER_NEWCTX, new_context),
-    PC_FUNCTION(ENCODER_FREECTX, free_context),
+    PC_FUNCTION(ENCODER_NEWCTX, pc_codec_new),
+    PC_FUNCTION(ENCODER_FREECTX, pc_codec_free),
     PC_FUNCTION(ENCODER_DOES_SELECTION, does_selection),
     PC_FUNCTION(ENCODER_ENCODE, print),
     {0},

@@ -1,4 +1,4 @@
-/* Calls into the core of the program's OpenSSL. */
+/* The small functions that the provider's algorithms share. */
 #include "keys/openssl/provider.h"
 
 #include <stdarg.h>
@@ -29,4 +29,14 @@ const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id)
     while (table->function_id != 0 && table->function_id != id)
         table++;
     return table;
+}
+
+void *pc_codec_new(void *provider)
+{
+    return provider;
+}
+
+void pc_codec_free(void *provider)
+{
+    (void)provider;
 }

@@ -32,3 +32,7 @@ int pc_raise_reason(const struct pc_provider *provider, enum pc_reason reason, c
 const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id);
 /* That function, with its type. */
 #define PC_FIND(table, id, name) OSSL_FUNC_##name(pc_find_function(table, OSSL_FUNC_##id))
+
+/* A decoder or an encoder keeps no state, so its context is just the provider. */
+void *pc_codec_new(void *provider);
+void pc_codec_free(void *provider);

@@ -10,14 +10,16 @@
 
 #define MAX_PARAMS 6
 
+/* A scheme's numbers go to libcrypto as they are. */
 _Static_assert(PC_PADDING_PKCS1 == RSA_PKCS1_PADDING && PC_PADDING_NONE == RSA_NO_PADDING &&
                    PC_PADDING_OAEP == RSA_PKCS1_OAEP_PADDING &&
                    PC_PADDING_X931 == RSA_X931_PADDING && PC_PADDING_PSS == RSA_PKCS1_PSS_PADDING &&
-                   PC_PADDING_PKCS1_TLS == RSA_PKCS1_WITH_TLS_PADDING &&
-                   PC_DIGEST_SHA256 == NID_sha256 && PC_DIGEST_SHA384 == NID_sha384 &&
+                   PC_PADDING_PKCS1_TLS == RSA_PKCS1_WITH_TLS_PADDING,
+               "paddings");
+_Static_assert(PC_DIGEST_SHA256 == NID_sha256 && PC_DIGEST_SHA384 == NID_sha384 &&
                    PC_DIGEST_SHA512 == NID_sha512 &&
-                   PC_SALT_AS_LONG_AS_DIGEST == RSA_PSS_SALTLEN_DIGEST,
-               "a scheme's numbers go to libcrypto as they are");
+                   RSA_PSS_SALTLEN_DIGEST == PC_SALT_AS_LONG_AS_DIGEST,
+               "digests");
 
 static OSSL_PARAM digest_param(const char *key, int nid)
 {

@@ -11,10 +11,25 @@
 #include "keys/vault/operations.h"
 #include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
-#include "keys/vault/warm_up.h"
 
 #include <openssl/err.h>
 #include <string.h>
+
+/*
+ * libcrypto builds its tables of algorithms on first use. Doing that once spares every copy of the
+ * vault the work: a server may fork for each connection, and sign once. A failure costs only time.
+ */
+static void warm_up(void)
+{
+    const struct pc_ec_key known = {PC_EC_MARK, {1}, NID_X9_62_prime256v1};
+    struct pc_answer answer = {.size = sizeof answer.data};
+
+    /* This starts the random generator too. Each copy reseeds: see src/vault/libc_overrides.c. */
+    (void)pc_ec_operate(&known, &(struct pc_key_request){PC_SIGN, .input = {"", 0}}, &answer);
+    EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(NULL, "RSA", NULL));
+    EVP_ASYM_CIPHER_free(EVP_ASYM_CIPHER_fetch(NULL, "RSA", NULL));
+    ERR_clear_error();
+}
 
 /* Runs once, before the lock, so every copy of the vault has the same wrapping key. */
 PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
@@ -26,7 +41,7 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
     if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_seal_start() ||
         !pc_decode_start())
         return PC_KEY_NO_MEMORY;
-    pc_warm_up();
+    warm_up();
     return PC_KEY_OK;
 }
 
