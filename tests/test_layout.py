@@ -1,4 +1,4 @@
-"""Holds the source to the layout in docs/architecture.md. It reads the files, and needs no build."""
+"""Holds the source to the layout in docs/architecture.md. It needs no build."""
 
 import functools
 import graphlib
@@ -94,7 +94,9 @@ def without_strings(code):
 
 def calls_between(files):
     """For each C file, those of the others whose functions or tables it names."""
-    definition = re.compile(r"^(?!static|extern|typedef)\w[^;={(]*?\b(\w+)(\([^;{]*\)\n{|\S* = )", re.M)
+    definition = re.compile(
+        r"^(?!static|extern|typedef)\w[^;={(]*?\b(\w+)(\([^;{]*\)\n{|\S* = )", re.M
+    )
     homes = defaultdict(set)
     for file in files:
         for name, _ in definition.findall(code_of(file)):

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -19,13 +20,13 @@
 
 #define CANNOT "cannot load its module: "
 
-/* Where the library was when it was loaded. */
+/* The folder privcall/ beside the library, as it was when the library was loaded. */
 static struct {
-    char folder[PATH_MAX];
-    struct stat folder_status;
-    uid_t owner;
+    char path[PATH_MAX];
+    struct stat status;
+    bool is_foreign; /* beside a library in a folder like /tmp, anyone could have made it */
     int error;
-} library;
+} folder;
 
 /* A load holds this for reading and a fork for writing, or a child could get half of a module. */
 static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -50,19 +51,21 @@ static void after_fork_in_child(void)
     fork_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 }
 
-static int find_library(void)
+static int find_folder(void)
 {
-    struct stat file;
+    char file[PATH_MAX];
+    struct stat library;
     Dl_info found;
 
-    if (dladdr(&library, &found) == 0)
+    if (dladdr(&folder, &found) == 0)
         return ENOENT;
-    if (realpath(found.dli_fname, library.folder) == NULL || stat(library.folder, &file) != 0)
+    if (realpath(found.dli_fname, file) == NULL || stat(file, &library) != 0)
         return errno;
-    library.owner = file.st_uid;
-    strrchr(library.folder, '/')[1] = '\0';
-    if (stat(library.folder, &library.folder_status) != 0)
+    if (snprintf(folder.path, PATH_MAX, "%s/privcall", dirname(file)) >= PATH_MAX)
+        return ENAMETOOLONG;
+    if (lstat(folder.path, &folder.status) != 0)
         return errno;
+    folder.is_foreign = folder.status.st_uid != 0 && folder.status.st_uid != library.st_uid;
     return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
@@ -76,37 +79,40 @@ __attribute__((constructor(101))) static void start(void)
     int saved_errno = errno;
 
     if (!has_started)
-        library.error = find_library();
+        folder.error = find_folder();
     has_started = true;
     errno = saved_errno;
+}
+
+static int fail_to_open(int error, const char *path)
+{
+    return error == ENOENT ? pc_fail(ENOTSUP, CANNOT "%s is not installed", path)
+                           : pc_fail_errno(error, CANNOT "%s", path);
 }
 
 /* Whether the path still leads to what was installed with the library. */
 static int check_path(const char *path)
 {
-    struct stat folder, subfolder;
+    struct stat now;
 
+    if (folder.error != 0)
+        return fail_to_open(folder.error, path);
+    if (folder.is_foreign)
+        return pc_fail(ENOTSUP, CANNOT "%s belongs neither to root nor to the library's owner",
+                       folder.path);
     if (strchr(path, '$') != NULL) /* dlopen would expand $LIB and the like */
         return pc_fail(ENOTSUP, CANNOT "install privcall where the path has no $: %s", path);
-    if (stat(library.folder, &folder) != 0 || folder.st_dev != library.folder_status.st_dev ||
-        folder.st_ino != library.folder_status.st_ino)
+    if (lstat(folder.path, &now) != 0 || now.st_dev != folder.status.st_dev ||
+        now.st_ino != folder.status.st_ino)
         return pc_fail(ENOTSUP,
                        CANNOT "%s is out of reach or has been replaced; use this back end "
                               "before a chroot, and restart after an upgrade",
-                       library.folder);
-
-    /* In a folder like /tmp, anyone could have made the subfolder. */
-    char *subfolder_path = strndupa(path, strlen(library.folder) + strlen("privcall"));
-    if (lstat(subfolder_path, &subfolder) == 0 && subfolder.st_uid != 0 &&
-        subfolder.st_uid != library.owner)
-        return pc_fail(ENOTSUP, CANNOT "%s belongs neither to root nor to the library's owner",
-                       subfolder_path);
+                       folder.path);
 
     /* dlopen gives no errno. These are the bare calls, which are no cancellation points. */
     long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return errno == ENOENT ? pc_fail(ENOTSUP, CANNOT "%s is not installed", path)
-                               : pc_fail_errno(errno, CANNOT "%s", path);
+        return fail_to_open(errno, path);
     syscall(SYS_close, fd);
     return 0;
 }
@@ -135,9 +141,7 @@ int pc_load_module(const char *name, const char *symbol, _Atomic(const void *) *
     if (*table != NULL)
         return 0;
     start();
-    if (library.error != 0)
-        return pc_fail_errno(library.error, CANNOT "libprivcall cannot find its own file");
-    if (asprintf(&path, "%sprivcall/modules/%s.so", library.folder, name) < 0)
+    if (asprintf(&path, "%s/modules/%s.so", folder.path, name) < 0)
         return pc_fail_errno(ENOMEM, CANNOT "%s", name);
     int err = check_path(path);
     if (err == 0)

@@ -46,7 +46,9 @@ REQUIRE(OPEN(&next) == -E2BIG && privcall_region_create(&region, 16, 2, &next.kn
 def test_exports_and_their_versions_are_exactly_those_listed(build, library, listed):
     symbols = run(["nm", "-D", "--defined-only", "--with-symbol-versions", build / "lib" / library])
     exports = re.findall(r"^\w+ [^A] (\S+)", symbols.stdout, re.MULTILINE)
-    exports = [name for name in exports if not re.match(r"privcall_private_\w+@@PRIVCALL_PRIVATE_", name)]
+    exports = [
+        name for name in exports if not re.match(r"privcall_private_\w+@@PRIVCALL_PRIVATE_", name)
+    ]
     lines = (SOURCE / "tests/abi" / listed).read_text().splitlines()
 
     assert sorted(exports) == [line for line in lines if not line.startswith("#")]

@@ -1,4 +1,4 @@
-"""ring, pkey and smap are modules, which the library loads on demand and only from beside itself."""
+"""The library loads ring, pkey and smap on demand, and only from beside itself."""
 
 import os
 import re
@@ -45,9 +45,11 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "smap") == 0) {
         err = privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, &options);
     } else if ((err = privcall_open(&vault, &v_image, &options)) == 0) {
-        err = v_ping(vault, &result) | privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, NULL);
+        err = v_ping(vault, &result);
+        err |= privcall_region_create(&region, 1, PRIVCALL_REGION_SECRET, NULL);
     }
-    printf("%s\nsecure: %lu\n", err == 0 && result == 42 ? "works" : privcall_error(), getauxval(AT_SECURE));
+    puts(err == 0 && result == 42 ? "works" : privcall_error());
+    printf("secure: %lu\n", getauxval(AT_SECURE));
     for (int c; (c = getc(maps)) != EOF;)
         putchar(c);
 }
@@ -165,6 +167,13 @@ def test_a_missing_module_is_named_and_nothing_takes_its_place(top, name):
     message = run([top / "app", name]).stdout.splitlines()[0]
     assert message.startswith(f"{name}: cannot load its module")
     assert f"{top}/lib/privcall/modules/{name}.so" in message
+
+
+def test_a_library_that_was_copied_alone_says_what_it_lacks(top):
+    shutil.rmtree(top / "lib/privcall")
+    assert (
+        f"{top}/lib/privcall/modules/ring.so is not installed" in run([top / "app", "ring"]).stdout
+    )
 
 
 def test_a_module_that_was_built_against_other_headers_is_refused(top):

@@ -32,7 +32,7 @@ int pc_debug_open(struct pc_opening *opening)
     memcpy(&distance, end, sizeof distance);
     pc_debug_entry *enter = (pc_debug_entry *)(end + distance);
 
-    int err =
-        enter(PC_DEBUG_VERSION, pc_fail, (const char *)image + flavour->offset, flavour->size, &backend);
+    int err = enter(PC_DEBUG_VERSION, pc_fail, (const char *)image + flavour->offset, flavour->size,
+                    &backend);
     return err != 0 ? err : pc_vault_open(opening, backend);
 }

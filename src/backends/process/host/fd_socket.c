@@ -93,6 +93,7 @@ static int deliver(const struct pc_fd_send *send, int fd, struct pc_deadline *de
 {
     size_t fds_size = send->fd_count * sizeof *send->fds;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int) * PRIVCALL_MAX_ARGUMENTS)] = {0};
+    struct cmsghdr *rights = (struct cmsghdr *)control;
     /* The token is never copied, since a child would inherit this stack. */
     struct iovec parts[] = {{(void *)send->token, PC_TOKEN_WORDS * sizeof *send->token},
                             send->body};
@@ -101,9 +102,9 @@ static int deliver(const struct pc_fd_send *send, int fd, struct pc_deadline *de
                              .msg_control = control,
                              .msg_controllen = CMSG_SPACE(fds_size)};
 
-    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){
+    *rights = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(fds_size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), send->fds, fds_size);
+    memcpy(CMSG_DATA(rights), send->fds, fds_size);
     while (send->helper == NULL || !pc_helper_is_dead(send->helper)) {
         if (sendmsg(fd, &message, MSG_NOSIGNAL) >= 0)
             return 0;
