@@ -47,6 +47,7 @@ def imports_reached(module, names):
     return {name_at[each].removesuffix("@plt") for each in reached if "@plt" in name_at[each]}
 
 
+@pytest.mark.mechanisms
 def test_no_call_of_the_monitors_leads_to_libprivcall(build):
     """It also runs code of src/base and src/codescan, whose other functions report errors there."""
     module = build / "lib/privcall/modules/smap.so"
