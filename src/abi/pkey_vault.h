@@ -2,15 +2,16 @@
  * The pkey back end, as a vault sees it. Users keep built vaults, so all of this is a stored
  * format.
  *
- * The x86-64 flavour starts at its ELF entry point as if the kernel had run it, with PC_AT_PKEY in
- * its auxiliary vector. The guard answers its system calls, and those below beside them. Its first
- * thread is the control lane. Each further thread, which only that lane may make, is a lane too.
+ * The x86-64 flavour starts at its ELF entry point as if the kernel had run it, with PC_AUXV_PKEY
+ * in its auxiliary vector. The guard answers its system calls, and those below beside them. Its
+ * first thread is the control lane. Each further thread, which only that lane may make, is a lane
+ * too.
  */
 #pragma once
 
 #include "abi/frame.h"
 
-#define PC_AT_PKEY            0x70000000 /* its value is the guard's PC_PKEY_VAULT_VERSION */
+#define PC_AUXV_PKEY          0x70000000 /* its value is the guard's PC_PKEY_VAULT_VERSION */
 #define PC_PKEY_VAULT_VERSION 1
 #define PC_PKEY_STACK_SIZE    0x48000
 #define PC_PKEY_WINDOW_AT     0x1000 /* from a lane's frame */

@@ -15,7 +15,7 @@ static const struct pc_half *half;
 
 static const struct pc_half *choose_half(void)
 {
-    if (getauxval(PC_AT_PKEY) == 0)
+    if (getauxval(PC_AUXV_PKEY) == 0)
         return &pc_process_half;
 #ifdef PC_CORE_ONLY
     _exit(PC_PKEY_EXIT_NO_HALF);

@@ -87,13 +87,10 @@ int pc_decoder_load(void)
 bool pc_zydis_decode(const unsigned char *bytes, size_t size, uint64_t address,
                      struct pc_decoded *decoded)
 {
-    const struct library *library = loaded;
-
     decoded->address = address;
     decoded->bytes = bytes;
-    return library != NULL &&
-           ZYAN_SUCCESS(library->ZydisDecoderDecodeFull(&library->decoder, bytes, size,
-                                                        &decoded->info, decoded->operands));
+    return loaded != NULL && ZYAN_SUCCESS(loaded->ZydisDecoderDecodeFull(
+                                 &loaded->decoder, bytes, size, &decoded->info, decoded->operands));
 }
 
 static ZydisEncoderOperand *operand_from_rip(ZydisEncoderRequest *request)
@@ -107,9 +104,7 @@ static ZydisEncoderOperand *operand_from_rip(ZydisEncoderRequest *request)
 
 bool pc_zydis_request(const struct pc_decoded *decoded, ZydisEncoderRequest *request)
 {
-    const struct library *library = loaded;
-
-    if (!ZYAN_SUCCESS(library->ZydisEncoderDecodedInstructionToEncoderRequest(
+    if (!ZYAN_SUCCESS(loaded->ZydisEncoderDecodedInstructionToEncoderRequest(
             &decoded->info, decoded->operands, decoded->info.operand_count_visible, request)))
         return false;
     ZydisEncoderOperand *operand = operand_from_rip(request);
@@ -120,10 +115,9 @@ bool pc_zydis_request(const struct pc_decoded *decoded, ZydisEncoderRequest *req
 
 static size_t encode(const ZydisEncoderRequest *request, unsigned char *bytes)
 {
-    const struct library *library = loaded;
     ZyanUSize size = PC_MAX_INSTRUCTION_SIZE;
 
-    return ZYAN_SUCCESS(library->ZydisEncoderEncodeInstruction(request, bytes, &size)) ? size : 0;
+    return ZYAN_SUCCESS(loaded->ZydisEncoderEncodeInstruction(request, bytes, &size)) ? size : 0;
 }
 
 size_t pc_zydis_encode(ZydisEncoderRequest request, uint64_t address, unsigned char *bytes)
@@ -143,21 +137,18 @@ size_t pc_zydis_encode(ZydisEncoderRequest request, uint64_t address, unsigned c
 
 ZydisRegister pc_zydis_whole_register(ZydisRegister part)
 {
-    const struct library *library = loaded;
-
-    return library->ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+    return loaded->ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
 
 bool pc_decode(const unsigned char *bytes, size_t size, struct pc_instruction *instruction)
 {
-    const struct library *library = loaded;
     struct pc_decoded decoded;
 
     if (!pc_zydis_decode(bytes, size, 0, &decoded))
         return false;
     const ZydisDecodedInstruction *info = &decoded.info;
     *instruction = (struct pc_instruction){
-        .mnemonic = library->ZydisMnemonicGetString(info->mnemonic),
+        .mnemonic = loaded->ZydisMnemonicGetString(info->mnemonic),
         .length = info->length,
         .changes_rights = pc_changes_rights(&decoded),
     };

@@ -4,6 +4,7 @@
 #include "codescan/safe_sequences.h"
 
 #include <immintrin.h>
+#include <sys/param.h>
 
 #if __STDC_HOSTED__ && !defined(PC_FIND_SSE2_ONLY)
 #define WITH_AVX2 1
@@ -173,11 +174,6 @@ static bool is_followed_by(const unsigned char *instruction, size_t length, size
     return true;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 bool pc_find_is_safe(const unsigned char *code, size_t size, size_t offset, uint64_t address)
 {
     static const unsigned char wrpkru_check[] = {PC_SAFE_WRPKRU_CHECK};
@@ -188,7 +184,7 @@ bool pc_find_is_safe(const unsigned char *code, size_t size, size_t offset, uint
 
     const unsigned char *stray = code + offset;
     size_t in_page = (address + offset) % PC_SAFE_PAGE_SIZE;
-    size_t room = smaller(size - offset, PC_SAFE_PAGE_SIZE - in_page);
+    size_t room = MIN(size - offset, PC_SAFE_PAGE_SIZE - in_page);
 
     if (kind_of(stray) == PC_STRAY_WRPKRU)
         return is_followed_by(stray, PC_WRPKRU_SIZE, room, wrpkru_check, sizeof wrpkru_check);
@@ -196,7 +192,7 @@ bool pc_find_is_safe(const unsigned char *code, size_t size, size_t offset, uint
     size_t length = xrstor_length(stray);
 
     if (length != xrstor_length_with_16_bit_addressing(stray) &&
-        may_have_address_size_prefix(stray, smaller(offset, in_page)))
+        may_have_address_size_prefix(stray, MIN(offset, in_page)))
         return false;
     return is_followed_by(stray, length, room, xrstor_check, sizeof xrstor_check);
 }

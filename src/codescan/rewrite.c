@@ -136,9 +136,7 @@ static int remove_all(struct pc_patcher *patcher, struct pc_rewrite_finding *fin
         if (findings[i].patch_end != 0)
             copy_outcome_to_neighbours(findings, count, i);
     }
-#ifdef PC_HAVE_ZYDIS
-    pc_patcher_close(patcher);
-#endif
+    free(patcher->flow.marks);
     return err;
 }
 
@@ -174,7 +172,7 @@ int pc_rewrite(const struct pc_object *object, uint64_t load_bias, struct pc_cod
     struct pc_rewrite_finding *findings = add_findings(report, code, count);
     if (findings == NULL)
         return pc_fail(ENOMEM, "no memory to rewrite code");
-    int err = object != NULL ? remove_all(&patcher, findings, count) : 0;
+    int err = remove_all(&patcher, findings, count);
     *spare_used = patcher.spare_used;
     for (size_t i = count; i-- > 0;) {
         if (pc_outcome_is_left(findings[i].outcome)) {

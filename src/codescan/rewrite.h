@@ -14,8 +14,7 @@ size_t pc_rewrite_room(const struct pc_code *code);
 /*
  * Rewrites `code`, whole pages of `object` at `load_bias`, and puts trampolines in `spare`, which
  * is within 2 GiB of the object and page-aligned. It starts at *spare_used and advances that.
- * `object` must still give the old bytes afterwards. If it is NULL, nothing is known to be code,
- * and so every occurrence is left.
+ * `object` must still give the old bytes afterwards.
  *
  * Returns 0 if neither has an unsafe occurrence now. Otherwise there is a message for
  * privcall_error(), and -ENOTSUP means that some were left: `code` still works, and the report

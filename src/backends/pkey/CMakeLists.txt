@@ -34,9 +34,9 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(privcall-guard-image DEPENDS guard_image.c)
 
-privcall_add_module(pkey host/arena.c host/backend.c host/code.c host/entry.S host/filter.c
-                    host/first_code.c host/guard.c host/hooks.c host/install.c host/later_code.c
-                    host/machine.c host/program.c host/signals.c host/step.c host/threads.c
+privcall_add_module(pkey host/arena.c host/backend.c host/code.c host/entry.S host/executable.c
+                    host/filter.c host/first_code.c host/hooks.c host/install.c host/later_code.c
+                    host/machine.c host/signals.c host/step.c host/threads.c
                     "${CMAKE_CURRENT_BINARY_DIR}/guard_image.c")
 target_link_libraries(privcall-pkey PRIVATE privcall privcall-base privcall-abi privcall-codescan)
 add_dependencies(privcall-pkey privcall-guard-image)

@@ -3,19 +3,19 @@
  * linked: the build copies the "#define" lines out of its object file, to make asm_offsets.h.
  */
 #include "backends/pkey/guard/guard.h"
-#include "backends/pkey/host/step.h"
+#include "backends/pkey/host/host.h"
 
 #define DEFINE(name, value)        __asm__(".ascii \"\\n#define " #name " %c0\\n\"" : : "i"(value))
 #define OFFSET(prefix, type, name) DEFINE(prefix##_##name, offsetof(struct type, name))
 
 __attribute__((used)) static void define_offsets(void)
 {
-    OFFSET(VAULT, privcall_vault, image);
-    OFFSET(VAULT, privcall_vault, first_number);
-    OFFSET(VAULT, privcall_vault, routine_count);
-    DEFINE(VAULT_paused, offsetof(struct privcall_vault, lanes.paused));
-    DEFINE(VAULT_waiters, offsetof(struct privcall_vault, lanes.waiters));
-    DEFINE(VAULT_HOLDERS, PC_HOLDERS_AT);
+    OFFSET(HANDLE, privcall_vault, image);
+    OFFSET(HANDLE, privcall_vault, first_number);
+    OFFSET(HANDLE, privcall_vault, routine_count);
+    DEFINE(HANDLE_paused, offsetof(struct privcall_vault, lanes.paused));
+    DEFINE(HANDLE_waiters, offsetof(struct privcall_vault, lanes.waiters));
+    DEFINE(HANDLE_HOLDERS, PC_HOLDERS_AT);
 
     OFFSET(CONFIG, pc_guard_config, invoke);
     OFFSET(CONFIG, pc_guard_config, finish);

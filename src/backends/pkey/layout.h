@@ -2,6 +2,10 @@
  * What the library and its guard agree on, for C, assembly and the linker script. The two are built
  * together, so nothing here is a stored format.
  *
+ * The program is the process that uses a vault, and the library (host/) is part of it: both run
+ * with the vault's key closed. The guard (guard/) and the vault's executable run with it open. A
+ * step is one run of the vault on a lane, as for a call or a command.
+ *
  * The guard and the vault live in the arena, a range of addresses that is reserved for the life of
  * the process. Only the guard may map anything in it. Its start and size are multiples of 4 GiB, so
  * that the seccomp filter need compare only the upper halves of addresses.
@@ -9,8 +13,8 @@
 #pragma once
 
 #include "abi/pkey_arena.h"
+#include "base/page.h"
 
-#define PC_PAGE           0x1000
 #define PC_MIN_ARENA_SIZE 0x200000000
 
 /* Offsets in the arena. The guard's code is at 0, and PC_AT_INHERITED follows the configuration. */
@@ -18,7 +22,7 @@
 #define PC_AT_WIPED         0x40000    /* the guard's variables that are zero in a forked child */
 #define PC_AT_SERVICE_STACK 0xc0000    /* the top of the service gate's stack */
 #define PC_AT_CRASH_STACK   0x100000   /* takes the signal frame when a lane's stack overflows */
-#define PC_AT_LANES         0x1000000  /* each lane's frame, step info and window; under no key */
+#define PC_AT_LANES         0x1000000  /* each lane's call frame, step info and window; no key */
 #define PC_AT_STACKS        0x8000000  /* each lane's stack */
 #define PC_AT_STAGING       0x40000000 /* where the guard prepares pages before it moves them */
 #define PC_AT_VAULT         0xc0000000 /* the running copy; the stored copies end the arena */
@@ -26,7 +30,7 @@
 #define PC_SERVICE_STACK_SIZE 0x10000
 #define PC_CRASH_STACK_SIZE   0x10000
 #define PC_STAGING_SIZE       0x40000000
-#define PC_PROGRAM_SIZE       0x40000000 /* the first part of the vault, which has all its code */
+#define PC_EXECUTABLE_SIZE    0x40000000 /* the start of the vault, which has all its code */
 
 /*
  * Code that the program loads under the guard is put in a zone below the arena, where the filter
@@ -36,7 +40,10 @@
 #define PC_ZONE_DISTANCE 0x400000000 /* from its start up to the arena's */
 #define PC_ZONE_SIZE     0x200000000
 
-/* Values of PKRU, in which two set bits close each key. */
+/*
+ * Values of PKRU, in which two set bits close each key. Those of keys 14 and 15 are the top four,
+ * so both are closed exactly if PKRU is at least PC_KEYS_CLOSED.
+ */
 #define PC_KEYS_OPEN            0x3ffffffc /* inside the vault: only keys 0 and 15 are open */
 #define PC_KEYS_OPEN_FOR_SIGNAL 0x0ffffffc /* in the signal gate: key 14 is open too */
 #define PC_KEYS_CLOSED          0xf0000000 /* in the program, at least these bits are set */
@@ -63,21 +70,20 @@
 #ifndef __ASSEMBLER__
 
 #include "abi/pkey_vault.h"
+#include "base/macros.h"
 #include "base/system_call.h"
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/param.h>
 #include <ucontext.h>
 
-#define PC_COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
-#define PC_SYS_MSEAL       462 /* from Linux 6.10 on */
+#define PC_SYS_MSEAL 462 /* from Linux 6.10 on */
 
 /* The start of the guard's code. Each field is the offset from there of a place in gates.S. */
 struct pc_guard_header {
-    uint32_t invoke;  /* the fast path */
-    uint32_t enter;   /* the call gate */
-    uint32_t service; /* the service gate */
-    uint32_t reopen;  /* from here to `commit`, the key is open on the program's stack */
+    uint32_t fast_path, call_gate, service_gate;
+    uint32_t reopen; /* from here to `commit`, the key is open on the program's stack */
     uint32_t commit;
     uint32_t lane_in_tls;   /* 32 bits that the library fills in with the offset of pc_fast_lane */
     uint32_t after_syscall; /* just past the one system call that carries the cookie */
@@ -85,7 +91,7 @@ struct pc_guard_header {
 
 struct pc_guard_config {
     /* The functions of the library that the gates jump to, always with the key closed. */
-    void (*invoke)(void);                     /* pc_invoke() */
+    void (*invoke)(void);                     /* pc_invoke(), the general path */
     void (*finish)(void);                     /* pc_pkey_finish() */
     void (*wake)(void);                       /* pc_pkey_wake() */
     void (*signal)(int, siginfo_t *, void *); /* pc_signals_deliver() */
@@ -96,8 +102,7 @@ struct pc_guard_config {
     bool is_sandboxed; /* by an earlier seccomp filter, which may kill for a rare system call */
 };
 
-/* A step is one run of the vault on a lane. This says why a thread has come out of the call gate.
- */
+/* Why a thread has come out of the call gate. */
 enum pc_step_outcome {
     PC_STEP_DONE = 0,
     PC_STEP_STARTED_LANE, /* the lane's first step is done, and it now takes calls */
@@ -110,7 +115,7 @@ enum pc_step_outcome {
 #define PC_CAUSE_EXITED  0x100 /* plus the status */
 #define PC_CAUSE_STOPPED 0x200
 
-/* Beside each lane's frame. After any outcome but the first, the thread's signals are blocked. */
+/* Beside each call frame. After any outcome but the first, the thread's signals are blocked. */
 struct pc_step_info {
     uint32_t outcome;
     uint32_t cause; /* why the vault is dead, or 0 */
@@ -136,9 +141,7 @@ enum pc_signal_reason {
 #define PC_LAST_SIGNAL        64
 #define PC_SIGNAL_BIT(number) (1ULL << ((number)-1))
 
-/*
- * These always have a handler and are never blocked, or a fault in the vault would end the program.
- */
+/* These are always handled and never blocked, or a fault in the vault would end the program. */
 #define PC_FAULT_SIGNALS                                                                           \
     (PC_SIGNAL_BIT(SIGSEGV) | PC_SIGNAL_BIT(SIGBUS) | PC_SIGNAL_BIT(SIGILL) |                      \
      PC_SIGNAL_BIT(SIGFPE) | PC_SIGNAL_BIT(SIGTRAP) | PC_SIGNAL_BIT(SIGSYS))
@@ -153,7 +156,7 @@ struct pc_action {
 
 #define PC_MAX_SEGMENTS 8
 
-/* A part of the vault's program, for the guard to copy from `bytes`. */
+/* A part of the vault's executable, for the guard to copy from `bytes`. */
 struct pc_segment {
     uintptr_t bytes;
     uint32_t byte_count; /* the rest is zero */
@@ -162,7 +165,7 @@ struct pc_segment {
     uint32_t protection;
 };
 
-struct pc_program {
+struct pc_executable {
     struct pc_segment segments[PC_MAX_SEGMENTS]; /* in rising order */
     uint32_t segment_count;
     uint32_t entry, headers, header_count; /* the first two are offsets from PC_AT_VAULT */
@@ -175,19 +178,16 @@ enum pc_service {
     PC_SERVICE_SET_CRASH_STACK, /* (): prepares this thread for an overflow in a routine */
     PC_SERVICE_ADD_CODE,        /* (address, size, bytes): maps a scanned copy as code */
     PC_SERVICE_REMAP,           /* as mremap */
-    PC_SERVICE_LOAD,            /* (struct pc_program *), which then is the running copy */
+    PC_SERVICE_LOAD,            /* (struct pc_executable *), which then is the running copy */
     PC_SERVICE_STOP,            /* (): ends the running copy, and gives the cause of its end */
     PC_SERVICE_DESTROY,         /* (a copy's id, or 0 for the running one) */
     PC_SERVICE_DUPLICATE,       /* (id): gives the id of a new copy */
     PC_SERVICE_PASS_TO_CHILD,   /* (id): the next child inherits it */
     PC_SERVICE_ADOPT,           /* (id): that child takes it over */
-    PC_SERVICE_RUN,             /* (id): it becomes the running copy, and its id is free */
+    PC_SERVICE_RESTORE,         /* (id): it becomes the running copy, and its id is free */
 };
 
-/*
- * Whether these two bytes are an instruction that enters the kernel: syscall, sysenter or int
- * $0x80.
- */
+/* Whether these two bytes are syscall, sysenter or int $0x80. */
 static inline bool pc_enters_kernel(const unsigned char *pair)
 {
     return (pair[0] == 0x0f && (pair[1] == 0x05 || pair[1] == 0x34)) ||
@@ -197,21 +197,6 @@ static inline bool pc_enters_kernel(const unsigned char *pair)
 static inline bool pc_is_errno(long result)
 {
     return result < 0 && result >= -PC_MAX_ERRNO;
-}
-
-static inline void *pc_pointer_to(uintptr_t address)
-{
-    return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-static inline uintptr_t pc_page_down(uintptr_t address)
-{
-    return address & ~(uintptr_t)(PC_PAGE - 1);
-}
-
-static inline uintptr_t pc_page_up(uintptr_t address)
-{
-    return pc_page_down(address + PC_PAGE - 1);
 }
 
 /* Returns the mask as it was. */

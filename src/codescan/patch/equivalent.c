@@ -1,12 +1,11 @@
 /* Finds other encodings of an instruction, and other instructions that do its work. */
 #include "codescan/patch/equivalent.h"
 
+#include "base/macros.h"
 #include "codescan/opcodes.h"
 #include "codescan/safe_sequences.h"
 
 #include <string.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* In ModRM, this mod says that both operands are registers. */
 #define MOD_REGISTERS 3
@@ -55,10 +54,10 @@ bool pc_can_move(const struct pc_decoded *decoded)
            info->mnemonic != ZYDIS_MNEMONIC_ENDBR64 && info->mnemonic != ZYDIS_MNEMONIC_UD2;
 }
 
-static ZydisEncoderOperand *find_operand(ZydisEncoderRequest *request, ZydisOperandType type)
+static ZydisEncoderOperand *memory_operand(ZydisEncoderRequest *request)
 {
     for (size_t i = 0; i < request->operand_count; i++)
-        if (request->operands[i].type == type)
+        if (request->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
             return &request->operands[i];
     return NULL;
 }
@@ -95,7 +94,7 @@ static bool swap_base_and_index(const struct pc_decoded *decoded, unsigned char 
 
     if (!pc_zydis_request(decoded, &request))
         return false;
-    ZydisEncoderOperand *memory = find_operand(&request, ZYDIS_OPERAND_TYPE_MEMORY);
+    ZydisEncoderOperand *memory = memory_operand(&request);
     if (memory == NULL || memory->mem.scale != 1 || !is_general(memory->mem.base) ||
         !is_general(memory->mem.index) || decoded->info.meta.category == ZYDIS_CATEGORY_MPX ||
         decoded->info.meta.category == ZYDIS_CATEGORY_AMX_TILE)
@@ -138,7 +137,7 @@ static ZydisRegister take_spare_register(struct pc_trampoline *trampoline,
     if (uses(decoded, ZYDIS_REGISTER_RSP, false) ||
         decoded->info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
         trampoline->failed = true;
-    for (size_t i = 0; i < COUNT(choices); i++) {
+    for (size_t i = 0; i < PC_COUNT(choices); i++) {
         bool is_taken = trampoline->state.saved_count > 0 && trampoline->saved[0] == choices[i];
         if (!is_taken && !uses(decoded, choices[i], true)) {
             pc_emit_save_register(trampoline, choices[i]);
@@ -278,7 +277,7 @@ static void emit_variant(struct pc_trampoline *trampoline, const struct pc_decod
         trampoline->failed = true;
         return;
     }
-    ZydisEncoderOperand *memory = find_operand(&request, ZYDIS_OPERAND_TYPE_MEMORY);
+    ZydisEncoderOperand *memory = memory_operand(&request);
     if ((variant.rebases && memory == NULL) ||
         (changes_constant &&
          (info->raw.imm[0].size < 32 || info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY))) {
@@ -371,7 +370,7 @@ static void emit_attempt(struct pc_trampoline *trampoline, const struct pc_decod
     if (decoded->info.mnemonic == ZYDIS_MNEMONIC_WRPKRU) {
         emit_wrpkru(trampoline, decoded);
     } else if (pc_changes_rights(decoded)) {
-        emit_xrstor(trampoline, decoded, variants[attempt % COUNT(variants)]);
+        emit_xrstor(trampoline, decoded, variants[attempt % PC_COUNT(variants)]);
     } else if (attempt < PLAIN_ATTEMPTS) {
         if (attempt == 1) /* the occurrence may begin in the instruction before */
             PC_EMIT(trampoline, PC_OPCODE_NOP);
@@ -384,7 +383,7 @@ static void emit_attempt(struct pc_trampoline *trampoline, const struct pc_decod
 void pc_emit_equivalent(struct pc_trampoline *trampoline, const struct pc_decoded *decoded)
 {
     trampoline->state.origin = decoded->address;
-    for (size_t attempt = 0; attempt < PLAIN_ATTEMPTS + COUNT(variants) && pc_can_move(decoded);
+    for (size_t attempt = 0; attempt < PLAIN_ATTEMPTS + PC_COUNT(variants) && pc_can_move(decoded);
          attempt++) {
         struct pc_trampoline trial = *trampoline;
 

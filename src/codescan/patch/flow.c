@@ -142,12 +142,6 @@ bool pc_flow_open(struct pc_flow *flow, const struct pc_object *object, uint64_t
     return !flow->decodes || follow_paths(flow);
 }
 
-void pc_flow_close(struct pc_flow *flow)
-{
-    free(flow->marks);
-    *flow = (struct pc_flow){0};
-}
-
 static bool is_surely_code(const struct pc_flow *flow, uint64_t address)
 {
     if (!(*mark_at(flow, address) & IS_REACHED))

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "codescan/eh_frame.h"
-#include "codescan/zydis.h"
+
+struct pc_decoded;
 
 /* Addresses are those at which the code runs, apart from those in `function`. */
 struct pc_flow {
@@ -17,10 +18,9 @@ struct pc_flow {
     bool may_hold_data;      /* among the bytes that no direct path reaches */
 };
 
-/* Returns false only for lack of memory. */
+/* Returns false only for lack of memory. The caller frees `marks`. */
 bool pc_flow_open(struct pc_flow *flow, const struct pc_object *object, uint64_t bias,
                   const struct pc_function *function);
-void pc_flow_close(struct pc_flow *flow);
 
 /* The instruction that holds `address`, if it is surely one, and nothing branches into it. */
 bool pc_flow_instruction(const struct pc_flow *flow, uint64_t address, struct pc_decoded *decoded);

@@ -8,16 +8,14 @@
  */
 #include "codescan/patch/patch.h"
 
+#include "base/macros.h"
 #include "base/page.h"
 #include "codescan/decoder.h"
 #include "codescan/opcodes.h"
 #include "codescan/patch/equivalent.h"
-#include "codescan/patch/flow.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Functions on each side whose padding a short jump might reach. */
 #define NEIGHBOURS 8
@@ -158,7 +156,7 @@ static bool apply_plan(struct pc_patcher *patcher, const struct plan *plan,
 
     if (!is_untouched(patcher, start_of(plan), end_of(plan)) || !reserve_rows(patcher))
         return false;
-    for (size_t i = 0; i < COUNT(shifts); i++) {
+    for (size_t i = 0; i < PC_COUNT(shifts); i++) {
         size_t offset = patcher->spare_used + shifts[i];
 
         /* An instruction and its check must share a page, so this may start a new one. */
@@ -205,7 +203,7 @@ static bool try_alone(struct pc_patcher *patcher, struct plan *plan,
 static bool try_padding(struct pc_patcher *patcher, struct plan *plan,
                         struct pc_rewrite_finding *finding)
 {
-    const struct pc_flow *flow = patcher->flow;
+    const struct pc_flow *flow = &patcher->flow;
     size_t size = plan->instructions[0].info.length;
     struct pc_function function;
 
@@ -249,7 +247,7 @@ static bool gather_instructions(const struct pc_flow *flow, uint64_t start, uint
 static bool try_with_neighbours(struct pc_patcher *patcher, struct plan *plan,
                                 struct pc_rewrite_finding *finding)
 {
-    const struct pc_flow *flow = patcher->flow;
+    const struct pc_flow *flow = &patcher->flow;
     uint64_t wanted = start_of(plan);
 
     if (plan->instructions[0].info.length >= PC_JUMP_SIZE || flow->has_hidden_entries)
@@ -285,13 +283,12 @@ static enum pc_rewrite_outcome classify(const struct pc_decoded *first, uint64_t
 
 static bool analyse_function(struct pc_patcher *patcher, const struct pc_function *function)
 {
-    if (patcher->flow != NULL && patcher->flow->function.index == function->index)
+    struct pc_flow *flow = &patcher->flow;
+
+    if (flow->object != NULL && flow->function.index == function->index)
         return true;
-    pc_patcher_close(patcher);
-    patcher->flow = malloc(sizeof *patcher->flow);
-    if (patcher->flow == NULL ||
-        !pc_flow_open(patcher->flow, patcher->object, patcher->bias, function))
-        patcher->is_out_of_memory = true;
+    free(flow->marks);
+    patcher->is_out_of_memory = !pc_flow_open(flow, patcher->object, patcher->bias, function);
     return !patcher->is_out_of_memory;
 }
 
@@ -312,14 +309,14 @@ void pc_patch(struct pc_patcher *patcher, const struct pc_function *function,
     if (!analyse_function(patcher, function))
         return;
     for (uint64_t at = finding->address; at < finding->address + PC_STRAY_SIZE;)
-        at = pc_flow_instruction(patcher->flow, at, &overlapping[count])
+        at = pc_flow_instruction(&patcher->flow, at, &overlapping[count])
                  ? pc_decoded_end(&overlapping[count++])
                  : at + 1;
     if (count == 0)
         return;
 
     finding->outcome = PC_LEFT_TOO_SHORT;
-    for (size_t way = 0; way < COUNT(ways); way++) {
+    for (size_t way = 0; way < PC_COUNT(ways); way++) {
         for (size_t i = 0; i < count; i++) {
             struct plan plan = {.instructions = {overlapping[i]}, .count = 1};
 
@@ -332,12 +329,4 @@ void pc_patch(struct pc_patcher *patcher, const struct pc_function *function,
             }
         }
     }
-}
-
-void pc_patcher_close(struct pc_patcher *patcher)
-{
-    if (patcher->flow != NULL)
-        pc_flow_close(patcher->flow);
-    free(patcher->flow);
-    patcher->flow = NULL;
 }

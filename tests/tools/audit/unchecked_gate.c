@@ -1,5 +1,5 @@
 /* Linked with --wrap=write: the guard is mapped without the check after its gate's last WRPKRU. */
-#include "backends/pkey/host/guard.h"
+#include "backends/pkey/host/host.h"
 #include "codescan/safe_sequences.h"
 
 #include <string.h>

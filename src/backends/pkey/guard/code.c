@@ -29,17 +29,15 @@ static bool is_filtered(uintptr_t address, size_t size)
 
 static bool remember(uintptr_t start, uintptr_t end)
 {
-    /*
-     * Each library there gets new addresses, which would fill the list, so the zone is one entry.
-     */
+    /* The zone is one entry: each library there gets new addresses, which would fill the list. */
     if (is_filtered(start, end - start)) {
         start = pc_at(0) - PC_ZONE_DISTANCE;
         end = pc_at(0);
     }
     for (size_t i = 0; i < range_count; i++) {
         if (ranges[i].start <= end && start <= ranges[i].end) {
-            ranges[i].start = start < ranges[i].start ? start : ranges[i].start;
-            ranges[i].end = end > ranges[i].end ? end : ranges[i].end;
+            ranges[i].start = MIN(start, ranges[i].start);
+            ranges[i].end = MAX(end, ranges[i].end);
             return true;
         }
     }
@@ -80,61 +78,54 @@ static bool is_safe_boundary(uintptr_t before, uintptr_t after, bool may_call_ke
            (may_call_kernel || !pc_enters_kernel(joined + EDGE - 1));
 }
 
-static long install_staged(uintptr_t address, size_t size)
+static bool is_staged_code_safe(uintptr_t address, size_t size)
 {
     uintptr_t staging = pc_at(PC_AT_STAGING);
     const unsigned char *bytes = pc_pointer_to(staging);
     bool may_call_kernel = is_filtered(address, size);
-    long err = -EACCES;
 
-    if (pc_find_unsafe(bytes, size, 0, address) == size &&
-        (may_call_kernel || !has_system_call(bytes, size)) &&
-        is_safe_boundary(address - EDGE, staging, may_call_kernel) &&
-        is_safe_boundary(staging + size - EDGE, address + size, may_call_kernel))
-        err = PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, staging, size, PROT_READ | PROT_EXEC, 0);
+    return pc_find_unsafe(bytes, size, 0, address) == size &&
+           (may_call_kernel || !has_system_call(bytes, size)) &&
+           is_safe_boundary(address - EDGE, staging, may_call_kernel) &&
+           is_safe_boundary(staging + size - EDGE, address + size, may_call_kernel);
+}
+
+long pc_code_install(uintptr_t address, size_t size, uintptr_t bytes, size_t count)
+{
+    uintptr_t staging = pc_at(PC_AT_STAGING), start = pc_page_down(address);
+    size_t length = pc_page_up(address + size) - start;
+
+    long err = pc_map(staging, length, MAP_PRIVATE);
+    if (err != 0)
+        return err;
+    pc_memcpy(staging + (address - start), bytes, count);
+    err = is_staged_code_safe(start, length)
+              ? PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, staging, length, PROT_READ | PROT_EXEC, 0)
+              : -EACCES;
     if (err == 0)
-        return pc_move_staged(address, size);
-    pc_unmap(staging, size);
+        return pc_move_staged(start, length);
+    pc_unmap(staging, length);
     return err;
 }
 
 long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes)
 {
-    if (address % PC_PAGE != 0 || size % PC_PAGE != 0 || size > PC_STAGING_SIZE ||
+    if (address % PC_PAGE_SIZE != 0 || size % PC_PAGE_SIZE != 0 || size > PC_STAGING_SIZE ||
         pc_touches_arena(address, size))
         return -EINVAL;
     if (!remember(address, address + size))
         return -ENOMEM;
     if (bytes == 0) /* this only records code that was there before the guard */
         return 0;
-    if (pc_touches_arena(bytes, size))
-        return -EFAULT;
-
-    long err = pc_map(pc_at(PC_AT_STAGING), size, MAP_PRIVATE);
-    if (err != 0)
-        return err;
-    pc_memcpy(pc_at(PC_AT_STAGING), bytes, size);
-    return install_staged(address, size);
-}
-
-long pc_code_add_to_vault(const struct pc_segment *segment)
-{
-    uintptr_t start = pc_page_down(segment->offset);
-    size_t size = pc_page_up(segment->offset + segment->size) - start;
-
-    long err = pc_map(pc_at(PC_AT_STAGING), size, MAP_PRIVATE);
-    if (err != 0)
-        return err;
-    pc_memcpy(pc_at(PC_AT_STAGING) + segment->offset - start, segment->bytes, segment->byte_count);
-    return install_staged(pc_at(PC_AT_VAULT) + start, size);
+    return pc_touches_arena(bytes, size) ? -EFAULT : pc_code_install(address, size, bytes, size);
 }
 
 /* Nothing is writable and executable at once, so pages that can be written are no longer code. */
 static bool may_be_code(uintptr_t start, uintptr_t end)
 {
     for (size_t i = 0; i < range_count; i++) {
-        uintptr_t from = start > ranges[i].start ? start : ranges[i].start;
-        uintptr_t to = end < ranges[i].end ? end : ranges[i].end;
+        uintptr_t from = MAX(start, ranges[i].start);
+        uintptr_t to = MIN(end, ranges[i].end);
         if (from < to && PC_TRUSTED_SYSCALL(SYS_madvise, from, to - from, MADV_POPULATE_WRITE) != 0)
             return true;
     }
@@ -144,7 +135,7 @@ static bool may_be_code(uintptr_t start, uintptr_t end)
 /* Code that moved would have new neighbours, and code that grew would have unscanned bytes. */
 long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, uintptr_t target)
 {
-    size_t used = size != 0 ? size : PC_PAGE;
+    size_t used = size != 0 ? size : PC_PAGE_SIZE;
     bool has_target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0;
 
     if (pc_touches_arena(address, used) || (has_target && pc_touches_arena(target, new_size)) ||

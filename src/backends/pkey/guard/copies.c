@@ -1,7 +1,7 @@
 /*
  * Stored copies of a vault: a standby, or one for a child. A vault's pointers are valid only at its
  * own addresses, so a copy cannot run where it is stored. It is a snapshot, taken in the middle of
- * the vault's own fork(), and pc_copy_run() restores it in place of the running copy.
+ * the vault's own fork(), and pc_copy_restore() puts it in place of the running copy.
  */
 #include "backends/pkey/guard/guard.h"
 
@@ -13,7 +13,7 @@ struct stored {
     uintptr_t step;                          /* the entry at PC_STEP_INDEX */
     struct pc_break heap;
     size_t run_count;
-    struct pc_run runs[];
+    struct pc_page_run runs[];
 };
 
 static uintptr_t place_of(long id)
@@ -50,14 +50,14 @@ static size_t stack_size_from(uintptr_t stack_pointer)
     return pc_stack_of(PC_CONTROL_LANE) + PC_PKEY_STACK_SIZE - pc_page_down(stack_pointer);
 }
 
-static size_t stored_size_of(const struct pc_run *run)
+static size_t stored_size_of(const struct pc_page_run *run)
 {
     return pc_use_of(run) == PC_PAGE_USED ? run->size : 0;
 }
 
-static long store_run(uintptr_t to, const struct pc_run *run)
+static long store_run(uintptr_t to, const struct pc_page_run *run)
 {
-    uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
+    uintptr_t address = pc_in_vault(run->offset);
     bool is_closed = pc_protection_of(run) == PROT_NONE;
     long err = is_closed ? pc_protect(address, run->size, PROT_READ) : 0;
 
@@ -68,7 +68,7 @@ static long store_run(uintptr_t to, const struct pc_run *run)
 }
 
 /* Runs on the control lane. The new copy will start by returning from the call in `frame`. */
-long pc_copy_running(struct pc_signal_frame *frame)
+long pc_copy_store(struct pc_signal_frame *frame)
 {
     struct pc_gate_lane *control = &pc_gate_table.lanes[PC_CONTROL_LANE];
     volatile struct pc_saved_stack saved = {control, frame, control->vault_fs};
@@ -80,9 +80,10 @@ long pc_copy_running(struct pc_signal_frame *frame)
                             .step = pc_gate_table.entries[PC_STEP_INDEX],
                             .heap = pc_break};
 
-    for (struct pc_run run = {0}; pc_pages_next_run(&run, pc_config.vault_size); header.run_count++)
+    for (struct pc_page_run run = {0}; pc_pages_next_run(&run, pc_config.vault_size);
+         header.run_count++)
         header.size += stored_size_of(&run);
-    header.header_size = pc_page_up(sizeof header + header.run_count * sizeof(struct pc_run));
+    header.header_size = pc_page_up(sizeof header + header.run_count * sizeof(struct pc_page_run));
     header.size += header.header_size;
 
     long id = allocate_copy(header.size);
@@ -94,7 +95,7 @@ long pc_copy_running(struct pc_signal_frame *frame)
     pc_memcpy(next, pc_page_down(header.stack_pointer), stack_size);
     next += stack_size;
 
-    struct pc_run run = {0};
+    struct pc_page_run run = {0};
     for (size_t i = 0; pc_pages_next_run(&run, pc_config.vault_size);
          i++, next += stored_size_of(&run)) {
         stored->runs[i] = run;
@@ -150,7 +151,7 @@ long pc_copy_destroy(long id)
 }
 
 /* Pages must be writable while their contents are restored. */
-static int first_protection_of(const struct pc_run *run)
+static int first_protection_of(const struct pc_page_run *run)
 {
     return pc_use_of(run) == PC_PAGE_UNTOUCHED ? pc_protection_of(run) : PC_READ_WRITE;
 }
@@ -158,7 +159,7 @@ static int first_protection_of(const struct pc_run *run)
 /* Runs that touch are mapped together: a heap can have thousands, between its omitted parts. */
 static long map_runs(const struct stored *stored)
 {
-    const struct pc_run *run = stored->runs, *last = run + stored->run_count;
+    const struct pc_page_run *run = stored->runs, *last = run + stored->run_count;
     long err = 0;
 
     while (run < last && err == 0) {
@@ -180,8 +181,8 @@ static long restore(const struct stored *stored)
     pc_memcpy(pc_page_down(stored->stack_pointer), next, stack_size_from(stored->stack_pointer));
     next += stack_size_from(stored->stack_pointer);
     for (size_t i = 0; i < stored->run_count && err == 0; i++) {
-        const struct pc_run *run = &stored->runs[i];
-        uintptr_t address = pc_at(PC_AT_VAULT) + run->offset;
+        const struct pc_page_run *run = &stored->runs[i];
+        uintptr_t address = pc_in_vault(run->offset);
         pc_memcpy_nonzero_pages(address, next, stored_size_of(run));
         next += stored_size_of(run);
         if (pc_protection_of(run) != first_protection_of(run))
@@ -198,7 +199,7 @@ static long restore(const struct stored *stored)
     return 0;
 }
 
-long pc_copy_run(long id)
+long pc_copy_restore(long id)
 {
     const struct stored *stored = find(id);
     long err = stored != NULL ? pc_vault_prepare() : -ENOENT;

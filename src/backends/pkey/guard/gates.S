@@ -4,10 +4,12 @@
  * runs a request to the guard.
  *
  * An intruder may jump to any byte here, with any registers. So each WRPKRU that opens the key is
- * followed only by code that trusts no register, and each that closes it is checked afterwards. The
- * one exception is an rsp that points into the vault's stacks: the threat model lists that gap.
+ * followed only by code that trusts no register, and each that closes it is checked afterwards. A
+ * jump past an opening WRPKRU leaves the key closed, so the guard's memory faults. The one
+ * exception, in all three gates, is an rsp that points into the vault: see the threat model's gaps.
  *
- * A name such as LANE_vault_fs is the offset of a field. asm_offsets.c names its struct.
+ * A name such as LANE_vault_fs is the offset of a field. asm_offsets.c names its struct. HANDLE
+ * is the program's struct privcall_vault, which is under no key.
  */
 #include "asm_offsets.h"
 #include "backends/pkey/layout.h"
@@ -22,8 +24,8 @@
 
 /* A field of the struct pc_gate_lane, with pc_gate_table in rax and the lane's offset in r9. */
 #define LANE(field)   (LANE_##field)(%rax, %r9, LANE_SIZE >> PC_LANE_SHIFT)
-/* The program's own record of who holds that lane, with its struct privcall_vault in rdi. */
-#define HOLDER        VAULT_HOLDERS(%rdi, %r9)
+/* The program's own record of who holds that lane, with the handle in rdi. */
+#define HOLDER        HANDLE_HOLDERS(%rdi, %r9)
 /* A field of the struct pc_guard_config, which nobody can write. */
 #define CONFIG(field) (pc_config + CONFIG_##field)(%rip)
 
@@ -63,9 +65,9 @@
 /* The struct pc_guard_header, which tells the library where things are in this file. */
 	.section .text.gates, "ax", @progbits
 .Lheader:
-	.irp place, .Linvoke, .Lenter, .Lservice, .Lreopen, .Lcommit, .Lafter_tls-4, .Lafter_syscall
-	.long	\place - .Lheader
-	.endr
+	.long	.Lfast_path - .Lheader, .Lcall_gate - .Lheader, .Lservice_gate - .Lheader
+	.long	.Lreopen - .Lheader, .Lcommit - .Lheader
+	.long	.Lafter_tls - 4 - .Lheader, .Lafter_syscall - .Lheader
 
 /*
  * The fast path to the call gate, which stands in for privcall_invoke() on a vault with no
@@ -78,11 +80,11 @@
  * calls.
  */
 	.balign	16
-.Linvoke:
+.Lfast_path:
 	jrcxz	.Lno_arguments
 	jmp	*CONFIG(invoke)
 .Lrestore_and_use_general_path:
-	mov	VAULT_image(%rdi), %r9
+	mov	HANDLE_image(%rdi), %r9
 	xor	%r8d, %r8d
 .Luse_general_path:
 	jmp	*CONFIG(invoke)
@@ -91,11 +93,11 @@
 	mov	%r8d, %edx
 	jmp	*CONFIG(retry)
 .Lno_arguments:
-	cmp	VAULT_image(%rdi), %r9
+	cmp	HANDLE_image(%rdi), %r9
 	jne	.Luse_general_path
 	mov	%edx, %r8d
-	sub	VAULT_first_number(%rdi), %r8d	/* the routine's index */
-	cmp	VAULT_routine_count(%rdi), %r8d
+	sub	HANDLE_first_number(%rdi), %r8d	/* the routine's index */
+	cmp	HANDLE_routine_count(%rdi), %r8d
 	jae	.Lrestore_and_use_general_path
 	mov	%fs:0x7fffffff, %r9d		/* pc_fast_lane: host/arena.c fills in its offset */
 .Lafter_tls:
@@ -103,7 +105,7 @@
 	xor	%eax, %eax
 	lock cmpxchg %r10, HOLDER
 	jne	.Lrestore_and_use_general_path
-	cmpl	$0, VAULT_paused(%rdi)
+	cmpl	$0, HANDLE_paused(%rdi)
 	jne	.Llanes_are_paused
 
 /*
@@ -111,16 +113,18 @@
  *
  * Assumes, of an honest caller: r8d is an index into pc_gate_table.entries, r9 the offset of a lane
  * that the thread holds, r10 the thread pointer, and ecx zero. rdi and rsi are as for the fast
- * path, and are followed only while the key is closed.
+ * path, and like r10 are followed only while the key is closed.
  * Guarantees, to any caller: the vault runs only from an entry that it has named itself, on the
  * lane's stack, with its own thread pointer, and with one thread in a lane at a time. On the way
  * out the key is closed, and no register holds anything of the vault's but the result.
  *
  * The lane's `stack_pointer` is also its lock: the XCHG at .Lcommit takes the vault's stack and
  * leaves the program's in its place. A signal up to there is handled as one outside the vault, and
- * its return closes the key, so host/signals.c sends the thread back to .Lreopen.
+ * its return closes the key, so host/signals.c sends the thread back to .Lreopen. The registers are
+ * stored before the lock is taken, so an intruder can change those of a thread that is in the lane.
+ * That harms only the program: they are just given back, and PKRU is checked.
  */
-.Lenter:
+.Lcall_gate:
 	mov	%r8d, SAVED_INDEX
 	stmxcsr	SAVED_MXCSR
 	fnstcw	SAVED_X87
@@ -130,7 +134,7 @@
 	open_key
 	and	$PC_LANE_MASK, %r9d		/* any r9 now names a lane in the table */
 	lea	pc_gate_table(%rip), %rax
-	.set	at, 0				/* for a routine that is cut short */
+	.set	at, 0				/* for pc_gate_leave, if the step dies or pauses */
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	mov	%\register, at + LANE(program_callee_saved)
 	.set	at, at + 8
@@ -141,8 +145,8 @@
 	mov	%r11, LANE(program_pkru)
 .Lcommit:
 	xchg	%rsp, LANE(stack_pointer)
-	cmp	LANE(ready_stack), %rsp		/* with no stack, both are 0 and CALL faults */
-	jne	.Lnot_ready
+	cmp	LANE(ready_stack), %rsp		/* both are 0 if the lane never had a stack, */
+	jne	.Lnot_ready			/* and then CALL ends the process */
 	mov	LANE(vault_fs), %r10
 	wrfsbase %r10
 	cld
@@ -154,10 +158,10 @@
  * The call gate's way out.
  * Assumes: the key is open, rsp points to a struct pc_saved_stack, r8 is the result, and the
  * callee-saved registers are the program's.
- * Guarantees: up to pc_gate_left, it is safe to start again from here. From there on, the registers
- * hold nothing of the vault's but the result, so a signal may go straight to the program.
+ * Guarantees: up to pc_gate_exit_end, it is safe to start again from here. From there on, the
+ * registers hold nothing of the vault's but the result, so a signal may go straight to the program.
  */
-function pc_gate_leaving
+function pc_gate_exit_begin
 	mov	(%rsp), %r11			/* the struct pc_gate_lane */
 	mov	LANE_program_fs(%r11), %r10
 	wrfsbase %r10
@@ -171,7 +175,7 @@ function pc_gate_leaving
 	mov	LANE_offset(%r11), %r9
 	mov	LANE_program_pkru(%r11), %eax
 	xchg	%rsp, LANE_stack_pointer(%r11)	/* to the program's stack; unlocks the lane */
-function pc_gate_left
+function pc_gate_exit_end
 	wrpkru
 	cmp	$PC_KEYS_CLOSED, %eax		/* the caller chose eax, or jumped to the WRPKRU */
 	jb	.Lstill_open
@@ -184,7 +188,7 @@ function pc_gate_left
 	jae	.Lfailed_or_unfinished
 	mov	%r8, (%rsi)			/* the library never passes NULL */
 	xchg	%rcx, HOLDER
-	cmpl	$0, VAULT_waiters(%rdi)
+	cmpl	$0, HANDLE_waiters(%rdi)
 	jne	.Lwake_waiters
 	xor	%eax, %eax
 	ret
@@ -226,7 +230,7 @@ function pc_gate_leave
 	.set	at, at + 8
 	.endr
 	mov	$-1, %r8			/* an errno makes the library read the outcome */
-	jmp	pc_gate_leaving
+	jmp	pc_gate_exit_begin
 
 function pc_gate_start
 	wrfsbase %rdx
@@ -243,7 +247,7 @@ function pc_gate_resume
 /*
  * Assumes: the key is open, since the cookie lies under it.
  * Guarantees: the cookie is left in no register. The filter kills a process that jumps to this
- * SYSCALL without it.
+ * SYSCALL without it. A child's own vault can read it: the threat model lists that gap.
  */
 function pc_trusted_syscall
 	mov	%rdi, %rax
@@ -262,8 +266,8 @@ function pc_trusted_syscall
  * The signal gate, which is the only handler that the kernel knows.
  *
  * Assumes: rsp points to a signal frame, all signals are blocked, and the kernel has closed the key
- * as for any handler. The program cannot set an alternate stack, so the frame of a signal that came
- * inside the vault is in the arena, under a key, with the vault's registers in it.
+ * as for any handler. The only alternate stack is the guard's crash stack, so the frame of a signal
+ * that came inside the vault is in the arena, under a key, with the vault's registers in it.
  * Guarantees: the program's handler never runs on such a frame, but the guard does. A frame outside
  * the arena goes to the library, with the key still closed.
  */
@@ -297,7 +301,7 @@ function pc_gate_signal
 
 /*
  * There is no room for C code here. So this finds the lane by its thread pointer, and ends the
- * vault from a place further up that lane's stack. rax walks the lanes, and rsi those places.
+ * vault from further up that lane's stack, clear of the frame. rax walks the lanes, rsi the places.
  */
 .Lstack_overflow:
 	mov	FRAME_mask(%rsp), %rdi
@@ -326,7 +330,7 @@ function pc_gate_signal
  * arguments itself. Afterwards the key is closed, and no register holds anything of the guard's but
  * the result. The guard uses no vector registers but to scan code that its caller gave it.
  */
-.Lservice:
+.Lservice_gate:
 	push	%rbx
 	push	%r12
 	push	%r13

@@ -30,6 +30,12 @@ static inline uintptr_t pc_at(uintptr_t offset)
     return (uintptr_t)pc_arena + offset;
 }
 
+/* The address at an offset in the running copy. */
+static inline uintptr_t pc_in_vault(uintptr_t offset)
+{
+    return pc_at(PC_AT_VAULT + offset);
+}
+
 /* A signal frame, as the kernel writes it. */
 struct pc_signal_frame {
     uintptr_t restorer;
@@ -64,13 +70,13 @@ struct pc_gate_lane {
 };
 
 /* A stretch of the running copy's pages, at an offset from PC_AT_VAULT. */
-struct pc_run {
+struct pc_page_run {
     size_t offset, size;
     int state; /* an enum pc_page_use with PROT_READ and PROT_WRITE, or 0 if not the copy's own */
 };
 
 /* gates.S */
-extern const char pc_gate_leaving[], pc_gate_left[], pc_gate_signal[];
+extern const char pc_gate_exit_begin[], pc_gate_exit_end[], pc_gate_signal[];
 /* Goes back to the program without a result. The lane's next thread will start on `saved`. */
 _Noreturn void pc_gate_leave(struct pc_saved_stack *saved);
 /* Begins a thread of the vault. */
@@ -85,9 +91,9 @@ long pc_trusted_syscall(long number, long a, long b, long c, long d, long e);
 #define PC_TRUSTED_SYSCALL(...) PC_TRUSTED_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 /* state.c. A vault has at most one running copy, and may have stored ones: see copies.c. */
-extern struct pc_program pc_program;             /* what all copies run */
-extern struct pc_run pc_shared;                  /* the pages that all copies share */
-extern bool pc_is_running;                       /* there is a running copy, alive or dead */
+extern struct pc_executable pc_executable;       /* what all copies run */
+extern struct pc_page_run pc_shared;             /* the pages that all copies share */
+extern bool pc_has_running_copy;                 /* alive or dead */
 extern _Atomic uint32_t pc_death_cause;          /* 0 while it lives */
 extern bool pc_copy_is_owned[PC_MAX_COPIES];     /* this process has made or adopted the copy */
 extern bool pc_copy_is_inherited[PC_MAX_COPIES]; /* a forked child gets the copy's pages */
@@ -109,9 +115,9 @@ long pc_keep_from_swap(uintptr_t address, size_t size);
 long pc_move_staged(uintptr_t address, size_t size);
 long pc_unmap(uintptr_t address, size_t size);
 
-/* code.c */
+/* code.c. The first maps the pages of a range as code: `count` bytes from `address`, amid zeros. */
+long pc_code_install(uintptr_t address, size_t size, uintptr_t bytes, size_t count);
 long pc_code_add(uintptr_t address, size_t size, uintptr_t bytes);
-long pc_code_add_to_vault(const struct pc_segment *segment);
 long pc_code_remap(uintptr_t address, size_t size, size_t new_size, long flags, uintptr_t target);
 
 /* pages.c: the running copy's own pages. Here and in heap.c, offsets are from PC_AT_VAULT. */
@@ -122,17 +128,17 @@ enum pc_page_use {
 };
 bool pc_pages_have_room(void);                            /* for any one change */
 bool pc_pages_set(size_t offset, size_t size, int state); /* false if there is no room */
-void pc_pages_end_omission(void);
+void pc_pages_end_omission(void);                         /* omitted pages count as used again */
 /* Goes on from the end of `run` to the next stretch of pages that have one state, other than 0. */
-bool pc_pages_next_run(struct pc_run *run, size_t limit);
+bool pc_pages_next_run(struct pc_page_run *run, size_t limit);
 size_t pc_pages_find_free(size_t size, size_t floor); /* the highest place, or 0 */
 
-static inline int pc_protection_of(const struct pc_run *run)
+static inline int pc_protection_of(const struct pc_page_run *run)
 {
     return run->state & PC_READ_WRITE;
 }
 
-static inline int pc_use_of(const struct pc_run *run)
+static inline int pc_use_of(const struct pc_page_run *run)
 {
     return run->state & ~PC_READ_WRITE;
 }
@@ -171,28 +177,28 @@ static inline uint32_t pc_lane_of(uintptr_t stack_address)
     return (uint32_t)((stack_address - pc_at(PC_AT_STACKS)) >> PC_STACK_SHIFT);
 }
 
-static inline uintptr_t pc_frame_of(uint32_t lane)
+static inline uintptr_t pc_call_frame_of(uint32_t lane)
 {
     return pc_at(PC_AT_LANES) + (uintptr_t)lane * PC_LANE_SIZE;
 }
 
 static inline volatile struct pc_step_info *pc_step_info_of(uint32_t lane)
 {
-    return pc_pointer_to(pc_frame_of(lane) + PC_STEP_INFO_AT);
+    return pc_pointer_to(pc_call_frame_of(lane) + PC_STEP_INFO_AT);
 }
 
 /* vault.c */
-long pc_vault_load(uintptr_t program);
+long pc_vault_load(uintptr_t executable);
 long pc_vault_prepare(void);
 long pc_vault_stop(uint32_t cause);
 long pc_vault_destroy(void);
 long pc_vault_unload_if_unused(void);
 
 /* copies.c. Ids start at 1. */
-long pc_copy_running(struct pc_signal_frame *frame);
+long pc_copy_store(struct pc_signal_frame *frame);
 long pc_copy_duplicate(long id);
 long pc_copy_set_inherited(long id, bool is_inherited);
-long pc_copy_run(long id);
+long pc_copy_restore(long id);
 long pc_copy_destroy(long id);
 
 /* steps.c. `mask` is the signal mask that the thread must get back in the program. */

@@ -7,7 +7,7 @@ SECTIONS
     .text : { KEEP(*(.text.gates)) *(.text .text.* .rodata .rodata.*) }
     ASSERT(. <= PC_AT_CONFIG, "the guard's code is too large")
 
-    .config PC_AT_CONFIG (NOLOAD) : { pc_config = .; . += PC_PAGE; }
+    .config PC_AT_CONFIG (NOLOAD) : { pc_config = .; . += PC_PAGE_SIZE; }
     .inherited PC_AT_INHERITED (NOLOAD) : { KEEP(*(.bss.cookie)) *(.bss.inherited) }
     ASSERT(. <= PC_AT_WIPED, "the guard has too many variables")
     .bss PC_AT_WIPED (NOLOAD) : { *(.bss .bss.* COMMON) }

@@ -4,35 +4,30 @@
 struct pc_break pc_break;
 static bool omits_freed;
 
-static uintptr_t address_of(size_t offset)
-{
-    return pc_at(PC_AT_VAULT) + offset;
-}
-
 static bool is_free(size_t offset, size_t size)
 {
-    return !pc_pages_next_run(&(struct pc_run){.offset = offset}, offset + size);
+    return !pc_pages_next_run(&(struct pc_page_run){.offset = offset}, offset + size);
 }
 
-static bool find_range(uintptr_t address, size_t size, struct pc_run *range)
+static bool find_range(uintptr_t address, size_t size, struct pc_page_run *range)
 {
-    uintptr_t offset = address - address_of(0);
+    uintptr_t offset = address - pc_in_vault(0);
 
-    if (offset % PC_PAGE != 0 || offset > pc_config.vault_size ||
+    if (offset % PC_PAGE_SIZE != 0 || offset > pc_config.vault_size ||
         size > pc_config.vault_size - offset)
         return false;
-    *range = (struct pc_run){offset, pc_page_up(size), 0};
+    *range = (struct pc_page_run){offset, pc_page_up(size), 0};
     return true;
 }
 
 /* Gives false unless all of the range is mapped, and the running copy's own. */
-static bool find_private_range(uintptr_t address, size_t size, struct pc_run *range)
+static bool find_private_range(uintptr_t address, size_t size, struct pc_page_run *range)
 {
     if (!find_range(address, size, range))
         return false;
 
     size_t found = 0;
-    for (struct pc_run run = {.offset = range->offset};
+    for (struct pc_page_run run = {.offset = range->offset};
          pc_pages_next_run(&run, range->offset + range->size);)
         found += run.size;
     return found == range->size;
@@ -41,7 +36,8 @@ static bool find_private_range(uintptr_t address, size_t size, struct pc_run *ra
 long pc_heap_take(size_t offset, size_t size, int protection)
 {
     int use = protection == PC_READ_WRITE ? PC_PAGE_USED : PC_PAGE_UNTOUCHED;
-    long err = pc_pages_have_room() ? pc_map_secret(address_of(offset), size, protection) : -ENOMEM;
+    long err =
+        pc_pages_have_room() ? pc_map_secret(pc_in_vault(offset), size, protection) : -ENOMEM;
 
     if (err == 0)
         pc_pages_set(offset, size, use | protection);
@@ -50,8 +46,8 @@ long pc_heap_take(size_t offset, size_t size, int protection)
 
 static long release(size_t offset, size_t size)
 {
-    for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);) {
-        uintptr_t address = address_of(run.offset);
+    for (struct pc_page_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);) {
+        uintptr_t address = pc_in_vault(run.offset);
         if (!pc_pages_set(run.offset, run.size, 0))
             return -ENOMEM;
         if (pc_use_of(&run) != PC_PAGE_UNTOUCHED &&
@@ -66,7 +62,7 @@ static long release(size_t offset, size_t size)
 /* Leaves these pages out of the next copy. If the list of pages has no room, they are copied. */
 static void omit(size_t offset, size_t size)
 {
-    for (struct pc_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);)
+    for (struct pc_page_run run = {.offset = offset}; pc_pages_next_run(&run, offset + size);)
         if (pc_use_of(&run) == PC_PAGE_USED)
             pc_pages_set(run.offset, run.size, PC_PAGE_OMITTED | pc_protection_of(&run));
 }
@@ -86,14 +82,14 @@ void pc_heap_release(void)
 
 long pc_heap_unmap(uintptr_t address, size_t size)
 {
-    struct pc_run range;
+    struct pc_page_run range;
 
     return find_range(address, size, &range) ? release(range.offset, range.size) : -EINVAL;
 }
 
 long pc_heap_protect(uintptr_t address, size_t size, int protection)
 {
-    struct pc_run range;
+    struct pc_page_run range;
 
     if ((protection & ~PC_READ_WRITE) != 0)
         return -EACCES;
@@ -108,16 +104,16 @@ long pc_heap_protect(uintptr_t address, size_t size, int protection)
 }
 
 /* Searches from the top of the vault down towards the break. */
-static bool find_room(size_t size, struct pc_run *range)
+static bool find_room(size_t size, struct pc_page_run *range)
 {
     size = pc_page_up(size);
-    *range = (struct pc_run){pc_pages_find_free(size, pc_page_up(pc_break.end)), size, 0};
+    *range = (struct pc_page_run){pc_pages_find_free(size, pc_page_up(pc_break.end)), size, 0};
     return range->offset != 0;
 }
 
 long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
 {
-    struct pc_run range;
+    struct pc_page_run range;
 
     if ((flags & (MAP_ANONYMOUS | MAP_TYPE)) != (MAP_ANONYMOUS | MAP_PRIVATE) ||
         (protection & ~PC_READ_WRITE) != 0)
@@ -136,12 +132,12 @@ long pc_heap_map(uintptr_t address, size_t size, int protection, int flags)
     if (release(range.offset, range.size) != 0 ||
         pc_heap_take(range.offset, range.size, protection) != 0)
         return -ENOMEM;
-    return (long)address_of(range.offset);
+    return (long)pc_in_vault(range.offset);
 }
 
 long pc_heap_advise(uintptr_t address, size_t size, int advice)
 {
-    struct pc_run range;
+    struct pc_page_run range;
 
     if (!find_private_range(address, size, &range))
         return -ENOMEM;
@@ -150,21 +146,21 @@ long pc_heap_advise(uintptr_t address, size_t size, int advice)
         return 0;
     }
     if (advice == MADV_DONTNEED) {
-        for (struct pc_run run = {.offset = range.offset};
+        for (struct pc_page_run run = {.offset = range.offset};
              pc_pages_next_run(&run, range.offset + range.size);)
             if (pc_protection_of(&run) == PC_READ_WRITE)
-                pc_wipe(address_of(run.offset), run.size);
+                pc_wipe(pc_in_vault(run.offset), run.size);
         return 0;
     }
     /* A library that asks for MADV_WIPEONFORK must learn that a copy does not honour it. */
     return advice <= MADV_WILLNEED || advice == MADV_FREE || advice == MADV_DONTDUMP ? 0 : -EINVAL;
 }
 
-/* Makes these pages common to all copies. They stay mapped for as long as the program is loaded. */
+/* Makes these pages common to all copies. They stay until the executable is unloaded. */
 long pc_heap_share(uintptr_t address, size_t size)
 {
     uintptr_t staging = pc_at(PC_AT_STAGING);
-    struct pc_run range;
+    struct pc_page_run range;
 
     if (pc_copies_exist() || !find_private_range(address, size, &range) ||
         range.offset + range.size > pc_break.start || !pc_pages_have_room())
@@ -184,11 +180,11 @@ long pc_heap_share(uintptr_t address, size_t size)
 
 long pc_heap_move_break(uintptr_t end)
 {
-    size_t wanted = end - address_of(0);
+    size_t wanted = end - pc_in_vault(0);
     size_t has = pc_page_up(pc_break.end), needs = pc_page_up(wanted);
 
     if (wanted < pc_break.start || wanted > pc_config.vault_size)
-        return (long)address_of(pc_break.end);
+        return (long)pc_in_vault(pc_break.end);
     if (needs > has) {
         if (is_free(has, needs - has) && pc_heap_take(has, needs - has, PC_READ_WRITE) == 0)
             pc_break.end = wanted;
@@ -197,5 +193,5 @@ long pc_heap_move_break(uintptr_t end)
     } else if (release(needs, has - needs) == 0) {
         pc_break.end = wanted;
     }
-    return (long)address_of(pc_break.end);
+    return (long)pc_in_vault(pc_break.end);
 }

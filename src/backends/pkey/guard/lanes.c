@@ -6,8 +6,7 @@
 #define GUARD_PAGES_SIZE 0x10000U /* no stack frame steps over so much, even without probes */
 
 _Static_assert(sizeof(struct pc_gate_lane) == 4 << PC_LANE_SHIFT, "the gate scales an offset by 4");
-_Static_assert(PC_STACK_GAP + PC_PKEY_STACK_SIZE == 1 << PC_STACK_SHIFT,
-               "the two fill a lane's part");
+_Static_assert(PC_STACK_GAP + PC_PKEY_STACK_SIZE == 1 << PC_STACK_SHIFT, "a lane's part");
 
 struct pc_gate_table pc_gate_table;
 bool pc_is_exclusive;
@@ -18,7 +17,7 @@ bool pc_is_exclusive;
 struct {
     _Alignas(64) char x87_control[24];
     uint32_t mxcsr; /* loaded as it stands */
-    char rest[4 * PC_PAGE - 28];
+    char rest[4 * PC_PAGE_SIZE - 28];
 } pc_initial_vector_state;
 
 /* A stack is never unmapped, since the guard needs one even to refuse a call on that lane. */
@@ -60,13 +59,13 @@ static long map_guard_pages(uintptr_t stack)
                         : PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, pages, GUARD_PAGES_SIZE,
                                              PC_READ_WRITE, PC_GUARD_PAGE_KEY);
     }
-    err = pc_map(staging, PC_PAGE, MAP_SHARED);
+    err = pc_map(staging, PC_PAGE_SIZE, MAP_SHARED);
     /* An old size of 0 maps the file again, and so leaves no hole in the staging area. */
     if (err == 0)
-        err = PC_TRUSTED_SYSCALL(SYS_mremap, staging, 0, PC_PAGE + GUARD_PAGES_SIZE,
-                                 MREMAP_MAYMOVE | MREMAP_FIXED, pages - PC_PAGE);
-    pc_unmap(staging, PC_PAGE);
-    pc_unmap(pages - PC_PAGE, PC_PAGE);
+        err = PC_TRUSTED_SYSCALL(SYS_mremap, staging, 0, PC_PAGE_SIZE + GUARD_PAGES_SIZE,
+                                 MREMAP_MAYMOVE | MREMAP_FIXED, pages - PC_PAGE_SIZE);
+    pc_unmap(staging, PC_PAGE_SIZE);
+    pc_unmap(pages - PC_PAGE_SIZE, PC_PAGE_SIZE);
     return pc_is_errno(err) ? err : 0;
 }
 

@@ -29,7 +29,7 @@ static bool is_zero(uintptr_t page)
 {
     const volatile uint64_t *words = pc_pointer_to(page);
 
-    for (size_t i = 0; i < PC_PAGE / sizeof *words; i += 4)
+    for (size_t i = 0; i < PC_PAGE_SIZE / sizeof *words; i += 4)
         if ((words[i] | words[i + 1] | words[i + 2] | words[i + 3]) != 0)
             return false;
     return true;
@@ -38,9 +38,9 @@ static bool is_zero(uintptr_t page)
 /* Skips pages that are zero, since to write one that was never touched would allocate it. */
 void pc_wipe(uintptr_t address, size_t size)
 {
-    for (uintptr_t page = address; page < address + size; page += PC_PAGE)
+    for (uintptr_t page = address; page < address + size; page += PC_PAGE_SIZE)
         if (!is_zero(page))
-            memset(pc_pointer_to(page), 0, PC_PAGE);
+            memset(pc_pointer_to(page), 0, PC_PAGE_SIZE);
 }
 
 /* Even to read a page that was never touched costs a fault, and a heap can have millions. */
@@ -48,23 +48,23 @@ void pc_wipe_resident(uintptr_t address, size_t size)
 {
     uint8_t is_resident[WIPE_BATCH] = {0};
 
-    for (size_t left = size / PC_PAGE, count; left != 0; left -= count) {
-        count = left < WIPE_BATCH ? left : WIPE_BATCH;
+    for (size_t left = size / PC_PAGE_SIZE, count; left != 0; left -= count) {
+        count = MIN(left, WIPE_BATCH);
         bool is_known = !pc_config.is_sandboxed &&
-                        PC_SYSCALL(SYS_mincore, address, count * PC_PAGE, is_resident) == 0;
+                        PC_SYSCALL(SYS_mincore, address, count * PC_PAGE_SIZE, is_resident) == 0;
         if (!is_known) /* one system call costs less than that many faults */
-            PC_TRUSTED_SYSCALL(SYS_madvise, address, count * PC_PAGE, MADV_POPULATE_READ);
-        for (size_t i = 0; i < count; i++, address += PC_PAGE)
+            PC_TRUSTED_SYSCALL(SYS_madvise, address, count * PC_PAGE_SIZE, MADV_POPULATE_READ);
+        for (size_t i = 0; i < count; i++, address += PC_PAGE_SIZE)
             if (!is_known || (is_resident[i] & 1) != 0)
-                pc_wipe(address, PC_PAGE);
+                pc_wipe(address, PC_PAGE_SIZE);
     }
 }
 
 void pc_memcpy_nonzero_pages(uintptr_t to, uintptr_t from, size_t size)
 {
-    for (size_t at = 0; at < size; at += PC_PAGE)
+    for (size_t at = 0; at < size; at += PC_PAGE_SIZE)
         if (!is_zero(from + at))
-            pc_memcpy(to + at, from + at, PC_PAGE);
+            pc_memcpy(to + at, from + at, PC_PAGE_SIZE);
 }
 
 /* Also true for a range that wraps round, or that only borders on the arena. */
@@ -80,9 +80,7 @@ long pc_protect(uintptr_t address, size_t size, int protection)
     return PC_TRUSTED_SYSCALL(SYS_pkey_mprotect, address, size, protection, PC_VAULT_KEY);
 }
 
-/*
- * The addresses stay reserved. This fails only at a limit of the process, and then the pages stay.
- */
+/* The addresses stay reserved. If this fails, at a limit of the process, the pages stay too. */
 long pc_unmap(uintptr_t address, size_t size)
 {
     long result = PC_TRUSTED_SYSCALL(SYS_mmap, address, size, PROT_NONE,
@@ -111,12 +109,10 @@ long pc_keep_from_swap(uintptr_t address, size_t size)
 {
     long err = PC_TRUSTED_SYSCALL(SYS_mlock2, address, size, MLOCK_ONFAULT);
 
-    return err == 0 || pc_program.may_swap ? 0 : -EAGAIN;
+    return err == 0 || pc_executable.may_swap ? 0 : -EAGAIN;
 }
 
-/*
- * These pages are zero in a forked child, which gets a vault only as a copy that was made for it.
- */
+/* These pages are zero in a forked child, whose only vault is a copy that was made for it. */
 long pc_map_secret(uintptr_t address, size_t size, int protection)
 {
     long err = map_as(address, size, protection, MAP_PRIVATE);

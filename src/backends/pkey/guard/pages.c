@@ -12,7 +12,7 @@ struct boundary {
     uint32_t state : 4;
 };
 
-_Static_assert(PC_MAX_VAULT_SIZE / PC_PAGE < 1 << 28, "a boundary can follow the last page");
+_Static_assert(PC_MAX_VAULT_SIZE / PC_PAGE_SIZE < 1 << 28, "a boundary can follow the last page");
 
 /* In rising order, each with another state than the one before. Outside them, the state is 0. */
 static struct boundary boundaries[MAX_BOUNDARIES];
@@ -57,7 +57,7 @@ bool pc_pages_have_room(void)
 
 bool pc_pages_set(size_t offset, size_t size, int state)
 {
-    size_t first = offset / PC_PAGE, end = (offset + size) / PC_PAGE;
+    size_t first = offset / PC_PAGE_SIZE, end = (offset + size) / PC_PAGE_SIZE;
     size_t from = count_below(first), to = count_below(end + 1);
     int before = state_before(from), after = state_before(to);
     size_t added = (size_t)(before != state) + (after != state);
@@ -88,20 +88,20 @@ void pc_pages_end_omission(void)
     count = kept;
 }
 
-bool pc_pages_next_run(struct pc_run *run, size_t limit)
+bool pc_pages_next_run(struct pc_page_run *run, size_t limit)
 {
     size_t start = run->offset + run->size;
-    size_t next = count_below(start / PC_PAGE + 1);
+    size_t next = count_below(start / PC_PAGE_SIZE + 1);
 
     if (next == count)
         return false;
     if (state_before(next) == 0)
-        start = (size_t)boundaries[next++].page * PC_PAGE;
+        start = (size_t)boundaries[next++].page * PC_PAGE_SIZE;
     if (start >= limit)
         return false;
 
-    size_t end = (size_t)boundaries[next].page * PC_PAGE;
-    *run = (struct pc_run){start, (end < limit ? end : limit) - start, state_before(next)};
+    size_t end = (size_t)boundaries[next].page * PC_PAGE_SIZE;
+    *run = (struct pc_page_run){start, MIN(end, limit) - start, state_before(next)};
     return true;
 }
 
@@ -110,7 +110,7 @@ size_t pc_pages_find_free(size_t size, size_t floor)
     size_t end = pc_config.vault_size;
 
     for (size_t i = count; i-- > 0 && end >= floor + size;) {
-        size_t start = (size_t)boundaries[i].page * PC_PAGE;
+        size_t start = (size_t)boundaries[i].page * PC_PAGE_SIZE;
         if (boundaries[i].state == 0 && end - start >= size)
             return end - size;
         end = start;

@@ -49,8 +49,8 @@ long pc_run_service(long service, long a, long b, long c, long d, long e)
         return pc_copy_set_inherited(a, true);
     case PC_SERVICE_ADOPT:
         return pc_copy_set_inherited(a, false);
-    case PC_SERVICE_RUN:
-        return pc_copy_run(a);
+    case PC_SERVICE_RESTORE:
+        return pc_copy_restore(a);
     default:
         return -ENOSYS;
     }

@@ -12,10 +12,13 @@ static bool is_trapped_call(const struct pc_signal_frame *frame)
     uintptr_t rip = (uintptr_t)frame->machine.gregs[REG_RIP];
 
     return frame->info.si_signo == SIGSYS && frame->info.si_code == SYS_SECCOMP &&
-           (uintptr_t)frame->info.si_call_addr == rip && rip - pc_at(PC_AT_VAULT) < PC_PROGRAM_SIZE;
+           (uintptr_t)frame->info.si_call_addr == rip && rip - pc_in_vault(0) < PC_EXECUTABLE_SIZE;
 }
 
-/* Returns only if no thread was in the lane, or the number is no signal's: the frame is forged. */
+/*
+ * Returns only if the frame is forged: the number is no signal's, or no thread is in the lane,
+ * whose `stack_pointer` is then 0 or in the arena.
+ */
 void pc_handle_signal(struct pc_signal_frame *frame)
 {
     uint32_t lane = pc_lane_of((uintptr_t)frame);

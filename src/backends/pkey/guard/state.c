@@ -5,9 +5,9 @@
 __attribute__((section(".bss.cookie"), used)) uint64_t pc_cookie;
 _Atomic uint32_t pc_lock;
 
-PC_INHERITED struct pc_program pc_program;
-PC_INHERITED struct pc_run pc_shared;
-bool pc_is_running;
+PC_INHERITED struct pc_executable pc_executable;
+PC_INHERITED struct pc_page_run pc_shared;
+bool pc_has_running_copy;
 _Atomic uint32_t pc_death_cause;
 bool pc_copy_is_owned[PC_MAX_COPIES];
 PC_INHERITED bool pc_copy_is_inherited[PC_MAX_COPIES];

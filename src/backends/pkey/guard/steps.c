@@ -75,8 +75,8 @@ _Noreturn void pc_step_suspend(uint32_t lane, struct pc_signal_frame *frame)
     greg_t *rip = &frame->machine.gregs[REG_RIP];
 
     /* On the gate's way out, start that again: the next entry saves new registers to give back. */
-    if (*rip >= (greg_t)pc_gate_leaving && *rip < (greg_t)pc_gate_left)
-        *rip = (greg_t)pc_gate_leaving;
+    if (*rip >= (greg_t)pc_gate_exit_begin && *rip < (greg_t)pc_gate_exit_end)
+        *rip = (greg_t)pc_gate_exit_begin;
 
     /* No fault comes here, so the signal's information tells nothing of the vault. */
     pc_memcpy((uintptr_t)&pc_step_info_of(lane)->signal, (uintptr_t)&frame->info,

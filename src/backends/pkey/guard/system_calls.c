@@ -1,6 +1,4 @@
-/*
- * Answers a vault's system calls. The filter traps all but a few harmless ones, and they come here.
- */
+/* Answers a vault's system calls. The filter traps all but a few harmless ones. */
 #include "backends/pkey/guard/guard.h"
 
 #include <asm/prctl.h>
@@ -18,7 +16,7 @@ static bool uses_files_or_network(int number)
         SYS_socketpair, SYS_stat,  SYS_statx,     SYS_unlink,
     };
 
-    for (size_t i = 0; i < PC_COUNT_OF(numbers); i++)
+    for (size_t i = 0; i < PC_COUNT(numbers); i++)
         if (numbers[i] == number)
             return true;
     return false;
@@ -57,10 +55,7 @@ static long add_thread(const struct pc_signal_frame *frame)
     return id;
 }
 
-/*
- * Answers libc's fork(). The copy gets a new thread id and the result 0, and the caller the copy's
- * id.
- */
+/* Answers libc's fork() with the copy's id. The copy gets the result 0, and a new thread id. */
 static long fork_vault(struct pc_signal_frame *frame)
 {
     int32_t *thread_id = pc_pointer_to(ARGUMENT(R10));
@@ -68,7 +63,7 @@ static long fork_vault(struct pc_signal_frame *frame)
 
     store_thread_id(ARGUMENT(R10));
     frame->machine.gregs[REG_RAX] = 0;
-    long id = pc_copy_running(frame);
+    long id = pc_copy_store(frame);
     *thread_id = own_id;
     pc_heap_omit_freed(false);
     return id;
@@ -179,7 +174,7 @@ long pc_emulate(uint32_t lane, struct pc_signal_frame *frame)
     case PC_SYS_SERVE:
         pc_step_finish_start(lane, frame);
     case PC_SYS_FRAME:
-        return (long)pc_frame_of(lane);
+        return (long)pc_call_frame_of(lane);
     case PC_SYS_COUNT_FILES:
         return pc_step_info_of(lane)->file_count;
     default:

@@ -1,9 +1,7 @@
-/* Reserves the whole arena in one step, and maps the guard and the lanes in it. */
-#include "backends/pkey/host/step.h"
+/* Reserves the whole arena in one step, maps the guard and the lanes in it, and calls the guard. */
+#include "backends/pkey/host/host.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -19,28 +17,13 @@
 #define ARENA_COUNT  616
 #define ATTEMPTS     256
 
-/* Gives the number after `label`, or 0 if there is none, as for "unlimited". */
-static size_t read_number(const char *path, const char *label)
-{
-    FILE *file = fopen(path, "re");
-    char *line = NULL;
-    size_t room = 0, number = 0;
-
-    if (file == NULL)
-        return 0;
-    while (getline(&line, &room, file) > 0)
-        if (strncmp(line, label, strlen(label)) == 0)
-            number = strtoull(line + strlen(label), NULL, 10);
-    free(line);
-    (void)fclose(file);
-    return number;
-}
+uintptr_t pc_arena_start;
 
 static size_t nearest_size(size_t wanted)
 {
-    if (wanted > PC_MAX_ARENA_SIZE)
-        return PC_MAX_ARENA_SIZE;
-    return wanted < PC_MIN_ARENA_SIZE ? PC_MIN_ARENA_SIZE : wanted - wanted % PC_ARENA_UNIT;
+    size_t size = wanted - wanted % PC_ARENA_UNIT;
+
+    return MIN(MAX(size, PC_MIN_ARENA_SIZE), PC_MAX_ARENA_SIZE);
 }
 
 /*
@@ -49,12 +32,12 @@ static size_t nearest_size(size_t wanted)
  */
 static size_t choose_size(void)
 {
-    size_t limit = read_number("/proc/self/limits", "Max address space");
+    size_t limit = pc_read_number("/proc/self/limits", "Max address space");
 
     if (limit == 0)
         return PC_MAX_ARENA_SIZE;
 
-    size_t used = read_number("/proc/self/status", "VmSize:") << 10;
+    size_t used = pc_read_number("/proc/self/status", "VmSize:") << 10;
     return nearest_size(limit > used ? (limit - used) / 2 : 0);
 }
 
@@ -76,7 +59,7 @@ static uintptr_t reserve(size_t size)
 
 /*
  * Shares the arena out between the running copy and the stored ones, in the proportions of the
- * largest arena. But a stored copy always has room for a whole program.
+ * largest arena. But a stored copy always has room for a whole executable.
  */
 static void divide(size_t size, struct pc_guard_config *config)
 {
@@ -84,10 +67,10 @@ static void divide(size_t size, struct pc_guard_config *config)
     size_t share = pc_page_down((size - PC_ARENA_UNIT) / shares);
 
     config->arena_size = size;
-    config->copy_size = share > PC_PROGRAM_SIZE ? share : PC_PROGRAM_SIZE;
+    config->copy_size = MAX(share, PC_EXECUTABLE_SIZE);
 
     size_t rest = size - PC_AT_VAULT - PC_MAX_COPIES * config->copy_size;
-    config->vault_size = rest < PC_MAX_VAULT_SIZE ? rest : PC_MAX_VAULT_SIZE;
+    config->vault_size = MIN(rest, PC_MAX_VAULT_SIZE);
 }
 
 /* Maps the guard from a sealed memfd, by whose name `privcall scan` knows the gates. */
@@ -132,14 +115,14 @@ static bool map_contents(uintptr_t arena, const struct pc_guard_config *config, 
     uintptr_t lanes_end = arena + PC_AT_LANES + (uintptr_t)PC_LANE_END * PC_LANE_SIZE;
 
     if (!map_code(arena) ||
-        !make_writable(arena + PC_AT_CONFIG, arena + PC_AT_CONFIG + PC_PAGE, true) ||
+        !make_writable(arena + PC_AT_CONFIG, arena + PC_AT_CONFIG + PC_PAGE_SIZE, true) ||
         !make_writable(arena + PC_AT_INHERITED, arena + PC_AT_WIPED, true) ||
         !make_writable(arena + PC_AT_WIPED, crash_stack_end, false) ||
         !make_writable(arena + PC_AT_LANES, lanes_end, false))
         return false;
     memcpy(pc_pointer_to(arena + PC_AT_CONFIG), config, sizeof *config);
     memcpy(pc_pointer_to(arena + PC_AT_INHERITED), &cookie, sizeof cookie);
-    if (mprotect(pc_pointer_to(arena + PC_AT_CONFIG), PC_PAGE, PROT_READ) != 0 ||
+    if (mprotect(pc_pointer_to(arena + PC_AT_CONFIG), PC_PAGE_SIZE, PROT_READ) != 0 ||
         !put_under_key(arena + PC_AT_INHERITED, crash_stack_end))
         return false;
     /* The filter protects these mappings. Where the kernel has mseal, that does too. */
@@ -170,4 +153,15 @@ int pc_arena_create(struct pc_guard_config *config, uint64_t cookie)
     }
     pc_arena_start = start;
     return 0;
+}
+
+long pc_guard_call(enum pc_service service, long a, long b, long c, long d, long e)
+{
+    long (*gate)(long, long, long, long, long, long) =
+        pc_pointer_to(pc_arena_start + pc_guard_header()->service_gate);
+
+    uint64_t mask = pc_block_signals();
+    long result = gate(service, a, b, c, d, e);
+    pc_set_signal_mask(mask);
+    return result;
 }

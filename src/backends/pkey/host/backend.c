@@ -1,20 +1,28 @@
 /* The pkey back end's table of operations: opens, calls, copies and closes a vault. */
-#include "backends/pkey/host/code.h"
-#include "backends/pkey/host/step.h"
+#include "backends/pkey/host/host.h"
 
 #include "abi/image.h"
 #include "base/write_signals.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #define CLOSE_TIMEOUT_MS 2000
 #define OPEN_STACK_SIZE  (1UL << 20) /* the program's signal handlers may run there too */
 
 /* A lane's backend_data, once it has a thread in the running copy. */
 #define STARTED ((void *)1)
+
+struct pc_instance {
+    long id; /* of a stored copy; 0 for the running one */
+    uint32_t timeout_ms;
+    bool may_swap;
+    struct pc_lanes *lanes;
+    _Atomic uint32_t *usable;
+    pthread_mutex_t control; /* for the control lane */
+};
 
 /* It does not use malloc, which is locked during a fork. */
 static struct pc_instance *new_instance(uint32_t timeout_ms, bool may_swap)
@@ -42,27 +50,6 @@ static void destroy(struct pc_instance *instance)
     free_instance(instance);
 }
 
-static size_t lock_limit(void)
-{
-    struct rlimit limit = {0};
-
-    (void)getrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit.rlim_cur;
-}
-
-static int fail_for_guard(long err)
-{
-    if (err == -EBUSY)
-        return pc_fail(EBUSY, "pkey: this process has a vault already, or a call is still in it");
-    if (err == -EAGAIN)
-        return pc_fail(ENOMEM,
-                       "pkey: this machine has swap, and the vault does not fit in the "
-                       "locked-memory limit of %zu KiB; raise RLIMIT_MEMLOCK (ulimit -l), or set "
-                       "PRIVCALL_ACCEPT=swap",
-                       lock_limit() / 1024);
-    return pc_fail_errno((int)-err, "pkey: the guard cannot set up the vault's memory");
-}
-
 static int run_step(uint32_t lane, uint32_t timeout_ms)
 {
     int err = pc_pkey_step(lane, &(struct pc_deadline){.timeout_ms = timeout_ms});
@@ -81,7 +68,7 @@ static long command(struct pc_instance *instance, enum pc_pkey_command request, 
     frame->arguments[0] = argument;
     long result = run_step(PC_CONTROL_LANE, timeout_ms);
     if (result == 0)
-        result = frame->result < 0 ? fail_for_guard(frame->result) : frame->result;
+        result = frame->result < 0 ? pc_pkey_fail_for_guard(frame->result) : frame->result;
     pthread_mutex_unlock(&instance->control);
     return result;
 }
@@ -98,8 +85,6 @@ static int fail_to_start(int err)
 
 static int load_and_start(const struct pc_launch *launch, struct pc_instance **opened)
 {
-    long answer = 0;
-
     if (!launch->accepts_code_gaps)
         return pc_fail(ENOTSUP, "pkey: an intruder's code can have a signal frame written into the "
                                 "vault, or read the guard from a vault of its own in a child; use "
@@ -111,10 +96,10 @@ static int load_and_start(const struct pc_launch *launch, struct pc_instance **o
     struct pc_instance *instance = new_instance(launch->timeout_ms, launch->may_swap);
     if (instance == NULL)
         return -ENOMEM;
-    err = pc_program_load(launch, &answer);
-    if (err != 0 || answer != 0) {
+    err = pc_executable_load(launch);
+    if (err != 0) {
         free_instance(instance);
-        return err != 0 ? err : fail_for_guard(answer);
+        return err;
     }
     err = run_step(PC_CONTROL_LANE, launch->timeout_ms);
     if (err != 0) {
@@ -137,7 +122,7 @@ static int open_vault(const struct pc_launch *launch, struct pc_instance **opene
 
     if (stack == MAP_FAILED)
         return pc_fail(ENOMEM, "pkey: out of memory");
-    int err = mprotect(stack, PC_PAGE, PROT_NONE) == 0
+    int err = mprotect(stack, PC_PAGE_SIZE, PROT_NONE) == 0
                   ? pc_run_on_stack(launch, opened, load_and_start, stack + OPEN_STACK_SIZE)
                   : pc_fail(ENOMEM, "pkey: out of memory");
     munmap(stack, OPEN_STACK_SIZE);
@@ -159,9 +144,10 @@ static int start_lane(struct pc_instance *instance, uint32_t index)
 /* Where pages must be locked, stacks may take half the limit, so that the heap has the rest. */
 static uint32_t count_lanes(const struct pc_instance *instance)
 {
-    size_t count = instance->may_swap ? PC_MAX_LANES : lock_limit() / 2 / PC_PKEY_STACK_SIZE;
+    size_t count =
+        instance->may_swap ? PC_MAX_LANES : pc_pkey_lock_limit() / 2 / PC_PKEY_STACK_SIZE;
 
-    return count > PC_MAX_LANES ? PC_MAX_LANES : count < 1 ? 1 : (uint32_t)count;
+    return (uint32_t)MIN(MAX(count, 1), PC_MAX_LANES);
 }
 
 static int activate(struct pc_instance *instance, struct pc_lanes *lanes, _Atomic uint32_t *usable)
@@ -176,11 +162,11 @@ static int activate(struct pc_instance *instance, struct pc_lanes *lanes, _Atomi
     }
     atomic_store(usable, count_lanes(instance));
     if (instance->id != 0) {
-        long answer = PC_GUARD_CALL(PC_SERVICE_RUN, instance->id);
-        if (answer != 0)
-            return fail_for_guard(answer);
+        int err = (int)PC_GUARD_CALL(PC_SERVICE_RESTORE, instance->id);
+        if (err != 0)
+            return pc_pkey_fail_for_guard(err);
         instance->id = 0;
-        int err = run_step(PC_CONTROL_LANE, instance->timeout_ms);
+        err = run_step(PC_CONTROL_LANE, instance->timeout_ms);
         if (err != 0)
             return err;
     }
@@ -248,7 +234,7 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
 
 static pc_invoke_function *find_invoke(void)
 {
-    return pc_pointer_to(pc_arena_start + pc_guard_header()->invoke);
+    return pc_pointer_to(pc_arena_start + pc_guard_header()->fast_path);
 }
 
 static int copy_vault(struct pc_instance *source, bool for_child, struct pc_instance **made)
@@ -261,14 +247,14 @@ static int copy_vault(struct pc_instance *source, bool for_child, struct pc_inst
                               : PC_GUARD_CALL(PC_SERVICE_DUPLICATE, source->id);
     if (id < 0) {
         free_instance(copy);
-        return source->id == 0 ? (int)id : fail_for_guard(id);
+        return source->id == 0 ? (int)id : pc_pkey_fail_for_guard(id);
     }
     copy->id = id;
 
-    long answer = for_child ? PC_GUARD_CALL(PC_SERVICE_PASS_TO_CHILD, id) : 0;
-    if (answer != 0) {
+    long err = for_child ? PC_GUARD_CALL(PC_SERVICE_PASS_TO_CHILD, id) : 0;
+    if (err != 0) {
         destroy(copy);
-        return fail_for_guard(answer);
+        return pc_pkey_fail_for_guard(err);
     }
     *made = copy;
     return 0;
@@ -276,9 +262,9 @@ static int copy_vault(struct pc_instance *source, bool for_child, struct pc_inst
 
 static int adopt(struct pc_instance *copy)
 {
-    long answer = PC_GUARD_CALL(PC_SERVICE_ADOPT, copy->id);
+    long err = PC_GUARD_CALL(PC_SERVICE_ADOPT, copy->id);
 
-    return answer == 0 ? 0 : fail_for_guard(answer);
+    return err == 0 ? 0 : pc_pkey_fail_for_guard(err);
 }
 
 /* The kernel has left a child nothing of its parent's copies. */

@@ -1,5 +1,5 @@
 /* Rewrites a copy of some code, and has it put in place. Both first and later code come here. */
-#include "backends/pkey/host/code.h"
+#include "backends/pkey/host/host.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -21,13 +21,12 @@ void pc_object_file_open(struct pc_object_file *file, int descriptor)
         return;
     file->bytes = bytes;
     file->size = (size_t)status.st_size;
-    file->is_object = pc_object_open_file(&file->object, bytes, file->size) == 0;
+    (void)pc_object_open_file(&file->object, bytes, file->size);
 }
 
 void pc_object_file_close(struct pc_object_file *file)
 {
-    if (file->is_object)
-        pc_object_close(&file->object);
+    pc_object_close(&file->object);
     if (file->bytes != NULL)
         munmap(file->bytes, file->size);
 }
@@ -154,7 +153,7 @@ static int check_left(const struct pc_object *object, uint64_t load_bias,
         if (at == code->size)
             return 0;
         uint64_t page = pc_page_down(code->address + at) - load_bias;
-        if (object == NULL || pc_object_may_be_code(object, page, page + PC_PAGE))
+        if (object == NULL || pc_object_may_be_code(object, page, page + PC_PAGE_SIZE))
             return pc_fail(ENOTSUP,
                            "the WRPKRU or XRSTOR at %#lx cannot be rewritten; `privcall rewrite` "
                            "says why",
@@ -171,9 +170,9 @@ static int place_all_but_data(const struct pc_code *code, pc_place_function *pla
         if (data > from)
             err = place(&(struct pc_code){code->bytes + from, data - from, code->address + from});
         if (err == 0 && data < code->size &&
-            mprotect(pc_pointer_to(code->address + data), PC_PAGE, PROT_READ) != 0)
+            mprotect(pc_pointer_to(code->address + data), PC_PAGE_SIZE, PROT_READ) != 0)
             err = pc_fail_errno(errno, "cannot take a page of constants out of the code");
-        from = data + PC_PAGE;
+        from = data + PC_PAGE_SIZE;
     }
     return err;
 }

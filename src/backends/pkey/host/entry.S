@@ -74,8 +74,7 @@ end pc_gate_enter
 
 /*
  * Takes the place of a SYSCALL in libc or the loader: a stub from hooks.c calls it.
- * Assumes: the registers are set for the system call, and the stub has moved rsp below the red
- * zone.
+ * Assumes: the registers are set for the system call, and the stub has stepped over the red zone.
  * Guarantees: rax is the result of pc_hooks_emulate(). Like SYSCALL, it keeps the other general
  * registers but rcx and r11, and the x87 and SSE state.
  */
@@ -135,7 +134,7 @@ function pc_signal_return
 	test	%r12, %r12
 	jz	1f
 	mov	%r12d, %eax
-	shld	$32, %r12, %rdx			/* edx:eax is now r12 */
+	shld	$32, %r12, %rdx			/* edx gets r12's upper half */
 	xrstor64 (%rdi)
 	.byte	PC_SAFE_XRSTOR_CHECK		/* faults if PKRU was among the parts */
 1:	mov	%r13d, %eax

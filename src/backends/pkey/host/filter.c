@@ -7,7 +7,7 @@
  * or the zone below it. A rule that matches puts its verdict in the X register, and jumps to that
  * test.
  */
-#include "backends/pkey/host/guard.h"
+#include "backends/pkey/host/host.h"
 
 #include <asm/prctl.h>
 #include <linux/audit.h>
@@ -17,7 +17,6 @@
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -30,7 +29,7 @@
 
 #define ZONE_UNITS (PC_ZONE_DISTANCE / PC_ARENA_UNIT)
 
-_Static_assert(PC_ARENA_UNIT == 1UL << 32 && PC_ARENA_UNIT - PC_AT_VAULT == PC_PROGRAM_SIZE &&
+_Static_assert(PC_ARENA_UNIT == 1UL << 32 && PC_ARENA_UNIT - PC_AT_VAULT == PC_EXECUTABLE_SIZE &&
                    PC_MIN_ARENA_SIZE % PC_ARENA_UNIT == 0 && PC_MAX_ARENA_SIZE % PC_ARENA_UNIT == 0,
                "the rules assume this layout");
 
@@ -135,7 +134,7 @@ static const uint16_t vault_calls[] = {
 struct builder {
     struct sock_filter steps[BPF_MAXINSNS];
     uint16_t count;
-    uint16_t refusals[PC_COUNT_OF(rules) + 2]; /* jumps to the test of the instruction pointer */
+    uint16_t refusals[PC_COUNT(rules) + 2]; /* jumps to the test of the instruction pointer */
     uint16_t refusal_count;
     uint32_t arena; /* the upper half of its address */
     uint32_t units; /* and of its size */
@@ -245,18 +244,15 @@ static void add_guard_rules(struct builder *filter, uint64_t cookie)
     verdict(filter, SECCOMP_RET_KILL_PROCESS);
 }
 
-/*
- * Traps most of the vault's system calls. Assumes that the instruction pointer's lower half is
- * loaded.
- */
+/* Traps most of the vault's system calls. Assumes that IP_LOW is loaded. */
 static void add_vault_rules(struct builder *filter)
 {
     uint16_t start = filter->count;
 
     skip(filter, BPF_JGE, PC_AT_VAULT, 0, 0);
     load(filter, NUMBER);
-    for (size_t i = 0; i < PC_COUNT_OF(vault_calls); i++)
-        skip(filter, BPF_JEQ, vault_calls[i], PC_COUNT_OF(vault_calls) - i + 4, 0);
+    for (size_t i = 0; i < PC_COUNT(vault_calls); i++)
+        skip(filter, BPF_JEQ, vault_calls[i], PC_COUNT(vault_calls) - i + 4, 0);
     skip(filter, BPF_JEQ, SYS_futex, 0, 3);
     load(filter, LOW(1));
     add(filter, BPF_ALU | BPF_AND | BPF_K, (uint32_t)FUTEX_CMD_MASK, 0, 0);
@@ -271,13 +267,13 @@ static void add_program_rules(struct builder *filter)
     load(filter, NUMBER);
     skip(filter, BPF_JGE, X32_BIT, 0, REFUSAL_STEPS);
     refuse(filter, ENOSYS);
-    for (size_t i = 0; i < PC_COUNT_OF(rules);) {
+    for (size_t i = 0; i < PC_COUNT(rules);) {
         uint16_t number = rules[i].number;
         uint16_t start = filter->count;
         skip(filter, BPF_JEQ, number, 0, 0);
-        for (; i < PC_COUNT_OF(rules) && rules[i].number == number; i++)
+        for (; i < PC_COUNT(rules) && rules[i].number == number; i++)
             add_rule(filter, &rules[i]);
-        if (number == SYS_prctl) {
+        if (number == SYS_prctl) { /* answers pc_filter_covers(); the rules have loaded LOW(0) */
             skip(filter, BPF_JEQ, ASK_ARENA, 0, 3);
             load(filter, LOW(1));
             skip(filter, BPF_JEQ, filter->arena, 0, 1);
@@ -365,17 +361,15 @@ static long install(const struct builder *filter)
 
 int pc_filter_install(uint64_t cookie, const uintptr_t *sites, size_t count)
 {
-    struct builder *filter = malloc(sizeof *filter);
-    long err = filter != NULL ? 0 : -ENOMEM;
+    struct builder filter;
+    long err = 0;
 
     for (size_t size; err == 0 && count != 0; sites += size, count -= size) {
-        size = count < SITES_PER_FILTER ? count : SITES_PER_FILTER;
-        build(filter, cookie, sites, size);
-        err = install(filter);
+        size = MIN(count, SITES_PER_FILTER);
+        build(&filter, cookie, sites, size);
+        err = install(&filter);
     }
-    if (filter != NULL)
-        explicit_bzero(filter, sizeof *filter);
-    free(filter);
+    explicit_bzero(&filter, sizeof filter);
     if (err == -ESRCH)
         return pc_fail(ENOTSUP, "a thread has a seccomp filter that the others lack");
     return err == 0 ? 0 : pc_fail_errno((int)-err, "cannot install the guard's seccomp filter");

@@ -1,13 +1,9 @@
-/*
- * Cleans the code that the program has when its first vault opens. The program is still trusted
- * then.
- */
-#include "backends/pkey/host/code.h"
+/* Cleans the code that the program has when its first vault opens, while it is still trusted. */
+#include "backends/pkey/host/host.h"
 
 #include "base/maps.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,20 +11,21 @@
 
 #define KERNEL_HALF (1UL << 63)
 
+typedef int code_visitor(const struct pc_maps_entry *mapping);
+
 struct walk {
-    pc_maps_visitor *visit;
-    void *context;
+    code_visitor *visit;
     bool has_failed;
 };
 
-static int visit_if_executable(const struct pc_maps_entry *mapping, void *context)
+static int visit_if_code(const struct pc_maps_entry *mapping, void *context)
 {
     struct walk *walk = context;
 
     if ((mapping->protection & PROT_EXEC) == 0 || mapping->start >= KERNEL_HALF)
         return 0;
     int err = mapping->protection == (PROT_READ | PROT_EXEC) && !mapping->is_shared
-                  ? walk->visit(mapping, walk->context)
+                  ? walk->visit(mapping)
                   : pc_fail(ENOTSUP, "code that is writable, shared or unreadable cannot be "
                                      "scanned; use the process back end");
     walk->has_failed = err != 0;
@@ -38,10 +35,10 @@ static int visit_if_executable(const struct pc_maps_entry *mapping, void *contex
                          mapping->start, privcall_error());
 }
 
-static int for_each_executable(pc_maps_visitor *visit, void *context)
+static int for_each_code_mapping(code_visitor *visit)
 {
-    struct walk walk = {visit, context, false};
-    int err = pc_maps_for_each("/proc/self/maps", visit_if_executable, &walk);
+    struct walk walk = {.visit = visit};
+    int err = pc_maps_for_each("/proc/self/maps", visit_if_code, &walk);
 
     return err == 0 || walk.has_failed ? err : pc_fail_errno(-err, "cannot read /proc/self/maps");
 }
@@ -73,9 +70,10 @@ int pc_first_code_place_changes(const struct pc_code *code)
 
     if (PC_SYSCALL(SYS_madvise, code->address, code->size, MADV_POPULATE_READ) != 0)
         return place_whole(code); /* addresses that were only reserved */
-    for (size_t at = 0; at < code->size && err == 0; at += PC_PAGE)
-        if (memcmp(code->bytes + at, pc_pointer_to(code->address + at), PC_PAGE) != 0)
-            err = place_whole(&(struct pc_code){code->bytes + at, PC_PAGE, code->address + at});
+    for (size_t at = 0; at < code->size && err == 0; at += PC_PAGE_SIZE)
+        if (memcmp(code->bytes + at, pc_pointer_to(code->address + at), PC_PAGE_SIZE) != 0)
+            err =
+                place_whole(&(struct pc_code){code->bytes + at, PC_PAGE_SIZE, code->address + at});
     return err;
 }
 
@@ -95,7 +93,7 @@ static bool holds_the_same_bytes(const struct pc_object_file *file,
 {
     size_t size = mapping->end - mapping->start;
 
-    return file->is_object && mapping->offset + size <= pc_page_up(file->size) &&
+    return file->object.file != NULL && mapping->offset + size <= pc_page_up(file->size) &&
            memcmp((char *)file->bytes + mapping->offset, pc_pointer_to(mapping->start), size) == 0;
 }
 
@@ -122,7 +120,7 @@ static int rewrite_mapping(const struct pc_maps_entry *mapping, int descriptor,
     return err;
 }
 
-static int clean(const struct pc_maps_entry *mapping, void *context)
+static int clean(const struct pc_maps_entry *mapping)
 {
     struct pc_code code = {pc_pointer_to(mapping->start), mapping->end - mapping->start,
                            mapping->start};
@@ -131,7 +129,6 @@ static int clean(const struct pc_maps_entry *mapping, void *context)
     bool may_stay = is_unchangeable(mapping, file);
     int err = 0;
 
-    (void)context;
     if (pc_find_unsafe(code.bytes, code.size, 0, code.address) != code.size)
         err = rewrite_mapping(mapping, file, may_stay ? pc_first_code_place_changes : place_whole);
     else if (!may_stay)
@@ -141,29 +138,26 @@ static int clean(const struct pc_maps_entry *mapping, void *context)
     return err;
 }
 
-static int check(const struct pc_maps_entry *mapping, void *context)
+static int check(const struct pc_maps_entry *mapping)
 {
-    (void)context;
     return pc_code_check_runtime(mapping->start, mapping->end - mapping->start);
 }
 
 int pc_first_code_check(void)
 {
-    return for_each_executable(check, NULL);
+    return for_each_code_mapping(check);
 }
 
 int pc_first_code_clean(void)
 {
-    return for_each_executable(clean, NULL);
+    return for_each_code_mapping(clean);
 }
 
-struct site_list {
-    uintptr_t *sites;
-    size_t count;
-    uintptr_t last_end;
-};
+/* The filter is installed at most once, so these are never reset. */
+static uintptr_t sites[PC_MAX_SITES];
+static size_t site_count;
 
-static int add_sites(struct site_list *list, uintptr_t start, uintptr_t end)
+static int add_sites(uintptr_t start, uintptr_t end)
 {
     static const unsigned char second_bytes[] = {0x05, 0x34, 0x80}; /* see pc_enters_kernel() */
 
@@ -174,10 +168,10 @@ static int add_sites(struct site_list *list, uintptr_t start, uintptr_t end)
                 break;
             if (!pc_enters_kernel(pc_pointer_to(at - 1)))
                 continue;
-            if (list->count == PC_MAX_SITES)
+            if (site_count == PC_MAX_SITES)
                 return pc_fail(E2BIG, "the program's code has over %d places that enter the kernel",
                                PC_MAX_SITES);
-            list->sites[list->count++] = at + 1;
+            sites[site_count++] = at + 1;
         }
     }
     return 0;
@@ -187,10 +181,10 @@ static int add_sites(struct site_list *list, uintptr_t start, uintptr_t end)
  * Scans the code a last time, also across its boundary with the mapping before. Then tells the
  * guard of it, and lists its system calls for the filter.
  */
-static int verify_and_list(const struct pc_maps_entry *mapping, void *context)
+static int verify_and_list(const struct pc_maps_entry *mapping)
 {
-    struct site_list *list = context;
-    uintptr_t start = mapping->start - (mapping->start == list->last_end ? PC_PAGE : 0);
+    static uintptr_t last_end;
+    uintptr_t start = mapping->start - (mapping->start == last_end ? PC_PAGE_SIZE : 0);
     const unsigned char *bytes = pc_pointer_to(start);
     size_t size = mapping->end - start;
 
@@ -200,18 +194,13 @@ static int verify_and_list(const struct pc_maps_entry *mapping, void *context)
         return pc_fail(ENOTSUP, "a WRPKRU or XRSTOR is left; no thread may load code meanwhile");
     if (PC_GUARD_CALL(PC_SERVICE_ADD_CODE, mapping->start, mapping->end - mapping->start) != 0)
         return pc_fail(E2BIG, "the program's code is too large, or in too many pieces");
-    list->last_end = mapping->end;
-    return add_sites(list, mapping->start - (start != mapping->start), mapping->end);
+    last_end = mapping->end;
+    return add_sites(mapping->start - (start != mapping->start), mapping->end);
 }
 
 int pc_first_code_filter(uint64_t cookie)
 {
-    struct site_list list = {.sites = malloc(PC_MAX_SITES * sizeof *list.sites)};
+    int err = for_each_code_mapping(verify_and_list);
 
-    int err = list.sites != NULL ? for_each_executable(verify_and_list, &list)
-                                 : pc_fail(ENOMEM, "out of memory");
-    if (err == 0)
-        err = pc_filter_install(cookie, list.sites, list.count);
-    free(list.sites);
-    return err;
+    return err != 0 ? err : pc_filter_install(cookie, sites, site_count);
 }

@@ -4,7 +4,7 @@
  * A trap would do the same only while SIGSYS is unblocked, and glibc blocks it round the very calls
  * that matter. So each `mov $number,%eax; syscall` becomes a jump. Nothing here is for security.
  */
-#include "backends/pkey/host/code.h"
+#include "backends/pkey/host/host.h"
 
 #include <gnu/libc-version.h>
 #include <string.h>
@@ -79,7 +79,7 @@ int pc_hooks_find(uintptr_t *restorer)
                     find_code(&loader, _r_debug.r_brk) &&
                     find_sites(&libc, restorer_bytes, sizeof restorer_bytes, SYS_rt_sigreturn);
 
-    for (size_t i = 0; i < PC_COUNT_OF(hooked) && is_known; i++) {
+    for (size_t i = 0; i < PC_COUNT(hooked) && is_known; i++) {
         uint16_t number = hooked[i].number;
         const unsigned char bytes[] = {0xb8, (uint8_t)number, number >> 8, 0, 0, 0x0f, 0x05};
         is_known = find_sites(&libc, bytes, sizeof bytes, number) &&
@@ -133,9 +133,7 @@ static void emit_stub(struct stubs *stubs, const struct site *site)
     emit_distance(stubs, site->address + site->size + 2);
 }
 
-/*
- * A jump's distance can happen to contain the bytes of a WRPKRU. Then the stub moves on by a byte.
- */
+/* If a jump's distance happens to contain the bytes of a WRPKRU, the stub moves on by a byte. */
 static bool redirect(struct stubs *stubs, struct pc_code *code, const struct site *site)
 {
     for (size_t attempt = 0, start = stubs->used; attempt < ATTEMPTS; attempt++) {
@@ -158,10 +156,10 @@ static int redirect_all(const struct object *object, struct stubs *stubs, struct
     for (size_t i = 0; i < object->count; i++)
         if (!redirect(stubs, code, &object->sites[i]))
             return pc_fail(ENOTSUP, "cannot place a jump in the C library");
-    if (mprotect(page, PC_PAGE, PROT_READ | PROT_WRITE) != 0)
+    if (mprotect(page, PC_PAGE_SIZE, PROT_READ | PROT_WRITE) != 0)
         return pc_fail(ENOMEM, "out of memory");
     memcpy(page, addresses, sizeof addresses);
-    (void)mprotect(page, PC_PAGE, PROT_READ);
+    (void)mprotect(page, PC_PAGE_SIZE, PROT_READ);
 
     int err = pc_first_code_place_changes(&stubs->code);
     return err != 0 ? err : pc_first_code_place_changes(code);
@@ -169,13 +167,13 @@ static int redirect_all(const struct object *object, struct stubs *stubs, struct
 
 static int hook(const struct object *object)
 {
-    struct stubs stubs = {.addresses = pc_reserve_near(object->start, 2UL * PC_PAGE)};
+    struct stubs stubs = {.addresses = pc_reserve_near(object->start, 2UL * PC_PAGE_SIZE)};
     struct pc_code code = {0};
 
     if (stubs.addresses == 0)
         return pc_fail(ENOMEM, "no free addresses near the C library");
 
-    int err = pc_code_allocate(&stubs.code, stubs.addresses + PC_PAGE, PC_PAGE);
+    int err = pc_code_allocate(&stubs.code, stubs.addresses + PC_PAGE_SIZE, PC_PAGE_SIZE);
     if (err == 0)
         err = pc_code_allocate(&code, object->start, object->end - object->start);
     if (err == 0)

@@ -1,6 +1,5 @@
 /* Installs the guard, in an order that keeps the program's other threads working throughout. */
-#include "backends/pkey/host/code.h"
-#include "backends/pkey/host/step.h"
+#include "backends/pkey/host/host.h"
 #include "host/call.h"
 #include "regions/protection_keys.h"
 
@@ -62,7 +61,7 @@ static int install(void)
     if (getrandom(&cookie, sizeof cookie, 0) != sizeof cookie)
         return pc_fail_errno(errno, "cannot get random bytes");
     /* It is also the offset argument of the guard's mmap calls, and so must be page-aligned. */
-    cookie = pc_page_down(cookie) | PC_PAGE;
+    cookie = pc_page_down(cookie) | PC_PAGE_SIZE;
 
     int err = prepare(cookie);
     return err != 0 ? err : enforce(cookie);

@@ -1,13 +1,11 @@
 /* mmap and mprotect with PROT_EXEC: the code is rewritten here, and then the guard checks it. */
-#include "backends/pkey/host/code.h"
+#include "backends/pkey/host/host.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
-/*
- * The zone, less a margin. Elsewhere the filter would not apply, so code may have no system call.
- */
+/* The zone, less a margin. New code may have system calls only there, where the filter applies. */
 #define ZONE_START (pc_arena_start - PC_ZONE_DISTANCE + (64UL << 20))
 #define ZONE_SIZE  (PC_ZONE_SIZE - 2 * (64UL << 20))
 #define GAP        (256UL << 10) /* for trampolines */
@@ -60,11 +58,10 @@ static int add_segments(const struct pc_object *object, const struct request *re
     for (size_t i = 0; i < object->segment_count && err == 0; i++) {
         const Elf64_Phdr *segment = &object->segments[i];
         size_t first = pc_page_down(segment->p_offset);
-        size_t start = first > request->offset ? first : request->offset;
-        size_t end = pc_page_up(segment->p_offset + segment->p_filesz);
+        size_t start = MAX(first, request->offset);
         size_t limit = request->offset + pc_page_up(request->size);
+        size_t end = MIN(pc_page_up(segment->p_offset + segment->p_filesz), limit);
         uintptr_t file_start = request->address - request->offset;
-        end = end < limit ? end : limit;
         if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0 || start >= end)
             continue;
         err = pc_code_check_runtime(file_start + start, end - start);
@@ -85,13 +82,12 @@ static int add_file(const struct request *request)
         return pc_fail(EPERM, "its file system is mounted noexec");
     pc_object_file_open(&file, (int)request->file);
     size_t rest = file.size > request->offset ? file.size - request->offset : 0;
-    if (file.is_object)
+    if (file.object.file != NULL)
         err = add_segments(&file.object, request);
     else if (rest == 0)
         err = pc_fail(EACCES, "it is not in a regular file");
     else
-        err = pc_code_clean(NULL, 0, request->address,
-                            pc_page_up(rest < request->size ? rest : request->size), place);
+        err = pc_code_clean(NULL, 0, request->address, pc_page_up(MIN(rest, request->size)), place);
     pc_object_file_close(&file);
     return err;
 }

@@ -1,7 +1,5 @@
-/*
- * Checks what the back end needs of the machine, and of the process before the guard is installed.
- */
-#include "backends/pkey/host/guard.h"
+/* Checks what the back end needs of the machine, and of a process that has no guard yet. */
+#include "backends/pkey/host/host.h"
 
 #include "base/rseq.h"
 #include "codescan/decoder.h"
@@ -10,7 +8,7 @@
 #include <asm/hwcap2.h>
 #include <asm/ldt.h>
 #include <dirent.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -20,16 +18,20 @@
 
 #define ARCH_SHSTK_STATUS 0x5005
 
-static bool change_of_user_makes_dumpable(void)
+size_t pc_read_number(const char *path, const char *label)
 {
-    char setting = '0';
-    int file = open("/proc/sys/fs/suid_dumpable", O_RDONLY | O_CLOEXEC);
+    FILE *file = fopen(path, "re");
+    char *line = NULL;
+    size_t room = 0, number = 0;
 
-    if (file >= 0) {
-        (void)!read(file, &setting, 1);
-        close(file);
-    }
-    return setting == '1';
+    if (file == NULL)
+        return 0;
+    while (getline(&line, &room, file) > 0)
+        if (strncmp(line, label, strlen(label)) == 0)
+            number = strtoull(line + strlen(label), NULL, 10);
+    free(line);
+    (void)fclose(file);
+    return number;
 }
 
 /*
@@ -50,7 +52,7 @@ int pc_pkey_probe(void)
     int err = pc_pkeys_probe();
     if (err == 0 && (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0)
         err = pc_fail(ENOTSUP, "this kernel keeps FSGSBASE off; boot it without nofsgsbase");
-    if (err == 0 && change_of_user_makes_dumpable())
+    if (err == 0 && pc_read_number("/proc/sys/fs/suid_dumpable", "") == 1)
         err = pc_fail(ENOTSUP, "a change of user would let a program read its vault through "
                                "/proc; set fs.suid_dumpable to 0 or 2");
     if (err == 0)

@@ -2,7 +2,7 @@
  * Keeps and runs the program's signal handlers. The kernel knows only the signal gate, which calls
  * pc_signals_deliver() for a signal that came outside the vault.
  */
-#include "backends/pkey/host/guard.h"
+#include "backends/pkey/host/host.h"
 
 #include <cpuid.h>
 #include <pthread.h>
@@ -40,12 +40,13 @@ int pc_signals_prepare(void)
     if (owner != NULL)
         return 0;
 
-    void *page = mmap(NULL, PC_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page =
+        mmap(NULL, PC_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return pc_fail(ENOMEM, "out of memory");
-    if (madvise(page, PC_PAGE, MADV_WIPEONFORK) != 0 ||
+    if (madvise(page, PC_PAGE_SIZE, MADV_WIPEONFORK) != 0 ||
         pthread_atfork(NULL, NULL, claim_actions) != 0) {
-        munmap(page, PC_PAGE);
+        munmap(page, PC_PAGE_SIZE);
         return pc_fail(ENOMEM, "out of memory");
     }
     owner = page;
@@ -216,8 +217,7 @@ static void check_stack_pointer(greg_t rsp)
 }
 
 /* For pc_signal_return in entry.S. */
-__attribute__((visibility("hidden"))) struct pc_state_to_load
-pc_signal_prepare_return(ucontext_t *context)
+struct pc_state_to_load pc_signal_prepare_return(ucontext_t *context)
 {
     const struct pc_guard_header *gate = pc_guard_header();
     const char *state = (const char *)context->uc_mcontext.fpregs;
@@ -229,9 +229,7 @@ pc_signal_prepare_return(ucontext_t *context)
 
     check_stack_pointer(registers[REG_RSP]);
     context->uc_sigmask.__val[0] &= ~PC_FAULT_SIGNALS;
-    /*
-     * The call gate had opened the key, which this return leaves closed, so it must open it again.
-     */
+    /* The call gate had opened the key. This return leaves it closed, so the gate starts again. */
     if (place >= gate->reopen && place <= gate->commit)
         registers[REG_RIP] = (greg_t)pc_arena_start + gate->reopen;
     if (state == NULL)

@@ -1,9 +1,11 @@
-#include "backends/pkey/host/step.h"
+/* Runs a step of the vault on the calling thread, and takes over where the fast path leaves off. */
+#include "backends/pkey/host/host.h"
 
 #include "abi/image_reader.h"
 #include "host/call.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 _Static_assert(sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
                    offsetof(struct privcall_vault, lanes.lane) >= PC_FIRST_LANE << PC_LANE_SHIFT &&
@@ -51,6 +53,27 @@ int pc_pkey_fail_dead(uint32_t cause)
     return pc_fail(EOWNERDEAD, "the vault is dead");
 }
 
+size_t pc_pkey_lock_limit(void)
+{
+    struct rlimit limit = {0};
+
+    (void)getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur;
+}
+
+int pc_pkey_fail_for_guard(long err)
+{
+    if (err == -EBUSY)
+        return pc_fail(EBUSY, "pkey: this process has a vault already, or a call is still in it");
+    if (err == -EAGAIN)
+        return pc_fail(ENOMEM,
+                       "pkey: this machine has swap, and the vault does not fit in the "
+                       "locked-memory limit of %zu KiB; raise RLIMIT_MEMLOCK (ulimit -l), or set "
+                       "PRIVCALL_ACCEPT=swap",
+                       pc_pkey_lock_limit() / 1024);
+    return pc_fail_errno((int)-err, "pkey: the guard cannot set up the vault's memory");
+}
+
 /*
  * Reads why the gate has returned, and unblocks signals. A signal that interrupted the vault is
  * raised again, so that its handler runs here, on the program's stack.
@@ -72,7 +95,7 @@ static enum pc_step_outcome take_outcome(uint32_t lane)
 static enum pc_step_outcome enter(uint32_t lane, int64_t *value)
 {
     pc_gate_enter(&dummy_vault, value, PC_STEP_INDEX, lane << PC_LANE_SHIFT,
-                  pc_arena_start + pc_guard_header()->enter);
+                  pc_arena_start + pc_guard_header()->call_gate);
     return take_outcome(lane);
 }
 

@@ -1,5 +1,5 @@
 /* Prepares a thread for the gates, by ending what the kernel would do for it with the key open. */
-#include "backends/pkey/host/guard.h"
+#include "backends/pkey/host/host.h"
 
 #include "base/rseq.h"
 
@@ -7,17 +7,12 @@
 #include <linux/futex.h>
 #include <stdlib.h>
 
-/* When a thread dies in a call, the kernel would follow a writable list with the key open. */
-static void give_up_robust_list(void)
-{
-    PC_SYSCALL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
-}
-
 /* This uses no thread-local variable, since a thread from a raw clone has none of its own. */
 void pc_thread_prepare(void)
 {
     pc_give_up_rseq_of_libc();
-    give_up_robust_list();
+    /* When a thread dies in a call, the kernel would follow a writable list with the key open. */
+    PC_SYSCALL(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
     PC_GUARD_CALL(PC_SERVICE_SET_CRASH_STACK);
     /* libc sets a new thread's first mask at a place that has no hook. */
     pc_change_signal_mask(SIG_UNBLOCK, PC_FAULT_SIGNALS | PC_SIGNAL_BIT(PC_INTERNAL_SIGNAL));

@@ -85,7 +85,7 @@ static atomic_long look_count, hole_count;
 static void *watch_for_holes(void *page)
 {
     for (; !has_finished; look_count++)
-        hole_count += msync(page, PC_PAGE, MS_ASYNC) != 0;
+        hole_count += msync(page, PC_PAGE_SIZE, MS_ASYNC) != 0;
     return NULL;
 }
 
@@ -98,8 +98,9 @@ TEST(the_staging_area_is_not_a_hole_even_for_a_moment)
     close_vault();
     open_keyed();
     for (int round = 0; round < 1000; round++) {
-        void *code = mmap(NULL, PC_PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        require(code != MAP_FAILED && munmap(code, PC_PAGE) == 0);
+        void *code =
+            mmap(NULL, PC_PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        require(code != MAP_FAILED && munmap(code, PC_PAGE_SIZE) == 0);
     }
     has_finished = true;
     join_thread(watcher);
@@ -114,7 +115,7 @@ static char *mapped_during_open;
 __attribute__((visibility("default"))) int pkey_mprotect(void *addr, size_t len, int prot, int pkey)
 {
     if (maps_during_open && pkey == PC_VAULT_KEY) {
-        mapped_during_open = mmap((char *)addr + 100 * GIB, PC_PAGE, PROT_READ | PROT_WRITE,
+        mapped_during_open = mmap((char *)addr + 100 * GIB, PC_PAGE_SIZE, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         *mapped_during_open = 1;
     }
@@ -127,7 +128,7 @@ TEST(what_the_program_maps_during_open_stays_its_own)
     open_keyed();
     close_vault();
     require(mapped_during_open != NULL && *mapped_during_open == 1);
-    require(munmap(mapped_during_open, PC_PAGE) == 0);
+    require(munmap(mapped_during_open, PC_PAGE_SIZE) == 0);
 }
 
 static void assert_sizes_with_room(size_t room, size_t arena_size, size_t vault_size)
@@ -154,10 +155,10 @@ static void assert_sizes_with_room(size_t room, size_t arena_size, size_t vault_
     IN_CHILD ()
         assert_sound_blocks(2);
 
-    char *last = arena + arena_size - PC_PAGE, *beyond = arena + arena_size;
-    assert_errno(EPERM, munmap(last, PC_PAGE));
-    require(mmap(beyond, PC_PAGE, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == beyond);
-    require(munmap(beyond, PC_PAGE) == 0);
+    char *last = arena + arena_size - PC_PAGE_SIZE, *beyond = arena + arena_size;
+    assert_errno(EPERM, munmap(last, PC_PAGE_SIZE));
+    require(mmap(beyond, PC_PAGE_SIZE, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == beyond);
+    require(munmap(beyond, PC_PAGE_SIZE) == 0);
     close_vault();
     assert_int_equal(mapped_size_from(arena), arena_size);
 }
@@ -236,11 +237,11 @@ static void assert_cannot_be_remapped(char *page)
 {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 
-    assert_errno(EPERM, munmap(page, PC_PAGE));
-    assert_errno(EPERM, pkey_mprotect(page, PC_PAGE, PROT_READ, 0));
-    assert_errno(EPERM, madvise(page, PC_PAGE, MADV_KEEPONFORK));
-    assert_errno(EPERM, (long)mmap(page, PC_PAGE, PROT_READ, flags | MAP_FIXED, -1, 0));
-    assert_errno(EPERM, (long)mremap(page, PC_PAGE, 2UL * PC_PAGE, MREMAP_MAYMOVE));
+    assert_errno(EPERM, munmap(page, PC_PAGE_SIZE));
+    assert_errno(EPERM, pkey_mprotect(page, PC_PAGE_SIZE, PROT_READ, 0));
+    assert_errno(EPERM, madvise(page, PC_PAGE_SIZE, MADV_KEEPONFORK));
+    assert_errno(EPERM, (long)mmap(page, PC_PAGE_SIZE, PROT_READ, flags | MAP_FIXED, -1, 0));
+    assert_errno(EPERM, (long)mremap(page, PC_PAGE_SIZE, 2UL * PC_PAGE_SIZE, MREMAP_MAYMOVE));
     assert_errno(EPERM, syscall(SYS_set_tid_address, page));
 }
 
@@ -251,20 +252,20 @@ TEST(the_far_end_of_the_arena_is_guarded_and_what_follows_it_is_not)
     int ends[2];
 
     open_keyed();
-    assert_ok(keyed_map(vault, &block, PC_PAGE));
+    assert_ok(keyed_map(vault, &block, PC_PAGE_SIZE));
     char *page = pc_pointer_to((uintptr_t)block);
-    char *end = page + PC_PAGE - PC_MAX_VAULT_SIZE - PC_AT_VAULT + PC_MAX_ARENA_SIZE;
+    char *end = page + PC_PAGE_SIZE - PC_MAX_VAULT_SIZE - PC_AT_VAULT + PC_MAX_ARENA_SIZE;
     assert_cannot_be_remapped(page);
-    assert_cannot_be_remapped(end - PC_PAGE);
+    assert_cannot_be_remapped(end - PC_PAGE_SIZE);
     require(pipe(ends) == 0);
     assert_errno(EFAULT, write(ends[1], page, 1));
     assert_sound_blocks(1);
 
-    char *beyond = end + PC_PAGE;
-    require(mmap(beyond, PC_PAGE, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == beyond);
-    require(write(ends[1], beyond, 1) == 1 && munmap(beyond, PC_PAGE) == 0);
+    char *beyond = end + PC_PAGE_SIZE;
+    require(mmap(beyond, PC_PAGE_SIZE, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == beyond);
+    require(write(ends[1], beyond, 1) == 1 && munmap(beyond, PC_PAGE_SIZE) == 0);
 
-    char *elsewhere = mmap(page - GIB, PC_PAGE, PROT_READ, flags, -1, 0);
+    char *elsewhere = mmap(page - GIB, PC_PAGE_SIZE, PROT_READ, flags, -1, 0);
     require(elsewhere != MAP_FAILED && elsewhere != page - GIB);
 }
 
@@ -318,7 +319,7 @@ static long faults_of_a_fork(int64_t block_count, bool closes)
 
 TEST(a_fork_touches_none_of_the_memory_that_a_burst_has_left_free)
 {
-    const long pages = 32 * MIB / PC_PAGE;
+    const long pages = 32 * MIB / PC_PAGE_SIZE;
     /* In a sandbox, such as a container's, close reads every page. */
     const bool closes = prctl(PR_GET_SECCOMP) == 0;
 
@@ -339,7 +340,7 @@ TEST(a_fork_touches_none_of_the_memory_that_a_burst_has_left_free)
 
 TEST(a_fork_touches_no_addresses_that_are_only_reserved)
 {
-    const long pages = 64 * MIB / PC_PAGE;
+    const long pages = 64 * MIB / PC_PAGE_SIZE;
 
     open_keyed();
     long before = faults_of_a_fork(0, true);

@@ -1,5 +1,5 @@
 /* Reads a vault's ELF file and rewrites its code, so that the guard need only copy and check. */
-#include "backends/pkey/host/code.h"
+#include "backends/pkey/host/host.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 
 struct loading {
     struct pc_object object;
-    struct pc_program program;
+    struct pc_executable executable;
     uint32_t offset; /* of the image, from PC_AT_VAULT */
     struct pc_code code, spare;
     size_t spare_used;
@@ -22,11 +22,11 @@ static int fail_damaged(void)
 
 static int add(struct loading *loading, struct pc_segment segment)
 {
-    struct pc_program *program = &loading->program;
+    struct pc_executable *executable = &loading->executable;
 
-    if (program->segment_count == PC_MAX_SEGMENTS)
+    if (executable->segment_count == PC_MAX_SEGMENTS)
         return fail_damaged();
-    program->segments[program->segment_count++] = segment;
+    executable->segments[executable->segment_count++] = segment;
     return 0;
 }
 
@@ -51,7 +51,7 @@ static int rewrite(struct loading *loading, const Elf64_Phdr *segment)
     size_t room = pc_page_up(pc_rewrite_room(&loading->code));
     if (room == 0)
         return 0;
-    if (room + PC_PAGE > loading->offset)
+    if (room + PC_PAGE_SIZE > loading->offset)
         return fail_damaged();
     err = pc_code_allocate(&loading->spare, load_bias(loading) - room, room);
     if (err == 0)
@@ -106,7 +106,7 @@ static int describe(struct loading *loading)
     return err;
 }
 
-int pc_program_load(const struct pc_launch *launch, long *answer)
+int pc_executable_load(const struct pc_launch *launch)
 {
     struct loading loading = {0};
     uint32_t random = 0;
@@ -116,7 +116,7 @@ int pc_program_load(const struct pc_launch *launch, long *answer)
         return err == -ENOMEM ? err : fail_damaged();
     (void)!getrandom(&random, sizeof random, 0);
     loading.offset = (uint32_t)pc_page_down(SPREAD / 16 + random % (SPREAD / 2));
-    loading.program = (struct pc_program){
+    loading.executable = (struct pc_executable){
         .entry = loading.offset + (uint32_t)loading.object.header.e_entry,
         .headers = loading.offset + (uint32_t)loading.object.header.e_phoff,
         .header_count = (uint32_t)loading.object.segment_count,
@@ -124,8 +124,8 @@ int pc_program_load(const struct pc_launch *launch, long *answer)
     };
 
     err = describe(&loading);
-    if (err == 0)
-        *answer = PC_GUARD_CALL(PC_SERVICE_LOAD, &loading.program);
+    if (err == 0 && (err = (int)PC_GUARD_CALL(PC_SERVICE_LOAD, &loading.executable)) != 0)
+        err = pc_pkey_fail_for_guard(err);
     pc_code_free(&loading.code);
     pc_code_free(&loading.spare);
     pc_object_close(&loading.object);
