@@ -169,3 +169,34 @@ def test_no_struct_name_means_two_things():
             homes[name].append(str(file))
     del homes["pc_instance"]  # It is opaque in host/backend.h, for each back end to complete.
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
+@functools.cache
+def rows_of_the_guide():
+    """Each row of the reviewer's guide, as its files and its stated size."""
+    text = (SOURCE / "docs/architecture.md").read_text().partition("## A reviewer's guide")[2]
+    rows = []
+    for cell, size in re.findall(r"^\| (`.*`) \| ([\d,]+) \|", text, re.MULTILINE):
+        first, *others = map(Path, re.findall(r"`(.+?)`", cell))
+        matches = [list(SOURCE.glob(str(p))) for p in (first, *(first.parent / o for o in others))]
+        assert all(matches), cell
+        files = {path.resolve().relative_to(SOURCE) for paths in matches for path in paths}
+        rows.append((files, int(size.replace(",", ""))))
+    return rows
+
+
+def test_the_guide_lists_all_code_that_runs_beside_a_secret():
+    listed = set().union(*(files for files, _ in rows_of_the_guide()))
+    trusted = [
+        file
+        for file in FILES
+        if side_of(file) == "vault" and file.parts[0] == "src" and "debug" not in file.parts
+    ]
+    assert len(trusted) > 50
+    assert [file for file in trusted if file not in listed] == []
+
+
+def test_the_guides_sizes_are_right_to_a_fifth():
+    for files, stated in rows_of_the_guide():
+        lines = sum((SOURCE / file).read_text().count("\n") for file in files)
+        assert lines == pytest.approx(stated, rel=0.2), files
