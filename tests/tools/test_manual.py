@@ -47,7 +47,7 @@ def parsed_options(command):
     code = "".join((SOURCE / path).read_text() for path in PARSERS[command])
     return {
         *(["-h", "--help"] if "pc_read_command_line(" in code else []),
-        *re.findall(r'\{"(--?\w[\w-]*)",\s+\.(?:flag|values?) =', code),
+        *re.findall(r'\{"(--?\w[\w-]*)",\s+\.(?:flag|value|take) =', code),
         *re.findall(r'strcmp\([^,]+, "(--?\w[\w-]*)"\)', code),
     }
 

@@ -59,20 +59,20 @@ _Noreturn static void run_key_search(char **argv)
 int main(int argc, char **argv)
 {
     bool json = false, is_for_regions = false;
-    const char *search_option = NULL;
     const struct pc_command_line line = {
         .help = usage,
-        .options = {{"--json", .flag = &json},
-                    {"--regions", .flag = &is_for_regions},
-                    {"--pid", .value = &search_option},
-                    {"--key", .value = &search_option},
-                    {"--passphrase-file", .value = &search_option}},
+        .options = {{"--json", .flag = &json}, {"--regions", .flag = &is_for_regions}},
+        .only_whole_names = true,
     };
 
     program_invocation_short_name = "privcall audit";
+    for (int i = 1; i < argc; i++)
+        if (pc_asks_for_help(argv[i]))
+            pc_print_help_and_exit(usage);
+    for (int i = 1; i < argc; i++)
+        if (pc_starts_with(argv[i], "--pid") || pc_starts_with(argv[i], "--key"))
+            run_key_search(argv);
     pc_read_command_line(&line, argc, argv);
-    if (search_option != NULL)
-        run_key_search(argv);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
     bool is_clean = is_for_regions ? pc_audit_regions(json) : pc_audit_vaults(json);

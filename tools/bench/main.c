@@ -45,6 +45,8 @@ static const char usage[] =
     "Example:\n"
     "  privcall bench --only two-cores --pace dense --size 64\n";
 
+static struct pc_plan plan = {DEFAULT_ROUNDS, ~0U, ~0U, PC_EVERY_SIZE};
+
 _Noreturn static void refuse(const char *option, const char *value)
 {
     errx(PC_EXIT_USAGE, "--%s cannot be '%s'; see --help", option, value);
@@ -69,54 +71,38 @@ static unsigned parse_names(const char *option, const char *text, const char *co
     return chosen;
 }
 
-static unsigned parse_rounds(const char *text)
+static void take_parts(const char *text)
+{
+    plan.parts = parse_names("only", text, pc_part_names, PC_PART_COUNT);
+}
+
+static void take_paces(const char *text)
+{
+    plan.paces = parse_names("pace", text, pc_pace_names, PC_PACE_COUNT);
+}
+
+static void take_rounds(const char *text)
 {
     char *end;
     long rounds = strtol(text, &end, 10);
 
     if (*end != '\0' || rounds < 1 || rounds > MAX_ROUNDS)
         refuse("rounds", text);
-    return (unsigned)rounds;
+    plan.rounds = (unsigned)rounds;
 }
 
-static size_t parse_size(const char *text)
+static void take_size(const char *text)
 {
     char *end;
-    size_t size = strtoul(text, &end, 10);
 
+    plan.size = strtoul(text, &end, 10);
     for (size_t i = 0; i < PC_SIZE_COUNT; i++)
-        if (end != text && *end == '\0' && size == pc_sizes[i])
-            return size;
+        if (end != text && *end == '\0' && plan.size == pc_sizes[i])
+            return;
     refuse("size", text);
 }
 
-/* Returns whether JSON is wanted. */
-static bool parse_options(int argc, char **argv, struct pc_plan *plan)
-{
-    const char *rounds = NULL, *parts = NULL, *paces = NULL, *size = NULL;
-    bool json = false;
-    const struct pc_command_line line = {
-        .help = usage,
-        .options = {{"--rounds", .value = &rounds},
-                    {"--only", .value = &parts},
-                    {"--pace", .value = &paces},
-                    {"--size", .value = &size},
-                    {"--json", .flag = &json}},
-    };
-
-    pc_read_command_line(&line, argc, argv);
-    if (rounds != NULL)
-        plan->rounds = parse_rounds(rounds);
-    if (parts != NULL)
-        plan->parts = parse_names("only", parts, pc_part_names, PC_PART_COUNT);
-    if (paces != NULL)
-        plan->paces = parse_names("pace", paces, pc_pace_names, PC_PACE_COUNT);
-    if (size != NULL)
-        plan->size = parse_size(size);
-    return json;
-}
-
-static void measure(const struct pc_plan *plan, struct pc_results *results)
+static void measure(struct pc_results *results)
 {
     struct privcall_vault *vault = pc_open_measured_vault();
 
@@ -124,27 +110,27 @@ static void measure(const struct pc_plan *plan, struct pc_results *results)
     privcall_close(vault);
     pc_prepare_local();
 
-    size_t step_count = (size_t)__builtin_popcount(plan->parts & ((1U << PC_PART_COUNT) - 1));
+    size_t step_count = (size_t)__builtin_popcount(plan.parts & ((1U << PC_PART_COUNT) - 1));
     size_t step = 0;
     for (enum pc_part part = 0; part < PC_PART_COUNT; part++) {
-        if (!(plan->parts & 1U << part))
+        if (!(plan.parts & 1U << part))
             continue;
         /* Only between parts, since a terminal that redraws would disturb the times. */
         pc_progress(++step, step_count, pc_part_names[part]);
         if (part == PC_OPEN)
-            pc_measure_open(plan, results);
+            pc_measure_open(&plan, results);
         else if (part == PC_IDLE)
             pc_measure_idle(results);
         else if (part == PC_REGIONS)
-            pc_measure_regions(plan, results);
+            pc_measure_regions(&plan, results);
         else if (part == PC_SWITCHES)
-            pc_measure_switches(plan, results);
+            pc_measure_switches(&plan, results);
         else if (part == PC_GATE)
-            pc_measure_gate(plan, results);
+            pc_measure_gate(&plan, results);
         else if (part == PC_FORK)
-            pc_measure_forks(plan, results);
+            pc_measure_forks(&plan, results);
         else
-            pc_measure_calls(plan, part, results);
+            pc_measure_calls(&plan, part, results);
     }
     pc_progress_erase();
 }
@@ -152,10 +138,18 @@ static void measure(const struct pc_plan *plan, struct pc_results *results)
 int main(int argc, char **argv)
 {
     static struct pc_results results;
-    struct pc_plan plan = {DEFAULT_ROUNDS, ~0U, ~0U, PC_EVERY_SIZE};
+    bool json = false;
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"--rounds", .take = take_rounds},
+                    {"--only", .take = take_parts},
+                    {"--pace", .take = take_paces},
+                    {"--size", .take = take_size},
+                    {"--json", .flag = &json}},
+    };
 
     program_invocation_short_name = "privcall bench";
-    bool json = parse_options(argc, argv, &plan);
+    pc_read_command_line(&line, argc, argv);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
     getloadavg(&results.load, 1);
@@ -163,7 +157,7 @@ int main(int argc, char **argv)
     if (!results.has_two_cores)
         plan.parts &= ~(1U << PC_TWO_CORES | 1U << PC_BUSY);
     pc_set_cores(0, PC_BOTH_CORES);
-    measure(&plan, &results);
+    measure(&results);
     pc_compare_with_targets(&results);
 
     (json ? pc_report_json : pc_report_text)(&plan, &results);

@@ -30,6 +30,12 @@ static const struct flavour x86_64 = {"x86_64", PC_FLAVOUR_X86_64, EM_X86_64, "-
 static const struct flavour i386 = {"i386", PC_FLAVOUR_I386, EM_386, "-m32", "-fPIE"};
 static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, EM_X86_64, "-m64", "-fPIC"};
 
+#if PC_HAVE_MECHANISMS
+#define HOW_TO_GET_I386_RUNTIME "install gcc-multilib and build privcall again"
+#else
+#define HOW_TO_GET_I386_RUNTIME "build privcall again with -DPRIVCALL_MECHANISMS=ON"
+#endif
+
 /* With fewer sources, the build ends before anyone could read a progress line. */
 #define SOURCES_FOR_PROGRESS 4
 
@@ -344,8 +350,7 @@ static const char *build_i386(struct pc_built_vault *vault, const struct pc_buil
     struct job job = {.flavour = &i386, .options = options, .inputs = &vault->inputs};
 
     if (access(runtime_file(&i386, "runtime.a"), R_OK) != 0)
-        return "this privcall has no i386 runtime\n"
-               "  To get it, install gcc-multilib and build privcall again.";
+        return "this privcall has no i386 runtime\n  To get it, " HOW_TO_GET_I386_RUNTIME ".";
     if (compile_sources(&job))
         return with_i386_advice(first_error(job.log));
 

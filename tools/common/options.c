@@ -93,39 +93,53 @@ static void store_option(const struct pc_command_line *line, int code, const cha
         refuse(line->help, "write %s in full", option->name);
     if (option->flag)
         *option->flag = true;
-    else if (option->values)
-        pc_list_add(option->values, optarg);
+    else if (option->take)
+        option->take(optarg);
     else if (option->only_once && *option->value)
         refuse(line->help, "%s is given twice", option->name);
     else
         *option->value = optarg;
 }
 
-static void store_operand(const struct pc_command_line *line, const char *word)
+static void check_whole_name(const struct pc_command_line *line, const char *word)
 {
-    if (!line->operands)
-        refuse(line->help, "unexpected argument '%s'", word);
-    pc_list_add(line->operands, word);
+    for (int i = 0; i < PC_MAX_OPTIONS && line->options[i].name; i++)
+        if (strcmp(word, line->options[i].name) == 0)
+            return;
+    refuse(line->help, "there is no option %s", word);
+}
+
+bool pc_asks_for_help(const char *word)
+{
+    return strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0;
+}
+
+void pc_print_help_and_exit(const char *help)
+{
+    fputs(help, stdout);
+    pc_flush_output("help", PC_EXIT_FAILED);
+    exit(PC_EXIT_OK);
 }
 
 void pc_read_command_line(const struct pc_command_line *line, int argc, char **argv)
 {
+    static struct pc_list unexpected;
+    struct pc_list *operands = line->operands ? line->operands : &unexpected;
     struct getopt_tables tables = make_tables(line);
     int code;
 
+    for (int i = 1; line->only_whole_names && i < argc && !pc_asks_for_help(argv[i]); i++)
+        check_whole_name(line, argv[i]);
     for (int at = 1; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;
          at = optind) {
-        if (code == 'h') {
-            fputs(line->help, stdout);
-            pc_flush_output("help", PC_EXIT_FAILED);
-            exit(PC_EXIT_OK);
-        }
+        if (code == 'h')
+            pc_print_help_and_exit(line->help);
         if (code == NO_VALUE)
             refuse(line->help, "%s needs a value", argv[at]);
         if (code == UNKNOWN)
             refuse_option(line, argv[at]);
         if (code == OPERAND)
-            store_operand(line, optarg);
+            pc_list_add(operands, optarg);
         else
             store_option(line, code, argv[at]);
     }
@@ -133,7 +147,9 @@ void pc_read_command_line(const struct pc_command_line *line, int argc, char **a
         *line->rest = argv + (optind < argc ? optind : argc);
     else
         for (int i = optind; i < argc; i++)
-            store_operand(line, argv[i]);
+            pc_list_add(operands, argv[i]);
+    if (unexpected.count > 0)
+        refuse(line->help, "unexpected argument '%s'", unexpected.items[0]);
 }
 
 void pc_stop_usage(const char *format, ...)

@@ -43,9 +43,7 @@ int main(int argc, char **argv)
     static struct pc_doctor_results results;
     bool json = false;
     const struct pc_command_line line = {
-        .help = usage,
-        .options = {{"--json", .flag = &json, .only_in_full = true}},
-    };
+        .help = usage, .options = {{"--json", .flag = &json}}, .only_whole_names = true};
 
     program_invocation_short_name = "privcall doctor";
     pc_read_command_line(&line, argc, argv);

@@ -80,7 +80,7 @@ static int run(int argc, char **argv)
         print_usage(stderr);
         return PC_EXIT_USAGE;
     }
-    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+    if (pc_asks_for_help(argv[0])) {
         print_usage(stdout);
         return PC_EXIT_OK;
     }

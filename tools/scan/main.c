@@ -41,38 +41,18 @@ static const char usage[] =
     "  privcall scan ./server /usr/lib/x86_64-linux-gnu\n"
     "  privcall scan --json --pid 1234\n";
 
-struct options {
-    bool as_json;
-    struct pc_list pids;
-    struct pc_list paths;
-};
+static int *pids;
+static size_t pid_count;
 
-static int parse_pid(const char *text)
+static void add_pid(const char *text)
 {
     char *end;
     long pid = strtol(text, &end, 10);
 
     if (!isdigit((unsigned char)*text) || *end != '\0' || pid < 1 || pid > INT_MAX)
         errx(PC_EXIT_USAGE, "--pid takes a process's number, not '%s'", text);
-    return (int)pid;
-}
-
-static struct options read_options(int argc, char **argv)
-{
-    struct options options = {0};
-    const struct pc_command_line line = {
-        .help = usage,
-        .options = {{"--json", .flag = &options.as_json}, {"--pid", .values = &options.pids}},
-        .operands = &options.paths,
-    };
-
-    pc_read_command_line(&line, argc, argv);
-    /* A wrong number is refused before any of the report is printed. */
-    for (size_t i = 0; i < options.pids.count; i++)
-        parse_pid(options.pids.items[i]);
-    if (options.paths.count == 0 && options.pids.count == 0)
-        errx(PC_EXIT_USAGE, "name a file, a folder or --pid PID; see 'privcall scan --help'");
-    return options;
+    pids = pc_scan_resize(pids, pid_count + 1, sizeof *pids);
+    pids[pid_count++] = (int)pid;
 }
 
 /* Files are mapped, so a failed read is a SIGBUS. */
@@ -88,29 +68,30 @@ static void stop_at_failed_read(int number)
 
 int main(int argc, char **argv)
 {
-    program_invocation_short_name = "privcall scan";
-
-    struct options options = read_options(argc, argv);
-    struct pc_scan_report report = {
-        .out = stdout,
-        .messages = stderr,
-        .as_json = options.as_json,
-        /* JSON is one long line, which progress on the same terminal would write over. */
-        .shows_progress = isatty(STDERR_FILENO) && !(options.as_json && isatty(STDOUT_FILENO)),
+    static struct pc_list paths;
+    struct pc_scan_report report = {.out = stdout, .messages = stderr};
+    const struct pc_command_line line = {
+        .help = usage,
+        .options = {{"--json", .flag = &report.as_json}, {"--pid", .take = add_pid}},
+        .operands = &paths,
     };
 
+    program_invocation_short_name = "privcall scan";
+    pc_read_command_line(&line, argc, argv);
+    if (paths.count == 0 && pid_count == 0)
+        errx(PC_EXIT_USAGE, "name a file, a folder or --pid PID; see 'privcall scan --help'");
+    /* JSON is one long line, which progress on the same terminal would write over. */
+    report.shows_progress = isatty(STDERR_FILENO) && !(report.as_json && isatty(STDOUT_FILENO));
     if (pc_decoder_load() != 0)
         errx(PC_EXIT_INCOMPLETE, "%s", privcall_error());
     signal(SIGBUS, stop_at_failed_read);
 
     pc_report_begin(&report);
-    for (size_t i = 0; i < options.pids.count; i++)
-        pc_scan_process(&report, parse_pid(options.pids.items[i]));
-    for (size_t i = 0; i < options.paths.count; i++)
-        pc_scan_path(&report, options.paths.items[i]);
+    for (size_t i = 0; i < pid_count; i++)
+        pc_scan_process(&report, pids[i]);
+    for (size_t i = 0; i < paths.count; i++)
+        pc_scan_path(&report, paths.items[i]);
     pc_report_end(&report);
-    free(options.pids.items);
-    free(options.paths.items);
 
     pc_flush_output("report", PC_EXIT_INCOMPLETE);
     if (report.unsafe > 0)

@@ -89,6 +89,7 @@ def test_default_back_end_that_cannot_open_exits_1(doctor):
     assert "PRIVCALL_ACCEPT" in by_name(json.loads(result.stdout)["backends"])["process"]
 
 
+@pytest.mark.mechanisms
 def test_compiler_without_i386_gets_advice_and_is_no_failure(doctor, tmp_path):
     compiler = tmp_path / "cc"
     compiler.write_text(
