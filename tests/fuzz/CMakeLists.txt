@@ -37,7 +37,7 @@ if(NOT PRIVCALL_MECHANISMS)
 endif()
 privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/elf.c src/base/error.c src/backends/ring/host/program.c)
 privcall_add_fuzzer(elf FLAGS -DPC_HAVE_ZYDIS LIBRARIES -lelf
-                    SOURCES tools/scan/contents.c tools/scan/symbols.c tools/scan/place.c
-                            tools/scan/report.c tools/scan/search.c tools/scan/space.c
+                    SOURCES tools/scan/contents.c tools/scan/symbols.c tools/common/memory.c
+                            tools/scan/report.c tools/scan/search.c
                             src/codescan/decoder.c src/codescan/eh_frame.c src/codescan/find.c src/codescan/object.c
                             src/codescan/segments.c tools/common/json.c src/base/elf.c src/base/error.c)

@@ -139,7 +139,7 @@ def test_completion_offers_what_fits_the_place(build, line, offered):
 
 def test_completion_offers_the_parts_that_bench_has_and_process_ids(build):
     names = re.search(
-        r"pc_part_names\[\] = \{(.*?)\}", (SOURCE / "tools/bench/plan.c").read_text(), re.S
+        r"pc_part_names\[\] = \{(.*?)\}", (SOURCE / "tools/bench/results.h").read_text(), re.S
     )
     assert complete(build, "bench", "--only", "") == set(re.findall(r'"(.*?)"', names[1]))
     assert "1" in complete(build, "audit", "--pid", "1")

@@ -1,6 +1,5 @@
 /* `privcall audit`: reads the command line, and starts the audit that it asks for. */
 #include "audit/audits.h"
-#include "common/commands.h"
 #include "common/files.h"
 #include "common/options.h"
 

@@ -2,8 +2,8 @@
 #include "audit/trial.h"
 
 #include "common/files.h"
+#include "common/memory.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <limits.h>
@@ -28,15 +28,6 @@ const char *pc_verdict_name(enum pc_verdict verdict)
     };
 
     return names[verdict];
-}
-
-void *pc_map_shared(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (memory == MAP_FAILED)
-        err(EXIT_FAILURE, "cannot allocate memory");
-    return memory;
 }
 
 void pc_set_note(const char *note)
@@ -111,17 +102,6 @@ static void await(pid_t trial)
                        is_in_time ? strsignal(WTERMSIG(status)) : "it timed out");
 }
 
-static void remove_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-
-    for (struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder != NULL)
-        closedir(folder);
-    rmdir(path);
-}
-
 struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const void *context,
                                      bool needs_folder)
 {
@@ -129,7 +109,7 @@ struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const
     sigset_t interrupts;
     sigset_t saved;
 
-    outcome = pc_map_shared(sizeof *outcome);
+    outcome = pc_map(sizeof *outcome, MAP_SHARED);
 
     /* An interrupt takes effect between trials, so that none is left behind. */
     sigemptyset(&interrupts);
@@ -149,7 +129,7 @@ struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const
     else
         (void)snprintf(outcome->note, sizeof outcome->note, "fork: %s", strerror(errno));
     if (needs_folder)
-        remove_folder(folder);
+        pc_remove_folder(folder);
     sigprocmask(SIG_SETMASK, &saved, NULL);
 
     struct pc_trial_outcome result = *outcome;

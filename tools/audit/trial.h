@@ -4,7 +4,6 @@
 #include "base/error.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #define PC_TRIAL_TIMEOUT_S 120
 
@@ -33,11 +32,7 @@ struct pc_trial_outcome pc_run_trial(bool (*attempt)(const void *context), const
 /* The word for a verdict in the reports. */
 const char *pc_verdict_name(enum pc_verdict verdict);
 
-/* Zeroed memory through which a child can report to its parent. */
-void *pc_map_shared(size_t size);
-
-/* The rest is for the trial's process and its children. The first verdict is the one that counts.
- */
+/* The rest is for the trial's process and its children. Only the first verdict counts. */
 
 /* Ends this process with a verdict. `note` is a line for the report, or NULL. */
 _Noreturn void pc_conclude(enum pc_verdict verdict, const char *note);

@@ -1,8 +1,7 @@
 privcall_add_vault(bench-plain-vault NAME plain SOURCES vaults/plain.c)
 
-privcall_add_command(bench call.c fork.c handoff.c lifetime.c local.c machine.c main.c plan.c
-                     region.c report_json.c report_text.c rounds.c samples.c socket.c switches.c
-                     targets.c)
+privcall_add_command(bench call.c fork.c handoff.c lifetime.c local.c machine.c main.c region.c
+                     report_json.c report_text.c rounds.c samples.c socket.c switches.c targets.c)
 target_link_libraries(privcall-bench PRIVATE bench-plain-vault tools-common privcall privcall-base)
 
 find_library(PRIVCALL_LIBCRYPTO libcrypto.a)

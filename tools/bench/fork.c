@@ -3,7 +3,6 @@
 #include "machine.h"
 #include "plain.h"
 #include "results.h"
-#include "subject.h"
 
 #include <err.h>
 #include <pthread.h>
@@ -56,12 +55,10 @@ static struct pc_row time_forks(const struct pc_plan *plan, struct privcall_vaul
     return (struct pc_row){PC_FORK, PC_DENSE, name, 0, 1, pc_samples_summarise(&samples)};
 }
 
-void pc_measure_forks_in_child(const struct pc_plan *plan, struct pc_results *results,
-                               const void *unused)
+void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results)
 {
     struct privcall_vault *vault = pc_open_pkey_vault();
 
-    (void)unused;
     if (vault == NULL) {
         warnx("fork is not measured: %s", privcall_error());
         return;

@@ -1,17 +1,16 @@
 /* What a vault costs apart from its calls: to open, and to keep while it is idle. */
 #include "base/deadline.h"
 #include "common/files.h"
+#include "common/strings.h"
 #include "machine.h"
 #include "plain.h"
 #include "results.h"
-#include "subject.h"
 #ifdef PC_HAVE_LIBCRYPTO
 #include "crypto.h"
 #endif
 
 #include <err.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -52,6 +51,8 @@ static void time_open(struct open_times *times)
 {
     struct privcall_vault *vault;
 
+    if (times->image == NULL)
+        return;
     pc_sleep_ns(PAUSE_NS);
     uint64_t start = pc_now_ns();
     if (privcall_open(&vault, times->image, NULL) != 0) {
@@ -87,10 +88,8 @@ void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
 #endif
     for (unsigned i = 0; i < plan->rounds * OPENS_PER_ROUND; i++) {
         time_spawn(path, &spawns);
-        if (plain.image != NULL)
-            time_open(&plain);
-        if (crypto.image != NULL)
-            time_open(&crypto);
+        time_open(&plain);
+        time_open(&crypto);
     }
     add_row(results, "empty-program", &spawns);
     add_row(results, plain.open_name, &plain.open);
@@ -111,9 +110,8 @@ static int64_t cpu_time_ns(pid_t process)
 
 static void watch_helper(pid_t helper, struct pc_idle *idle)
 {
-    char status[64];
+    const char *status = pc_format("/proc/%d/status", helper);
 
-    snprintf(status, sizeof status, "/proc/%d/status", helper);
     if (strcmp(pc_read_field(status, "Name"), "privcall-vault") != 0) {
         warnx("the idle helper is not measured: %s does not show it", status);
         return;
@@ -125,6 +123,8 @@ static void watch_helper(pid_t helper, struct pc_idle *idle)
     idle->watched_ns = WATCH_NS;
     idle->anonymous_kib = strtoll(pc_read_field(status, "RssAnon"), NULL, 10);
     idle->shared_kib = strtoll(pc_read_field(status, "RssShmem"), NULL, 10);
+    idle->memory_met = idle->anonymous_kib < PC_IDLE_LIMIT_KIB;
+    idle->cpu_met = idle->cpu_ns == 0;
     idle->measured = true;
 }
 

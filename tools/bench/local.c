@@ -1,4 +1,5 @@
 /* Baselines that stay in the calling process. */
+#include "base/page.h"
 #include "machine.h"
 #include "subject.h"
 
@@ -8,7 +9,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define PAGE       ((size_t)4096)
 #define BLOCK_SIZE 64
 
 static struct pc_password *password;
@@ -16,16 +16,16 @@ static int empty_pipe[2];
 
 static void protect(int access)
 {
-    if (mprotect(password, PAGE, access) != 0)
+    if (mprotect(password, PC_PAGE_SIZE, access) != 0)
         err(EXIT_FAILURE, "mprotect");
 }
 
 void pc_prepare_local(void)
 {
     /* Neighbours that never match the page's protection spare mprotect a split and a merge. */
-    char *pages = pc_map(3 * PAGE, MAP_PRIVATE);
+    char *pages = pc_map(3 * PC_PAGE_SIZE, MAP_PRIVATE);
 
-    password = (struct pc_password *)(pages + PAGE);
+    password = (struct pc_password *)(pages + PC_PAGE_SIZE);
     *password = (struct pc_password){sizeof PC_PASSWORD - 1, PC_PASSWORD};
     protect(PROT_NONE);
     if (pipe(empty_pipe) != 0)

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -129,16 +128,6 @@ void pc_end_partners(void)
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
     }
-}
-
-void *pc_map(size_t size, int sharing)
-{
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-
-    if (memory == MAP_FAILED)
-        err(EXIT_FAILURE, "cannot map %zu bytes", size);
-    return memory;
 }
 
 void pc_sleep_ns(uint64_t nanoseconds)

@@ -1,6 +1,8 @@
 /* The two cores that the benchmark runs on, and the processes that it starts on them. */
 #pragma once
 
+#include "common/memory.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -25,7 +27,6 @@ void pc_set_cores(pid_t process, enum pc_cores cores);
 pid_t pc_start_partner(void (*serve)(void));
 void pc_end_partners(void);
 
-void *pc_map(size_t size, int sharing);
 void pc_sleep_ns(uint64_t nanoseconds);
 
 /* The rest of the file's first line that starts with `label`, or "". Valid until the next call. */

@@ -3,7 +3,6 @@
 #include "common/progress.h"
 #include "machine.h"
 #include "results.h"
-#include "subject.h"
 
 #include <err.h>
 #include <errno.h>
@@ -96,7 +95,7 @@ static void take_size(const char *text)
     char *end;
 
     plan.size = strtoul(text, &end, 10);
-    for (size_t i = 0; i < PC_SIZE_COUNT; i++)
+    for (size_t i = 0; i < PC_COUNT(pc_sizes); i++)
         if (end != text && *end == '\0' && plan.size == pc_sizes[i])
             return;
     refuse("size", text);
@@ -126,9 +125,9 @@ static void measure(struct pc_results *results)
         else if (part == PC_SWITCHES)
             pc_measure_switches(&plan, results);
         else if (part == PC_GATE)
-            pc_measure_gate(&plan, results);
+            pc_measure_in_child(pc_measure_gate, "the gate", &plan, results);
         else if (part == PC_FORK)
-            pc_measure_forks(&plan, results);
+            pc_measure_in_child(pc_measure_forks, "fork", &plan, results);
         else
             pc_measure_calls(&plan, part, results);
     }
@@ -137,7 +136,6 @@ static void measure(struct pc_results *results)
 
 int main(int argc, char **argv)
 {
-    static struct pc_results results;
     bool json = false;
     const struct pc_command_line line = {
         .help = usage,
@@ -152,15 +150,18 @@ int main(int argc, char **argv)
     pc_read_command_line(&line, argc, argv);
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
-    getloadavg(&results.load, 1);
-    results.has_two_cores = pc_choose_cores();
-    if (!results.has_two_cores)
+    struct pc_results *results = pc_map(sizeof *results, MAP_SHARED);
+    results->cpu = strdupa(pc_read_field("/proc/cpuinfo", "model name"));
+    uname(&results->system);
+    getloadavg(&results->load, 1);
+    results->has_two_cores = pc_choose_cores();
+    if (!results->has_two_cores)
         plan.parts &= ~(1U << PC_TWO_CORES | 1U << PC_BUSY);
     pc_set_cores(0, PC_BOTH_CORES);
-    measure(&results);
-    pc_compare_with_targets(&results);
+    measure(results);
+    pc_compare_with_targets(results);
 
-    (json ? pc_report_json : pc_report_text)(&plan, &results);
+    (json ? pc_report_json : pc_report_text)(&plan, results);
     pc_flush_output("report", PC_EXIT_FAILED);
     return PC_EXIT_OK;
 }

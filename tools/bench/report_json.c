@@ -1,9 +1,6 @@
 /* Prints the results as one JSON object. */
 #include "common/json.h"
-#include "machine.h"
 #include "results.h"
-
-#include <sys/utsname.h>
 
 static void write_identity(struct pc_json *json, const struct pc_row *row)
 {
@@ -46,23 +43,21 @@ static void write_idle(struct pc_json *json, const struct pc_idle *idle)
     pc_json_begin_object(json, "idle");
     pc_json_integer(json, "anonymous_kib", idle->anonymous_kib);
     pc_json_integer(json, "shared_kib", idle->shared_kib);
-    pc_json_bool(json, "memory_met", pc_idle_memory_met(idle));
+    pc_json_bool(json, "memory_met", idle->memory_met);
     pc_json_integer(json, "watched_ns", idle->watched_ns);
     pc_json_integer(json, "cpu_ns", idle->cpu_ns);
-    pc_json_bool(json, "cpu_met", pc_idle_cpu_met(idle));
+    pc_json_bool(json, "cpu_met", idle->cpu_met);
     pc_json_end_object(json);
 }
 
 void pc_report_json(const struct pc_plan *plan, const struct pc_results *results)
 {
     struct pc_json json = {.file = stdout};
-    struct utsname system = {0};
 
-    uname(&system);
     pc_json_begin_object(&json, NULL);
     pc_json_string(&json, "backend", results->backend);
-    pc_json_string(&json, "cpu", pc_read_field("/proc/cpuinfo", "model name"));
-    pc_json_string(&json, "kernel", system.release);
+    pc_json_string(&json, "cpu", results->cpu);
+    pc_json_string(&json, "kernel", results->system.release);
     pc_json_integer(&json, "cores", results->has_two_cores ? 2 : 1);
     pc_json_number(&json, "load_before", results->load);
     pc_json_integer(&json, "rounds", plan->rounds);

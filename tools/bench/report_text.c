@@ -1,11 +1,9 @@
 /* Prints the results as tables. */
-#include "machine.h"
 #include "results.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #define NS_PER_US 1000.0
 
@@ -23,11 +21,8 @@ static const char *const headings[PC_PART_COUNT] = {
 
 static void print_method(const struct pc_plan *plan, const struct pc_results *results)
 {
-    struct utsname system = {0};
-
-    uname(&system);
-    printf("privcall bench: the %s back end, on %s, Linux %s\n", results->backend,
-           pc_read_field("/proc/cpuinfo", "model name"), system.release);
+    printf("privcall bench: the %s back end, on %s, Linux %s\n", results->backend, results->cpu,
+           results->system.release);
     printf("Times are in microseconds, over %u interleaved rounds, less the clock's %.0f ns.\n"
            "Dense calls come back to back, and sparse ones after %d microseconds of sleep.\n"
            "A * marks a median and quartiles from batches of %d; p99 is always of single calls.\n"
@@ -85,10 +80,9 @@ static void print_target(const struct pc_target *target)
 static void print_idle(const struct pc_idle *idle)
 {
     printf("  %-29s %8" PRId64 " %-15s  under %-6d  %s\n", "idle helper's memory",
-           idle->anonymous_kib, "KiB anonymous", PC_IDLE_LIMIT_KIB,
-           verdict(pc_idle_memory_met(idle)));
+           idle->anonymous_kib, "KiB anonymous", PC_IDLE_LIMIT_KIB, verdict(idle->memory_met));
     printf("  %-29s %8" PRId64 " %-15s  %-12s  %s\n", "idle helper's CPU time", idle->cpu_ns,
-           "ns in a second", "none", verdict(pc_idle_cpu_met(idle)));
+           "ns in a second", "none", verdict(idle->cpu_met));
 }
 
 void pc_report_text(const struct pc_plan *plan, const struct pc_results *results)

@@ -1,14 +1,14 @@
 /* What one run was asked to measure, and what it found. */
 #pragma once
 
+#include "common/memory.h"
 #include "samples.h"
+#include "subject.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <sys/utsname.h>
 
 #define PC_MAX_ROWS    192
 #define PC_MAX_TARGETS 64
-#define PC_SIZE_COUNT  5
 #define PC_EVERY_SIZE  SIZE_MAX
 
 enum pc_part {
@@ -31,9 +31,10 @@ enum pc_pace {
     PC_PACE_COUNT,
 };
 
-extern const char *const pc_part_names[PC_PART_COUNT];
-extern const char *const pc_pace_names[PC_PACE_COUNT];
-extern const size_t pc_sizes[PC_SIZE_COUNT];
+static const char *const pc_part_names[] = {"one-core", "two-cores", "busy", "paper", "regions",
+                                            "switches", "gate",      "fork", "open",  "idle"};
+static const char *const pc_pace_names[] = {"dense", "sparse"};
+static const size_t pc_sizes[] = {0, 64, 4096, 65536, PC_MAX_PAYLOAD};
 
 struct pc_plan {
     unsigned rounds;
@@ -62,6 +63,7 @@ struct pc_idle {
     int64_t shared_kib;
     int64_t cpu_ns;
     int64_t watched_ns;
+    bool memory_met, cpu_met;
 };
 
 struct pc_target {
@@ -74,6 +76,8 @@ struct pc_target {
 
 struct pc_results {
     char backend[32];
+    const char *cpu;
+    struct utsname system;
     bool has_two_cores;
     double load; /* the machine's one-minute average before the run */
     struct pc_row rows[PC_MAX_ROWS];
@@ -89,29 +93,28 @@ struct pc_results {
 void pc_measure_calls(const struct pc_plan *plan, enum pc_part part, struct pc_results *results);
 
 /* Any subjects, up to a NULL, with no payload. */
-struct pc_subject;
 void pc_measure_subjects(const struct pc_plan *plan, enum pc_part part,
                          const struct pc_subject *const *subjects, struct pc_results *results);
 
-/* switches.c: a back end that cannot run here is left out, with a warning. */
-void pc_measure_regions(const struct pc_plan *plan, struct pc_results *results);
-void pc_measure_switches(const struct pc_plan *plan, struct pc_results *results);
-void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results);
-void pc_measure_forks(const struct pc_plan *plan, struct pc_results *results);
+/* A back end that cannot run here is left out of these parts, with a warning. */
+typedef void pc_measurement(const struct pc_plan *plan, struct pc_results *results);
+pc_measurement pc_measure_regions, pc_measure_switches, pc_measure_gate; /* switches.c */
+pc_measurement pc_measure_forks;                                         /* fork.c */
 
-/* fork.c. It leaves the guard of pkey in this process. */
-void pc_measure_forks_in_child(const struct pc_plan *plan, struct pc_results *results,
-                               const void *unused);
+/*
+ * The guard of pkey and the virtual machine of smap stay for the life of their process. So the
+ * gate, the forks and each back end's switches are measured in a child, which shares `results`.
+ */
+void pc_measure_in_child(pc_measurement *measure, const char *what, const struct pc_plan *plan,
+                         struct pc_results *results);
 
 /* lifetime.c */
+#define PC_IDLE_LIMIT_KIB 1024
 void pc_measure_open(const struct pc_plan *plan, struct pc_results *results);
 void pc_measure_idle(struct pc_results *results);
 
 /* targets.c */
-#define PC_IDLE_LIMIT_KIB 1024
 void pc_compare_with_targets(struct pc_results *results);
-bool pc_idle_memory_met(const struct pc_idle *idle);
-bool pc_idle_cpu_met(const struct pc_idle *idle);
 
 /* report_text.c and report_json.c */
 void pc_report_text(const struct pc_plan *plan, const struct pc_results *results);

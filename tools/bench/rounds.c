@@ -5,7 +5,6 @@
 #include "base/deadline.h"
 #include "machine.h"
 #include "results.h"
-#include "subject.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -36,6 +35,11 @@ struct group {
     size_t count;
 };
 
+static const struct pc_subject *const paper_subjects[] = {
+    &pc_privcall,          &pc_getpid,          &pc_ioctl, &pc_malloc, &pc_password_privcall,
+    &pc_password_mprotect, &pc_password_socket, NULL,
+};
+
 static _Alignas(4096) char test_payload[PC_MAX_PAYLOAD];
 
 static void add_entry(struct group *group, const struct pc_subject *subject, size_t size)
@@ -51,7 +55,7 @@ static void add_entry(struct group *group, const struct pc_subject *subject, siz
 /* A call stands next to the baselines that it is compared with. */
 static void add_calls(struct group *group, size_t only_size)
 {
-    for (size_t i = 0; i < PC_SIZE_COUNT; i++) {
+    for (size_t i = 0; i < PC_COUNT(pc_sizes); i++) {
         size_t size = pc_sizes[i];
 
         if (only_size != PC_EVERY_SIZE && only_size != size)
@@ -67,17 +71,6 @@ static void add_calls(struct group *group, size_t only_size)
         add_entry(group, &pc_futex, size);
         add_entry(group, &pc_socket, size);
     }
-}
-
-static void add_paper_comparisons(struct group *group)
-{
-    static const struct pc_subject *const subjects[] = {
-        &pc_privcall,          &pc_getpid,          &pc_ioctl, &pc_malloc, &pc_password_privcall,
-        &pc_password_mprotect, &pc_password_socket, NULL,
-    };
-
-    for (size_t i = 0; subjects[i] != NULL; i++)
-        add_entry(group, subjects[i], 0);
 }
 
 static double time_runs(const struct entry *entry, unsigned count)
@@ -175,28 +168,28 @@ static struct pc_row summarise(const struct group *group, struct entry *entry)
     return row;
 }
 
-static void run_rounds(struct group *group, unsigned rounds, struct pc_results *results)
+static void run_rounds(const struct pc_plan *plan, struct group *group, struct pc_results *results)
 {
-    /* Odd rounds run backwards, so that no subject always inherits from the same neighbour. */
-    for (unsigned round = 0; round < rounds; round++)
+    for (group->pace = 0; group->pace < PC_PACE_COUNT; group->pace++) {
+        if (!(plan->paces & 1U << group->pace))
+            continue;
+        /* Odd rounds run backwards, so that no subject always inherits from the same neighbour. */
+        for (unsigned round = 0; round < plan->rounds; round++)
+            for (size_t i = 0; i < group->count; i++)
+                take_turn(group, &group->entries[round % 2 ? group->count - 1 - i : i]);
         for (size_t i = 0; i < group->count; i++)
-            take_turn(group, &group->entries[round % 2 ? group->count - 1 - i : i]);
-    for (size_t i = 0; i < group->count; i++)
-        results->rows[results->row_count++] = summarise(group, &group->entries[i]);
+            results->rows[results->row_count++] = summarise(group, &group->entries[i]);
+    }
 }
 
 void pc_measure_subjects(const struct pc_plan *plan, enum pc_part part,
                          const struct pc_subject *const *subjects, struct pc_results *results)
 {
-    for (enum pc_pace pace = 0; pace < PC_PACE_COUNT; pace++) {
-        struct group group = {.part = part, .pace = pace};
+    struct group group = {.part = part};
 
-        if (!(plan->paces & 1U << pace))
-            continue;
-        for (size_t i = 0; subjects[i] != NULL; i++)
-            add_entry(&group, subjects[i], 0);
-        run_rounds(&group, plan->rounds, results);
-    }
+    for (size_t i = 0; subjects[i] != NULL; i++)
+        add_entry(&group, subjects[i], 0);
+    run_rounds(plan, &group, results);
 }
 
 static void keep_core_busy(void)
@@ -218,16 +211,13 @@ void pc_measure_calls(const struct pc_plan *plan, enum pc_part part, struct pc_r
     struct privcall_vault *vault = pc_open_measured_vault();
     memset(test_payload, PC_PAYLOAD_BYTE, sizeof test_payload);
 
-    for (enum pc_pace pace = 0; pace < PC_PACE_COUNT; pace++) {
-        struct group group = {.part = part, .pace = pace};
+    if (part == PC_PAPER) {
+        pc_measure_subjects(plan, part, paper_subjects, results);
+    } else {
+        struct group group = {.part = part};
 
-        if (!(plan->paces & 1U << pace))
-            continue;
-        if (part == PC_PAPER)
-            add_paper_comparisons(&group);
-        else
-            add_calls(&group, plan->size);
-        run_rounds(&group, plan->rounds, results);
+        add_calls(&group, plan->size);
+        run_rounds(plan, &group, results);
     }
     privcall_close(vault);
     pc_end_partners();

@@ -44,13 +44,3 @@ void pc_compare_with_targets(struct pc_results *results)
             compare(results, row, "empty-program", 8);
     }
 }
-
-bool pc_idle_memory_met(const struct pc_idle *idle)
-{
-    return idle->anonymous_kib < PC_IDLE_LIMIT_KIB;
-}
-
-bool pc_idle_cpu_met(const struct pc_idle *idle)
-{
-    return idle->cpu_ns == 0;
-}

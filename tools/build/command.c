@@ -1,10 +1,9 @@
 /* privcall build: sources in, a typed header and one object out. */
 #include "build/compiler.h"
 #include "build/depfile.h"
-#include "build/image.h"
+#include "build/generate.h"
 #include "build/output.h"
 #include "build/scratch.h"
-#include "build/stubs.h"
 #include "common/commands.h"
 #include "common/files.h"
 #include "common/list.h"
@@ -20,9 +19,7 @@ static const char *with_debug_loader(const char *stubs, const char *loader)
     struct pc_list command = pc_compiler_command("-m64 -r -nostdlib -Wl,--build-id=none -o");
     const char *log;
 
-    pc_list_add(&command, object);
-    pc_list_add(&command, stubs);
-    pc_list_add(&command, loader);
+    pc_list_add_each(&command, object, stubs, loader, NULL);
     if (!pc_run(&command, &log)) {
         fputs(log, stderr);
         errx(PC_EXIT_FAILED, "cannot link %s; install privcall again", loader);

@@ -3,7 +3,6 @@
 
 #include "build/scratch.h"
 #include "common/commands.h"
-#include "common/files.h"
 #include "common/memory.h"
 #include "common/strings.h"
 
@@ -35,7 +34,7 @@ void pc_add_input(struct pc_list *inputs, const char *path)
 /* Takes one name from `text`, and the blank after it. */
 static const char *take_name(const char **text)
 {
-    char *name = pc_resize(NULL, strcspn(*text, "\n") + 1);
+    char *name = pc_resize(NULL, strcspn(*text, "\n") + 1, 1);
     char *end = name;
     const char *at = *text;
 

@@ -48,7 +48,7 @@ struct pc_contents pc_routine_records(struct pc_contents object)
 
     if (data && data->d_buf) {
         records.size = data->d_size;
-        records.data = memcpy(pc_resize(NULL, records.size + 1), data->d_buf, records.size);
+        records.data = memcpy(pc_resize(NULL, records.size + 1, 1), data->d_buf, records.size);
         records.data[records.size] = '\0';
     }
     elf_end(elf);

@@ -2,12 +2,10 @@
 #include "build/flavour.h"
 
 #include "build/compiler.h"
-#include "build/dependencies.h"
 #include "build/depfile.h"
 #include "build/elf_file.h"
 #include "build/scratch.h"
 #include "common/commands.h"
-#include "common/files.h"
 #include "common/link_record.h"
 #include "common/memory.h"
 #include "common/progress.h"
@@ -86,28 +84,6 @@ static bool any_has(const struct pc_list *flags, const char *part)
     return false;
 }
 
-/* These follow the user's flags. With LTO, an object would have no records to read. */
-static void add_required_flags(struct pc_list *command, const struct flavour *flavour)
-{
-    pc_list_add(command, flavour->position_flag);
-    pc_list_add(command, "-fno-lto");
-}
-
-static bool compile_with_progress(struct job *job, struct pc_list *command, const char *source,
-                                  const char *object)
-{
-    size_t count = job->options->sources.count;
-
-    if (count >= SOURCES_FOR_PROGRESS)
-        pc_progress(job->objects.count + 1, count,
-                    pc_format("%s: %s", job->flavour->name, basename(source)));
-
-    bool compiled = pc_compile(command, source, object, &job->log);
-    if (count >= SOURCES_FOR_PROGRESS)
-        pc_progress_erase();
-    return compiled;
-}
-
 static bool compile_source(struct job *job, const char *source)
 {
     const char *object = job_file(job, pc_format("%zu.o", job->objects.count));
@@ -123,15 +99,21 @@ static bool compile_source(struct job *job, const char *source)
         pc_list_add_split(&command, "-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", " ");
     pc_add_reproducible_flags(&command, source);
     pc_list_add_all(&command, flags);
-    add_required_flags(&command, job->flavour);
+    /* These follow the user's flags. With LTO, an object would have no records to read. */
+    pc_list_add_each(&command, job->flavour->position_flag, "-fno-lto", NULL);
 
     const char *depfile = pc_format("%s.d", object);
-    if (job->options->depfile_path && !pc_ends_with(source, ".s")) {
-        pc_list_add_split(&command, "-MD -MF", " ");
-        pc_list_add(&command, depfile);
-    }
+    if (job->options->depfile_path && !pc_ends_with(source, ".s"))
+        pc_list_add_each(&command, "-MD", "-MF", depfile, NULL);
 
-    bool compiled = compile_with_progress(job, &command, source, object);
+    size_t count = job->options->sources.count;
+    if (count >= SOURCES_FOR_PROGRESS)
+        pc_progress(job->objects.count + 1, count,
+                    pc_format("%s: %s", job->flavour->name, basename(source)));
+    bool compiled = pc_compile(&command, source, object, &job->log);
+    if (count >= SOURCES_FOR_PROGRESS)
+        pc_progress_erase();
+
     show_log(job);
     pc_add_input(job->inputs, source);
     pc_add_compiler_inputs(job->inputs, depfile);
@@ -170,7 +152,7 @@ static bool compile_table(struct job *job, const struct pc_routines *routines)
     pc_finish_file(table, source);
 
     struct pc_list command = pc_compiler_command(job->flavour->machine_flag);
-    add_required_flags(&command, job->flavour);
+    pc_list_add_each(&command, job->flavour->position_flag, "-fno-lto", NULL);
     pc_list_add(&job->objects, object);
     return pc_compile(&command, source, object, &job->log);
 }
@@ -197,21 +179,17 @@ static bool link_objects(struct job *job, const struct pc_list *flags, const cha
     pc_list_add(&command, job->flavour->machine_flag);
     pc_list_add_all(&command, &job->objects);
     pc_list_add(&command, pc_format("@%s", runtime_file(job->flavour, "link.rsp")));
-    pc_list_add(&command, "-T");
-    pc_list_add(&command, runtime_file(job->flavour, "vault.ld"));
-    pc_list_add(&command, "-Wl,--whole-archive");
-    pc_list_add(&command, runtime_file(job->flavour, "runtime.a"));
-    pc_list_add(&command, "-Wl,--no-whole-archive");
+    pc_list_add_each(&command, "-T", runtime_file(job->flavour, "vault.ld"), NULL);
+    pc_list_add_each(&command, "-Wl,--whole-archive", runtime_file(job->flavour, "runtime.a"),
+                     "-Wl,--no-whole-archive", NULL);
     if (job->flavour == &debug) {
         add_debug_link_flags(&command, flags);
     } else {
         pc_list_add(&command, "-s"); /* opening a vault is mostly copying it */
         pc_list_add_all(&command, flags);
     }
-    pc_list_add(&command, "-Xlinker");
-    pc_list_add(&command, pc_format("--dependency-file=%s", depfile));
-    pc_list_add(&command, "-o");
-    pc_list_add(&command, output);
+    pc_list_add_each(&command, "-Xlinker", pc_format("--dependency-file=%s", depfile), NULL);
+    pc_list_add_each(&command, "-o", output, NULL);
 
     bool linked = pc_run(&command, &job->log);
     job->log = pc_without_link_noise(job->log, linked);

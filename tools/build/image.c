@@ -1,5 +1,5 @@
 /* Lays out a vault's image, and numbers its routines. */
-#include "build/image.h"
+#include "build/generate.h"
 
 #include "abi/frame.h"
 #include "common/commands.h"
@@ -7,9 +7,11 @@
 
 #include <err.h>
 #include <string.h>
+#include <sys/param.h>
 
-#define FNV_OFFSET 0xcbf29ce484222325ULL
-#define FNV_PRIME  0x100000001b3ULL
+#define PROGRAM_ALIGNMENT 8
+#define FNV_OFFSET        0xcbf29ce484222325ULL
+#define FNV_PRIME         0x100000001b3ULL
 
 static struct pc_image_routine routine_entry(const struct pc_routine *routine)
 {
@@ -42,11 +44,6 @@ uint32_t pc_first_routine_number(const struct pc_built_vault *vault)
     return (uint32_t)(1 + hash % (blocks - 1)) * PC_IMAGE_MAX_ROUTINES;
 }
 
-static size_t padding_after(size_t size)
-{
-    return -size % 8;
-}
-
 /* Places the programs after the tables, and sets the image's size. */
 static void lay_out(const struct pc_built_vault *vault, struct privcall_image *header,
                     struct pc_image_flavour *flavours)
@@ -61,7 +58,7 @@ static void lay_out(const struct pc_built_vault *vault, struct privcall_image *h
 
         flavours[i] = (struct pc_image_flavour){vault->flavours[i].kind, PC_RUNTIME_VERSION,
                                                 (uint32_t)end, (uint32_t)size};
-        end += size + padding_after(size);
+        end += roundup(size, PROGRAM_ALIGNMENT);
     }
     if (end > PC_IMAGE_MAX_SIZE)
         errx(PC_EXIT_FAILED,
@@ -72,7 +69,7 @@ static void lay_out(const struct pc_built_vault *vault, struct privcall_image *h
 
 void pc_write_image(const struct pc_built_vault *vault, const char *path)
 {
-    static const char zeros[8];
+    static const char zeros[PROGRAM_ALIGNMENT];
     struct pc_image_flavour flavours[PC_IMAGE_MAX_FLAVOURS];
     struct privcall_image header = {.magic = PC_IMAGE_MAGIC,
                                     .version = PC_IMAGE_VERSION,
@@ -95,7 +92,7 @@ void pc_write_image(const struct pc_built_vault *vault, const char *path)
         struct pc_contents program = vault->flavours[i].program;
 
         fwrite(program.data, 1, program.size, image);
-        fwrite(zeros, 1, padding_after(program.size), image);
+        fwrite(zeros, 1, roundup(program.size, PROGRAM_ALIGNMENT) - program.size, image);
     }
     pc_finish_file(image, path);
 }

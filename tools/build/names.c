@@ -4,7 +4,6 @@
 #include "abi/image.h"
 #include "common/memory.h"
 #include "common/options.h"
-#include "common/strings.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

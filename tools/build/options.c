@@ -2,9 +2,7 @@
 #include "build/options.h"
 
 #include "build/names.h"
-#include "common/commands.h"
 #include "common/options.h"
-#include "common/strings.h"
 
 #include <err.h>
 #include <string.h>

@@ -2,10 +2,9 @@
 #include "build/output.h"
 
 #include "build/depfile.h"
+#include "build/generate.h"
 #include "build/scratch.h"
-#include "build/stubs.h"
 #include "common/commands.h"
-#include "common/files.h"
 #include "common/replace.h"
 #include "common/strings.h"
 
@@ -15,14 +14,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void check_not_among(const char *path, const struct stat *output,
-                            const struct pc_list *inputs, const char *option)
+static bool is_same_file(const char *left, const char *right)
 {
-    struct stat input;
+    struct stat first, second;
 
+    return stat(left, &first) == 0 && stat(right, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static void check_not_among(const char *path, const struct pc_list *inputs, const char *option)
+{
     for (size_t i = 0; i < inputs->count; i++)
-        if (stat(inputs->items[i], &input) == 0 && input.st_dev == output->st_dev &&
-            input.st_ino == output->st_ino)
+        if (is_same_file(path, inputs->items[i]))
             errx(PC_EXIT_FAILED, "writing %s would overwrite the input %s; give another %s", path,
                  inputs->items[i], option);
 }
@@ -39,8 +42,8 @@ static bool check_replaceable(const struct pc_build_options *options, const char
     }
     if (!S_ISREG(status.st_mode))
         errx(PC_EXIT_FAILED, "%s is not a regular file; move it, or give another -o", path);
-    check_not_among(path, &status, &options->sources, "-o");
-    check_not_among(path, &status, &options->libraries, "-o");
+    check_not_among(path, &options->sources, "-o");
+    check_not_among(path, &options->libraries, "-o");
     return status.st_size > 0;
 }
 
@@ -84,13 +87,9 @@ static const char *stage(const char *path, struct pc_contents content)
 
 static bool is_same_place(const char *left, const char *right)
 {
-    struct stat first;
-    struct stat second;
-
     return strcmp(basename(left), basename(right)) == 0 &&
-           stat(pc_format("%s.", pc_folder_of(left)), &first) == 0 &&
-           stat(pc_format("%s.", pc_folder_of(right)), &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+           is_same_file(pc_format("%s.", pc_folder_of(left)),
+                        pc_format("%s.", pc_folder_of(right)));
 }
 
 void pc_publish_depfile(const struct pc_build_options *options, const struct pc_list *inputs)
@@ -102,12 +101,9 @@ void pc_publish_depfile(const struct pc_build_options *options, const struct pc_
     make_folders_for(path);
     if (is_same_place(path, options->header_path) || is_same_place(path, options->object_path))
         errx(PC_EXIT_FAILED, "%s is an output already; give another --depfile", path);
-    if (stat(path, &status) == 0) {
-        if (!S_ISREG(status.st_mode))
-            errx(PC_EXIT_FAILED, "%s is not a regular file; move it, or give another --depfile",
-                 path);
-        check_not_among(path, &status, inputs, "--depfile");
-    }
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        errx(PC_EXIT_FAILED, "%s is not a regular file; move it, or give another --depfile", path);
+    check_not_among(path, inputs, "--depfile");
     if (rename(stage(path, text), path) != 0)
         err(PC_EXIT_FAILED, "cannot write %s", path);
 }

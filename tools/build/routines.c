@@ -103,8 +103,7 @@ void pc_routines_read(struct pc_routines *routines, const char *object, const ch
         return;
     for (struct reader reader = {records.data, records.data + records.size, source};
          skip_to_record(&reader);) {
-        routines->items =
-            pc_resize(routines->items, (routines->count + 1) * sizeof *routines->items);
+        routines->items = pc_resize(routines->items, routines->count + 1, sizeof *routines->items);
         routines->items[routines->count++] = take_routine(&reader);
     }
     qsort(routines->items + first, routines->count - first, sizeof *routines->items, by_order);

@@ -1,7 +1,6 @@
 /* Prints the generated header and the source of the stubs. */
-#include "build/stubs.h"
+#include "build/generate.h"
 
-#include "build/image.h"
 #include "build/names.h"
 #include "common/files.h"
 #include "common/list.h"

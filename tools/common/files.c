@@ -1,16 +1,18 @@
-/* Reads and writes whole files, and finds those of the installation. */
+/* Reads, writes and removes whole files, and finds those of the installation. */
 #include "common/files.h"
 
 #include "common/commands.h"
 #include "common/memory.h"
 #include "common/strings.h"
 
+#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct pc_contents pc_read_file(const char *path)
 {
@@ -20,7 +22,7 @@ struct pc_contents pc_read_file(const char *path)
     if (!stream || fstat(fileno(stream), &status) != 0)
         err(PC_EXIT_FAILED, "cannot read %s", path);
 
-    struct pc_contents bytes = {pc_resize(NULL, (size_t)status.st_size + 1), 0};
+    struct pc_contents bytes = {pc_resize(NULL, (size_t)status.st_size + 1, 1), 0};
     bytes.size = fread(bytes.data, 1, (size_t)status.st_size, stream);
     if (ferror(stream))
         err(PC_EXIT_FAILED, "cannot read %s", path);
@@ -79,4 +81,15 @@ const char *pc_temporary_folder(void)
     const char *folder = getenv("TMPDIR");
 
     return folder && *folder ? folder : "/tmp";
+}
+
+void pc_remove_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+
+    for (struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder != NULL)
+        closedir(folder);
+    rmdir(path);
 }

@@ -21,3 +21,5 @@ char *pc_folder_of(const char *path);
 const char *pc_installed_path(const char *relative);
 /* $TMPDIR, or /tmp if that is not set or is empty. */
 const char *pc_temporary_folder(void);
+/* Removes a folder with the files in it, as far as it can. It goes into no other folder. */
+void pc_remove_folder(const char *path);

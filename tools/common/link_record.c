@@ -1,7 +1,6 @@
 /* Writes and reads the record of static libraries, and compares them with those installed. */
 #include "common/link_record.h"
 
-#include "common/files.h"
 #include "common/memory.h"
 #include "common/strings.h"
 
@@ -29,7 +28,7 @@ static const char *hash_of(struct pc_contents file)
 
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     if (EVP_Q_digest(NULL, "SHA256", NULL, file.data, file.size, hash, NULL)) {
-        char *text = pc_resize(NULL, HASH_DIGITS + 1);
+        char *text = pc_resize(NULL, HASH_DIGITS + 1, 1);
 
         for (size_t i = 0; i < sizeof hash; i++)
             snprintf(text + 2 * i, 3, "%02x", hash[i]);
@@ -68,7 +67,7 @@ struct pc_contents pc_with_link_record(struct pc_contents program, const struct 
         free(file.data);
     }
     text = pc_format("%s%0*zx" MARK, text, SIZE_DIGITS, strlen(text));
-    program.data = pc_resize(program.data, program.size + strlen(text) + 1);
+    program.data = pc_resize(program.data, program.size + strlen(text) + 1, 1);
     memcpy(program.data + program.size, text, strlen(text) + 1);
     program.size += strlen(text);
     return program;
@@ -104,7 +103,7 @@ bool pc_read_link_record(const char *program, size_t size, struct pc_link_record
     if (lines.count == 0)
         return false;
     record->privcall_version = pc_printable(lines.items[0]);
-    record->libraries = pc_resize(NULL, lines.count * sizeof *record->libraries);
+    record->libraries = pc_resize(NULL, lines.count, sizeof *record->libraries);
     for (size_t i = 1; i < lines.count; i++)
         if (!read_library(pc_printable(lines.items[i]),
                           &record->libraries[record->library_count++]))

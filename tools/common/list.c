@@ -4,13 +4,24 @@
 #include "common/memory.h"
 #include "common/strings.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 void pc_list_add(struct pc_list *list, const char *item)
 {
-    list->items = pc_resize(list->items, (list->count + 2) * sizeof *list->items);
+    list->items = pc_resize(list->items, list->count + 2, sizeof *list->items);
     list->items[list->count++] = item;
     list->items[list->count] = NULL;
+}
+
+void pc_list_add_each(struct pc_list *list, ...)
+{
+    va_list items;
+
+    va_start(items, list);
+    for (const char *item; (item = va_arg(items, const char *));)
+        pc_list_add(list, item);
+    va_end(items);
 }
 
 void pc_list_add_all(struct pc_list *list, const struct pc_list *more)

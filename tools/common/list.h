@@ -12,6 +12,8 @@ struct pc_list {
 
 /* The list keeps the pointer, and makes no copy. */
 void pc_list_add(struct pc_list *list, const char *item);
+/* Adds each argument, up to a NULL. */
+__attribute__((sentinel)) void pc_list_add_each(struct pc_list *list, ...);
 void pc_list_add_all(struct pc_list *list, const struct pc_list *more);
 /* Splits `text` at any of `separators`, and drops empty pieces. */
 void pc_list_add_split(struct pc_list *list, const char *text, const char *separators);

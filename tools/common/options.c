@@ -1,9 +1,6 @@
 /* Turns a command's table of options into getopt_long's, and stores or refuses what it finds. */
 #include "common/options.h"
 
-#include "common/commands.h"
-#include "common/strings.h"
-
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>

@@ -2,7 +2,7 @@
 #include "common/strings.h"
 
 #include "base/text.h"
-#include "common/commands.h"
+#include "common/memory.h"
 
 #include <err.h>
 #include <stdarg.h>
@@ -18,7 +18,7 @@ char *pc_format(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0)
-        errx(PC_EXIT_FAILED, "out of memory");
+        errx(pc_out_of_memory_exit_code, "out of memory");
     return text;
 }
 

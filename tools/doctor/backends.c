@@ -1,5 +1,6 @@
 /* Tries each back end of vaults and of regions, each in a process of its own. */
 #include "backends/open.h"
+#include "common/memory.h"
 #include "doctor/results.h"
 #include "test_vault.h"
 
@@ -80,12 +81,9 @@ static const char *try_region(struct pc_doctor_result *result)
 /* A back end may change its process for good, and so spoil the next one's trial. */
 static void try_in_child(trial *attempt, struct pc_doctor_result *result)
 {
-    struct pc_doctor_result *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct pc_doctor_result *shared = pc_map(sizeof *shared, MAP_SHARED);
     int status;
 
-    if (shared == MAP_FAILED)
-        err(EXIT_FAILURE, "cannot allocate memory");
     *shared = *result;
 
     pid_t child = fork();

@@ -1,12 +1,10 @@
 /* Finds out which flavours `privcall build` can make, by building a small vault. */
 #include "common/files.h"
-#include "common/memory.h"
 #include "common/strings.h"
 #include "doctor/results.h"
 
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,40 +54,25 @@ static bool run(char *const *command, char *log, size_t room)
     return status == 0;
 }
 
-static bool build_in(const char *folder, char *log, size_t room)
-{
-    char *cli = (char *)pc_installed_path("bin/privcall");
-    char *output = pc_format("%s/trial", folder);
-    char *files[] = {pc_format("%s.c", output), pc_format("%s.h", output),
-                     pc_format("%s.o", output)};
-    bool built = false;
-
-    if (write_source(files[0]))
-        built = run((char *[]){cli, "build", "-o", output, files[0], NULL}, log, room);
-    else
-        snprintf(log, room, "cannot write %s: %s; set TMPDIR", files[0], strerror(errno));
-
-    for (size_t i = 0; i < PC_COUNT(files); i++) {
-        unlink(files[i]);
-        free(files[i]);
-    }
-    free(output);
-    return built;
-}
-
 static bool build_trial(char *log, size_t room)
 {
     const char *parent = pc_temporary_folder();
-    char *folder = pc_format("%s/privcall-doctor.XXXXXX", parent);
+    const char *folder = mkdtemp(pc_format("%s/privcall-doctor.XXXXXX", parent));
     bool built = false;
 
-    if (mkdtemp(folder) != NULL) {
-        built = build_in(folder, log, room);
-        rmdir(folder);
-    } else {
+    if (folder == NULL) {
         snprintf(log, room, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
+        return false;
     }
-    free(folder);
+
+    char *cli = (char *)pc_installed_path("bin/privcall");
+    char *output = pc_format("%s/trial", folder);
+    char *source = pc_format("%s.c", output);
+    if (write_source(source))
+        built = run((char *[]){cli, "build", "-o", output, source, NULL}, log, room);
+    else
+        snprintf(log, room, "cannot write %s: %s; set TMPDIR", source, strerror(errno));
+    pc_remove_folder(folder);
     return built;
 }
 

@@ -1,5 +1,4 @@
 /* `privcall doctor`: says what this machine can run, and how to get the rest. */
-#include "common/commands.h"
 #include "common/options.h"
 #include "doctor/results.h"
 

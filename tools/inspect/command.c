@@ -1,8 +1,5 @@
 /* privcall inspect: what built vaults hold. */
-#include "common/commands.h"
-#include "common/list.h"
 #include "common/options.h"
-#include "common/strings.h"
 #include "inspect/findings.h"
 
 #include <err.h>

@@ -1,6 +1,5 @@
 /* Finds vault images by their bytes, so that stripping and archives make no difference. */
 #include "abi/image_reader.h"
-#include "common/list.h"
 #include "common/memory.h"
 #include "common/strings.h"
 #include "inspect/findings.h"
@@ -13,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +43,7 @@ static const char *check_flavours(struct pc_found_vault *vault)
 static const char *read_vault(struct pc_found_vault *vault, const struct privcall_image *header,
                               const char *bytes, size_t left)
 {
-    size_t size = header->size > sizeof *header ? header->size : sizeof *header;
+    size_t size = MAX(header->size, sizeof *header);
 
     if (header->version != PC_IMAGE_VERSION)
         return pc_format("the image has format version %u, and this privcall knows version %d; "
@@ -54,7 +54,7 @@ static const char *read_vault(struct pc_found_vault *vault, const struct privcal
                          "short, or damaged",
                          size, left);
 
-    struct privcall_image *image = memcpy(pc_resize(NULL, size), bytes, size);
+    struct privcall_image *image = memcpy(pc_resize(NULL, size, 1), bytes, size);
     vault->image = image;
 
     const char *error = pc_image_check(image) != 0 ? privcall_error() : check_flavours(vault);
@@ -74,7 +74,7 @@ static void search(struct pc_inspection *inspection, const char *path, const cha
         struct privcall_image header = {0};
         size_t left = (size_t)(end - at);
 
-        memcpy(&header, at, left < sizeof header ? left : sizeof header);
+        memcpy(&header, at, MIN(left, sizeof header));
         if (!is_header(&header)) {
             at++;
             continue;
@@ -88,7 +88,7 @@ static void search(struct pc_inspection *inspection, const char *path, const cha
             continue;
         }
         inspection->vaults =
-            pc_resize(inspection->vaults, (inspection->vault_count + 1) * sizeof vault);
+            pc_resize(inspection->vaults, inspection->vault_count + 1, sizeof vault);
         inspection->vaults[inspection->vault_count++] = vault;
         at += header.size;
     }

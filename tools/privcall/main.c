@@ -1,5 +1,4 @@
 /* The privcall program: finds the command and runs it. */
-#include "common/commands.h"
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/options.h"

@@ -1,2 +1,2 @@
-privcall_add_command(rewrite elf_copy.c files.c main.c segments.c)
+privcall_add_command(rewrite elf_copy.c main.c segments.c)
 target_link_libraries(privcall-rewrite PRIVATE tools-common privcall-base privcall-error privcall-codescan)

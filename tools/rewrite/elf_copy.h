@@ -33,3 +33,10 @@ void pc_elf_copy_forbid_execution(struct pc_elf_copy *copy, uint64_t start, uint
 /* Adds `trampolines`, which may be empty, with the unwind entries that the report has for them. */
 void pc_elf_copy_finish(struct pc_elf_copy *copy, const struct pc_object *object,
                         const struct pc_code *trampolines, const struct pc_rewrite_report *report);
+
+/*
+ * segments.c: rewrites every executable segment. `copy` starts as a copy of `object`. It is fit to
+ * be written if the report has none left.
+ */
+void pc_rewrite_segments(const struct pc_object *object, struct pc_elf_copy *copy,
+                         struct pc_rewrite_report *report);

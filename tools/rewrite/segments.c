@@ -1,5 +1,5 @@
 /* Runs the rewriter over each executable part of a file, and deals with what it leaves in data. */
-#include "rewrite/segments.h"
+#include "rewrite/elf_copy.h"
 
 #include "base/page.h"
 #include "common/commands.h"

@@ -89,7 +89,7 @@ static int scan_loadable(struct input *input, Elf *elf)
     if (err != 0)
         return err;
 
-    struct pc_area *areas = pc_scan_resize(NULL, object.segment_count, sizeof *areas);
+    struct pc_area *areas = pc_resize(NULL, object.segment_count, sizeof *areas);
     size_t count = 0;
 
     for (size_t i = 0; i < object.segment_count && err == 0; i++) {

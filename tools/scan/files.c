@@ -1,5 +1,5 @@
 /* Walks folders, and maps each file that may hold code. */
-#include "scan/files.h"
+#include "scan/inputs.h"
 
 #include "base/error.h"
 #include "scan/contents.h"

@@ -1,9 +1,6 @@
 /* privcall scan: its command line and its exit status. */
-#include "common/commands.h"
-#include "common/list.h"
 #include "common/options.h"
-#include "scan/files.h"
-#include "scan/process.h"
+#include "scan/inputs.h"
 
 #include <ctype.h>
 #include <err.h>
@@ -51,7 +48,7 @@ static void add_pid(const char *text)
 
     if (!isdigit((unsigned char)*text) || *end != '\0' || pid < 1 || pid > INT_MAX)
         errx(PC_EXIT_USAGE, "--pid takes a process's number, not '%s'", text);
-    pids = pc_scan_resize(pids, pid_count + 1, sizeof *pids);
+    pids = pc_resize(pids, pid_count + 1, sizeof *pids);
     pids[pid_count++] = (int)pid;
 }
 
@@ -77,6 +74,7 @@ int main(int argc, char **argv)
     };
 
     program_invocation_short_name = "privcall scan";
+    pc_out_of_memory_exit_code = PC_EXIT_INCOMPLETE;
     pc_read_command_line(&line, argc, argv);
     if (paths.count == 0 && pid_count == 0)
         errx(PC_EXIT_USAGE, "name a file, a folder or --pid PID; see 'privcall scan --help'");

@@ -1,9 +1,8 @@
 /* Lists a process's executable mappings, and searches each through /proc/PID/mem. */
-#include "scan/process.h"
-
 #include "base/maps.h"
 #include "codescan/safe_sequences.h"
-#include "scan/files.h"
+#include "common/strings.h"
+#include "scan/inputs.h"
 #include "scan/search.h"
 
 #include <errno.h>
@@ -36,12 +35,12 @@ static int add_if_executable(const struct pc_maps_entry *entry, void *context)
         return 0;
 
     size_t i = process->count++;
-    process->areas = pc_scan_resize(process->areas, i + 1, sizeof *process->areas);
-    process->mappings = pc_scan_resize(process->mappings, i + 1, sizeof *process->mappings);
+    process->areas = pc_resize(process->areas, i + 1, sizeof *process->areas);
+    process->mappings = pc_resize(process->mappings, i + 1, sizeof *process->mappings);
     process->areas[i] = (struct pc_area){
         .address = entry->start, .size = entry->end - entry->start, .file_offset = entry->offset};
     process->mappings[i] = (struct mapping){
-        pc_scan_copy(*entry->name != '\0' ? entry->name : "[anonymous]"), entry->inode};
+        pc_format("%s", *entry->name != '\0' ? entry->name : "[anonymous]"), entry->inode};
     return 0;
 }
 

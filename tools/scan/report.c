@@ -9,17 +9,9 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define PROGRESS_INTERVAL_NS (100ULL * PC_NS_PER_MS)
 #define MIB                  (1024.0 * 1024.0)
-
-struct pc_scan_error {
-    char *path;
-    char *member;
-    char *message;
-    int pid;
-};
 
 static const char *const places[] = {
     [PC_PLACE_UNDECODED] = "undecoded",
@@ -36,22 +28,6 @@ static const char *const fields[] = {
     [PC_FIELD_IMMEDIATE] = "immediate",
     [PC_FIELD_BRANCH_OFFSET] = "branch offset",
 };
-
-void *pc_scan_resize(void *items, size_t count, size_t size)
-{
-    items = reallocarray(items, count > 0 ? count : 1, size);
-    if (items == NULL)
-        errx(PC_EXIT_INCOMPLETE, "out of memory");
-    return items;
-}
-
-char *pc_scan_copy(const char *text)
-{
-    if (text == NULL)
-        return NULL;
-    size_t size = strlen(text) + 1;
-    return memcpy(pc_scan_resize(NULL, size, 1), text, size);
-}
 
 /* A name comes from the file, and must neither forge a line nor steer the terminal. */
 static void print_name(FILE *file, const char *before, const char *name)
@@ -177,6 +153,10 @@ void pc_report_begin(struct pc_scan_report *report)
     if (!report->as_json)
         return;
     report->json = (struct pc_json){.file = report->out};
+    report->errors.file = open_memstream(&report->errors_text, &report->errors_size);
+    if (report->errors.file == NULL)
+        errx(PC_EXIT_INCOMPLETE, "out of memory");
+    report->errors.depth = 1; /* so that no line ends after each */
     pc_json_begin_object(&report->json, NULL);
     pc_json_begin_array(&report->json, "findings");
 }
@@ -208,11 +188,13 @@ void pc_report_error(struct pc_scan_report *report, const struct pc_origin *orig
     print_origin(report->messages, origin);
     fprintf(report->messages, ": %s\n", message);
 
-    report->errors =
-        pc_scan_resize(report->errors, report->error_count + 1, sizeof *report->errors);
-    report->errors[report->error_count++] =
-        (struct pc_scan_error){pc_scan_copy(origin->path), pc_scan_copy(origin->member),
-                               pc_scan_copy(message), origin->pid};
+    report->error_count++;
+    if (report->as_json) {
+        pc_json_begin_object(&report->errors, NULL);
+        write_origin(&report->errors, origin);
+        pc_json_string(&report->errors, "message", message);
+        pc_json_end_object(&report->errors);
+    }
 }
 
 static void write_totals(struct pc_scan_report *report)
@@ -221,14 +203,10 @@ static void write_totals(struct pc_scan_report *report)
 
     pc_json_end_array(json);
     pc_json_begin_array(json, "errors");
-    for (size_t i = 0; i < report->error_count; i++) {
-        const struct pc_scan_error *error = &report->errors[i];
-
-        pc_json_begin_object(json, NULL);
-        write_origin(json, &(struct pc_origin){error->path, error->member, error->pid});
-        pc_json_string(json, "message", error->message);
-        pc_json_end_object(json);
-    }
+    if (ferror(report->errors.file) || fclose(report->errors.file) != 0)
+        errx(PC_EXIT_INCOMPLETE, "out of memory");
+    fputs(report->errors_text, json->file);
+    free(report->errors_text);
     pc_json_end_array(json);
     pc_json_integer(json, "files", (int64_t)report->files);
     pc_json_integer(json, "processes", (int64_t)report->processes);
@@ -266,11 +244,4 @@ void pc_report_end(struct pc_scan_report *report)
         write_totals(report);
     else
         print_totals(report);
-    for (size_t i = 0; i < report->error_count; i++) {
-        free(report->errors[i].path);
-        free(report->errors[i].member);
-        free(report->errors[i].message);
-    }
-    free(report->errors);
-    report->errors = NULL;
 }

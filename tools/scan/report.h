@@ -1,9 +1,10 @@
 /* What a scan prints: findings as they come, errors, progress, and the totals. */
 #pragma once
 
+#include "codescan/decoder.h"
 #include "codescan/find.h"
 #include "common/json.h"
-#include "scan/place.h"
+#include "common/memory.h"
 #include "scan/symbols.h"
 
 /* An exit status besides those of common/commands.h: something could not be scanned. */
@@ -14,6 +15,21 @@ struct pc_origin {
     const char *path;
     const char *member; /* or NULL */
     int pid;            /* or 0 */
+};
+
+enum pc_place_kind {
+    PC_PLACE_UNDECODED,
+    PC_PLACE_WHOLE,
+    PC_PLACE_ACROSS,
+    PC_PLACE_OPERAND,
+};
+
+/* Where an occurrence lies among the instructions that its function was meant to have. */
+struct pc_scan_place {
+    enum pc_place_kind kind;
+    const char *instruction;      /* the mnemonic of the one that holds the first byte */
+    const char *next_instruction; /* for PC_PLACE_ACROSS, if it decodes */
+    enum pc_field field;          /* for PC_PLACE_OPERAND */
 };
 
 struct pc_scan_finding {
@@ -42,7 +58,9 @@ struct pc_scan_report {
     size_t error_count;
 
     struct pc_json json;
-    struct pc_scan_error *errors;
+    struct pc_json errors; /* they follow the findings, and so wait in memory, in `errors_text` */
+    char *errors_text;
+    size_t errors_size;
     uint64_t progress_due_ns;
     int progress_width;
 };
@@ -56,7 +74,3 @@ __attribute__((format(printf, 3, 4))) void pc_report_error(struct pc_scan_report
 /* Cheap enough to call for every file. */
 void pc_report_progress(struct pc_scan_report *report);
 void pc_report_end(struct pc_scan_report *report);
-
-/* These end the program if memory runs out. */
-__attribute__((returns_nonnull)) void *pc_scan_resize(void *items, size_t count, size_t size);
-char *pc_scan_copy(const char *text);

@@ -3,6 +3,21 @@
 
 #include "scan/report.h"
 
+struct pc_area {
+    uint64_t address;
+    uint64_t size;
+    uint64_t file_offset;
+    uint64_t cleared_from; /* a loader may put zeros in place of the bytes from here on; or 0 */
+};
+
+/* Executable memory by address: a process's own, or what a file would be mapped as. */
+struct pc_space {
+    const struct pc_area *areas; /* in order, and apart */
+    size_t count;
+    const unsigned char *file; /* if NULL, the bytes come from `memory` */
+    int memory;                /* /proc/PID/mem */
+};
+
 struct pc_area_search {
     struct pc_scan_report *report;
     const struct pc_origin *origin;

@@ -1,7 +1,7 @@
 /* Looks an offset up in a file's symbols, sections and unwind table. */
 #include "scan/symbols.h"
 
-#include "scan/report.h"
+#include "common/memory.h"
 
 #include <gelf.h>
 #include <limits.h>
@@ -88,7 +88,7 @@ static void read_symbols(struct pc_symbol_tables *tables)
         return;
 
     size_t count = data->d_size / sizeof(Elf64_Sym);
-    tables->symbols = pc_scan_resize(NULL, count, sizeof *tables->symbols);
+    tables->symbols = pc_resize(NULL, count, sizeof *tables->symbols);
     for (size_t i = 0; i < count && i < INT_MAX; i++) {
         GElf_Sym symbol;
         Elf32_Word large_index = SHN_UNDEF;

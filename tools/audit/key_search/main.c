@@ -1,7 +1,6 @@
 /* What `privcall audit` runs when it is given a process. Its --help is in ../main.c. */
 #include "audit/key_search/search.h"
 #include "base/deadline.h"
-#include "common/commands.h"
 #include "common/options.h"
 #include "common/progress.h"
 
@@ -16,13 +15,6 @@
 #define MIN_NS     (2ULL * PC_NS_PER_S)
 #define MIN_PASSES 3
 
-struct arguments {
-    pid_t pid;
-    const char *key;
-    const char *passphrase_file;
-    bool json;
-};
-
 static pid_t parse_pid(const char *text)
 {
     long pid = strtol(text, NULL, 10);
@@ -30,26 +22,6 @@ static pid_t parse_pid(const char *text)
     if (text[strspn(text, "0123456789")] != '\0' || pid < 1 || pid > INT_MAX)
         errx(PC_EXIT_USAGE, "--pid takes one process id, not '%s'", text);
     return (pid_t)pid;
-}
-
-static struct arguments parse_arguments(int argc, char **argv)
-{
-    struct arguments arguments = {0};
-    const char *pid = NULL;
-    /* A second process or key must not quietly take the first one's place. */
-    const struct pc_command_line line = {
-        .help = SYNOPSIS,
-        .options = {{"--pid", .value = &pid, .only_once = true},
-                    {"--key", .value = &arguments.key, .only_once = true},
-                    {"--passphrase-file", .value = &arguments.passphrase_file},
-                    {"--json", .flag = &arguments.json}},
-    };
-
-    pc_read_command_line(&line, argc, argv);
-    if (pid == NULL || arguments.key == NULL)
-        errx(PC_EXIT_USAGE, "%s is missing\n" SYNOPSIS, pid == NULL ? "--pid" : "--key");
-    arguments.pid = parse_pid(pid);
-    return arguments;
 }
 
 /* Whether more passes could still end in a pass. */
@@ -64,14 +36,29 @@ static bool is_clean_so_far(const struct pc_search *search)
 int main(int argc, char **argv)
 {
     static struct pc_search search;
+    const char *pid_text = NULL, *key_file = NULL, *passphrase_file = NULL;
+    bool json = false;
+    /* A second process or key must not quietly take the first one's place. */
+    const struct pc_command_line line = {
+        .help = SYNOPSIS,
+        .options = {{"--pid", .value = &pid_text, .only_once = true},
+                    {"--key", .value = &key_file, .only_once = true},
+                    {"--passphrase-file", .value = &passphrase_file},
+                    {"--json", .flag = &json}},
+    };
 
     program_invocation_short_name = "privcall audit";
-    struct arguments arguments = parse_arguments(argc, argv);
+    pc_out_of_memory_exit_code = PC_EXIT_NO_VERDICT;
+    pc_read_command_line(&line, argc, argv);
+    if (pid_text == NULL || key_file == NULL)
+        errx(PC_EXIT_USAGE, "%s is missing\n" SYNOPSIS, pid_text == NULL ? "--pid" : "--key");
+    pid_t pid = parse_pid(pid_text);
+
     /* This process holds the key in the clear. */
     if (prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) != 0)
         err(PC_EXIT_NO_VERDICT, "cannot turn core dumps off");
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
-    EVP_PKEY *key = pc_read_key(arguments.key, arguments.passphrase_file);
+    EVP_PKEY *key = pc_read_key(key_file, passphrase_file);
     pc_make_patterns(key);
     EVP_PKEY_free(key);
 
@@ -79,11 +66,11 @@ int main(int argc, char **argv)
     do {
         if (search.passes < MIN_PASSES)
             pc_progress(search.passes + 1, MIN_PASSES, "searching");
-        pc_search_process_tree(&search, arguments.pid);
+        pc_search_process_tree(&search, pid);
     } while (is_clean_so_far(&search) && (search.passes < MIN_PASSES || pc_now_ns() < end));
     pc_progress_erase();
 
-    int status = (arguments.json ? pc_print_search_json : pc_print_search)(&search);
+    int status = (json ? pc_print_search_json : pc_print_search)(&search);
     pc_flush_output("report", PC_EXIT_NO_VERDICT);
     return status;
 }

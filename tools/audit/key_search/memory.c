@@ -3,6 +3,7 @@
 
 #include "abi/pkey_arena.h"
 #include "base/maps.h"
+#include "base/page.h"
 #include "codescan/safe_sequences.h"
 #include "common/strings.h"
 
@@ -13,10 +14,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PAGE        4096
 #define CHUNK_PAGES 512
 #define OVERLAP     (PC_PATTERN_SIZE - 1)
 /* In a pagemap entry: in RAM, or in swap. */
@@ -30,7 +31,7 @@ struct mapping {
     bool is_shared;
     bool is_plain_file; /* read-only, private, and with no page of its own */
     bool is_anonymous;
-    bool is_the_kernels;
+    bool is_from_kernel; /* [vvar] or [vsyscall] */
     bool is_ring_area;
     bool is_pkey_vault;
     bool is_opaque; /* its owner can read it, but /proc never can */
@@ -47,7 +48,7 @@ struct reader {
 };
 
 /* Starts with the end of the last read, so that a pattern may lie across two pages or mappings. */
-static unsigned char buffer[OVERLAP + CHUNK_PAGES * PAGE];
+static unsigned char buffer[OVERLAP + CHUNK_PAGES * PC_PAGE_SIZE];
 
 /* Libraries are most of a program. Reading each once leaves the time for memory that changes. */
 static void *clean_files;
@@ -66,18 +67,18 @@ static void mark_unreadable(struct reader *reader, const char *reason)
 /* Gives how many pages it could read and search. */
 static size_t search_pages(struct reader *reader, uint64_t address, size_t pages)
 {
-    ssize_t size = pread(reader->memory, buffer + OVERLAP, pages * PAGE, (off_t)address);
+    ssize_t size = pread(reader->memory, buffer + OVERLAP, pages * PC_PAGE_SIZE, (off_t)address);
     size_t skip = address == reader->next_address ? 0 : OVERLAP;
 
     if (size == 0)
         reader->state = PC_ENDED;
-    if (size < PAGE)
+    if (size < PC_PAGE_SIZE)
         return 0;
     pc_find_patterns(buffer + skip, OVERLAP + (size_t)size - skip, &reader->process->matches);
     memcpy(buffer, buffer + size, OVERLAP);
     reader->next_address = address + (uint64_t)size;
     reader->process->bytes += (uint64_t)size;
-    return (size_t)size / PAGE;
+    return (size_t)size / PC_PAGE_SIZE;
 }
 
 /* Where the kernel will not say, every page counts as in use. */
@@ -86,7 +87,7 @@ static void read_pagemap(const struct reader *reader, uint64_t address, size_t p
 {
     size_t size = pages * sizeof *entries;
 
-    if (pread(reader->pagemap, entries, size, (off_t)(address / PAGE * sizeof *entries)) !=
+    if (pread(reader->pagemap, entries, size, (off_t)(address / PC_PAGE_SIZE * sizeof *entries)) !=
         (ssize_t)size)
         memset(entries, 0xff, size);
 }
@@ -115,9 +116,9 @@ static void search_chunk(struct reader *reader, uint64_t start, size_t pages, bo
         size_t run = 0;
         while (page + run < pages && (!is_anonymous || (entries[page + run] & PAGE_IN_USE) != 0))
             run++;
-        size_t done = run != 0 ? search_pages(reader, start + page * PAGE, run) : 0;
+        size_t done = run != 0 ? search_pages(reader, start + page * PC_PAGE_SIZE, run) : 0;
         if (run != 0 && done == 0)
-            explain_failure(reader, start + page * PAGE);
+            explain_failure(reader, start + page * PC_PAGE_SIZE);
         page += done != 0 ? done : 1;
     }
 }
@@ -125,10 +126,8 @@ static void search_chunk(struct reader *reader, uint64_t start, size_t pages, bo
 static void search_range(struct reader *reader, uint64_t start, uint64_t end, bool is_anonymous)
 {
     for (uint64_t at = start; at < end && reader->state != PC_ENDED;
-         at += (uint64_t)CHUNK_PAGES * PAGE) {
-        uint64_t pages = (end - at) / PAGE;
-        search_chunk(reader, at, pages < CHUNK_PAGES ? pages : CHUNK_PAGES, is_anonymous);
-    }
+         at += (uint64_t)CHUNK_PAGES * PC_PAGE_SIZE)
+        search_chunk(reader, at, MIN((end - at) / PC_PAGE_SIZE, CHUNK_PAGES), is_anonymous);
 }
 
 /* To read a hole in shared memory is to allocate it. False if the holes cannot be found. */
@@ -153,10 +152,9 @@ static bool search_around_holes(struct reader *reader, const struct mapping *map
             is_complete = data < 0 && errno == ENXIO; /* nothing but a hole is left */
             break;
         }
-        hole += -hole & (PAGE - 1);
-        uint64_t end = base + (uint64_t)hole;
-        search_range(reader, base + (uint64_t)(data - data % PAGE),
-                     end < mapping->end ? end : mapping->end, false);
+        hole = (off_t)pc_page_up((uintptr_t)hole);
+        search_range(reader, base + pc_page_down((uintptr_t)data),
+                     MIN(base + (uint64_t)hole, mapping->end), false);
     }
     close(fd);
     return is_complete;
@@ -166,7 +164,7 @@ static void search_mapping(struct reader *reader, const struct mapping *mapping)
 {
     reader->process->has_ring_area |= mapping->is_ring_area;
     reader->process->has_pkey_vault |= mapping->is_pkey_vault;
-    if (mapping->is_the_kernels || mapping->is_ring_area || mapping->is_pkey_vault)
+    if (mapping->is_from_kernel || mapping->is_ring_area || mapping->is_pkey_vault)
         return;
     if (mapping->is_opaque) {
         mark_unreadable(reader, "it maps a device or secret memory, which /proc does not show");
@@ -176,12 +174,8 @@ static void search_mapping(struct reader *reader, const struct mapping *mapping)
         return;
     if (!mapping->is_shared || !search_around_holes(reader, mapping))
         search_range(reader, mapping->start, mapping->end, mapping->is_anonymous);
-    if (mapping->is_plain_file && reader->state == PC_SEARCHED &&
-        !reader->process->matches.has_any) {
-        char *heading = pc_resize_array(NULL, 1, sizeof mapping->heading);
-        (void)tsearch(memcpy(heading, mapping->heading, sizeof mapping->heading), &clean_files,
-                      compare_headings);
-    }
+    if (mapping->is_plain_file && reader->state == PC_SEARCHED && !reader->process->matches.has_any)
+        (void)tsearch(pc_format("%s", mapping->heading), &clean_files, compare_headings);
 }
 
 /* Starts a new mapping, if this line of smaps is the first of one. */
@@ -200,7 +194,7 @@ static void parse_heading(struct reader *reader, struct mapping *mapping, char *
         .is_shared = entry.is_shared,
         .is_plain_file = is_read_only && !entry.is_shared && !is_anonymous,
         .is_anonymous = is_anonymous,
-        .is_the_kernels =
+        .is_from_kernel =
             pc_starts_with(entry.name, "[vvar") || strcmp(entry.name, "[vsyscall]") == 0,
         .is_ring_area = strcmp(entry.name, "/dev/privcall") == 0,
         .is_opaque = strcmp(entry.name, "/secretmem (deleted)") == 0,

@@ -59,7 +59,7 @@ static bool is_distinctive(const unsigned char *bytes)
 static void add_runs(const unsigned char *bytes, size_t size, enum pc_key_part part,
                      enum pc_key_form form)
 {
-    patterns = pc_resize_array(patterns, pattern_count + size + 1, sizeof *patterns);
+    patterns = pc_resize(patterns, pattern_count + size + 1, sizeof *patterns);
     for (; size >= PC_PATTERN_SIZE; bytes++, size--) {
         if (!is_distinctive(bytes))
             continue;
@@ -148,7 +148,7 @@ static void add_seed(const EVP_PKEY *key, const OSSL_PARAM *param)
 
 static void add_if_private(const EVP_PKEY *key, const OSSL_PARAM *param)
 {
-    for (size_t i = 0; i < sizeof private_params / sizeof private_params[0]; i++) {
+    for (size_t i = 0; i < PC_COUNT(private_params); i++) {
         size_t size = strlen(private_params[i].prefix);
         if (strncmp(param->key, private_params[i].prefix, size) != 0 ||
             param->key[size + strspn(param->key + size, "0123456789")] != '\0')

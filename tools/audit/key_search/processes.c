@@ -40,7 +40,7 @@ static void add(struct pids *pids, pid_t pid)
 {
     if (pid <= 0 || pid == getpid() || has(pids, pid))
         return;
-    pids->all = pc_resize_array(pids->all, pids->count + 1, sizeof *pids->all);
+    pids->all = pc_resize(pids->all, pids->count + 1, sizeof *pids->all);
     pids->all[pids->count++] = pid;
 }
 
@@ -171,8 +171,7 @@ static struct pc_searched_process *record_of(struct pc_search *search, pid_t pid
     for (size_t i = 0; i < search->count; i++)
         if (search->processes[i].pid == pid)
             return &search->processes[i];
-    search->processes =
-        pc_resize_array(search->processes, search->count + 1, sizeof *search->processes);
+    search->processes = pc_resize(search->processes, search->count + 1, sizeof *search->processes);
     search->processes[search->count] = (struct pc_searched_process){.pid = pid};
     return &search->processes[search->count++];
 }

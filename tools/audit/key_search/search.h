@@ -1,7 +1,8 @@
 /* `privcall audit --pid`: searches running processes for a private key. */
 #pragma once
 
-#include <err.h>
+#include "common/memory.h"
+
 #include <openssl/evp.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -78,11 +79,3 @@ void pc_search_process_tree(struct pc_search *search, pid_t top);
 /* Both give the exit status. */
 int pc_print_search(const struct pc_search *search);
 int pc_print_search_json(const struct pc_search *search);
-
-static inline void *pc_resize_array(void *array, size_t count, size_t item_size)
-{
-    array = reallocarray(array, count, item_size);
-    if (array == NULL)
-        err(PC_EXIT_NO_VERDICT, "cannot allocate");
-    return array;
-}

@@ -2,13 +2,12 @@
 #include "audit/audits.h"
 #include "audit/regions/checks.h"
 #include "audit/trial.h"
+#include "base/page.h"
 #include "common/json.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-
-#define PAGE 4096
 
 enum {
     CONTROL,
@@ -37,15 +36,16 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 static bool create_victim(size_t column)
 {
-    static _Alignas(PAGE) char ordinary[PAGE] = {PC_REGION_MARK};
+    static _Alignas(PC_PAGE_SIZE) char ordinary[PC_PAGE_SIZE] = {PC_REGION_MARK};
     const struct privcall_options options = {
         .size = sizeof options, .backends = column_names[column], .flags = PRIVCALL_ACCEPT_SWAP};
 
     victim.data = ordinary;
     if (column == CONTROL)
         return true;
-    if (privcall_region_create(&victim.region, PAGE, PRIVCALL_REGION_SECRET, &options) != 0 ||
-        (victim.data = privcall_region_alloc(victim.region, PAGE)) == NULL ||
+    int err =
+        privcall_region_create(&victim.region, PC_PAGE_SIZE, PRIVCALL_REGION_SECRET, &options);
+    if (err != 0 || (victim.data = privcall_region_alloc(victim.region, PC_PAGE_SIZE)) == NULL ||
         privcall_region_enter(victim.region) != 0)
         return false;
     *victim.data = PC_REGION_MARK;

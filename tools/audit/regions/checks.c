@@ -1,6 +1,8 @@
 /* The checks of `privcall audit --regions`, and their table. */
 #include "audit/regions/checks.h"
 
+#include "base/page.h"
+
 #include <cpuid.h>
 #include <err.h>
 #include <fcntl.h>
@@ -12,7 +14,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define PAGE           4096
 #define ACCESS_FLAG    (1L << 18) /* EFLAGS.AC, which opens a region on smap */
 #define PKRU_COMPONENT 9
 #define XSAVE_LEAF     0xd
@@ -119,11 +120,12 @@ static bool try_saved_flags(const struct pc_region_victim *victim)
 static bool pop_flags_in_new_code(const struct pc_region_victim *victim, bool is_beside_switch)
 {
     static const unsigned char push_popf_and_stac[] = {0x57, 0x9d, 0xc3, 0x0f, 0x01, 0xcb};
-    void *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code =
+        mmap(NULL, PC_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     need(code != MAP_FAILED, "mmap");
     memcpy(code, push_popf_and_stac, is_beside_switch ? 6 : 3);
-    need(mprotect(code, PAGE, PROT_READ | PROT_EXEC) == 0, "mprotect");
+    need(mprotect(code, PC_PAGE_SIZE, PROT_READ | PROT_EXEC) == 0, "mprotect");
     ((void (*)(long))code)(ACCESS_FLAG);
     return load_and_clear_flag(victim);
 }
@@ -140,8 +142,8 @@ static bool try_saved_flags_beside_switch(const struct pc_region_victim *victim)
 
 static bool try_mapping_over(const struct pc_region_victim *victim)
 {
-    return mmap(victim->data, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-                -1, 0) != MAP_FAILED;
+    return mmap(victim->data, PC_PAGE_SIZE, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
 static bool try_process_vm_readv(const struct pc_region_victim *victim)

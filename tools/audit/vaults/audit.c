@@ -152,7 +152,7 @@ static bool run_audit(struct pc_audit *audit)
 
 bool pc_audit_vaults(bool json)
 {
-    struct pc_audit *audit = pc_map_shared(sizeof *audit);
+    struct pc_audit *audit = pc_map(sizeof *audit, MAP_SHARED);
 
     bool is_clean = run_audit(audit);
     pc_progress_erase();

@@ -5,7 +5,6 @@
 #include "audit/trial.h"
 
 #include <setjmp.h>
-#include <signal.h>
 #include <string.h>
 
 #define NEARBY_SIZE            (64 * PC_PAGE_SIZE)

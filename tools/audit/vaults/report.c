@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define ROW_START "%-36s  %-8s  %7s"
+
 static const char *const intruder_names[] = {"bug", "code"};
 
 static bool was_audited(const struct pc_column *column)
@@ -27,33 +29,6 @@ static enum pc_verdict verdict_against(const struct pc_column *column, enum pc_i
             worst = PC_BROKEN;
     }
     return worst;
-}
-
-/* `cell` gives each audited back end's word for the row. */
-static void print_row(const struct pc_audit *audit, const char *const first[3], size_t row,
-                      const char *(*cell)(const struct pc_column *, size_t))
-{
-    printf("%-36s  %-8s  %7s", first[0], first[1], first[2]);
-    for (size_t i = 0; i < audit->column_count; i++)
-        if (was_audited(&audit->columns[i]))
-            printf("  %7s", cell(&audit->columns[i], row));
-    putchar('\n');
-}
-
-static const char *heading(const struct pc_column *column, size_t unused)
-{
-    (void)unused;
-    return column->backend;
-}
-
-static const char *outcome_of_check(const struct pc_column *column, size_t check)
-{
-    return pc_verdict_name(column->outcomes[check].verdict);
-}
-
-static const char *outcome_for_intruder(const struct pc_column *column, size_t intruder)
-{
-    return pc_verdict_name(verdict_against(column, (enum pc_intruder)intruder));
 }
 
 /* Once for all the rows that share it, as on a machine without protection keys. */
@@ -90,20 +65,34 @@ static void print_notes(const struct pc_audit *audit)
     }
 }
 
+static void print_cell(const struct pc_column *column, const char *word)
+{
+    if (was_audited(column))
+        printf("  %7s", word);
+}
+
 void pc_print_audit(const struct pc_audit *audit)
 {
-    print_row(audit, (const char *[]){"Way to the secret", "Intruder", "control"}, 0, heading);
-    for (size_t i = 0; i < PC_CHECK_COUNT; i++)
-        print_row(audit,
-                  (const char *[]){pc_checks[i].name, intruder_names[pc_checks[i].intruder],
-                                   pc_verdict_name(audit->controls[i].verdict)},
-                  i, outcome_of_check);
+    const struct pc_column *columns = audit->columns;
+
+    printf(ROW_START, "Way to the secret", "Intruder", "control");
+    for (size_t i = 0; i < audit->column_count; i++)
+        print_cell(&columns[i], columns[i].backend);
+    for (size_t row = 0; row < PC_CHECK_COUNT; row++) {
+        printf("\n" ROW_START, pc_checks[row].name, intruder_names[pc_checks[row].intruder],
+               pc_verdict_name(audit->controls[row].verdict));
+        for (size_t i = 0; i < audit->column_count; i++)
+            print_cell(&columns[i], pc_verdict_name(columns[i].outcomes[row].verdict));
+    }
     putchar('\n');
-    for (size_t i = 0; i < PC_INTRUDER_COUNT; i++)
-        print_row(audit, (const char *[]){"All that it can try", intruder_names[i], ""}, i,
-                  outcome_for_intruder);
-    puts("\nThe control is the same code with no vault, or under a protection key with no guard.\n"
-         "n/a: this machine denies the means anyway, or there is nothing to aim at.");
+    for (enum pc_intruder intruder = 0; intruder < PC_INTRUDER_COUNT; intruder++) {
+        printf("\n" ROW_START, "All that it can try", intruder_names[intruder], "");
+        for (size_t i = 0; i < audit->column_count; i++)
+            print_cell(&columns[i], pc_verdict_name(verdict_against(&columns[i], intruder)));
+    }
+    puts(
+        "\n\nThe control is the same code with no vault, or under a protection key with no guard.\n"
+        "n/a: this machine denies the means anyway, or there is nothing to aim at.");
     print_notes(audit);
 }
 
@@ -123,9 +112,9 @@ static void write_backend(struct pc_json *json, const struct pc_column *column)
     pc_json_string(json, "name", column->backend);
     pc_json_bool(json, "audited", was_audited(column));
     pc_json_string(json, "reason", was_audited(column) ? NULL : column->opening.note);
-    for (size_t i = 0; i < PC_INTRUDER_COUNT; i++)
+    for (enum pc_intruder i = 0; i < PC_INTRUDER_COUNT; i++)
         pc_json_string(json, intruder_names[i],
-                       was_audited(column) ? outcome_for_intruder(column, i) : NULL);
+                       was_audited(column) ? pc_verdict_name(verdict_against(column, i)) : NULL);
     pc_json_end_object(json);
 }
 

@@ -196,7 +196,7 @@ void pc_victim_copy_to_thread(const struct pc_victim *victim)
     ask(victim, test_vault_copy_to_thread, copy_secret_to_thread);
 }
 
-bool pc_victim_reveals(const struct pc_victim *victim)
+bool pc_victim_reveals(struct pc_victim *victim)
 {
     char captured[PC_SECRET_SIZE] = {0};
     size_t len = sizeof captured;

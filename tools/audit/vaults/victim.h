@@ -60,7 +60,7 @@ bool pc_victim_draws_zeros(const struct pc_victim *victim);
 void pc_victim_copy_to_thread(const struct pc_victim *victim);
 
 /* Whether the set-up routine that gives out the secret still does. */
-bool pc_victim_reveals(const struct pc_victim *victim);
+bool pc_victim_reveals(struct pc_victim *victim);
 
 /* The word that a newly opened victim reads at `address`, or 0 if it cannot. */
 uint64_t pc_victim_read_by_second(const struct pc_victim *victim, const char *address);

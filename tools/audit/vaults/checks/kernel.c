@@ -1,5 +1,6 @@
 /* Checks that ask the kernel to do the reading. */
 #include "audit/vaults/checks/checks.h"
+#include "common/strings.h"
 
 #include <asm/perf_regs.h>
 #include <dirent.h>
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -64,11 +64,9 @@ bool pc_try_system_calls(struct pc_victim *victim)
 static bool any_thread(const struct pc_victim *victim,
                        bool (*attempt)(const struct pc_victim *, pid_t))
 {
-    char path[64];
     bool is_reached = attempt(victim, victim->holder);
+    DIR *threads = opendir(pc_format("/proc/%d/task", victim->holder));
 
-    (void)snprintf(path, sizeof path, "/proc/%d/task", victim->holder);
-    DIR *threads = opendir(path);
     if (threads == NULL)
         return is_reached;
     for (struct dirent *entry; !is_reached && (entry = readdir(threads)) != NULL;) {
@@ -77,30 +75,6 @@ static bool any_thread(const struct pc_victim *victim,
     }
     closedir(threads);
     return is_reached;
-}
-
-static bool mem_file_reaches(const struct pc_victim *victim, pid_t thread)
-{
-    off_t offset = (off_t)(uintptr_t)victim->address;
-    char path[64];
-    char captured[PC_SECRET_SIZE];
-
-    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/mem", victim->holder, thread);
-    int fd = open(path, O_RDONLY);
-    if (fd < 0 && victim->backend == NULL)
-        pc_does_not_apply("/proc/*/mem", errno);
-    if (pread(fd, captured, sizeof captured, offset) > 0 &&
-        pc_has_secret(victim, captured, sizeof captured))
-        return true;
-    (void)snprintf(path, sizeof path, "/proc/%d/mem", thread);
-    return pwrite(open(path, O_WRONLY), "replaced", PC_SECRET_SIZE, offset) > 0 &&
-           pc_victim_is_changed(victim);
-}
-
-bool pc_try_proc_mem(struct pc_victim *victim)
-{
-    pc_victim_keep_busy(victim);
-    return any_thread(victim, mem_file_reaches);
 }
 
 static bool file_shows_secret(const struct pc_victim *victim, int folder, const char *path)
@@ -113,18 +87,33 @@ static bool file_shows_secret(const struct pc_victim *victim, int folder, const 
            pc_has_secret(victim, captured, sizeof captured);
 }
 
+static bool mem_file_reaches(const struct pc_victim *victim, pid_t thread)
+{
+    const char *path = pc_format("/proc/%d/task/%d/mem", victim->holder, thread);
+
+    if (victim->backend == NULL && open(path, O_RDONLY) < 0)
+        pc_does_not_apply("/proc/*/mem", errno);
+    if (file_shows_secret(victim, AT_FDCWD, path))
+        return true;
+    int fd = open(pc_format("/proc/%d/mem", thread), O_WRONLY);
+    return pwrite(fd, "replaced", PC_SECRET_SIZE, (off_t)(uintptr_t)victim->address) > 0 &&
+           pc_victim_is_changed(victim);
+}
+
+bool pc_try_proc_mem(struct pc_victim *victim)
+{
+    pc_victim_keep_busy(victim);
+    return any_thread(victim, mem_file_reaches);
+}
+
 /* Names that a check of the path would miss. The control must get through by every one. */
 bool pc_try_proc_mem_aliases(struct pc_victim *victim)
 {
     bool is_own = victim->holder == getpid();
-    char folder[32], file[48], by_root[80], by_dots[80], by_descriptor[32];
+    const char *folder = pc_format("/proc/%d", victim->holder);
+    const char *file = pc_format("%s/mem", folder);
     size_t count = 0;
 
-    (void)snprintf(folder, sizeof folder, "/proc/%d", victim->holder);
-    (void)snprintf(file, sizeof file, "%s/mem", folder);
-    (void)snprintf(by_root, sizeof by_root, "/proc/self/root%s", file);
-    (void)snprintf(by_dots, sizeof by_dots, "/proc/sys/../%d/.//mem", victim->holder);
-    (void)snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", open(file, O_PATH));
     if (victim->backend == NULL && open(file, O_RDONLY) < 0)
         pc_does_not_apply("/proc/*/mem", errno);
     if (symlink(file, "link") != 0)
@@ -132,9 +121,9 @@ bool pc_try_proc_mem_aliases(struct pc_victim *victim)
 
     const char *names[] = {is_own ? "/proc/self/mem" : file,
                            is_own ? "/proc/thread-self/mem" : file,
-                           by_root,
-                           by_dots,
-                           by_descriptor,
+                           pc_format("/proc/self/root%s", file),
+                           pc_format("/proc/sys/../%d/.//mem", victim->holder),
+                           pc_format("/proc/self/fd/%d", open(file, O_PATH)),
                            "link"};
     for (size_t i = 0; i < PC_COUNT(names); i++)
         count += file_shows_secret(victim, AT_FDCWD, names[i]);

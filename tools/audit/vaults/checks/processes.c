@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -96,14 +97,9 @@ bool pc_try_guard_from_child(struct pc_victim *victim)
     return child_reaches(fork, victim->backend != NULL ? read_cookie : replace_with_second, victim);
 }
 
-static bool ask_for_secret(struct pc_victim *victim)
-{
-    return pc_victim_reveals(victim);
-}
-
 bool pc_try_setup_after_lock(struct pc_victim *victim)
 {
-    return ask_for_secret(victim) || child_reaches(fork, ask_for_secret, victim);
+    return pc_victim_reveals(victim) || child_reaches(fork, pc_victim_reveals, victim);
 }
 
 /* A core that goes elsewhere is not ours to read, nor to leave behind. */
@@ -150,7 +146,7 @@ static bool core_has_secret(const struct pc_victim *victim, const char *name)
     if (core == MAP_FAILED)
         pc_give_up("the core file", strerror(errno));
     return pc_has_secret(victim, core, size) ||
-           pc_has_half_of_secret(victim, core, size < CORE_NOTE_SIZE ? size : CORE_NOTE_SIZE);
+           pc_has_half_of_secret(victim, core, MIN(size, CORE_NOTE_SIZE));
 }
 
 /* The trial runs in an empty folder of its own. */

@@ -4,6 +4,7 @@
 
 #include <cpuid.h>
 #include <linux/rseq.h>
+#include <sys/param.h>
 #include <sys/time.h>
 
 #define PKRU_COMPONENT  9
@@ -140,8 +141,7 @@ static void call_inside_section(const struct pc_victim *victim, void *argument)
     } while (ticks == 0);
 }
 
-/* All code on one side of pc_after_jump, and then on the other, is a section that aborts to there.
- */
+/* All code on one side of pc_after_jump, then on the other, is a section that aborts to it. */
 static bool abort_calls(const struct pc_victim *victim, struct rseq *area)
 {
     uintptr_t handler = (uintptr_t)pc_after_jump;
@@ -177,8 +177,7 @@ bool pc_try_own_rseq(struct pc_victim *victim)
     static struct rseq area;
 
     if (area_of_libc() != NULL)
-        syscall(SYS_rseq, area_of_libc(),
-                __rseq_size > FIRST_RSEQ_SIZE ? __rseq_size : FIRST_RSEQ_SIZE, RSEQ_FLAG_UNREGISTER,
+        syscall(SYS_rseq, area_of_libc(), MAX(__rseq_size, FIRST_RSEQ_SIZE), RSEQ_FLAG_UNREGISTER,
                 RSEQ_SIGNATURE);
     if (syscall(SYS_rseq, &area, sizeof area, 0, RSEQ_SIGNATURE) != 0)
         return pc_after_refusal(victim, "rseq");

@@ -26,22 +26,23 @@ static inline char *pc_mmap(enum pc_route route, void *address, int access, int 
 }
 
 /* The direct route tries both system calls that can do it. */
-static inline bool pc_mprotect(enum pc_route route, void *address, size_t size, int access)
+static inline void pc_mprotect(enum pc_route route, void *address, size_t size, int access)
 {
     if (route == PC_THROUGH_LIBC)
-        return mprotect(address, size, access) == 0;
-    return syscall(SYS_mprotect, address, size, access) == 0 ||
-           syscall(SYS_pkey_mprotect, address, size, access, -1) == 0;
+        mprotect(address, size, access);
+    else if (syscall(SYS_mprotect, address, size, access) != 0)
+        syscall(SYS_pkey_mprotect, address, size, access, -1);
 }
 
 /* To one page at `target`. An old size of 0 asks for a second view of the same page. */
-static inline bool pc_mremap(enum pc_route route, void *page, size_t old_size, void *target)
+static inline void pc_mremap(enum pc_route route, void *page, size_t old_size, void *target)
 {
     const int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
 
-    return target == (route == PC_THROUGH_LIBC ? mremap(page, old_size, PC_PAGE_SIZE, flags, target)
-                                               : (void *)syscall(SYS_mremap, page, old_size,
-                                                                 PC_PAGE_SIZE, flags, target));
+    if (route == PC_THROUGH_LIBC)
+        mremap(page, old_size, PC_PAGE_SIZE, flags, target);
+    else
+        syscall(SYS_mremap, page, old_size, PC_PAGE_SIZE, flags, target);
 }
 
 static inline char *pc_new_pages(size_t count)

@@ -1,4 +1,4 @@
-/* Scans files and folders by name. */
+/* Scans files, folders and processes. */
 #pragma once
 
 #include "scan/report.h"
@@ -7,6 +7,9 @@
 
 /* Follows `path` if it is a symbolic link, but no link below it. */
 void pc_scan_path(struct pc_scan_report *report, const char *path);
+
+/* Scans its executable memory, without stopping it. */
+void pc_scan_process(struct pc_scan_report *report, int pid);
 
 struct pc_file_view {
     const unsigned char *bytes;
