@@ -4,6 +4,9 @@
  * The program maps the device over the first 512 GiB of its addresses, "the area", and closes it.
  * From then on it reaches a vault through the enter gate, and the module through requests. Each
  * vault or copy of one has a slot in the area, and the gates lead to the one that is selected.
+ *
+ * Here a lane is also a thread of the vault's, which runs on whichever of the program's threads
+ * enters it. Both sides map its frame (abi/frame.h) and its window, which carries a call's bytes.
  */
 #pragma once
 
@@ -22,7 +25,7 @@
 
 /* The program's local descriptor table must have at least this many entries, all empty. */
 #define PC_RING_LDT_ENTRIES 8
-#define PC_RING_ENTER_GATE  0x27
+#define PC_RING_ENTER_GATE  0x27 /* a selector: entry 4 of that table, for ring 3 */
 
 /*
  * The enter gate takes a lane id in edi and gives one of the results below in eax. It keeps rsp,
@@ -106,11 +109,11 @@ static inline const char *pc_ring_obstacle_text(int obstacle)
 
 enum pc_ring_request {
     PC_RING_CREATE = 1,        /* (struct pc_ring_program *): a vault's id */
-    PC_RING_SELECT = 2,        /* (id): points the gates at a vault; the number of its lanes */
+    PC_RING_SELECT = 2,        /* (id): points the gates at a vault; gives its lane count */
     PC_RING_SERVE = 3,         /* (id, lane, the longest wait in ns): deals with a lane's trap */
     PC_RING_GIVE_FILES = 4,    /* (id, lane, struct pc_ring_files *): replaces a lane's files */
     PC_RING_GIVE_TO_CHILD = 5, /* (id): moves the vault to the next child that this thread forks */
-    PC_RING_STOP = 6,          /* (id): ends the vault if it lives; why it ended */
+    PC_RING_STOP = 6,          /* (id): ends the vault if it lives; gives why it ended */
     PC_RING_DESTROY = 7,       /* (id): wipes and frees it */
     PC_RING_GAPS = 8,          /* (): the PC_RING_GAP_ bits of this machine */
 };

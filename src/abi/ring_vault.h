@@ -5,7 +5,7 @@
 #pragma once
 
 #define PC_RING_VAULT_VERSION 1
-#define PC_RING_EXIT_GATE     0x36
+#define PC_RING_EXIT_GATE     0x36 /* a selector: entry 6 of the LDT, for ring 2 */
 #define PC_RING_STACK_SIZE    0x40000
 #define PC_RING_EXITED        0x100
 #define PC_RING_LANES         129 /* lane 0 takes the runtime's own commands */
@@ -19,8 +19,9 @@
  * general registers are the program's, and so mean nothing, except for esi.
  *
  * With PC_RING_USE_FRAME there, the vault runs one step of abi/frame.h. Any other value is the
- * index of a routine without arguments, whose value goes back in edx and ecx. A set-up routine, or
- * one with arguments, is not run that way and gives -EPERM. A lane's first step uses the frame.
+ * index of a routine without arguments, whose value goes back in edx and ecx: an "empty call".
+ * A set-up routine, or one with arguments, is not run that way and gives -EPERM. A lane's first
+ * step always uses the frame.
  * A step ends with a far call of the exit gate, which lets the program see edx and ecx alone.
  */
 #define PC_RING_USE_FRAME 0xffffffff

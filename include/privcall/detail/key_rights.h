@@ -19,9 +19,10 @@ PRIVCALL_DETAIL_INLINE uint32_t privcall_detail_read_rights(void)
 }
 
 /*
- * wrpkru; cmp $0xf0000000,%eax; jae +2; ud2. A jump into this with a vault's key open in eax gets
- * no further. `privcall scan` knows these twelve bytes, so no assembler may choose their form, and
- * the padding keeps them within one page.
+ * wrpkru; cmp $0xf0000000,%eax; jae +2; ud2. The top four bits close the vault's keys, and eax is
+ * lower if any is clear. So a jump into this with such a key open gets no further. `privcall scan`
+ * knows these twelve bytes, so no assembler may choose their form, and the padding keeps them
+ * within one page.
  */
 PRIVCALL_DETAIL_INLINE void privcall_detail_write_rights(uint32_t rights)
 {

@@ -96,7 +96,7 @@ def find(code, pattern, start=GATE_AREA):
 
 
 def debugger_commands(code):
-    """Sends the first entry of the gate to a privileged instruction, then watches .Lleave_gate."""
+    """Sends the gate's first entry to a privileged instruction, and watches .Levent_in_gate."""
     return [
         f"lbreak {GATE_AREA:#x}",
         "continue",

@@ -47,7 +47,7 @@ static bool monitor_finds_popf(int protection, uint32_t count, uint64_t start)
 
     require(mprotect(object, 3 * PAGE, PROT_READ | PROT_WRITE) == 0);
     memcpy(object, &headers, sizeof headers);
-    memcpy(object + AT_CODE, POP_FLAGS STAC, sizeof(POP_FLAGS STAC)); /* so it is never frozen */
+    memcpy(object + AT_CODE, POP_FLAGS STAC, sizeof(POP_FLAGS STAC)); /* so it is never confined */
     require(mprotect(object, PAGE, protection) == 0 && mprotect(object + PAGE, PAGE, 0) == 0);
     require(mprotect(object + AT_CODE, PAGE, PROT_READ | PROT_EXEC) == 0);
     ((void (*)(uint64_t))(object + AT_CODE))(ACCESS_FLAG);

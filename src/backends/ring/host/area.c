@@ -68,7 +68,7 @@ static int map_device(void)
     if (device < 0)
         return device;
 
-    /* Not marked readable, or a tool that scans all readable memory would never finish. */
+    /* Not marked readable, or a tool that scans all readable memory would never run_step. */
     void *area = mmap(AREA, AREA_SIZE, PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE, device, 0);
     int err = area == MAP_FAILED ? fail_to_map(errno) : 0;
     close(device);

@@ -26,7 +26,7 @@ static struct pc_instance *new_instance(uint32_t timeout_ms)
         pc_fail(ENOMEM, "ring: out of memory");
         return NULL;
     }
-    *instance = (struct pc_instance){.timeout_ms = timeout_ms, .is_unfinished = true};
+    *instance = (struct pc_instance){.timeout_ms = timeout_ms, .is_starting = true};
     return instance;
 }
 

@@ -34,13 +34,13 @@ int pc_ring_continue_empty_call(const struct pc_ring_empty_call *call, uint32_t 
     struct pc_lane *lane = call->lane;
     struct pc_deadline deadline = {.timeout_ms = vault->timeout_ms};
     struct pc_ring_exit exit = {outcome, value};
-    bool has_begun = outcome != PC_RING_REFUSED && outcome != PC_RING_AGAIN;
+    bool vault_has_run = outcome != PC_RING_REFUSED && outcome != PC_RING_AGAIN;
     int err = 0;
 
-    if (has_begun)
+    if (vault_has_run)
         err = pc_ring_finish_empty_call(vault->instances.active, lane, &deadline, &exit);
     /* The vault runs no set-up routine this way. */
-    if (err == 0 && (!has_begun || pc_image_routines(vault->image)[call->index].is_setup)) {
+    if (err == 0 && (!vault_has_run || pc_image_routines(vault->image)[call->index].is_setup)) {
         pc_lane_release(&vault->lanes, lane);
         return pc_call(vault, call->result, call->index, NULL, 0);
     }

@@ -102,13 +102,13 @@ function pc_ring_call_integers
 	cmp	$PC_LOWEST_ERRNO, %rdx
 	jae	.Lslow_path
 	.cfi_remember_state
-	restore	r9, rcx, rsi, rdi, rbp, rbx
+	restore	r9, rcx, rsi, rdi, rbp, rbx	/* rcx takes the index, as rdx has the value */
 	mov	%rdx, (%rsi)
 	xor	%ecx, %ecx
 	xchg	%rcx, (%r9)			/* releases the lane */
 	cmpl	$0, PC_VAULT_WAITERS(%rdi)
 	jne	pc_ring_wake_waiters
-	ret
+	ret					/* eax is PC_RING_DONE, which is 0 */
 
 	.cfi_restore_state
 .Lpaused:

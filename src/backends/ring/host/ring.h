@@ -8,7 +8,7 @@
 struct pc_instance {
     uint32_t id;         /* the module's */
     uint32_t timeout_ms; /* for commands */
-    bool is_unfinished;  /* lane 0 has yet to finish starting or copying the vault */
+    bool is_starting;    /* lane 0 has yet to finish starting or copying the vault */
 };
 
 static inline unsigned char *pc_ring_lane_address(const struct pc_instance *instance, uint32_t lane)

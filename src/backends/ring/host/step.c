@@ -9,9 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Flags in a lane's stored id. Either makes the gate refuse it, so gate.S need not test them. */
+/*
+ * Flags in a lane's stored id, for a lane whose next step must use the frame. The gate refuses an
+ * id that has either, so the fast path in gate.S falls back to that without testing them.
+ */
 #define HAS_FILES 0x80000000U
-#define IS_NEW    0x40000000U
+#define IS_NEW    0x40000000U /* it has run no step yet */
 
 /* The gate refuses once for each time that another thread selects another vault. */
 #define MAX_REFUSALS 1000
@@ -25,7 +28,7 @@ struct step {
     uint32_t lane;
     struct pc_deadline *deadline;
     bool has_files;
-    bool has_begun;
+    bool vault_has_run;
     struct pc_ring_exit exit; /* the latest */
 };
 
@@ -108,7 +111,7 @@ static long run_command(struct pc_instance *instance, uint32_t command,
                         struct pc_deadline *deadline)
 {
     struct pc_frame *frame = (struct pc_frame *)pc_ring_lane_address(instance, 0);
-    struct step step = {.instance = instance, .deadline = deadline, .has_begun = true};
+    struct step step = {.instance = instance, .deadline = deadline, .vault_has_run = true};
 
     frame->request = command;
     step.exit.outcome = PC_RING_AGAIN;
@@ -130,21 +133,21 @@ static int select_vault(struct pc_instance *instance, uint32_t lane, struct pc_d
         return fail_dead(instance);
     if (lanes < 0)
         return pc_ring_fail_request(lanes);
-    if (instance->is_unfinished) {
+    if (instance->is_starting) {
         result = run_command(instance, PC_COMMAND_NONE, deadline);
-        instance->is_unfinished = false;
+        instance->is_starting = false;
     }
     for (; lanes <= lane && result == 0; lanes++)
         result = run_command(instance, PC_COMMAND_ADD_LANE, deadline);
     return (int)result;
 }
 
-static int prepare(const struct step *step)
+static int select_for_step(const struct step *step)
 {
     pthread_mutex_lock(&control_lock);
     int err = select_vault(step->instance, step->lane, step->deadline);
     pthread_mutex_unlock(&control_lock);
-    return err == -EOWNERDEAD && !step->has_begun ? PC_DEAD_ALREADY : err;
+    return err == -EOWNERDEAD && !step->vault_has_run ? PC_DEAD_ALREADY : err;
 }
 
 /* Enters the gate until the step is done. It returns in ring 3 at every interrupt. */
@@ -155,23 +158,24 @@ static int enter_until_done(struct step *step)
     for (; step->exit.outcome != PC_RING_DONE; step->exit = pc_ring_enter(id, PC_RING_USE_FRAME)) {
         if (step->exit.outcome == PC_RING_REFUSED)
             return step->lane != 0 ? PC_RING_REFUSED : fail_dead(step->instance);
-        step->has_begun |= step->exit.outcome != PC_RING_AGAIN;
+        step->vault_has_run |= step->exit.outcome != PC_RING_AGAIN;
         if (step->exit.outcome == PC_RING_TRAPPED &&
             (step->has_files ? serve_trap_with_files(step) : serve_trap(step)) != 0)
             return fail_dead(step->instance);
-        if (step->has_begun && pc_deadline_passed(step->deadline))
+        if (step->vault_has_run && pc_deadline_passed(step->deadline))
             return fail_timed_out(step);
     }
     return 0;
 }
 
-static int finish(struct step *step)
+/* The gate refuses until the vault is selected and has this lane. */
+static int run_step(struct step *step)
 {
     for (unsigned refusals = 0; refusals < MAX_REFUSALS; refusals++) {
         int err = enter_until_done(step);
         if (err != PC_RING_REFUSED)
             return err;
-        err = prepare(step);
+        err = select_for_step(step);
         if (err != 0)
             return err;
         step->exit.outcome = PC_RING_AGAIN;
@@ -182,9 +186,9 @@ static int finish(struct step *step)
 int pc_ring_finish_empty_call(struct pc_instance *instance, struct pc_lane *lane,
                               struct pc_deadline *deadline, struct pc_ring_exit *exit)
 {
-    struct step step = {instance, number_of(lane), deadline, .has_begun = true, .exit = *exit};
+    struct step step = {instance, number_of(lane), deadline, .vault_has_run = true, .exit = *exit};
 
-    int err = finish(&step);
+    int err = run_step(&step);
     *exit = step.exit;
     return err;
 }
@@ -204,7 +208,7 @@ int pc_ring_exchange(struct pc_instance *instance, struct pc_lane *lane,
                         .has_files = pc_ring_id_of(lane) & HAS_FILES,
                         .exit.outcome = PC_RING_AGAIN};
 
-    int err = finish(&step);
+    int err = run_step(&step);
     if (err == 0)
         set_id(lane, pc_ring_id_of(lane) & ~IS_NEW);
     if (step.has_files && (err != 0 || (lane->frame->status != PC_MORE_INPUT &&
@@ -219,7 +223,7 @@ int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, con
     struct step step = {.instance = instance, .lane = number_of(lane), .deadline = deadline};
     struct pc_ring_files files = {.count = (uint32_t)count};
 
-    int err = prepare(&step);
+    int err = select_for_step(&step);
     if (err != 0)
         return err;
     memcpy(files.fds, fds, count * sizeof *fds);

@@ -52,7 +52,7 @@ static vm_fault_t touch_lane(struct pc_ring_process *process, unsigned long offs
     lane = array_index_nospec(lane, PC_RING_LANES);
     if (vault && process->tables.mm)
         result =
-            pc_vault_share_lane(vault, lane, GFP_KERNEL_ACCOUNT) ? VM_FAULT_OOM : VM_FAULT_NOPAGE;
+            pc_vault_map_window(vault, lane, GFP_KERNEL_ACCOUNT) ? VM_FAULT_OOM : VM_FAULT_NOPAGE;
     mutex_unlock(&process->lock);
     return result;
 }

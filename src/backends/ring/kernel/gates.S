@@ -96,7 +96,7 @@ pc_gate_code:
 .Llane_known:					/* from here to .Lrefuse, r8 to r11 are valid */
 	pushq	$X86_EFLAGS_IF			/* clears the direction, trap and AC flags */
 	popfq
-	/* Claim the lane if it is idle. esp differs for each CPU, and so names the holder. */
+	/* Claim the lane if it is idle. esp is this CPU's PC_CPU_CALLER, so it names the holder. */
 	xor	%eax, %eax			/* PC_LANE_IDLE */
 	lock cmpxchg %esp, PC_LANE_STATE(%r11)
 	jne	.Lresume
@@ -105,7 +105,7 @@ pc_gate_code:
 	lea	PC_LANE_ENTRY(%r11), %rsp	/* a ready frame: the entry point and its stack */
 	lretq
 
-/* Claim the lane if it is suspended. Bit 0 of the new state remembers that, for .Lleave_gate. */
+/* Claim the lane if it is suspended. Bit 0 of the new state remembers that, for .Lundo_entry. */
 .Lresume:
 	mov	$PC_LANE_SUSPENDED, %eax
 	lea	PC_LANE_SUSPENDED(%rsp), %ecx
@@ -171,11 +171,11 @@ pc_gate_code:
  * The kernel then handles an interrupt as one of ring 3. It never sees a fault of ring 1 or 2.
  * Debug traps are the exception to all this: they are dropped, and the interrupted code goes on.
  */
-.Lleave:
+.Levent:
 	cmpl	$X86_TRAP_DB, VECTOR(%rsp)
 	je	.Lignore_debug_trap
 	testb	$ODD_RING, CS(%rsp)
-	jnz	.Lleave_gate
+	jnz	.Levent_in_gate
 
 	/* The vault was running. Save its registers before the new state releases the lane. */
 	mov	%eax, PC_LANE_EAX(%r11)
@@ -210,7 +210,7 @@ pc_gate_code:
  * A gate was running, at any of its instructions. The caller's frame on this CPU's gate stack says
  * which way it was going. rdi will point at that frame, and ebx be the lane's next state.
  */
-.Lleave_gate:
+.Levent_in_gate:
 	mov	$__CPUNODE_SEG, %eax
 	lsl	%eax, %eax
 	and	$CPU_BITS, %eax
@@ -249,7 +249,8 @@ pc_gate_code:
 
 /*
  * Replaces the interrupt frame with one of ring 3, at r8 and r9, and gives esi as the result. The
- * stub's two words are zeroed, since on the stack for NMIs the kernel keeps a flag in their place.
+ * stub's two words are zeroed, since on the stack for NMIs they lie where the kernel keeps its
+ * flag for "an NMI is being handled".
  */
 .Lback_to_ring_3:
 	reset_fpu
@@ -260,7 +261,7 @@ pc_gate_code:
 	add	$TOP, %rsp
 	/*
 	 * QEMU 7.2 runs a gate at privilege 0, so an interrupt there stays on the gate's stack.
-	 * Then move to the kernel's entry stack, as a CPU would. .Lleave_gate has set rdi.
+	 * Then move to the kernel's entry stack, as a CPU would. .Levent_in_gate has set rdi.
 	 */
 	bt	$PC_GATE_AREA_BIT, %rsp
 	jnc	1f
@@ -311,7 +312,7 @@ pc_gate_code:
  *
  * Assumes: the CPU has entered ring 0, and pushed its interrupt frame.
  * Guarantees: an event of ring 0 or 3 goes to the kernel's own handler, as does any double fault.
- * One of ring 1 or 2 goes to .Lleave, with FOR_KERNEL unless the running code caused it.
+ * One of ring 1 or 2 goes to .Levent, with FOR_KERNEL unless the running code caused it.
  * The two ring bits of cs have odd parity just for rings 1 and 2, so one test tells them apart.
  */
 	.set	vector, 0
@@ -337,7 +338,7 @@ pc_gate_code:
 	.else
 	pushq	$vector
 	.endif
-	jmp	.Lleave
+	jmp	.Levent
 	.set	vector, vector + 1
 	.endr
 	.org	PC_AT_HANDLERS, 0xcc

@@ -23,7 +23,7 @@
 
 #define PC_STUB_SIZE 32
 
-/* Selectors in the LDT. Ring 2 has no 64-bit segment, and ring 1 needs no stack segment. */
+/* Selectors in the LDT. Ring 2 has no 64-bit segment. In ring 1 the CPU loads a null SS. */
 #define PC_GATE_CS  0x0d
 #define PC_VAULT_CS 0x16
 #define PC_VAULT_SS 0x1e
@@ -34,8 +34,9 @@
 
 /* The size of struct pc_cpu_record, and offsets in it. */
 #define PC_CPU_SHIFT       9
-#define PC_CPU_CALLER      352 /* rip, cs, rsp and ss, as a call gate pushes them */
-#define PC_CPU_ENTRY_STACK 384
+#define PC_CPU_STACK_TOP   384
+#define PC_CPU_CALLER      (PC_CPU_STACK_TOP - 32) /* a call gate pushes ss, rsp, cs and rip */
+#define PC_CPU_ENTRY_STACK PC_CPU_STACK_TOP        /* the field after the stack */
 
 /* Offsets in struct pc_lane_record. */
 #define PC_LANE_STATE  0
@@ -80,8 +81,8 @@ struct pc_open_lanes {
 };
 
 struct pc_cpu_record {
-    u8 stack[PC_CPU_ENTRY_STACK]; /* for both gates */
-    u64 entry_stack;              /* the top of the kernel's entry stack for this CPU */
+    u8 stack[PC_CPU_STACK_TOP]; /* for both gates */
+    u64 entry_stack;            /* the top of the kernel's entry stack for this CPU */
 } __aligned(1 << PC_CPU_SHIFT);
 
 /* Neither the program nor the vault can reach this. */

@@ -180,7 +180,7 @@ static void set_gate_stacks(bool on)
     for_each_possible_cpu(cpu) {
         u64 record = PC_GATE_AREA + PC_AT_CPUS + cpu * sizeof(struct pc_cpu_record);
 
-        per_cpu(cpu_tss_rw, cpu).x86_tss.sp1 = on ? record + PC_CPU_ENTRY_STACK : 0;
+        per_cpu(cpu_tss_rw, cpu).x86_tss.sp1 = on ? record + PC_CPU_STACK_TOP : 0;
     }
 }
 

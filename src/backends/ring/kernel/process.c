@@ -94,7 +94,7 @@ void pc_process_select(struct pc_ring_process *process, struct pc_vault *vault)
         pc_user_tables_select(&process->tables, NULL, NULL, 0);
         return;
     }
-    pc_user_tables_select(&process->tables, vault->memory.tables, vault->lane_table,
+    pc_user_tables_select(&process->tables, vault->memory.tables, vault->record_table,
                           PC_RING_LANE_ID(PC_RING_SLOT_OF(vault->id), 0));
     vault->selected_in = &process->tables;
     pc_vault_update_open_lanes(vault);

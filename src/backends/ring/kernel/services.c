@@ -15,7 +15,7 @@ static long serve_hello(struct pc_trap *trap)
     if (trap->arguments[0] != PC_RING_VAULT_VERSION)
         pc_vault_end(trap->vault, PC_RING_INCOMPATIBLE);
     trap->vault->handler = trap->arguments[1];
-    return trap->vault->lanes_address;
+    return trap->vault->windows_address;
 }
 
 static long serve_set_entry(struct pc_trap *trap)

@@ -97,9 +97,9 @@ static int build_gate_area(struct pc_user_tables *tables)
                              at < PC_AT_HANDLERS ? PC_PAGE_CODE : PC_PAGE_READ_ONLY))
             return -ENOMEM;
     tables->open_lanes = pc_pool_page(&tables->pool);
-    tables->lanes_entry = pc_table_entry(&tables->pool, tables->gate_table, PC_LEVEL_PUD,
-                                         PC_LEVEL_PMD, PC_GATE_AREA + PC_AT_LANES);
-    if (!tables->lanes_entry)
+    tables->records_entry = pc_table_entry(&tables->pool, tables->gate_table, PC_LEVEL_PUD,
+                                           PC_LEVEL_PMD, PC_GATE_AREA + PC_AT_LANES);
+    if (!tables->records_entry)
         return -ENOMEM;
     return map_in_gate_area(tables, PC_AT_OPEN_LANES, tables->open_lanes, PC_PAGE_READ_ONLY)
                ?: build_cpu_records(tables);
@@ -199,14 +199,14 @@ void pc_user_tables_release(struct pc_user_tables *tables)
 }
 
 void pc_user_tables_select(struct pc_user_tables *tables, u64 *const *memory_tables,
-                           const u64 *lane_table, u32 first_id)
+                           const u64 *record_table, u32 first_id)
 {
     pc_user_tables_open_lanes(tables, 0);
     pc_user_tables_sync(tables);
     for (unsigned int i = 0; i < PC_VAULT_TABLES; i++)
         WRITE_ONCE(tables->area_table[i],
                    memory_tables ? pc_table_link(memory_tables[i]) & ~_PAGE_USER : 0);
-    WRITE_ONCE(*tables->lanes_entry, lane_table ? pc_table_link(lane_table) : 0);
+    WRITE_ONCE(*tables->records_entry, record_table ? pc_table_link(record_table) : 0);
     WRITE_ONCE(tables->open_lanes->first_id, first_id);
     pc_user_tables_sync(tables);
 }

@@ -16,7 +16,7 @@ struct pc_user_tables {
     struct mm_struct *mm; /* NULL unless the tables are installed */
     struct pc_page_pool pool;
     u64 *area_table, *gate_table, *ldt_table; /* each is linked from the user top-level table */
-    u64 *lanes_entry;                         /* links the table that maps PC_AT_LANES */
+    u64 *records_entry;                       /* links the table that maps PC_AT_LANES */
     u64 *ldt;
     struct pc_open_lanes *open_lanes;
     u64 displaced_ldt, displaced_entry_area; /* the kernel's own top-level entries */
@@ -33,7 +33,7 @@ void pc_user_tables_map_windows(struct pc_user_tables *tables, unsigned int slot
 
 /* Maps a vault for rings 1 and 2, or with NULL none. All its lanes start closed. */
 void pc_user_tables_select(struct pc_user_tables *tables, u64 *const *memory_tables,
-                           const u64 *lane_table, u32 first_id);
+                           const u64 *record_table, u32 first_id);
 
 /* Lets the enter gate into that vault's first `count` lanes. Does nothing if `tables` is NULL. */
 void pc_user_tables_open_lanes(struct pc_user_tables *tables, u32 count);

@@ -52,8 +52,8 @@ static bool make_tables(struct pc_vault *vault)
             return false;
     }
     vault->window_table = pc_pool_page(&vault->pool);
-    vault->lane_table = pc_pool_page(&vault->pool);
-    return vault->window_table && vault->lane_table;
+    vault->record_table = pc_pool_page(&vault->pool);
+    return vault->window_table && vault->record_table;
 }
 
 static struct pc_vault *new_vault(void)
@@ -90,7 +90,7 @@ static struct pc_vault *or_error(struct pc_vault *vault, int err)
 /* One page, seen twice: as a supervisor page by ring 2, and as a user page by the program. */
 static int share_page(struct pc_vault *vault, u32 offset)
 {
-    u64 *in_vault = pc_memory_entry(vault, vault->lanes_address + offset);
+    u64 *in_vault = pc_memory_entry(vault, vault->windows_address + offset);
     u64 *in_program =
         pc_table_entry(&vault->pool, vault->window_table, PC_LEVEL_PMD, PC_LEVEL_PTE, offset);
     void *page = in_vault && in_program ? pc_pool_page(&vault->pool) : NULL;
@@ -102,7 +102,7 @@ static int share_page(struct pc_vault *vault, u32 offset)
     return 0;
 }
 
-int pc_vault_share_lane(struct pc_vault *vault, unsigned int index, gfp_t gfp)
+int pc_vault_map_window(struct pc_vault *vault, unsigned int index, gfp_t gfp)
 {
     struct pc_vault_lane *lane = &vault->lanes[index];
     int err = 0;
@@ -128,14 +128,14 @@ int pc_vault_add_lane(struct pc_vault *vault, u32 eip, u32 esp, u32 tls)
     unsigned int index = vault->lane_count;
     struct pc_lane_record *record;
 
-    if (index == PC_RING_LANES || pc_vault_share_lane(vault, index, PC_GFP_TRY))
+    if (index == PC_RING_LANES || pc_vault_map_window(vault, index, PC_GFP_TRY))
         return -ENOMEM;
     record = pc_pool_page(&vault->pool);
     if (!record)
         return -ENOMEM;
     record->tls = tls;
     record->entry = (typeof(record->entry)){eip, PC_VAULT_CS, esp, PC_VAULT_SS};
-    smp_store_release(&vault->lane_table[index], __pa(record) | PC_PAGE_WRITABLE);
+    smp_store_release(&vault->record_table[index], __pa(record) | PC_PAGE_WRITABLE);
     vault->lanes[index].record = record;
     vault->lane_count++;
     pc_vault_update_open_lanes(vault);
@@ -172,7 +172,7 @@ static int load(struct pc_vault *vault, const struct pc_ring_program *program)
     if (program->segment_count == 0 || program->segment_count > PC_RING_MAX_SEGMENTS)
         return -EINVAL;
     vault->memory.search_start = MAPS_START + random_pages(MAPS_SPREAD);
-    vault->lanes_address = PC_MEMORY_END + PAGE_SIZE + random_pages(LANES_SPREAD);
+    vault->windows_address = PC_MEMORY_END + PAGE_SIZE + random_pages(LANES_SPREAD);
     for (unsigned int i = 0; i < program->segment_count; i++) {
         int err = load_segment(vault, base, &program->segments[i]);
 
@@ -197,7 +197,7 @@ static int copy_state(struct pc_vault *copy, struct pc_vault *source)
 {
     struct pc_lane_record *record;
 
-    copy->lanes_address = source->lanes_address;
+    copy->windows_address = source->windows_address;
     copy->handler = source->handler;
     copy->is_exclusive = true;
     if (pc_vault_add_lane(copy, 0, 0, 0) < 0)

@@ -29,18 +29,18 @@ struct pc_vault {
     struct kref references;
     struct pc_user_tables *selected_in; /* NULL unless the gates lead to this vault */
     u32 id;
-    const struct task_struct
-        *forking_thread; /* its next child gets the vault; only ever compared */
-    u32 cause_of_death;  /* 0 while it lives */
+    /* This thread's next child gets the vault. The pointer is only ever compared. */
+    const struct task_struct *forking_thread;
+    u32 cause_of_death; /* 0 while it lives */
     wait_queue_head_t sleepers;
 
     struct pc_account *account;
     struct pc_page_pool pool;
     struct pc_memory memory;
-    u64 *window_table; /* maps the lanes' frames and windows for the program */
-    u64 *lane_table;   /* maps the lanes' records for the gates */
-    u32 lanes_address; /* where the vault finds the frames and windows */
-    u32 handler;       /* the vault's own function for system calls */
+    u64 *window_table;   /* maps the lanes' frames and windows for the program */
+    u64 *record_table;   /* maps the lanes' records for the gates */
+    u32 windows_address; /* where the vault finds the frames and windows */
+    u32 handler;         /* the vault's own function for system calls */
 
     bool is_exclusive; /* only lane 0 may be entered */
     u32 lane_count;
@@ -53,7 +53,7 @@ struct pc_vault *pc_vault_copy(struct pc_vault *source);
 void pc_vault_put(struct pc_vault *vault);
 void pc_vault_update_open_lanes(struct pc_vault *vault); /* tells the enter gate */
 void pc_vault_end(struct pc_vault *vault, u32 cause);
-int pc_vault_share_lane(struct pc_vault *vault, unsigned int index, gfp_t gfp);
+int pc_vault_map_window(struct pc_vault *vault, unsigned int index, gfp_t gfp); /* and frame */
 int pc_vault_add_lane(struct pc_vault *vault, u32 eip, u32 esp, u32 tls);
 
 /* memory.c. Addresses and sizes come from the vault, and are checked there. */

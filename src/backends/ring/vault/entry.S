@@ -29,18 +29,20 @@
  * pc_ring_system_call.
  */
 function pc_ring_start
+	/* ebp finds our own symbols, wherever the module has put the image. */
 	call	1f
 1:	pop	%ebp
 	add	$_GLOBAL_OFFSET_TABLE_ + (. - 1b), %ebp
-	xor	%edx, %edx
+	xor	%edx, %edx		/* a service's unused arguments must be zero */
 	xor	%esi, %esi
 	mov	$PC_SERVICE_HELLO, %eax
 	mov	$PC_RING_VAULT_VERSION, %ebx
 	lea	pc_ring_system_call@GOTOFF(%ebp), %ecx
 	int	$0x80
 	mov	%eax, pc_ring_lanes@GOTOFF(%ebp)
-	mov	%ecx, %edi
+	mov	%ecx, %edi		/* for AT_SYSINFO */
 
+	/* Random bytes for libc's stack canary, at ebx. A signal can cut the request short. */
 	sub	$RANDOM_SIZE, %esp
 1:	mov	$PC_SERVICE_RANDOM, %eax
 	mov	%esp, %ebx
@@ -49,6 +51,7 @@ function pc_ring_start
 	cmp	%eax, %ecx
 	jne	1b
 
+	/* The stack of a new process: the auxiliary vector, the environment, argv and argc. */
 	lea	__ehdr_start@GOTOFF(%ebp), %eax
 	movzwl	ELF_PHNUM(%eax), %ecx
 	add	ELF_PHOFF(%eax), %eax
@@ -64,7 +67,7 @@ function pc_ring_start
 	push	$0			/* and of the arguments */
 	push	%edx
 	push	$1
-	xor	%edx, %edx
+	xor	%edx, %edx		/* no exit function from a loader */
 	jmp	_start
 
 /*
@@ -81,21 +84,21 @@ function pc_ring_system_call
 	call	pc_ring_emulate
 	mov	%ebx, %esp
 	mov	%eax, 28(%esp)			/* the saved eax */
-function pc_ring_restore_registers
+function pc_ring_restore_registers		/* a new lane starts here: see threads.c */
 	popal
 	ret
 
 /*
- * void pc_ring_serve(step, call, frame, window, empty_calls, count), which never returns.
- * Makes .Lentered the lane's entry point, and runs step(call, frame, window) for the current step.
+ * void pc_ring_serve(dispatch, call, frame, window, empty_calls, count), which never returns.
+ * Makes .Lentered the lane's entry point, and ends this step by dispatch(call, frame, window).
  *
  * Assumes: at .Lentered, the enter gate has restored this stack pointer, so the arguments are still
  * on the stack. The general registers are the program's, and only esi is read.
  * Guarantees: an esi below `count` runs that entry of `empty_calls`, whose value goes back in edx
- * and ecx. Any other runs step(), and both go back as zero. Either way ends at the exit gate.
+ * and ecx. Any other runs dispatch(), and both go back as zero. Either ends at the exit gate.
  */
 #define SLACK       12 /* aligns the stack, and is what a callee may take for its arguments */
-#define STEP        (SLACK + 4)
+#define DISPATCH    (SLACK + 4)
 #define WINDOW      (SLACK + 16)
 #define EMPTY_CALLS (SLACK + 20)
 #define COUNT       (SLACK + 24)
@@ -115,7 +118,7 @@ function pc_ring_serve
 	push	(WINDOW + 4)(%esp)	/* window. Each push moves esp, so the next two are */
 	push	(WINDOW + 4)(%esp)	/* frame */
 	push	(WINDOW + 4)(%esp)	/* and call. */
-	call	*(STEP + 16)(%esp)
+	call	*(DISPATCH + 16)(%esp)
 	xor	%ecx, %ecx
 	xor	%edx, %edx
 	lcall	$PC_RING_EXIT_GATE, $0

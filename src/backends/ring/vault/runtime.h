@@ -47,8 +47,9 @@ static inline uint32_t pc_address(const volatile void *pointer)
 
 /* entry.S */
 typedef int64_t pc_ring_thunk(const union privcall_argument *arguments);
-typedef void pc_ring_step(struct pc_call *call, volatile struct pc_frame *frame, void *window);
-__attribute__((noreturn)) void pc_ring_serve(pc_ring_step *step, struct pc_call *call,
+typedef void pc_ring_dispatcher(struct pc_call *call, volatile struct pc_frame *frame,
+                                void *window);
+__attribute__((noreturn)) void pc_ring_serve(pc_ring_dispatcher *dispatch, struct pc_call *call,
                                              volatile struct pc_frame *frame, void *window,
                                              pc_ring_thunk *_Atomic *empty_calls, uint32_t count);
 void pc_ring_restore_registers(void);

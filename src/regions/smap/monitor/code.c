@@ -1,9 +1,9 @@
 /*
- * Decides which pages of code run "frozen": unable to open a region by setting the AC flag. A page
- * that may hold a popf that flags.c cannot replace is executable only in a second set of tables.
- * While a thread uses those, the flag cannot open a region that is closed. A page with a switch
- * (stac or clac) is executable only in the first set, and all other code in both. So only a change
- * between those two kinds of page costs an exit.
+ * Confines unpatched code: a page that may hold a popf that flags.c cannot replace. Such a page is
+ * executable only in a second set of tables. While a thread uses those, a closed region is left out
+ * of them, so setting the AC flag opens nothing. A page with a switch (stac or clac) is executable
+ * only in the first set, and all other code in both. So only a change between those two kinds of
+ * page costs an exit.
  */
 #include "regions/smap/monitor/monitor.h"
 
@@ -27,7 +27,7 @@ static bool has_switch(uint64_t page)
 
 static void change_tables(struct pc_smap_thread *thread)
 {
-    thread->is_frozen = !thread->is_frozen;
+    thread->on_second_tables = !thread->on_second_tables;
     for (uint64_t slot = 0; slot * PC_SMAP_SLOT_SIZE < PC_SMAP_USER_END; slot++)
         if (!pc_smap_in_zone(thread->machine, slot * PC_SMAP_SLOT_SIZE))
             thread->root[slot] = pc_smap_shared_root(thread)[slot] & ~PC_SMAP_USER;
@@ -50,33 +50,35 @@ void pc_smap_map_code(struct pc_smap_thread *thread, const struct pc_smap_range 
                       uint64_t page)
 {
     struct pc_smap_machine *machine = thread->machine;
-    const bool thaws = has_switch(page), is_across = lies_across_a_switch(thread, page);
-    bool is_doubtful;
+    const bool needs_first = has_switch(page), is_across = lies_across_a_switch(thread, page);
+    bool is_unpatched;
 
     /* It has been decoded already. */
-    if (thaws == thread->is_frozen && !is_across &&
-        *pc_smap_entry(machine, machine->roots[!thread->is_frozen], page) & PC_SMAP_IN_ONE_SET) {
+    if (needs_first == thread->on_second_tables && !is_across &&
+        *pc_smap_entry(machine, machine->roots[!thread->on_second_tables], page) &
+            PC_SMAP_IN_ONE_SET) {
         change_tables(thread);
         return;
     }
 
-    const uint64_t to_run = pc_smap_page_to_run(machine, range, page, &is_doubtful);
-    const bool freezes = is_doubtful && !thaws && !is_across;
-    if (thread->is_frozen ? thaws : freezes)
+    const uint64_t to_run = pc_smap_page_to_run(machine, range, page, &is_unpatched);
+    const bool needs_second = is_unpatched && !needs_first && !is_across;
+    if (thread->on_second_tables ? needs_first : needs_second)
         change_tables(thread);
     *pc_smap_entry(machine, pc_smap_shared_root(thread), page) =
         pc_smap_physical(machine, to_run) | PC_SMAP_PRESENT |
         (range->protection & PROT_WRITE ? PC_SMAP_WRITABLE : 0) |
-        (to_run != page ? PC_SMAP_IS_COPY : 0) | (thaws || freezes ? PC_SMAP_IN_ONE_SET : 0);
+        (to_run != page ? PC_SMAP_IS_COPY : 0) |
+        (needs_first || needs_second ? PC_SMAP_IN_ONE_SET : 0);
 }
 
 /* Only the region with the flag has user entries in a thread's top table. */
-bool pc_smap_freeze_if_closed(struct pc_smap_thread *thread)
+bool pc_smap_unmap_if_closed(struct pc_smap_thread *thread)
 {
     uint64_t *slots = &thread->root[thread->machine->zone / PC_SMAP_SLOT_SIZE];
     bool was_mapped = false;
 
-    if (!thread->is_frozen || thread->regs.rflags & PC_SMAP_ACCESS_FLAG)
+    if (!thread->on_second_tables || thread->regs.rflags & PC_SMAP_ACCESS_FLAG)
         return false;
     for (size_t i = 0; i < PC_SMAP_SLOTS; i++) {
         if (slots[i] & PC_SMAP_USER) {

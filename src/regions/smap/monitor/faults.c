@@ -20,7 +20,8 @@ enum vector {
 #define CAREFUL_FAULTS 16
 #define MAX_REFUSALS   64
 
-/* After pc_smap_on_refusal(), each thread maps only single, tested pages for its next faults. */
+/* After pc_smap_on_refused_page(), each thread maps only single, tested pages for its next faults.
+ */
 static bool must_be_careful(struct pc_smap_thread *thread)
 {
     if (thread->refusals_seen != thread->machine->refusal_count)
@@ -86,7 +87,7 @@ static void on_page_fault(struct pc_smap_thread *thread, uint64_t error)
  * The kernel refused a page that the tables allow, such as one past the end of a file. KVM does not
  * say which, so the instruction must fault on each of its pages anew.
  */
-void pc_smap_on_refusal(struct pc_smap_thread *thread)
+void pc_smap_on_refused_page(struct pc_smap_thread *thread)
 {
     struct pc_smap_machine *machine = thread->machine;
 

@@ -20,7 +20,7 @@
 enum kind {
     IS_HARMLESS,
     LOADS_FLAGS,
-    IS_DOUBTFUL,
+    MAY_LOAD_FLAGS,
 };
 
 /* The unwind tables are read in place, so the object's one segment is all that may be read. */
@@ -110,10 +110,10 @@ static enum kind classify_outside_functions(const struct pc_smap_machine *machin
     size_t at = 0, length = 0;
 
     if (!copy_constants(machine, bytes, start, size + PC_SMAP_LONGEST_INSTRUCTION - 1))
-        return IS_DOUBTFUL;
+        return MAY_LOAD_FLAGS;
     for (; at < size; at += MAX(length, 1))
         length = pc_smap_decode(&machine->decoder, bytes + at, sizeof bytes - at, &loads_flags);
-    return length == 0 || (loads_flags && at == size) ? IS_DOUBTFUL : IS_HARMLESS;
+    return length == 0 || (loads_flags && at == size) ? MAY_LOAD_FLAGS : IS_HARMLESS;
 }
 
 /* Decodes up to `address`. `next` is where the last call stopped, which saves starting over. */
@@ -133,12 +133,12 @@ static enum kind classify(const struct pc_smap_machine *machine, const struct pc
     const struct pc_smap_range code = pc_smap_constants_at(machine, address);
     const uint64_t end = MIN(object->load_bias + function.end, code.end);
     if (*next < code.start || *next > address || address >= end)
-        return IS_DOUBTFUL;
+        return MAY_LOAD_FLAGS;
     while (*next <= address) {
         size_t length =
             pc_smap_decode(&machine->decoder, (const uint8_t *)*next, end - *next, &loads_flags);
         if (length == 0)
-            return IS_DOUBTFUL;
+            return MAY_LOAD_FLAGS;
         *next += length;
     }
     return loads_flags && *next == address + 1 ? LOADS_FLAGS : IS_HARMLESS;
@@ -160,7 +160,7 @@ static uint8_t *copy_of(struct pc_smap_machine *machine, uint64_t page)
 }
 
 uint64_t pc_smap_page_to_run(struct pc_smap_machine *machine, const struct pc_smap_range *range,
-                             uint64_t page, bool *is_doubtful)
+                             uint64_t page, bool *is_unpatched)
 {
     uint8_t bytes[PC_SMAP_PAGE];
     struct loaded loaded;
@@ -168,17 +168,17 @@ uint64_t pc_smap_page_to_run(struct pc_smap_machine *machine, const struct pc_sm
     uint64_t next = 0;
 
     /* Code that is in no file may change at any time, through a second mapping. */
-    *is_doubtful = range->protection & PROT_WRITE ||
-                   pc_smap_copy(bytes, (void *)page, sizeof bytes) != 0 ||
-                   !find_object(machine, range, page, &loaded);
+    *is_unpatched = range->protection & PROT_WRITE ||
+                    pc_smap_copy(bytes, (void *)page, sizeof bytes) != 0 ||
+                    !find_object(machine, range, page, &loaded);
     /* The vDSO has no popf, but has tables among its code that could be taken for one. */
-    if (*is_doubtful || (machine->vdso != 0 && loaded.object.load_bias == machine->vdso))
+    if (*is_unpatched || (machine->vdso != 0 && loaded.object.load_bias == machine->vdso))
         return page;
     for (size_t at = 0; at < sizeof bytes; at++) {
         if (!is_candidate(bytes, at))
             continue;
         const enum kind kind = classify(machine, &loaded.object, page + at, &next);
-        *is_doubtful |= kind == IS_DOUBTFUL;
+        *is_unpatched |= kind == MAY_LOAD_FLAGS;
         if (kind == LOADS_FLAGS) {
             bytes[at] = HALT;
             is_changed = true;

@@ -228,15 +228,15 @@ static greg_t code_that_raises(int number)
 {
     switch (number) {
     case SIGILL:
-        return (greg_t)pc_smap_trap_ill;
+        return (greg_t)pc_smap_cause_sigill;
     case SIGFPE:
-        return (greg_t)pc_smap_trap_fpe;
+        return (greg_t)pc_smap_cause_sigfpe;
     case SIGTRAP:
-        return (greg_t)pc_smap_trap_trap;
+        return (greg_t)pc_smap_cause_sigtrap;
     case SIGBUS:
         return page_past_end();
     default:
-        return (greg_t)pc_smap_trap;
+        return (greg_t)pc_smap_cause_sigsegv;
     }
 }
 
@@ -276,5 +276,5 @@ void pc_smap_take_over_thread(struct pc_smap_thread *thread, const ucontext_t *c
     PC_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &thread->fs_base);
     PC_SYSCALL(SYS_arch_prctl, ARCH_GET_GS, &thread->gs_base);
     PC_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, thread);
-    pc_smap_run_on(thread);
+    pc_smap_run_on_own_stack(thread);
 }

@@ -104,8 +104,8 @@ label pc_smap_clone
     xor %ebp, %ebp
     call pc_smap_run
 
-/* void pc_smap_run_on(thread): moves to the monitor's stack, which ends where `thread` begins. */
-label pc_smap_run_on
+/* void pc_smap_run_on_own_stack(thread). The monitor's stack ends where `thread` begins. */
+label pc_smap_run_on_own_stack
     mov %rdi, %rsp
     xor %ebp, %ebp
     call pc_smap_run
@@ -116,7 +116,7 @@ label pc_smap_exit
     mov $SYS_exit, %eax
     syscall
 
-/* void pc_smap_return_to(ucontext_t *context) */
+/* void pc_smap_return_to(ucontext_t *context), and the return address of our signal handlers. */
 label pc_smap_return_to
     mov %rdi, %rsp
 label pc_smap_restorer
@@ -124,14 +124,14 @@ label pc_smap_restorer
     syscall
 
 /* Each raises a signal by a fault, which no process can ignore. */
-label pc_smap_trap_ill
+label pc_smap_cause_sigill
     ud2
-label pc_smap_trap_fpe
+label pc_smap_cause_sigfpe
     xor %ecx, %ecx
     div %ecx
-label pc_smap_trap_trap
+label pc_smap_cause_sigtrap
     int3
-label pc_smap_trap
+label pc_smap_cause_sigsegv
     hlt
 
     .section .note.GNU-stack, "", @progbits

@@ -30,7 +30,7 @@ static void on_other_exit(struct pc_smap_thread *thread)
         finish_port_access(thread);
         pc_smap_raise(thread, SIGSEGV, SI_KERNEL, 0);
         break;
-    case KVM_EXIT_SET_TPR:
+    case KVM_EXIT_SET_TPR: /* a write to CR8, which does no harm */
         break;
     default: /* the program has wrecked its own CPU, which can run no handler */
         pc_smap_crash(thread, &fatal);
@@ -39,7 +39,8 @@ static void on_other_exit(struct pc_smap_thread *thread)
 
 static void run_once(struct pc_smap_thread *thread)
 {
-    const bool stays_closed = pc_smap_freeze_if_closed(thread);
+    /* Unpatched code may set AC, which must not outlast this run. */
+    const bool stays_closed = pc_smap_unmap_if_closed(thread);
 
     thread->run.s.regs.regs = thread->regs;
     thread->run.kvm_dirty_regs = thread->run.kvm_valid_regs = KVM_SYNC_X86_REGS;
@@ -48,7 +49,8 @@ static void run_once(struct pc_smap_thread *thread)
     if (stays_closed)
         thread->regs.rflags &= ~PC_SMAP_ACCESS_FLAG;
     thread->exits++;
-    thread->trap_number = GENERAL_PROTECTION;
+    thread->trap_number =
+        GENERAL_PROTECTION; /* what a signal's frame shows, if no exception says */
     thread->trap_error = 0;
 
     if (result != 0 && result != -EINTR && result != -EFAULT && result != -EHWPOISON)
@@ -67,7 +69,7 @@ static void run_once(struct pc_smap_thread *thread)
     else if (result == 0)
         on_other_exit(thread);
     else if (result != -EINTR)
-        pc_smap_on_refusal(thread);
+        pc_smap_on_refused_page(thread);
 }
 
 void pc_smap_run(struct pc_smap_thread *thread)

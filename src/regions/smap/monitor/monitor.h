@@ -44,7 +44,7 @@ __asm__(".set memcpy, pc_smap_move; .set memmove, pc_smap_move; .set memset, pc_
 #define PC_SMAP_PRESENT    0x61UL /* with "accessed" and "dirty", so the CPU need not write */
 #define PC_SMAP_WRITABLE   0x2UL
 #define PC_SMAP_USER       0x4UL
-#define PC_SMAP_IS_COPY    0x200UL
+#define PC_SMAP_IS_COPY    0x200UL /* a patched copy of a page of code */
 #define PC_SMAP_IN_ONE_SET 0x400UL /* code that the other set of tables must not run */
 #define PC_SMAP_NO_EXECUTE (1UL << 63)
 #define PC_SMAP_FRAME      0x000ffffffffff000UL
@@ -56,12 +56,12 @@ long pc_smap_touch(void *address);
 long pc_smap_exchange(uint64_t address, uint32_t expected, uint32_t value);
 long pc_smap_clone(uint64_t flags, void *stack, uint64_t parent_tid, uint64_t child_tid,
                    struct pc_smap_thread *thread);
-_Noreturn void pc_smap_run_on(struct pc_smap_thread *thread);
+_Noreturn void pc_smap_run_on_own_stack(struct pc_smap_thread *thread);
 _Noreturn void pc_smap_exit(int status, _Atomic int *is_taken);
 _Noreturn void pc_smap_return_to(ucontext_t *context);
 extern const char pc_smap_syscall_begin[], pc_smap_syscall_end[], pc_smap_syscall_restart[],
-    pc_smap_fault[], pc_smap_restorer[], pc_smap_trap[], pc_smap_trap_ill[], pc_smap_trap_fpe[],
-    pc_smap_trap_trap[];
+    pc_smap_fault[], pc_smap_restorer[], pc_smap_cause_sigsegv[], pc_smap_cause_sigill[],
+    pc_smap_cause_sigfpe[], pc_smap_cause_sigtrap[];
 
 /* state.c */
 struct pc_smap_thread *pc_smap_thread_at(const struct pc_smap_machine *machine, unsigned number);
@@ -108,19 +108,19 @@ struct pc_smap_range pc_smap_constants_at(const struct pc_smap_machine *machine,
 
 /* faults.c */
 void pc_smap_on_exception(struct pc_smap_thread *thread, unsigned vector);
-void pc_smap_on_refusal(struct pc_smap_thread *thread);
+void pc_smap_on_refused_page(struct pc_smap_thread *thread); /* KVM_RUN gave EFAULT */
 
 /* code.c. The first needs the lock. The second says whether AC must be clear after the next run. */
 void pc_smap_map_code(struct pc_smap_thread *thread, const struct pc_smap_range *range,
                       uint64_t page);
-bool pc_smap_freeze_if_closed(struct pc_smap_thread *thread);
+bool pc_smap_unmap_if_closed(struct pc_smap_thread *thread);
 
 /*
  * flags.c. The first needs the lock. It gives the page to run in place of `page`, and whether that
  * may still hold a popf or an iret.
  */
 uint64_t pc_smap_page_to_run(struct pc_smap_machine *machine, const struct pc_smap_range *range,
-                             uint64_t page, bool *is_doubtful);
+                             uint64_t page, bool *is_unpatched);
 void pc_smap_on_halt(struct pc_smap_thread *thread);
 
 /* regions.c */
@@ -188,7 +188,7 @@ static inline bool pc_smap_in_zone(const struct pc_smap_machine *machine, uint64
 
 static inline uint64_t *pc_smap_shared_root(const struct pc_smap_thread *thread)
 {
-    return thread->machine->roots[thread->is_frozen];
+    return thread->machine->roots[thread->on_second_tables];
 }
 
 /* Takes from `flags` what a program in ring 3 could set, and leaves AC as it is. */

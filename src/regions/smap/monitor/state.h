@@ -111,17 +111,17 @@ struct pc_smap_thread {
     _Atomic int is_taken;
 
     int vcpu;
-    bool has_own_files;  /* so its descriptors are of no use to other threads */
-    bool is_vfork_child; /* so its parent frees the block */
-    bool is_frozen;      /* it runs on the second set of tables; see code.c */
+    bool has_own_files;    /* so its descriptors are of no use to other threads */
+    bool is_vfork_child;   /* so its parent frees the block */
+    bool on_second_tables; /* which are for unpatched code; see code.c */
     struct kvm_regs regs;
     uint64_t fs_base, gs_base; /* when the virtual CPU starts */
-    uint64_t exits;
-    uint32_t cpu;
-    uint32_t open;     /* a bit for the first slot of each open region, but the one with the flag */
-    unsigned refusals; /* how often in a row KVM has refused an access at `refused_at` */
+    uint64_t exits;            /* how often the virtual CPU has stopped */
+    uint32_t cpu;              /* the real CPU that the vDSO was last told of */
+    uint32_t open;             /* a bit for each open region's first slot, unless AC opens it */
+    unsigned refusals; /* how often in a row the instruction at `refused_at` met a refused page */
     uint64_t refused_at;
-    unsigned careful_faults;          /* how many more must ask the kernel, and map one page only */
+    unsigned careful_faults;          /* how many more faults map only one, tested page */
     unsigned refusals_seen;           /* the machine's refusal_count at the last fault */
     uint32_t trap_number, trap_error; /* for the frame, if this exit ends in a signal */
     _Atomic uint32_t slots_in_use;    /* by the system call that it is making */
@@ -144,7 +144,7 @@ struct pc_smap_thread {
 };
 
 struct pc_smap_machine {
-    /* Threads copy entries from these: the second while frozen, and the first for any region. */
+    /* Threads copy entries from these: for a region from the first, or else from their own set. */
     _Alignas(PC_SMAP_PAGE) pc_smap_table roots[2];
     uint64_t zone;
     _Atomic int lock; /* for all below that changes */

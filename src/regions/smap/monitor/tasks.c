@@ -59,7 +59,7 @@ long pc_smap_claim_thread(struct pc_smap_machine *machine, struct pc_smap_thread
     thread->open = 0;
     thread->slots_in_use = 0;
     thread->robust_list = 0;
-    thread->has_own_files = thread->is_vfork_child = thread->is_frozen = false;
+    thread->has_own_files = thread->is_vfork_child = thread->on_second_tables = false;
     thread->actions = machine->actions;
     thread->signal_stack = (stack_t){0};
     thread->is_taken = true;
