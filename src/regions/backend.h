@@ -7,12 +7,12 @@
  */
 #pragma once
 
+#include "base/page.h"
+
 #include <privcall/region.h>
 
 #include <stdatomic.h>
 #include <stdbool.h>
-
-#define PC_REGION_PAGE ((size_t)4096)
 
 struct privcall_region {
     _Alignas(64) struct privcall_detail_region_head head;
@@ -28,7 +28,7 @@ struct privcall_region {
 
 struct pc_region_header {
     _Atomic size_t used; /* how many bytes of the data are allocated */
-    _Alignas(16) char for_backend[PC_REGION_PAGE - 16];
+    _Alignas(16) char for_backend[PC_PAGE_SIZE - 16];
 };
 
 typedef int pc_region_work(const struct privcall_region *region, void *argument);
@@ -40,9 +40,8 @@ struct pc_region_backend {
     int (*create)(struct privcall_region *region);
     void (*destroy)(const struct privcall_region *region);
 
-    /* These two must work in a signal handler. */
-    int (*enter)(const struct privcall_region *region);
-    int (*leave)(const struct privcall_region *region);
+    /* Enters or leaves the region. It must work in a signal handler. */
+    int (*set_inside)(const struct privcall_region *region, bool is_inside);
 
     /* Does the work with the region open, and then leaves this thread's rights as they were. */
     int (*run_inside)(const struct privcall_region *region, pc_region_work *work, void *argument);

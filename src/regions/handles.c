@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 
 /* Static, so that there is no pointer to the table for a stray write to redirect. */
-static _Alignas(PC_REGION_PAGE) struct privcall_region table[PC_MAX_REGIONS];
-_Static_assert(PC_REGION_PAGE % sizeof *table == 0 && sizeof table % PC_REGION_PAGE == 0,
+static _Alignas(PC_PAGE_SIZE) struct privcall_region table[PC_MAX_REGIONS];
+_Static_assert(PC_PAGE_SIZE % sizeof *table == 0 && sizeof table % PC_PAGE_SIZE == 0,
                "each handle lies in one page, which holds nothing but handles");
 
 static bool was_ever_used; /* spares other programs a walk through the table at each fork */
@@ -43,9 +43,9 @@ void pc_handles_unlock(void)
 
 int pc_handles_rewrite(struct privcall_region *handle, const struct privcall_region *contents)
 {
-    char *page = (char *)handle - (uintptr_t)handle % PC_REGION_PAGE;
+    void *page = pc_pointer_to(pc_page_down((uintptr_t)handle));
 
-    if (mprotect(page, PC_REGION_PAGE, PROT_READ | PROT_WRITE) != 0)
+    if (mprotect(page, PC_PAGE_SIZE, PROT_READ | PROT_WRITE) != 0)
         return pc_fail_errno(errno, "cannot write to the table of regions");
     *handle = *contents;
     if (mprotect(table, sizeof table, PROT_READ) == 0)

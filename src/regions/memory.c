@@ -5,22 +5,23 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #define RESERVED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 int pc_region_reserve(size_t size, char **start)
 {
-    char *guard = mmap(NULL, size + 2 * PC_REGION_PAGE, PROT_NONE, RESERVED, -1, 0);
+    char *guard = mmap(NULL, size + 2 * PC_PAGE_SIZE, PROT_NONE, RESERVED, -1, 0);
 
     if (guard == MAP_FAILED)
         return pc_fail_errno(errno, "cannot reserve %zu bytes of address space", size);
-    *start = guard + PC_REGION_PAGE;
+    *start = guard + PC_PAGE_SIZE;
     return 0;
 }
 
 void pc_region_unreserve(char *start, size_t size)
 {
-    (void)munmap(start - PC_REGION_PAGE, size + 2 * PC_REGION_PAGE);
+    (void)munmap(start - PC_PAGE_SIZE, size + 2 * PC_PAGE_SIZE);
 }
 
 void pc_region_discard(char *start, size_t size)
@@ -54,9 +55,7 @@ static size_t words_in_use(const struct privcall_region *region)
 {
     size_t used = pc_region_header(region)->used;
 
-    if (used > region->capacity)
-        used = region->capacity;
-    return ((used + 2 * PC_REGION_PAGE - 1) & ~(PC_REGION_PAGE - 1)) / sizeof(uint64_t);
+    return (PC_PAGE_SIZE + pc_page_up(MIN(used, region->capacity))) / sizeof(uint64_t);
 }
 
 /* Writes no zero over a zero, which would give memory to a page that never had any. */
@@ -66,7 +65,7 @@ static int wipe_words(const struct privcall_region *region, void *unused)
     size_t count = words_in_use(region);
 
     (void)unused;
-    for (size_t i = PC_REGION_PAGE / sizeof *words; i < count; i++)
+    for (size_t i = PC_PAGE_SIZE / sizeof *words; i < count; i++)
         if (words[i] != 0)
             words[i] = 0;
     return 0;

@@ -31,12 +31,12 @@ _Static_assert(sizeof(struct thread_list) <= sizeof((struct pc_region_header *)0
 
 static size_t reserved_size(const struct privcall_region *region)
 {
-    return region->span + 2 * PC_REGION_PAGE;
+    return region->span + 2 * PC_PAGE_SIZE;
 }
 
 static struct switch_state *state_of(const struct privcall_region *region)
 {
-    return (struct switch_state *)(region->base + region->span + PC_REGION_PAGE);
+    return (struct switch_state *)(region->base + region->span + PC_PAGE_SIZE);
 }
 
 static struct thread_list *threads_inside(const struct privcall_region *region)
@@ -105,36 +105,25 @@ static int remove_thread(const struct privcall_region *region)
     return close_if_empty(region);
 }
 
-static int with_lock(const struct privcall_region *region,
-                     int (*action)(const struct privcall_region *region))
+static int set_inside(const struct privcall_region *region, bool is_inside)
 {
     sigset_t signals;
 
     pc_hold_signals(&signals);
     pthread_mutex_lock(&state_of(region)->lock);
-    int err = action(region);
+    int err = is_inside ? add_thread(region) : remove_thread(region);
     pthread_mutex_unlock(&state_of(region)->lock);
     pc_release_signals(&signals);
     return err;
 }
 
-static int enter(const struct privcall_region *region)
-{
-    return with_lock(region, add_thread);
-}
-
-static int leave(const struct privcall_region *region)
-{
-    return with_lock(region, remove_thread);
-}
-
 static int run_inside(const struct privcall_region *region, pc_region_work *work, void *argument)
 {
-    int err = enter(region);
+    int err = set_inside(region, true);
     if (err != 0)
         return err;
     err = work(region, argument);
-    int leave_err = leave(region);
+    int leave_err = set_inside(region, false);
     return leave_err != 0 ? leave_err : err;
 }
 
@@ -165,8 +154,8 @@ static int create(struct privcall_region *region)
         return err;
 
     /* Zeroes are an unlocked mutex, which is what a child needs, however it was forked. */
-    if (mprotect(state_of(region), PC_REGION_PAGE, PROT_READ | PROT_WRITE) != 0 ||
-        madvise(state_of(region), PC_REGION_PAGE, MADV_WIPEONFORK) != 0)
+    if (mprotect(state_of(region), PC_PAGE_SIZE, PROT_READ | PROT_WRITE) != 0 ||
+        madvise(state_of(region), PC_PAGE_SIZE, MADV_WIPEONFORK) != 0)
         err = pc_fail_errno(errno, "cannot map the region");
     /* A size that the limits on memory do not allow should fail here, not at the first enter. */
     if (err == 0)
@@ -182,8 +171,7 @@ const struct pc_region_backend pc_mprotect_regions = {
     .name = "mprotect",
     .create = create,
     .destroy = destroy,
-    .enter = enter,
-    .leave = leave,
+    .set_inside = set_inside,
     .run_inside = run_inside,
     .after_fork_in_child = forget_other_threads,
 };

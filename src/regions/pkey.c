@@ -17,7 +17,7 @@
 
 static size_t stride(const struct privcall_region *region)
 {
-    return region->span + PC_REGION_PAGE;
+    return region->span + PC_PAGE_SIZE;
 }
 
 static size_t reserved_size(const struct privcall_region *region)
@@ -35,15 +35,12 @@ static char *spare_of(const struct privcall_region *region)
     return region->base + 2 * stride(region);
 }
 
-static int enter(const struct privcall_region *region)
+static int set_inside(const struct privcall_region *region, bool is_inside)
 {
-    privcall_detail_write_rights(privcall_detail_read_rights() & ~region->head.key_bits);
-    return 0;
-}
-
-static int leave(const struct privcall_region *region)
-{
-    privcall_detail_write_rights(privcall_detail_read_rights() | region->head.key_bits);
+    if (is_inside)
+        privcall_detail_write_rights(privcall_detail_read_rights() & ~region->head.key_bits);
+    else
+        privcall_detail_write_rights(privcall_detail_read_rights() | region->head.key_bits);
     return 0;
 }
 
@@ -52,9 +49,9 @@ static int run_inside(const struct privcall_region *region, pc_region_work *work
 {
     if ((privcall_detail_read_rights() & region->head.key_bits) == 0)
         return work(region, argument);
-    (void)enter(region);
+    (void)set_inside(region, true);
     int err = work(region, argument);
-    (void)leave(region);
+    (void)set_inside(region, false);
     return err;
 }
 
@@ -134,9 +131,9 @@ static int after_fork_in_child(const struct privcall_region *region)
 
 static void destroy(const struct privcall_region *region)
 {
-    (void)leave(region); /* the key's next owner must find it closed */
+    (void)set_inside(region, false); /* the key's next owner must find it closed */
     pc_region_unreserve(region->base, reserved_size(region));
-    pc_pkeys_release(region->key);
+    (void)pkey_free(region->key);
 }
 
 static int create(struct privcall_region *region)
@@ -152,7 +149,7 @@ static int create(struct privcall_region *region)
 
     int err = pc_region_reserve(reserved_size(region), &region->base);
     if (err != 0) {
-        pc_pkeys_release(region->key);
+        (void)pkey_free(region->key);
         return err;
     }
     err = region->is_secret ? put_under_key(region, region->base) : map_spare(region);
@@ -167,8 +164,7 @@ const struct pc_region_backend pc_pkey_regions = {
     .name = "pkey",
     .create = create,
     .destroy = destroy,
-    .enter = enter,
-    .leave = leave,
+    .set_inside = set_inside,
     .run_inside = run_inside,
     .before_fork = before_fork,
     .after_fork_in_parent = after_fork_in_parent,

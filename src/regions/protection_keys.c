@@ -121,8 +121,3 @@ int pc_pkeys_allocate(void)
         return refused(errno);
     return pc_fail(ENOSPC, "all 13 protection keys are in use; keep more data in fewer regions");
 }
-
-void pc_pkeys_release(int key)
-{
-    (void)pkey_free(key);
-}

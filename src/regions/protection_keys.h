@@ -32,9 +32,6 @@ int pc_pkeys_take_vault_keys(void) PC_EXPORT(pkeys_take_vault_keys);
 
 /*
  * Gives a key from 1 to 13, closed to this thread, or -ENOSPC. Takes the vault's keys first: every
- * switch closes them, so the program must not come to own them.
+ * switch closes them, so the program must not come to own them. pkey_free() gives it back.
  */
 int pc_pkeys_allocate(void);
-
-/* No page may have the key any longer. */
-void pc_pkeys_release(int key);

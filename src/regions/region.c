@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_SIZE  ((size_t)1 << 40)
 #define ALIGNMENT 16
@@ -24,18 +25,6 @@ struct allocation {
     size_t size;
     char *start;
 };
-
-static size_t round_up(size_t size, size_t unit)
-{
-    return (size + unit - 1) & ~(unit - 1);
-}
-
-/* The machine alone decides the default, so that nothing which a program does can weaken it. */
-static int read_choices(const struct privcall_options *options, struct pc_choices *choices)
-{
-    return pc_settings_read_choices(options, "PRIVCALL_REGION_BACKEND",
-                                    pc_pkeys_exist() ? "pkey" : "mprotect", backend_names, choices);
-}
 
 static int find_backend(const char *name, const struct pc_region_backend **backend)
 {
@@ -103,17 +92,21 @@ int privcall_region_create(struct privcall_region **region, size_t size,
     if (size == 0 || size > MAX_SIZE)
         return pc_fail(size == 0 ? EINVAL : E2BIG, "a region holds 1 byte to 1 TiB, not %zu bytes",
                        size);
+
+    /* The machine alone decides the default, so that nothing which a program does can weaken it. */
+    const char *fallback = pc_pkeys_exist() ? "pkey" : "mprotect";
     int err = pc_settings_read_flags(options, &flags);
     if (err == 0)
-        err = read_choices(options, &choices);
+        err = pc_settings_read_choices(options, "PRIVCALL_REGION_BACKEND", fallback, backend_names,
+                                       &choices);
     if (err == 0)
         err = pc_region_check_fork_handlers();
     if (err != 0)
         return err;
 
     const struct privcall_region wanted = {
-        .span = sizeof(struct pc_region_header) + round_up(size, PC_REGION_PAGE),
-        .capacity = round_up(size, ALIGNMENT),
+        .span = sizeof(struct pc_region_header) + pc_page_up(size),
+        .capacity = roundup(size, ALIGNMENT),
         .is_secret = kind == PRIVCALL_REGION_SECRET,
         .may_swap = pc_settings_may_swap(flags),
     };
@@ -148,7 +141,7 @@ static int take_room(const struct privcall_region *region, void *argument)
             return pc_fail(ENOMEM, "the region has %zu bytes left, not %zu; create a larger one",
                            left, allocation->size);
     } while (!atomic_compare_exchange_weak(&header->used, &used,
-                                           used + round_up(allocation->size, ALIGNMENT)));
+                                           used + roundup(allocation->size, ALIGNMENT)));
     allocation->start = (char *)(header + 1) + used;
     return 0;
 }
@@ -172,7 +165,7 @@ int privcall_region_switch(struct privcall_region *region, int open)
 
     int err = check(region);
     if (err == 0)
-        err = open ? region->backend->enter(region) : region->backend->leave(region);
+        err = region->backend->set_inside(region, open != 0);
     errno = saved;
     return err;
 }

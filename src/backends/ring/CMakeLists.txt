@@ -1,5 +1,4 @@
-privcall_add_module(ring host/area.c host/backend.c host/call.c host/gate.S host/program.c
-                    host/step.c)
+privcall_add_module(ring host/area.c host/backend.c host/gate.S host/program.c host/step.c)
 target_link_libraries(privcall-ring PRIVATE privcall privcall-base privcall-abi)
 
 # A failure is not kept, since the 32-bit libraries may be installed later.
@@ -19,5 +18,5 @@ if(PRIVCALL_HAVE_I386)
                               PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
   privcall_add_runtime(i386 SOURCES ${vault_sources} FLAGS -m32 -fvisibility=hidden
                        LINK_FLAGS -Wl,--entry=pc_ring_start,--undefined=pc_ring_fortify)
-  target_link_libraries(privcall-runtime-i386 PRIVATE privcall-vault)
+  target_link_libraries(privcall-runtime-i386 PRIVATE privcall-vault privcall-base-headers)
 endif()

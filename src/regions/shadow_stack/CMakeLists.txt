@@ -1,5 +1,5 @@
 add_library(privcall-shadow-stack SHARED hooks.c records.c)
-target_link_libraries(privcall-shadow-stack PRIVATE privcall)
+target_link_libraries(privcall-shadow-stack PRIVATE privcall privcall-base-headers)
 set_target_properties(privcall-shadow-stack PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       INSTALL_RPATH "$ORIGIN")
 privcall_set_exports(privcall-shadow-stack exports.map)

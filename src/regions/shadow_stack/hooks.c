@@ -3,6 +3,8 @@
  * frame in a region, and the other ends the program if the frame has changed. It is an ordinary
  * user of <privcall/region.h>, so it works on every back end.
  */
+#include "base/macros.h"
+#include "base/page.h"
 #include "regions/shadow_stack/records.h"
 #include "regions/signals.h"
 
@@ -15,11 +17,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define PAGE 4096
-
 /* Fills a page, which is read-only once the program runs. */
 static struct {
-    _Alignas(PAGE) struct privcall_region *region;
+    _Alignas(PC_PAGE_SIZE) struct privcall_region *region;
     struct pc_shadow *shadow;
     bool is_on_mprotect; /* where a handler that jumped out of a hook would leave the region open */
 } setup;
@@ -35,7 +35,7 @@ static _Noreturn void stop(const char *reason)
     const struct iovec line[] = {
         {(void *)prefix, sizeof prefix - 1}, {(void *)reason, strlen(reason)}, {"\n", 1}};
 
-    (void)!writev(STDERR_FILENO, line, sizeof line / sizeof *line);
+    (void)!writev(STDERR_FILENO, line, PC_COUNT(line));
     abort();
 }
 

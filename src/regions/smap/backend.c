@@ -12,20 +12,13 @@
 
 #include <errno.h>
 
-#define ACCESS_FLAG (1U << 18)
-
-static bool has_flag(const struct privcall_region *region)
-{
-    return region->head.method == PRIVCALL_DETAIL_BY_FLAG;
-}
-
 /* Gives whether it was open. */
 static bool set_open(const struct privcall_region *region, bool open)
 {
-    if (!has_flag(region))
+    if (region->head.method != PRIVCALL_DETAIL_BY_FLAG)
         return PC_SMAP_ASK(PC_SMAP_SWITCH, region->base, open) == 1;
 
-    bool was_open = (pc_smap_read_flags() & ACCESS_FLAG) != 0;
+    bool was_open = (pc_smap_read_flags() & PC_SMAP_ACCESS_FLAG) != 0;
     if (open)
         privcall_detail_set_access_flag();
     else
@@ -33,15 +26,9 @@ static bool set_open(const struct privcall_region *region, bool open)
     return was_open;
 }
 
-static int enter(const struct privcall_region *region)
+static int set_inside(const struct privcall_region *region, bool is_inside)
 {
-    (void)set_open(region, true);
-    return 0;
-}
-
-static int leave(const struct privcall_region *region)
-{
-    (void)set_open(region, false);
+    (void)set_open(region, is_inside);
     return 0;
 }
 
@@ -51,7 +38,7 @@ static int run_inside(const struct privcall_region *region, pc_region_work *work
     if (set_open(region, true))
         return work(region, argument);
     int err = work(region, argument);
-    (void)leave(region);
+    (void)set_open(region, false);
     return err;
 }
 
@@ -89,8 +76,7 @@ const struct pc_region_backend pc_smap_regions = {
     .name = "smap",
     .create = create,
     .destroy = destroy,
-    .enter = enter,
-    .leave = leave,
+    .set_inside = set_inside,
     .run_inside = run_inside,
     .discard = discard,
 };

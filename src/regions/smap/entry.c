@@ -80,11 +80,27 @@ static int open_kvm(struct pc_smap_machine *machine)
     return err == 0 ? 0 : pc_fail_errno((int)-err, "cannot create a virtual machine");
 }
 
-static void close_kvm(struct pc_smap_machine *machine)
+static int start_machine(struct pc_smap_machine *machine, uint64_t zone)
 {
+    if (mprotect(machine, sizeof *machine, PROT_READ | PROT_WRITE) != 0)
+        return pc_fail_errno(errno, "cannot map the monitor's memory");
+    machine->zone = zone;
+    machine->vdso = getauxval(AT_SYSINFO_EHDR);
+    machine->kvm = machine->vm = -1;
+
+    int err = find_images(machine);
+    if (err == 0)
+        err = open_kvm(machine);
+    if (err == 0)
+        err = pc_smap_load_decoder(&machine->decoder);
+    if (err == 0)
+        err = pc_smap_move_threads(machine);
+    if (err == 0)
+        return 0;
     pc_smap_close_vm(machine);
     if (machine->kvm >= 0)
         close(machine->kvm);
+    return err;
 }
 
 int pc_smap_enter(void)
@@ -94,26 +110,10 @@ int pc_smap_enter(void)
         return err;
 
     uint64_t zone = reserve_zone();
-    struct pc_smap_machine *machine = (void *)(zone + PC_SMAP_AT_MACHINE);
     if (zone == 0)
         return pc_fail(ENOMEM, "cannot reserve 16.5 TiB of addresses; raise ulimit -v");
-    if (mprotect(machine, sizeof *machine, PROT_READ | PROT_WRITE) != 0) {
-        err = pc_fail_errno(errno, "cannot map the monitor's memory");
-    } else {
-        machine->zone = zone;
-        machine->vdso = getauxval(AT_SYSINFO_EHDR);
-        machine->kvm = machine->vm = -1;
-        err = find_images(machine);
-        if (err == 0)
-            err = open_kvm(machine);
-        if (err == 0)
-            err = pc_smap_load_decoder(&machine->decoder);
-        if (err == 0)
-            err = pc_smap_move_threads(machine);
-        if (err == 0)
-            return 0;
-        close_kvm(machine);
-    }
-    munmap((void *)zone, PC_SMAP_ZONE_SIZE);
+    err = start_machine((void *)(zone + PC_SMAP_AT_MACHINE), zone);
+    if (err != 0)
+        munmap((void *)zone, PC_SMAP_ZONE_SIZE);
     return err;
 }

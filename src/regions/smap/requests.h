@@ -19,6 +19,8 @@ enum pc_smap_request {
 
 #define PC_SMAP_HAS_FLAG 1
 
+#define PC_SMAP_ACCESS_FLAG (1UL << 18) /* AC, in the flags register */
+
 /* gcc 12 lets its builtin for this disturb the stack. */
 static inline uint64_t pc_smap_read_flags(void)
 {

@@ -16,12 +16,12 @@
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 /* glibc's SIGSETXID, which its functions let no thread block or handle. */
 #define STOP_SIGNAL 33
 #define TIMEOUT_NS  (5ULL * PC_NS_PER_S)
+#define POLL_US     1000
 
 enum decision {
     WAIT,
@@ -127,11 +127,6 @@ static bool all_wait(int folder)
     return fstat(folder, &status) == 0 && status.st_nlink == 2 + others + 1;
 }
 
-static void sleep_1_ms(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-}
-
 static long stop_other_threads(void)
 {
     int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -141,7 +136,7 @@ static long stop_other_threads(void)
         return -errno;
     for (const uint64_t start = pc_now_ns(); err == 0 && !all_wait(folder);) {
         stop_all(folder);
-        sleep_1_ms();
+        usleep(POLL_US);
         err = pc_now_ns() - start <= TIMEOUT_NS ? 0 : -ETIMEDOUT;
     }
     close(folder);
@@ -175,7 +170,7 @@ static void resume_natively(void)
     announce(STAY_NATIVE);
     for (const uint64_t start = pc_now_ns();
          move.waiting != 0 && pc_now_ns() - start <= TIMEOUT_NS;)
-        sleep_1_ms();
+        usleep(POLL_US);
 }
 
 int pc_smap_move_threads(struct pc_smap_machine *machine)

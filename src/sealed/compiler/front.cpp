@@ -18,7 +18,8 @@ namespace
 class Consumer : public ASTConsumer
 {
   public:
-    explicit Consumer(ASTContext &context) : tree(context), types(tree), rewriter(tree, types)
+    explicit Consumer(ASTContext &context)
+        : tree(context), types(tree), rewriter({tree, context, types})
     {
     }
 

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define AREA      ((void *)PC_RING_AREA_START) /* NOLINT(performance-no-int-to-ptr) */
+#define AREA      ((void *)PC_RING_AREA_START)
 #define AREA_SIZE ((size_t)PC_RING_AREA_END - PC_RING_AREA_START)
 
 #define READ_LDT  0
@@ -101,7 +101,7 @@ static int make_ldt(void)
                             "and use a kernel with CONFIG_MODIFY_LDT_SYSCALL");
 }
 
-int pc_ring_map_area(void)
+int pc_ring_hold_area(void)
 {
     int err = holders == 0 ? make_ldt() : 0;
 
@@ -110,11 +110,6 @@ int pc_ring_map_area(void)
     if (err == 0)
         holders++;
     return err;
-}
-
-void pc_ring_hold_area(void)
-{
-    holders++;
 }
 
 void pc_ring_release_area(void)

@@ -15,19 +15,21 @@
 #define CLOSE_TIMEOUT_MS  2000
 #define NO_PERF_FOR_USERS 3 /* Debian's default */
 
-/* Takes over the caller's hold on the area. It avoids malloc, which is locked during a fork. */
-static struct pc_instance *new_instance(uint32_t timeout_ms)
+/* Each holds the area. This avoids malloc, which is locked during a fork. */
+static int new_instance(uint32_t timeout_ms, struct pc_instance **instance)
 {
-    struct pc_instance *instance =
-        mmap(NULL, sizeof *instance, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int err = pc_ring_hold_area();
+    if (err != 0)
+        return err;
 
-    if (instance == MAP_FAILED) {
+    *instance =
+        mmap(NULL, sizeof **instance, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (*instance == MAP_FAILED) {
         pc_ring_release_area();
-        pc_fail(ENOMEM, "ring: out of memory");
-        return NULL;
+        return pc_fail(ENOMEM, "ring: out of memory");
     }
-    *instance = (struct pc_instance){.timeout_ms = timeout_ms, .is_starting = true};
-    return instance;
+    **instance = (struct pc_instance){.timeout_ms = timeout_ms, .is_starting = true};
+    return 0;
 }
 
 static void forget(struct pc_instance *instance)
@@ -94,16 +96,14 @@ static int start(struct pc_instance *instance, const struct pc_ring_program *pro
 static int open_vault(const struct pc_launch *launch, struct pc_instance **opened)
 {
     struct pc_ring_program program;
+    struct pc_instance *instance;
 
     int err = pc_ring_describe(launch->program, launch->program_size, &program);
     if (err == 0)
-        err = pc_ring_map_area();
+        err = new_instance(launch->timeout_ms, &instance);
     if (err != 0)
         return err;
 
-    struct pc_instance *instance = new_instance(launch->timeout_ms);
-    if (instance == NULL)
-        return -ENOMEM;
     err = launch->accepts_code_gaps ? 0 : check_for_code_gaps();
     if (err == 0)
         err = start(instance, &program);
@@ -125,11 +125,11 @@ static int activate(struct pc_instance *instance, struct pc_lanes *lanes, _Atomi
 
 static int copy_vault(struct pc_instance *source, bool for_child, struct pc_instance **made)
 {
-    pc_ring_hold_area();
+    struct pc_instance *copy;
 
-    struct pc_instance *copy = new_instance(source->timeout_ms);
-    if (copy == NULL)
-        return -ENOMEM;
+    int err = new_instance(source->timeout_ms, &copy);
+    if (err != 0)
+        return err;
 
     long id = pc_ring_command(source, PC_COMMAND_COPY, source->timeout_ms);
     if (id < 0) {

@@ -78,7 +78,7 @@ end pc_ring_request
  * Assumes: the arguments of a pc_call_function. rdi is the vault, rsi the place for the result, edx
  * the routine's index, and r8 the number of arguments.
  * Guarantees: the same outcome as pc_call(), to which it jumps if there are arguments or the
- * thread's last lane is taken. Anything but a plain success is finished in call.c.
+ * thread's last lane is taken. Anything but a plain success is finished in step.c.
  */
 function pc_ring_call_integers
 	test	%r8, %r8

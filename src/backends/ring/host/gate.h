@@ -3,7 +3,7 @@
 
 #include "abi/ring.h"
 
-/* Offsets in struct privcall_vault and struct pc_lane, which call.c checks. */
+/* Offsets in struct privcall_vault and struct pc_lane, which step.c checks. */
 #define PC_VAULT_PAUSED  64
 #define PC_VAULT_WAITERS 68
 #define PC_VAULT_LANE    128

@@ -1,7 +1,6 @@
 /* The ring back end's host half. Functions that return int do so as in host/backend.h. */
 #pragma once
 
-#include "abi/ring_vault.h"
 #include "backends/ring/host/gate.h"
 #include "host/backend.h"
 
@@ -13,17 +12,11 @@ struct pc_instance {
 
 static inline unsigned char *pc_ring_lane_address(const struct pc_instance *instance, uint32_t lane)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the module fixes these addresses */
     return (unsigned char *)(PC_RING_SLOTS_START + (uintptr_t)lane * PC_RING_LANE_SIZE +
                              (uintptr_t)PC_RING_SLOT_OF(instance->id) * PC_RING_SLOT_SIZE);
 }
 
-static inline uint32_t pc_ring_id_of(const struct pc_lane *lane)
-{
-    return (uint32_t)(uintptr_t)lane->backend_data;
-}
-
-/* gate.S, and what it calls in call.c */
+/* gate.S, and what it calls in step.c */
 struct pc_ring_empty_call;
 pc_call_function pc_ring_call_integers;
 int pc_ring_wake_waiters(struct privcall_vault *vault);
@@ -32,8 +25,7 @@ int pc_ring_continue_empty_call(const struct pc_ring_empty_call *call, uint32_t 
 
 /* area.c. The area stays mapped while anything holds it. */
 int pc_ring_probe(void);
-int pc_ring_map_area(void);
-void pc_ring_hold_area(void);
+int pc_ring_hold_area(void);
 void pc_ring_release_area(void);
 int pc_ring_fail_request(long error);
 
@@ -44,8 +36,6 @@ int pc_ring_describe(const void *bytes, size_t size, struct pc_ring_program *pro
 void pc_ring_set_up_lane(struct pc_instance *instance, struct pc_lane *lane, uint32_t number);
 int pc_ring_exchange(struct pc_instance *instance, struct pc_lane *lane,
                      struct pc_deadline *deadline);
-int pc_ring_finish_empty_call(struct pc_instance *instance, struct pc_lane *lane,
-                              struct pc_deadline *deadline, struct pc_ring_exit *exit);
 int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, const int *fds,
                          size_t count, struct pc_deadline *deadline);
 void pc_ring_reset_after_fork(void); /* resets the lock, if this is a new process */

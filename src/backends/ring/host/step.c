@@ -1,8 +1,10 @@
 /* Runs a step to its end, through interrupts, traps, a missing lane or the vault's death. */
 #include "backends/ring/host/ring.h"
 
+#include "abi/image_reader.h"
 #include "base/error.h"
 #include "base/write_signals.h"
+#include "host/call.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,6 +24,14 @@
 _Static_assert(PC_MAX_LANES + 1 == PC_RING_LANES, "lane 0 is not for calls");
 _Static_assert(PC_RING_WINDOW_AT + PC_WINDOW_SIZE_I386 == PC_RING_LANE_SIZE,
                "the window fills a lane");
+_Static_assert(offsetof(struct privcall_vault, lanes.paused) == PC_VAULT_PAUSED &&
+                   offsetof(struct privcall_vault, lanes.waiters) == PC_VAULT_WAITERS &&
+                   offsetof(struct privcall_vault, lanes.lane) == PC_VAULT_LANE &&
+                   sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
+                   offsetof(struct pc_lane, holder) == 0 &&
+                   offsetof(struct pc_lane, backend_data) == PC_LANE_ID &&
+                   PC_LOWEST_ERRNO + PC_MAX_ERRNO == 0,
+               "gate.h must follow these structs");
 
 struct step {
     struct pc_instance *instance;
@@ -46,14 +56,19 @@ void pc_ring_reset_after_fork(void)
     owner = getpid();
 }
 
+static uint32_t id_of(const struct pc_lane *lane)
+{
+    return (uint32_t)(uintptr_t)lane->backend_data;
+}
+
 static void set_id(struct pc_lane *lane, uint32_t id)
 {
-    lane->backend_data = (void *)(uintptr_t)id; /* NOLINT(performance-no-int-to-ptr) */
+    lane->backend_data = (void *)(uintptr_t)id;
 }
 
 static uint32_t number_of(const struct pc_lane *lane)
 {
-    return pc_ring_id_of(lane) % PC_RING_LANE_ID(1, 0);
+    return id_of(lane) % PC_RING_LANE_ID(1, 0);
 }
 
 void pc_ring_set_up_lane(struct pc_instance *instance, struct pc_lane *lane, uint32_t number)
@@ -92,17 +107,13 @@ static long serve_trap(const struct step *step)
     uint64_t end = pc_deadline_ns(step->deadline);
     uint64_t now = end != 0 ? pc_now_ns() : 0;
     uint64_t longest_wait = end == 0 ? UINT64_MAX : end > now ? end - now : 0;
-
-    return pc_ring_request(PC_RING_SERVE, step->instance->id, step->lane, longest_wait);
-}
-
-static long serve_trap_with_files(const struct step *step)
-{
     struct pc_write_signals signals;
 
-    pc_write_signals_block(&signals);
-    long result = serve_trap(step);
-    pc_write_signals_discard(&signals);
+    if (step->has_files)
+        pc_write_signals_block(&signals);
+    long result = pc_ring_request(PC_RING_SERVE, step->instance->id, step->lane, longest_wait);
+    if (step->has_files)
+        pc_write_signals_discard(&signals);
     return result;
 }
 
@@ -159,8 +170,7 @@ static int enter_until_done(struct step *step)
         if (step->exit.outcome == PC_RING_REFUSED)
             return step->lane != 0 ? PC_RING_REFUSED : fail_dead(step->instance);
         step->vault_has_run |= step->exit.outcome != PC_RING_AGAIN;
-        if (step->exit.outcome == PC_RING_TRAPPED &&
-            (step->has_files ? serve_trap_with_files(step) : serve_trap(step)) != 0)
+        if (step->exit.outcome == PC_RING_TRAPPED && serve_trap(step) != 0)
             return fail_dead(step->instance);
         if (step->vault_has_run && pc_deadline_passed(step->deadline))
             return fail_timed_out(step);
@@ -183,34 +193,23 @@ static int run_step(struct step *step)
     return fail_dead(step->instance);
 }
 
-int pc_ring_finish_empty_call(struct pc_instance *instance, struct pc_lane *lane,
-                              struct pc_deadline *deadline, struct pc_ring_exit *exit)
-{
-    struct step step = {instance, number_of(lane), deadline, .vault_has_run = true, .exit = *exit};
-
-    int err = run_step(&step);
-    *exit = step.exit;
-    return err;
-}
-
 /* A file that the vault never took would otherwise stay open, and a pipe's reader wait for ever. */
 static void drop_files(const struct step *step, struct pc_lane *lane)
 {
     pc_ring_request(PC_RING_GIVE_FILES, step->instance->id, step->lane,
                     (uintptr_t) & (struct pc_ring_files){0});
-    set_id(lane, pc_ring_id_of(lane) & ~HAS_FILES);
+    set_id(lane, id_of(lane) & ~HAS_FILES);
 }
 
 int pc_ring_exchange(struct pc_instance *instance, struct pc_lane *lane,
                      struct pc_deadline *deadline)
 {
-    struct step step = {instance, number_of(lane), deadline,
-                        .has_files = pc_ring_id_of(lane) & HAS_FILES,
+    struct step step = {instance, number_of(lane), deadline, .has_files = id_of(lane) & HAS_FILES,
                         .exit.outcome = PC_RING_AGAIN};
 
     int err = run_step(&step);
     if (err == 0)
-        set_id(lane, pc_ring_id_of(lane) & ~IS_NEW);
+        set_id(lane, id_of(lane) & ~IS_NEW);
     if (step.has_files && (err != 0 || (lane->frame->status != PC_MORE_INPUT &&
                                         lane->frame->status != PC_MORE_OUTPUT)))
         drop_files(&step, lane);
@@ -236,7 +235,7 @@ int pc_ring_attach_files(struct pc_instance *instance, struct pc_lane *lane, con
         fail_dead(instance);
         return PC_DEAD_ALREADY;
     }
-    set_id(lane, pc_ring_id_of(lane) | HAS_FILES);
+    set_id(lane, id_of(lane) | HAS_FILES);
     return 0;
 }
 
@@ -250,4 +249,41 @@ long pc_ring_command(struct pc_instance *instance, uint32_t command, uint32_t ti
         result = run_command(instance, command, &deadline);
     pthread_mutex_unlock(&control_lock);
     return result;
+}
+
+/* As gate.S pushes it. The thread holds the lane. */
+struct pc_ring_empty_call {
+    struct pc_lane *lane;
+    uint32_t index;
+    int64_t *result;
+    struct privcall_vault *vault;
+};
+
+int pc_ring_wake_waiters(struct privcall_vault *vault)
+{
+    pc_lanes_wake(&vault->lanes);
+    return 0;
+}
+
+/* Where pc_ring_call_integers(), in gate.S, goes on when a call is not a plain success. */
+int pc_ring_continue_empty_call(const struct pc_ring_empty_call *call, uint32_t outcome,
+                                int64_t value)
+{
+    struct privcall_vault *vault = call->vault;
+    struct pc_lane *lane = call->lane;
+    struct pc_deadline deadline = {.timeout_ms = vault->timeout_ms};
+    const bool vault_has_run = outcome != PC_RING_REFUSED && outcome != PC_RING_AGAIN;
+    struct step step = {vault->instances.active, number_of(lane), &deadline, .vault_has_run = true,
+                        .exit = {outcome, value}};
+
+    int err = vault_has_run ? run_step(&step) : 0;
+    /* The vault runs no set-up routine this way. */
+    if (err == 0 && (!vault_has_run || pc_image_routines(vault->image)[call->index].is_setup)) {
+        pc_lane_release(&vault->lanes, lane);
+        return pc_call(vault, call->result, call->index, NULL, 0);
+    }
+    value = step.exit.value;
+    lane->frame->result = value;
+    lane->frame->status = value < 0 && value >= -PC_MAX_ERRNO ? PC_ROUTINE_FAILED : PC_DONE;
+    return pc_call_finish_integers(vault, call->result, call->index, lane, err);
 }

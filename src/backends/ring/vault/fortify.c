@@ -9,8 +9,6 @@
 /* The link asks for this name, so that this file comes before libc's even for a later library. */
 const char pc_ring_fortify = 0;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc's names */
-
 __attribute__((noreturn)) void __chk_fail(void);
 
 static size_t checked(size_t size, size_t room)
@@ -39,5 +37,3 @@ __attribute__((weak)) void *__memset_chk(void *to, int byte, size_t size, size_t
 {
     return memset(to, byte, checked(size, room));
 }
-
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

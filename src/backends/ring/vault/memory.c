@@ -7,16 +7,10 @@
 
 #define HEAP_SPREAD (32U << 20)
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
 extern char _end[] __attribute__((visibility("hidden")));
 
 /* malloc's own lock guards these. */
 static uint32_t heap_start, heap_end;
-
-static uint32_t page_up(uint32_t address)
-{
-    return (address + PC_PAGE_SIZE - 1) & ~(PC_PAGE_SIZE - 1);
-}
 
 static void place_heap(void)
 {
@@ -24,7 +18,7 @@ static void place_heap(void)
 
     while (pc_service(PC_SERVICE_RANDOM, pc_address(&gap), sizeof gap, 0, 0) == -EINTR)
         ;
-    heap_start = heap_end = page_up(pc_address(_end) + PC_PAGE_SIZE + gap % HEAP_SPREAD);
+    heap_start = heap_end = pc_page_up(pc_address(_end) + PC_PAGE_SIZE + gap % HEAP_SPREAD);
 }
 
 int32_t pc_ring_brk(uint32_t end)
@@ -32,8 +26,8 @@ int32_t pc_ring_brk(uint32_t end)
     if (heap_start == 0)
         place_heap();
 
-    uint32_t has = page_up(heap_end);
-    uint32_t needs = page_up(end);
+    uint32_t has = pc_page_up(heap_end);
+    uint32_t needs = pc_page_up(end);
     int32_t result = needs < heap_start || end < heap_start ? -EINVAL : 0;
 
     if (result == 0 && needs > has)
@@ -66,7 +60,7 @@ int32_t pc_ring_madvise(uint32_t address, uint32_t size, uint32_t advice)
 {
     switch (advice) {
     case MADV_DONTNEED:
-        memset(pc_pointer(address), 0, page_up(size));
+        memset(pc_pointer_to(address), 0, pc_page_up(size));
         return 0;
     case MADV_NORMAL:
     case MADV_WILLNEED:

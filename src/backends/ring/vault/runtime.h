@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/ring_vault.h"
+#include "base/page.h"
 #include "vault/dispatch.h"
 
 #include <stdbool.h>
@@ -9,7 +10,6 @@
 
 #pragma GCC visibility push(hidden) /* much of this runs before libc has relocated anything */
 
-#define PC_PAGE_SIZE  4096U
 #define PC_FIRST_FILE 3 /* the descriptor of a lane's first file */
 
 /* As entry.S saves them. The order of a system call's arguments is ebx, ecx, edx, esi, edi. */
@@ -33,11 +33,6 @@ static inline int32_t pc_service(uint32_t service, uint32_t first, uint32_t seco
 static inline bool pc_is_error(int32_t result)
 {
     return result < 0 && result >= -PC_MAX_ERRNO;
-}
-
-static inline void *pc_pointer(uint32_t address)
-{
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static inline uint32_t pc_address(const volatile void *pointer)

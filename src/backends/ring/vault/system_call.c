@@ -1,6 +1,8 @@
 /* Every system call of a vault comes here, and none reaches the kernel's own table. */
 #include "backends/ring/vault/runtime.h"
 
+#include "base/macros.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -24,7 +26,7 @@ static bool uses_files_or_network(uint32_t number)
         SYS_sendto,     SYS_pipe,       SYS_pipe2,      SYS_memfd_create,
     };
 
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    for (size_t i = 0; i < PC_COUNT(numbers); i++)
         if (numbers[i] == number)
             return true;
     return false;
@@ -89,7 +91,7 @@ static int32_t emulate_memory_or_file(const struct pc_registers *r)
     case SYS_close:
         return pc_service(PC_SERVICE_CLOSE, r->ebx - PC_FIRST_FILE, 0, 0, 0);
     case SYS_poll:
-        return poll_files(pc_pointer(r->ebx), r->ecx);
+        return poll_files(pc_pointer_to(r->ebx), r->ecx);
     default:
         return uses_files_or_network(r->eax) ? -EACCES : -ENOSYS;
     }
@@ -111,7 +113,7 @@ int32_t pc_ring_emulate(const struct pc_registers *r)
     case SYS_getrandom:
         return fill_randomly(r->ebx, r->ecx);
     case SYS_sysinfo:
-        return describe_machine(pc_pointer(r->ebx));
+        return describe_machine(pc_pointer_to(r->ebx));
     case SYS_clone:
         return pc_ring_clone(r);
     case SYS_set_thread_area:

@@ -14,7 +14,7 @@ bool pc_ring_may_clone;
 
 int32_t pc_ring_set_thread_area(uint32_t description)
 {
-    struct user_desc *segment = pc_pointer(description);
+    struct user_desc *segment = pc_pointer_to(description);
 
     segment->entry_number = PC_RING_TLS_ENTRY;
     return pc_service(PC_SERVICE_SET_TLS, segment->base_addr, 0, 0, 0);
@@ -28,14 +28,14 @@ int32_t pc_ring_thread_id(uint32_t lane)
 
 static void store_thread_id(uint32_t address, uint32_t lane)
 {
-    *(int32_t *)pc_pointer(address) = pc_ring_thread_id(lane);
+    *(int32_t *)pc_pointer_to(address) = pc_ring_thread_id(lane);
 }
 
 /* The lane's first step returns from this system call with 0, on the new stack. */
 static int32_t clone_thread(const struct pc_registers *registers)
 {
-    const struct user_desc *segment = pc_pointer(registers->esi);
-    struct pc_registers *start = (struct pc_registers *)pc_pointer(registers->ecx) - 1;
+    const struct user_desc *segment = pc_pointer_to(registers->esi);
+    struct pc_registers *start = (struct pc_registers *)pc_pointer_to(registers->ecx) - 1;
 
     *start = *registers;
     start->eax = 0;

@@ -21,12 +21,12 @@ int32_t pc_ring_clock_gettime(uint32_t clock, uint32_t time, bool is_wide)
     if (err != 0)
         return err;
     if (is_wide) {
-        int64_t *fields = pc_pointer(time);
+        int64_t *fields = pc_pointer_to(time);
         fields[0] = ns / NS_PER_S;
         fields[1] = ns % NS_PER_S;
         return 0;
     }
-    int32_t *fields = pc_pointer(time);
+    int32_t *fields = pc_pointer_to(time);
     fields[0] = (int32_t)(ns / NS_PER_S);
     fields[1] = (int32_t)(ns % NS_PER_S);
     return ns / NS_PER_S > INT32_MAX ? -EOVERFLOW : 0;
@@ -35,8 +35,8 @@ int32_t pc_ring_clock_gettime(uint32_t clock, uint32_t time, bool is_wide)
 /* The moment on `clock` that a timespec names, or a negative errno. */
 static int64_t deadline_of(uint32_t clock, uint32_t time, bool is_wide, bool is_absolute)
 {
-    const int32_t *words = pc_pointer(time);
-    int64_t seconds = is_wide ? *(const int64_t *)pc_pointer(time) : words[0];
+    const int32_t *words = pc_pointer_to(time);
+    int64_t seconds = is_wide ? *(const int64_t *)pc_pointer_to(time) : words[0];
     int32_t ns = words[is_wide ? 2 : 1];
     int64_t now = 0;
 

@@ -86,11 +86,12 @@ static long set_stack(struct pc_smap_thread *thread, stack_t stack)
     return 0;
 }
 
-long pc_smap_sigaltstack(struct pc_smap_thread *thread, const uint64_t *arguments)
+long pc_smap_sigaltstack(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
     stack_t stack, old = describe_stack(thread);
     long err = 0;
 
+    (void)number;
     if (arguments[0] != 0 && (err = pc_smap_read(thread, &stack, arguments[0], sizeof stack)) == 0)
         err = set_stack(thread, stack);
     return err != 0 || arguments[1] == 0 ? err

@@ -22,7 +22,7 @@ static bool meets_zone(const struct pc_smap_machine *machine, uint64_t start, ui
 
 static bool meets_image(const struct pc_smap_machine *machine, uint64_t start, uint64_t size)
 {
-    for (size_t i = 0; i < sizeof machine->images / sizeof *machine->images; i++)
+    for (size_t i = 0; i < PC_COUNT(machine->images); i++)
         if (start < machine->images[i].end && end_of(start, size) > machine->images[i].start)
             return true;
     return false;

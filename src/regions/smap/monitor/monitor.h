@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "base/macros.h"
 #include "regions/smap/monitor/state.h"
 #include "regions/smap/requests.h"
 
@@ -35,7 +36,6 @@ __asm__(".set memcpy, pc_smap_move; .set memmove, pc_smap_move; .set memset, pc_
 #define PC_SMAP_ANONYMOUS   (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define PC_SMAP_SA_RESTORER 0x04000000
 
-#define PC_SMAP_ACCESS_FLAG  (1UL << 18)
 #define PC_SMAP_USER_FLAGS   0x200dd5UL /* what popf can change in ring 3, less AC and NT */
 #define PC_SMAP_FIXED_FLAGS  0x202UL
 #define PC_SMAP_SIGNAL(name) (1UL << ((name)-1))
@@ -134,19 +134,17 @@ long pc_smap_write(struct pc_smap_thread *thread, uint64_t to, const void *from,
 
 /* signals.c */
 void pc_smap_take_over_signals(struct pc_smap_machine *machine);
+long pc_smap_set_kernel_mask(uint64_t mask); /* may give PC_SMAP_RESTART */
 void pc_smap_hold_signals(void);
 void pc_smap_apply_mask(struct pc_smap_thread *thread);
 void pc_smap_deliver_caught(struct pc_smap_thread *thread);
 void pc_smap_raise(struct pc_smap_thread *thread, int number, int code, uint64_t address);
 void pc_smap_sigreturn(struct pc_smap_thread *thread);
-long pc_smap_sigaction(struct pc_smap_thread *thread, const uint64_t *arguments);
-long pc_smap_sigprocmask(struct pc_smap_thread *thread, const uint64_t *arguments);
 
 /* frames.c */
 bool pc_smap_push_frame(struct pc_smap_thread *thread, const siginfo_t *info,
                         const struct pc_smap_action *action);
 bool pc_smap_pop_frame(struct pc_smap_thread *thread);
-long pc_smap_sigaltstack(struct pc_smap_thread *thread, const uint64_t *arguments);
 _Noreturn void pc_smap_crash(struct pc_smap_thread *thread, const siginfo_t *info);
 _Noreturn void pc_smap_take_over_thread(struct pc_smap_thread *thread, const ucontext_t *context);
 
@@ -160,9 +158,6 @@ long pc_smap_claim_thread(struct pc_smap_machine *machine, struct pc_smap_thread
 void pc_smap_take_over_robust_list(struct pc_smap_thread *thread);
 void pc_smap_release_mutexes(struct pc_smap_thread *thread);
 
-/* options.c */
-long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments);
-
 /* files.c */
 int pc_smap_move_file_up(int file);
 bool pc_smap_owns_file(const struct pc_smap_machine *machine, uint64_t file);
@@ -175,8 +170,10 @@ pc_smap_handler pc_smap_robust_list;                                            
 pc_smap_handler pc_smap_open, pc_smap_use_file, pc_smap_close_range, pc_smap_unshare; /* files.c */
 pc_smap_handler pc_smap_change_mapping, pc_smap_advise, pc_smap_brk;           /* mappings.c */
 pc_smap_handler pc_smap_vectors, pc_smap_messages, pc_smap_exec, pc_smap_wait; /* nested.c */
-pc_smap_handler pc_smap_ioctl, pc_smap_socket_option, pc_smap_prctl,
-    pc_smap_seccomp; /* options.c */
+pc_smap_handler pc_smap_sigaction, pc_smap_sigprocmask;                        /* signals.c */
+pc_smap_handler pc_smap_sigaltstack;                                           /* frames.c */
+pc_smap_handler pc_smap_ioctl, pc_smap_socket_option;                          /* options.c */
+pc_smap_handler pc_smap_prctl, pc_smap_arch_prctl, pc_smap_seccomp;
 
 /* plain_calls.c: -1 unless the call is listed, or a bit for each argument that it only reads. */
 int pc_smap_plain_call(uint64_t number);

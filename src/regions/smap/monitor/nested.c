@@ -140,9 +140,7 @@ long pc_smap_exec(struct pc_smap_thread *thread, long number, uint64_t *argument
     if (err == 0)
         err = copy_strings(thread, &lists[1], &used);
     if (err == 0)
-        err = pc_smap_syscall(
-            SYS_rt_sigprocmask,
-            (const uint64_t[6]){SIG_SETMASK, (uint64_t)&thread->mask, 0, sizeof thread->mask});
+        err = pc_smap_set_kernel_mask(thread->mask);
     if (err == 0)
         err = pc_smap_syscall(number, arguments);
     pc_smap_apply_mask(thread);

@@ -48,7 +48,7 @@ static bool is_plain_ioctl(uint32_t request)
         BLKSSZGET,          SIOCATMARK,         SIOCGIFINDEX,   SIOCGIFHWADDR,
     };
 
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    for (size_t i = 0; i < PC_COUNT(known); i++)
         if (request == known[i])
             return true;
     return (request >= TCGETS && request <= FIOQSIZE) ||
@@ -120,12 +120,13 @@ long pc_smap_prctl(struct pc_smap_thread *thread, long number, uint64_t *argumen
     }
 }
 
-long pc_smap_arch_prctl(struct pc_smap_thread *thread, const uint64_t *arguments)
+long pc_smap_arch_prctl(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
     const int option = (int)arguments[0];
     struct kvm_sregs sregs;
     __u64 *base = option == ARCH_SET_FS || option == ARCH_GET_FS ? &sregs.fs.base : &sregs.gs.base;
 
+    (void)number;
     pc_smap_get_sregs(thread, &sregs);
     if (option == ARCH_GET_FS || option == ARCH_GET_GS)
         return pc_smap_write(thread, arguments[1], base, sizeof *base);

@@ -97,6 +97,12 @@ void pc_smap_take_over_signals(struct pc_smap_machine *machine)
     }
 }
 
+long pc_smap_set_kernel_mask(uint64_t mask)
+{
+    return pc_smap_syscall(SYS_rt_sigprocmask,
+                           (const uint64_t[6]){SIG_SETMASK, (uint64_t)&mask, 0, MASK_SIZE});
+}
+
 void pc_smap_hold_signals(void)
 {
     PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~OWN_SIGNALS}, 0, MASK_SIZE);
@@ -113,12 +119,9 @@ static siginfo_t *deliverable_sent(struct pc_smap_thread *thread)
 /* Does nothing if a signal has been caught; its delivery calls this again. */
 void pc_smap_apply_mask(struct pc_smap_thread *thread)
 {
-    const uint64_t mask = thread->mask & ~OWN_SIGNALS;
-
     if (thread->caught.si_signo != 0 || deliverable_sent(thread) != NULL)
         thread->has_signal = true;
-    (void)pc_smap_syscall(SYS_rt_sigprocmask,
-                          (const uint64_t[6]){SIG_SETMASK, (uint64_t)&mask, 0, MASK_SIZE});
+    (void)pc_smap_set_kernel_mask(thread->mask & ~OWN_SIGNALS);
 }
 
 static struct pc_smap_action take_action(struct pc_smap_thread *thread, int number)
@@ -221,33 +224,35 @@ void pc_smap_sigreturn(struct pc_smap_thread *thread)
     pc_smap_apply_mask(thread);
 }
 
-long pc_smap_sigaction(struct pc_smap_thread *thread, const uint64_t *arguments)
+long pc_smap_sigaction(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
-    const int number = (int)arguments[0];
+    const int signal = (int)arguments[0];
     struct pc_smap_action action, old;
     long err = 0;
 
-    if (number < 1 || number > PC_SMAP_SIGNALS || arguments[3] != MASK_SIZE)
+    (void)number;
+    if (signal < 1 || signal > PC_SMAP_SIGNALS || arguments[3] != MASK_SIZE)
         return -EINVAL;
     if (arguments[1] != 0 && pc_smap_read(thread, &action, arguments[1], sizeof action) != 0)
         return -EFAULT;
     pc_smap_lock(thread->machine);
-    old = thread->actions[number];
-    if (arguments[1] != 0 && (err = install(number, &action)) == 0) {
+    old = thread->actions[signal];
+    if (arguments[1] != 0 && (err = install(signal, &action)) == 0) {
         action.mask &= ~UNBLOCKABLE;
-        thread->actions[number] = action;
+        thread->actions[signal] = action;
     }
     pc_smap_unlock(thread->machine);
     return err != 0 || arguments[2] == 0 ? err
                                          : pc_smap_write(thread, arguments[2], &old, sizeof old);
 }
 
-long pc_smap_sigprocmask(struct pc_smap_thread *thread, const uint64_t *arguments)
+long pc_smap_sigprocmask(struct pc_smap_thread *thread, long number, uint64_t *arguments)
 {
     const uint64_t old = thread->mask;
     const int how = (int)arguments[0];
     uint64_t set;
 
+    (void)number;
     if (arguments[3] != MASK_SIZE)
         return -EINVAL;
     if (arguments[1] != 0) {
@@ -257,10 +262,7 @@ long pc_smap_sigprocmask(struct pc_smap_thread *thread, const uint64_t *argument
             return -EINVAL;
         set = how == SIG_BLOCK ? old | set : how == SIG_UNBLOCK ? old & ~set : set;
 
-        const uint64_t for_kernel = set & ~OWN_SIGNALS;
-        long err =
-            pc_smap_syscall(SYS_rt_sigprocmask,
-                            (const uint64_t[6]){SIG_SETMASK, (uint64_t)&for_kernel, 0, MASK_SIZE});
+        long err = pc_smap_set_kernel_mask(set & ~OWN_SIGNALS);
         if (err != 0)
             return err;
         thread->mask = set & ~UNBLOCKABLE;

@@ -6,21 +6,6 @@
 
 #define SYSCALL_SIZE 2
 
-/* What the monitor does in the kernel's place. */
-static long emulate(struct pc_smap_thread *thread, long number, uint64_t *arguments)
-{
-    switch (number) {
-    case SYS_rt_sigaction:
-        return pc_smap_sigaction(thread, arguments);
-    case SYS_rt_sigprocmask:
-        return pc_smap_sigprocmask(thread, arguments);
-    case SYS_sigaltstack:
-        return pc_smap_sigaltstack(thread, arguments);
-    default:
-        return pc_smap_arch_prctl(thread, arguments);
-    }
-}
-
 /* READS: the call only reads there, so a view will do. COPIES: the handler vets it as it reads. */
 #define READS(place)  (1U << (place))
 #define COPIES(place) (1U << (8 + (place)))
@@ -29,10 +14,10 @@ static const struct {
     pc_smap_handler *handler;
     unsigned uses;
 } special[] = {
-    [SYS_rt_sigaction] = {emulate, COPIES(1)},
-    [SYS_rt_sigprocmask] = {emulate, COPIES(1)},
-    [SYS_sigaltstack] = {emulate, COPIES(0)},
-    [SYS_arch_prctl] = {emulate, 0},
+    [SYS_rt_sigaction] = {pc_smap_sigaction, COPIES(1)},
+    [SYS_rt_sigprocmask] = {pc_smap_sigprocmask, COPIES(1)},
+    [SYS_sigaltstack] = {pc_smap_sigaltstack, COPIES(0)},
+    [SYS_arch_prctl] = {pc_smap_arch_prctl, 0},
     [SYS_clone] = {pc_smap_start_task, 0},
     [SYS_fork] = {pc_smap_start_task, 0},
     [SYS_vfork] = {pc_smap_start_task, 0},
@@ -96,8 +81,7 @@ static long dispatch(struct pc_smap_thread *thread, uint32_t number)
 {
     const struct kvm_regs *regs = &thread->regs;
     uint64_t arguments[6] = {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8, regs->r9};
-    pc_smap_handler *handler =
-        number < sizeof special / sizeof *special ? special[number].handler : NULL;
+    pc_smap_handler *handler = number < PC_COUNT(special) ? special[number].handler : NULL;
     const int uses = handler != NULL ? (int)special[number].uses : pc_smap_plain_call(number);
 
     if (uses < 0)

@@ -34,7 +34,7 @@ long pc_smap_learn_cpu(struct pc_smap_machine *machine)
     bool has_smap = false;
 
     learn_fpu(machine);
-    machine->cpuid.count = sizeof machine->cpuid.entries / sizeof *machine->cpuid.entries;
+    machine->cpuid.count = PC_COUNT(machine->cpuid.entries);
     long err = PC_SYSCALL(SYS_ioctl, machine->kvm, KVM_GET_SUPPORTED_CPUID, &machine->cpuid);
     for (uint32_t i = 0; err == 0 && i < machine->cpuid.count; i++) {
         struct kvm_cpuid_entry2 *leaf = &machine->cpuid.entries[i];

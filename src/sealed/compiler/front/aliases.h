@@ -1,16 +1,16 @@
 // Refuses an expression that shows the bytes of a sealed value under another type.
 #pragma once
 
-#include "library.h"
+#include "places.h"
+#include "signatures.h"
 
 namespace sealed
 {
 
-class Aliases
+class Aliases : Part
 {
   public:
-    Aliases(Tree &nodes, Types &known)
-        : tree(nodes), context(nodes.context), types(known), locator(nodes, known)
+    explicit Aliases(const Part &parent) : Part(parent), locator(parent)
     {
     }
 
@@ -61,7 +61,7 @@ class Aliases
     static bool keeps(const Stmt *node, const Stmt *child)
     {
         if (const auto *call = dyn_cast<CallExpr>(node))
-            return !Library::knows(call);
+            return signature_of(call) == nullptr;
         if (const auto *both = dyn_cast<BinaryOperator>(node))
             return both->getOpcode() == BO_Assign && child == both->getRHS();
         return isa<DeclStmt, InitListExpr, ReturnStmt>(node);
@@ -197,9 +197,6 @@ class Aliases
         return false;
     }
 
-    Tree &tree;
-    ASTContext &context;
-    Types &types;
     Locator locator;
 };
 

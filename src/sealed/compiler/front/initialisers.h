@@ -9,11 +9,11 @@
 namespace sealed
 {
 
-class Initialisers
+class Initialisers : Part
 {
   public:
-    Initialisers(Tree &nodes, Types &known, std::function<Expr *(Expr *)> rewrite_expression)
-        : tree(nodes), context(nodes.context), types(known), rewrite(std::move(rewrite_expression))
+    Initialisers(const Part &parent, std::function<Expr *(Expr *)> rewrite_expression)
+        : Part(parent), rewrite(std::move(rewrite_expression))
     {
     }
 
@@ -117,9 +117,6 @@ class Initialisers
         return list_of(parts, given, type);
     }
 
-    Tree &tree;
-    ASTContext &context;
-    Types &types;
     std::function<Expr *(Expr *)> rewrite;
 };
 

@@ -9,23 +9,16 @@
 namespace sealed
 {
 
-class Library
+class Library : Part
 {
   public:
-    Library(Tree &nodes, Types &known)
-        : tree(nodes), context(nodes.context), types(known), sizes(nodes, known),
-          locator(nodes, known)
+    explicit Library(const Part &parent) : Part(parent), sizes(parent), locator(parent)
     {
     }
 
     static bool copies_or_fills(const CallExpr *call)
     {
         return is_copy(call) || is_fill(call);
-    }
-
-    static bool knows(const CallExpr *call)
-    {
-        return signature_of(call) != nullptr;
     }
 
     void follow(CallExpr *call)
@@ -245,9 +238,6 @@ class Library
         }
     }
 
-    Tree &tree;
-    ASTContext &context;
-    Types &types;
     Sizes sizes;
     Locator locator;
     // Calls of calloc for sealed objects, until a conversion is seen.

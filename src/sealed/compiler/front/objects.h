@@ -43,10 +43,10 @@ inline const FieldDecl *sealed_field_of(Expr *object)
     return field && is_annotated(field) ? field : nullptr;
 }
 
-class Objects
+class Objects : Part
 {
   public:
-    Objects(Tree &nodes, Types &known) : tree(nodes), types(known)
+    explicit Objects(const Part &parent) : Part(parent)
     {
     }
 
@@ -67,7 +67,7 @@ class Objects
         QualType type = variable->getType();
         if (!types.holds_sealed(type))
             return false;
-        if (tree.context.getBaseElementType(type)->isRecordType())
+        if (context.getBaseElementType(type)->isRecordType())
             return true;
         if (isa<ParmVarDecl>(variable))
             return false;
@@ -181,8 +181,6 @@ class Objects
                name == ".preinit_array";
     }
 
-    Tree &tree;
-    Types &types;
     llvm::DenseSet<const Decl *> addressed;
     llvm::DenseSet<const CastExpr *> followed;
 };

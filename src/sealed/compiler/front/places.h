@@ -72,10 +72,10 @@ inline Expr *converted_by(Expr *node)
     return isa<CStyleCastExpr>(whole) ? converted_by(whole) : nullptr;
 }
 
-class Locator
+class Locator : Part
 {
   public:
-    Locator(Tree &nodes, Types &known) : tree(nodes), context(nodes.context), types(known)
+    explicit Locator(const Part &parent) : Part(parent)
     {
     }
 
@@ -346,10 +346,6 @@ class Locator
         }
         return {place.root, place.offset, Place::Offset, {}};
     }
-
-    Tree &tree;
-    ASTContext &context;
-    Types &types;
 };
 
 } // namespace sealed

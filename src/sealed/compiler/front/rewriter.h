@@ -9,13 +9,12 @@
 namespace sealed
 {
 
-class Rewriter
+class Rewriter : Part
 {
   public:
-    Rewriter(Tree &nodes, Types &known)
-        : tree(nodes), types(known), objects(nodes, known), library(nodes, known),
-          aliases(nodes, known),
-          initialisers(nodes, known, [this](Expr *each) { return cast<Expr>(rewrite(each)); })
+    explicit Rewriter(const Part &parent)
+        : Part(parent), objects(parent), library(parent), aliases(parent),
+          initialisers(parent, [this](Expr *each) { return cast<Expr>(rewrite(each)); })
     {
     }
 
@@ -42,7 +41,7 @@ class Rewriter
             tree.error(variable->getLocation(), "each weak definition of '" + variable->getName() +
                                                     "' would seal it again; define it once");
         std::string text = static_annotation + types.layout_of(variable->getType()).text();
-        variable->addAttr(AnnotateAttr::CreateImplicit(tree.context, text, nullptr, 0));
+        variable->addAttr(AnnotateAttr::CreateImplicit(context, text, nullptr, 0));
     }
 
   private:
@@ -213,8 +212,6 @@ class Rewriter
         }
     }
 
-    Tree &tree;
-    Types &types;
     Objects objects;
     Library library;
     Aliases aliases;

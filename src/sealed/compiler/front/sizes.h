@@ -6,10 +6,10 @@
 namespace sealed
 {
 
-class Sizes
+class Sizes : Part
 {
   public:
-    Sizes(Tree &nodes, Types &known) : tree(nodes), context(nodes.context), types(known)
+    explicit Sizes(const Part &parent) : Part(parent)
     {
     }
 
@@ -111,10 +111,6 @@ class Sizes
             return {};
         return context.getBaseElementType(of->getTypeOfArgument());
     }
-
-    Tree &tree;
-    ASTContext &context;
-    Types &types;
 };
 
 } // namespace sealed

@@ -94,7 +94,7 @@ class Types
     {
         QualType element = context.getBaseElementType(field->getType());
         if (element->isRecordType())
-            return holders.count(element->getAsRecordDecl()->getCanonicalDecl());
+            return holds_sealed(element);
         return is_annotated(field) || (is_sealed_function_pointer(element) && !is_foreign(field));
     }
 
@@ -280,6 +280,13 @@ class Types
     Tree &tree;
     ASTContext &context;
     llvm::DenseSet<const Decl *> holders;
+};
+
+// What each part of the front end works with.
+struct Part {
+    Tree &tree;
+    ASTContext &context;
+    Types &types;
 };
 
 } // namespace sealed

@@ -12,7 +12,9 @@ extern struct qarma_key keys[KEY_COUNT];
 /* Says what the firmware is about to need, and so why it stops if that traps. */
 extern const char *unmet_need;
 
+/* Stops the machine, with the reason, when the firmware cannot protect the keys. */
 _Noreturn void refuse(const char *reason);
+
 void draw_keys(void);
 
 /* Called from entry.S. */

@@ -5,6 +5,7 @@
 #define OPCODE_SYSTEM       0x73
 #define CSR_WRITE_REGISTER  1 /* csrrw */
 #define CSR_WRITE_IMMEDIATE 5 /* csrrwi */
+#define EXIT_REFUSED        2
 
 struct instruction {
     unsigned opcode, rd, funct3, rs1, rs2, funct7, csr;
@@ -20,6 +21,16 @@ enum outcome {
     ILLEGAL,
     FAILED_CHECK,
 };
+
+const char *unmet_need;
+
+void refuse(const char *reason)
+{
+    console_write("firmware: ");
+    console_write(reason);
+    console_write("\n");
+    power_off(EXIT_REFUSED);
+}
 
 #ifdef SEALED_TRACE
 /* Each event opens a line, since the supervisor may be in the middle of one. */
