@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rig import Command, Failure, Rig, confined, descendants, reap_orphans, run, serving
+from rig import Command, Failure, Rig, confined, reap_orphans, require_vault, run, serving
 from webserver import free_port
 
 CLIENTS = 4
@@ -90,8 +90,8 @@ def postgres(cluster: Cluster, key: str, subject: str) -> Iterator[int]:
     command = as_owner(data, [*rig.launcher(subject), program("postgres"), "-D", data])
     # SIGKILL would leave its shared memory behind.
     with serving(confined(rig.cores, command), {}, is_ready, log, stop=signal.SIGQUIT):
-        if subject == "linked" and "privcall-vault" not in descendants().values():
-            raise Failure("PostgreSQL has a link, but no vault")
+        if subject == "linked":
+            require_vault("PostgreSQL")
         yield port
 
 

@@ -177,3 +177,12 @@ def count_tasks(pid: int) -> int:
 def cpu_ns(pid: int) -> int:
     """User and system time of all threads, from the clock that clock_getcpuclockid() names."""
     return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def require_vault(server: str) -> None:
+    """A server that forks replaces its helpers, and one pass over /proc may miss them all."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while "privcall-vault" not in descendants().values():
+        if time.monotonic() > deadline:
+            raise Failure(f"{server} has no vault whose CPU time can be counted")
+        time.sleep(0.02)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import Cores, Failure, Rig, confined, descendants, run, serving
+from rig import Cores, Rig, confined, require_vault, run, serving
 
 SOFTHSM = "/usr/lib/softhsm/libsofthsm2.so"
 PIN = "1234"
@@ -128,6 +128,6 @@ def nginx(
         (home / "nginx.conf").write_text(settings)
         command = [*rig.launcher(subject), "nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]
         stack.enter_context(serving(confined(cores, command), env, server.listens, home / "log"))
-        if subject == "linked" and "privcall-vault" not in descendants().values():
-            raise Failure("nginx has no vault whose CPU time can be counted")
+        if subject == "linked":
+            require_vault("nginx")
         yield server
