@@ -4,12 +4,11 @@
  */
 #include "abi/pkey_vault.h"
 #include "vault/half.h"
+#include "vault/support.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-__typeof__(pthread_atfork) __real_pthread_atfork;
 
 static const struct pc_half *half;
 

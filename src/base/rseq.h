@@ -15,10 +15,9 @@
 #define PC_GLIBC_RSEQ_SIGNATURE 0x53053053
 #define PC_FIRST_RSEQ_SIZE      32
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's, from 2.35 on */
+/* glibc has these from 2.35 on. */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned int __rseq_size __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static inline bool pc_libc_has_rseq(void)
 {

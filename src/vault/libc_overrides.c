@@ -1,5 +1,5 @@
 /* The calls that link.rsp redirects here: they act the same on every back end. */
-#include "vault/libc_overrides.h"
+#include "vault/support.h"
 
 #include <privcall/vault.h>
 

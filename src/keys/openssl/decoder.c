@@ -147,7 +147,7 @@ static int find_link(void *provider, OSSL_CORE_BIO *in, int selection, OSSL_CALL
 static bool is_openssh(void)
 {
     static const char *const names[] = {"ssh", "ssh-add", "ssh-keygen", "sshd", "sshd-session"};
-    const char *path = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    const char *path = (const char *)getauxval(AT_EXECFN);
 
     for (size_t i = 0; path != NULL && i < sizeof names / sizeof names[0]; i++)
         if (strcmp(basename(path), names[i]) == 0)

@@ -6,7 +6,7 @@
 #include "backends/debug/entry.h"
 #include "backends/debug/vault/handlers.h"
 #include "vault/dispatch.h"
-#include "vault/libc_overrides.h"
+#include "vault/support.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,25 +39,12 @@ static int probe(void)
     return 0;
 }
 
-static bool share_marked_variables(void)
-{
-    size_t size = (size_t)(pc_shared_end - pc_shared_start);
-    char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (shared == MAP_FAILED)
-        return false;
-    /* ASan would report a memcpy of the gaps between the variables. */
-    for (size_t i = 0; i < size; i++)
-        shared[i] = ((volatile char *)pc_shared_start)[i];
-    return mremap(shared, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pc_shared_start) != MAP_FAILED;
-}
-
 static int open_vault(const struct pc_launch *launch, struct pc_instance **instance)
 {
     (void)launch;
-    windows = share_marked_variables() ? mmap(NULL, WINDOWS_SIZE, PROT_READ | PROT_WRITE,
-                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                                       : MAP_FAILED;
+    windows = pc_share_variables() == 0 ? mmap(NULL, WINDOWS_SIZE, PROT_READ | PROT_WRITE,
+                                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                        : MAP_FAILED;
     if (windows == MAP_FAILED)
         return fail(ENOMEM, PC_DEBUG_BACKEND ": cannot map the vault's memory: %s",
                     strerror(errno));

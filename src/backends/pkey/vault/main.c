@@ -2,8 +2,8 @@
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
 #include "vault/half.h"
-#include "vault/libc_overrides.h"
 #include "vault/setup.h"
+#include "vault/support.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -18,14 +18,7 @@ struct list_node {
     struct list_node *next, *previous;
 };
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's and glibc's
- * names */
 extern struct list_node _dl_stack_user __attribute__((weak));
-pid_t __real_fork(void);
-__typeof__(pthread_atfork) __real_pthread_atfork;
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*start)(void *), void *argument);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static _Thread_local volatile struct pc_frame *frame;
 static _Thread_local struct pc_call *call; /* NULL on the control lane */
@@ -74,7 +67,7 @@ static pc_pkey_entry step;
 static void *serve(void *lanes_call)
 {
     call = lanes_call;
-    frame = (struct pc_frame *)syscall(PC_SYS_FRAME); /* NOLINT(performance-no-int-to-ptr) */
+    frame = (struct pc_frame *)syscall(PC_SYS_FRAME);
     /* The compiler takes it that syscall() never calls back, and would drop all these stores. */
     __asm__ volatile("" : : "r"(&call), "r"(&frame), "r"(lanes_call) : "memory");
     syscall(PC_SYS_SERVE, step);
@@ -107,17 +100,11 @@ static void unlist_newest_thread(void)
 static long add_lane(uint64_t lane)
 {
     long stack = syscall(PC_SYS_STACK, lane);
-    pthread_attr_t attributes;
     pthread_t thread;
 
     if (stack < 0)
         return -errno;
-    pthread_attr_init(&attributes);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    pthread_attr_setstack(&attributes, (void *)stack, PC_PKEY_STACK_SIZE);
-    int code = __real_pthread_create(&thread, &attributes, serve_calls, NULL);
-    pthread_attr_destroy(&attributes);
-    if (code != 0)
+    if (pc_start_thread(&thread, (void *)stack, PC_PKEY_STACK_SIZE, serve_calls, NULL) != 0)
         return -ENOMEM;
     unlist_newest_thread();
     return 0;
@@ -187,11 +174,7 @@ static int64_t step(long a, long b, long c, long d, uint32_t index)
 static void start(void)
 {
     reset_floating_point();
-    /* One heap that never shrinks: each system call is a signal here, and memory is locked. */
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, -1);
-    mallopt(M_TOP_PAD, HEAP_STEP_SIZE);
+    pc_use_one_heap(HEAP_STEP_SIZE); /* each system call is a signal here, and memory is locked */
     if (syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
         __real_pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
         abort();

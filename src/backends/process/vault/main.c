@@ -9,7 +9,7 @@
 #include "backends/process/vault/workers.h"
 #include "base/futex.h"
 #include "vault/half.h"
-#include "vault/libc_overrides.h"
+#include "vault/support.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,9 +20,6 @@
 /* If a call runs for longer than this, a request for a copy is left to another member of the pool.
  */
 #define HOLD_TIMEOUT_MS 50
-
-pid_t __real_fork(void);
-__typeof__(pthread_atfork) __real_pthread_atfork;
 
 static int helper_fds[PC_HELPER_FD_COUNT];
 static bool may_swap;

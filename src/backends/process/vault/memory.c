@@ -1,14 +1,13 @@
 #include "backends/process/vault/memory.h"
 
 #include "base/page.h"
-#include "vault/libc_overrides.h"
+#include "vault/support.h"
 
 #include <privcall/vault.h>
 
 #include <errno.h>
 #include <malloc.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -39,32 +38,14 @@ static char *start_of_mapping(const void *address, const char *floor)
     return page;
 }
 
-static int share_pages(void)
-{
-    size_t size = (size_t)(pc_shared_end - pc_shared_start);
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (pages == MAP_FAILED)
-        return errno;
-    memcpy(pages, pc_shared_start, size);
-    if (mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pc_shared_start) == MAP_FAILED)
-        return errno;
-    return 0;
-}
-
 int pc_memory_prepare(void)
 {
     const char *page_after_data = pc_pointer_to(pc_page_up((uintptr_t)_end));
 
-    /* One heap that never shrinks: all that was ever allocated is in one range, to lock and wipe.
-     */
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, -1);
-    mallopt(M_TOP_PAD, HEAP_STEP_SIZE);
+    pc_use_one_heap(HEAP_STEP_SIZE); /* so that there is one range to lock and to wipe */
     /* libc keeps this thread's own variables just below the first allocation. */
     heap_start = start_of_mapping((char *)sbrk(0) - mallinfo2().arena, page_after_data);
-    return share_pages();
+    return pc_share_variables();
 }
 
 /* Pages are locked as they are touched, so that an idle vault stays small. */

@@ -7,6 +7,7 @@
 #include "base/deadline.h"
 #include "base/futex.h"
 #include "vault/dispatch.h"
+#include "vault/support.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -36,8 +37,6 @@ struct worker {
 };
 
 static struct worker *workers[PC_MAX_LANES];
-
-__typeof__(pthread_create) __real_pthread_create;
 
 int pc_workers_take_files(struct pc_call *call, int *fds, size_t count)
 {
@@ -153,19 +152,6 @@ static void *serve(void *argument)
     }
 }
 
-static int start_thread(struct worker *worker)
-{
-    pthread_attr_t attributes;
-
-    pthread_attr_init(&attributes);
-    int err =
-        pthread_attr_setstack(&attributes, worker->stack, PC_STACK_SIZE - PC_SIGNAL_STACK_SIZE);
-    if (err == 0)
-        err = __real_pthread_create(&worker->thread, &attributes, serve, worker);
-    pthread_attr_destroy(&attributes);
-    return err;
-}
-
 static void destroy(struct worker *worker, bool wipe)
 {
     pc_call_reset(&worker->call);
@@ -185,7 +171,10 @@ int pc_workers_start(uint64_t lane)
     if (worker == NULL)
         return ENOMEM;
     *worker = (struct worker){.lane = (uint32_t)lane, .stack = pc_stack_create()};
-    int err = worker->stack != NULL ? start_thread(worker) : ENOMEM;
+    int err = worker->stack != NULL
+                  ? pc_start_thread(&worker->thread, worker->stack,
+                                    PC_STACK_SIZE - PC_SIGNAL_STACK_SIZE, serve, worker)
+                  : ENOMEM;
     if (err != 0) {
         destroy(worker, false);
         return err;

@@ -2,8 +2,8 @@
 #include "backends/ring/vault/runtime.h"
 
 #include "abi/image.h"
-#include "vault/libc_overrides.h"
 #include "vault/setup.h"
+#include "vault/support.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -11,10 +11,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-pid_t __real_fork(void);
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*start)(void *), void *argument);
 
 unsigned char *pc_ring_lanes; /* set by entry.S */
 
@@ -52,21 +48,6 @@ static void *serve_lane(void *memory)
                   empty_calls, privcall_routine_count);
 }
 
-static int start_thread(void *stack, uint32_t lane)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, stack, PC_RING_STACK_SIZE);
-    pc_ring_may_clone = true;
-    int code = __real_pthread_create(&thread, &attributes, serve_lane,
-                                     pc_ring_lanes + lane * PC_RING_LANE_SIZE);
-    pc_ring_may_clone = false;
-    pthread_attr_destroy(&attributes);
-    return code;
-}
-
 static int add_lane(void)
 {
     if (pc_ring_lane_count == PC_RING_LANES)
@@ -76,7 +57,11 @@ static int add_lane(void)
         mmap(NULL, PC_RING_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack == MAP_FAILED)
         return -ENOMEM;
-    if (start_thread(stack, pc_ring_lane_count) != 0) {
+    pc_ring_may_clone = true;
+    int err = pc_start_thread(&(pthread_t){0}, stack, PC_RING_STACK_SIZE, serve_lane,
+                              pc_ring_lanes + pc_ring_lane_count * PC_RING_LANE_SIZE);
+    pc_ring_may_clone = false;
+    if (err != 0) {
         munmap(stack, PC_RING_STACK_SIZE);
         return -ENOMEM;
     }

@@ -1,7 +1,7 @@
 /* libc's threads become lanes, and its fork a copy of the vault. */
 #include "backends/ring/vault/runtime.h"
 
-#include "vault/libc_overrides.h"
+#include "vault/support.h"
 
 #include <asm/ldt.h>
 #include <errno.h>

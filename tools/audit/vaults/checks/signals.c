@@ -18,10 +18,8 @@
 #define TICK_US         1000
 #define RSEQ_ROUNDS     8 /* the first abort may come outside the routine */
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's, from 2.35 on */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned int __rseq_size __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* Each can make the rights zero: a part that is left out is set to its first state. */
 static enum edit {
