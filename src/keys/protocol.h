@@ -85,6 +85,12 @@ enum pc_reason {
     PC_KEY_REASON_COUNT,
 };
 
+enum pc_key_action {
+    PC_SIGN,
+    PC_DECRYPT,
+    PC_DERIVE,
+};
+
 /* Departures from the usual way to sign. */
 enum pc_variant {
     PC_VARIANT_NONE,

@@ -53,6 +53,13 @@ char *pc_folder_of(const char *path)
     return pc_format("%.*s", (int)(basename(path) - path), path);
 }
 
+/* `folder` ends with a slash, before and after. */
+static void go_up(char *folder)
+{
+    folder[strlen(folder) - 1] = '\0';
+    *basename(folder) = '\0';
+}
+
 const char *pc_installed_path(const char *relative)
 {
     static char *program;
@@ -64,12 +71,14 @@ const char *pc_installed_path(const char *relative)
              "cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
              strerror(errno));
 
-    /* The program is in lib/privcall/, or in bin/. */
+    /* The program is in bin/ or lib/privcall/. If lib is a symbolic link, it has another name. */
     char *folder = pc_folder_of(program);
-    for (int steps = pc_ends_with(folder, "/lib/privcall/") ? 2 : 1; steps > 0; steps--) {
-        folder[strlen(folder) - 1] = '\0';
-        *basename(folder) = '\0';
-    }
+    bool is_in_lib = pc_ends_with(folder, "/privcall/");
+    go_up(folder);
+    if (is_in_lib && pc_starts_with(relative, "lib/"))
+        relative += strlen("lib/");
+    else if (is_in_lib)
+        go_up(folder);
 
     char *path = pc_format("%s%s", folder, relative);
     free(folder);

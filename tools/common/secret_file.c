@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,4 +55,19 @@ FILE *pc_open_secret_file(const char *path, int failure_status)
     if (S_ISFIFO(status.st_mode) && !pipe_has_data(file))
         errx(failure_status, "cannot read %s: nothing was written to that pipe", path);
     return file;
+}
+
+void pc_read_passphrase_file(const char *path, char *line, size_t room, int failure_status)
+{
+    FILE *file = pc_open_secret_file(path, failure_status);
+
+    if (fgets(line, (int)room, file) == NULL && ferror(file))
+        err(failure_status, "cannot read the passphrase from %s", path);
+    size_t size = strcspn(line, "\r\n");
+    int next = size == room - 1 ? fgetc(file) : EOF;
+    if (next != EOF && next != '\r' && next != '\n')
+        errx(failure_status, "the passphrase in %s is longer than the limit of %zu bytes", path,
+             size);
+    fclose(file);
+    line[size] = '\0';
 }

@@ -8,3 +8,5 @@
  * else it names the cause and exits with `failure_status`. The stream has no buffer to wipe.
  */
 FILE *pc_open_secret_file(const char *path, int failure_status);
+/* Reads the first line of such a file, without its line end, or exits likewise. */
+void pc_read_passphrase_file(const char *path, char *line, size_t room, int failure_status);

@@ -2,13 +2,14 @@
 #include "key/link_file.h"
 
 #include "common/commands.h"
+#include "common/files.h"
 #include "common/replace.h"
+#include "common/strings.h"
 #include "keys/client/link.h"
 
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,7 +54,6 @@ static bool create(const char *path, const char *text, size_t size, mode_t mode)
 
     if (fd < 0)
         return false;
-    signal(SIGXFSZ, SIG_IGN);
     errno = ENOSPC; /* what a short write means */
     if (write(fd, text, size) == (ssize_t)size && fsync(fd) == 0 && close(fd) == 0)
         return true;
@@ -68,6 +68,9 @@ static bool replace(const char *path, const char *text, size_t size)
 {
     struct stat old;
 
+    /* The link itself may well be writable, so the error must point to its folder. */
+    if (access(pc_format("%s.", pc_folder_of(path)), W_OK) != 0)
+        err(PC_EXIT_FAILED, "cannot write beside %s", path);
     return lstat(path, &old) == 0 &&
            pc_replace_file(path, &(struct pc_new_file){
                                      text, size, .mode = old.st_mode & DEFFILEMODE, .owner = &old});

@@ -10,6 +10,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,30 +60,14 @@ static struct arguments parse_arguments(int argc, char **argv)
         arguments.link == NULL || arguments.link[0] == '\0')
         errx(PC_EXIT_USAGE, SYNOPSIS);
     arguments.key = words.items[1];
-    free(words.items);
     return arguments;
-}
-
-static void read_first_line(const char *path, char *line, size_t room)
-{
-    FILE *file = pc_open_secret_file(path, PC_EXIT_FAILED);
-
-    if (fgets(line, (int)room, file) == NULL && ferror(file))
-        err(PC_EXIT_FAILED, "cannot read the passphrase from %s", path);
-    size_t size = strcspn(line, "\r\n");
-    int next = size == room - 1 ? fgetc(file) : EOF;
-    if (next != EOF && next != '\r' && next != '\n')
-        errx(PC_EXIT_FAILED, "the passphrase in %s is longer than the limit of %zu bytes", path,
-             size);
-    fclose(file);
-    line[size] = '\0';
 }
 
 static bool ask_passphrase(void *file, char *passphrase, size_t room, size_t *size)
 {
     passphrase[0] = '\0';
     if (file != NULL) {
-        read_first_line(file, passphrase, room);
+        pc_read_passphrase_file(file, passphrase, room, PC_EXIT_FAILED);
     } else {
         int terminal = open("/dev/tty", O_RDWR);
         if (terminal < 0)
@@ -114,24 +99,20 @@ static void check_key(const char *path, const char *passphrase_file)
 }
 
 /* Symbolic links stay as they are, so that the link follows one that is pointed elsewhere. */
-static char *make_absolute(const char *path)
+static const char *make_absolute(const char *path)
 {
-    char *absolute;
-
     if (path[0] == '/')
-        return strdup(path);
+        return path;
     /* Leading dots are resolved, or the link would need the current folder to exist. */
     const char *rest = path;
     while (pc_starts_with(rest, "./") || pc_starts_with(rest, "../") || rest[0] == '/')
         rest = strchr(rest, '/') + 1;
-    char *dots = strndup(path, (size_t)(rest - path));
-    if (dots == NULL)
-        return NULL;
+    char *dots = pc_format("%.*s", (int)(rest - path), path);
     char *folder = strstr(dots, "..") != NULL ? realpath(dots, NULL) : get_current_dir_name();
-    if (folder == NULL || asprintf(&absolute, "%s/%s", folder[1] != '\0' ? folder : "", rest) < 0)
-        absolute = NULL;
+    if (folder == NULL)
+        err(PC_EXIT_FAILED, "cannot find the full path of %s", path);
+    char *absolute = pc_format("%s/%s", folder[1] != '\0' ? folder : "", rest);
     free(folder);
-    free(dots);
     return absolute;
 }
 
@@ -148,9 +129,7 @@ int main(int argc, char **argv)
 
     program_invocation_short_name = "privcall key";
     struct arguments arguments = parse_arguments(argc, argv);
-    char *path = make_absolute(arguments.key);
-    if (path == NULL)
-        err(PC_EXIT_FAILED, "cannot find the full path of %s", arguments.key);
+    const char *path = make_absolute(arguments.key);
     if (names_a_descriptor(path))
         errx(PC_EXIT_FAILED, "%s means another file in each program; name the key's own path",
              path);
@@ -162,12 +141,13 @@ int main(int argc, char **argv)
     if (size == 0)
         errx(PC_EXIT_FAILED, "out of memory");
 
+    /* A limit on file sizes is an error like any other. */
+    signal(SIGXFSZ, SIG_IGN);
     (void)pc_link_file_check(arguments.link); /* before anyone types a passphrase */
     check_key(path, arguments.passphrase_file);
     if (stat(path, &status) != 0)
         err(PC_EXIT_FAILED, "cannot read %s", path);
     /* The link gets the key file's mode, since PostgreSQL refuses a key that others can read. */
     pc_link_file_write(arguments.link, text, size, status.st_mode & 0644);
-    free(path);
     return PC_EXIT_OK;
 }

@@ -1,6 +1,8 @@
 /* Asks the dynamic loader which libcrypto a command's executable is linked to. */
 #include "run/libcrypto.h"
 
+#include "common/strings.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <gnu/lib-names.h>
@@ -67,7 +69,6 @@ static pid_t start_listing(char *executable, int output)
 /* The line to look for is "\tlibcrypto.so.3 => PATH (0xADDRESS)". */
 static void *open_listed_libcrypto(FILE *listing)
 {
-    static const char name[] = "\tlibcrypto.so";
     static const char arrow[] = " => ";
     char line[2 * PATH_MAX];
     void *library = NULL;
@@ -76,7 +77,7 @@ static void *open_listed_libcrypto(FILE *listing)
         char *path = strstr(line, arrow);
         char *end = path != NULL ? strstr(path, " (0x") : NULL;
 
-        if (library == NULL && strncmp(line, name, strlen(name)) == 0 && end != NULL) {
+        if (library == NULL && pc_starts_with(line, "\tlibcrypto.so") && end != NULL) {
             *end = '\0';
             library = dlopen(path + strlen(arrow), RTLD_LAZY | RTLD_LOCAL);
         }

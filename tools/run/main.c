@@ -3,6 +3,7 @@
  * provider. The PRIVCALL_RUN_ variables tell that file which settings the command would have had.
  */
 #include "common/commands.h"
+#include "common/files.h"
 #include "common/list.h"
 #include "common/options.h"
 #include "common/strings.h"
@@ -19,7 +20,6 @@
 #include <unistd.h>
 
 #define OUR_CONFIG "/privcall/openssl.cnf"
-#define OUR_MODULE "/ossl-modules/privcall.so"
 #define PREFIX     "PRIVCALL_RUN_"
 /* These are the statuses of env(1). */
 #define EXIT_CANNOT_RUN 126
@@ -55,8 +55,7 @@ static const char usage[] =
 
 /* All the modules that OpenSSL has. openssl.cnf has room for as many lines. */
 #define MODULE_COUNT 7
-static const char *const modules[MODULE_COUNT] = {
-    "oid_section", "stbl_section", "providers", "alg_section", "random", "engines", "ssl_conf"};
+#define MODULES      "oid_section stbl_section providers alg_section random engines ssl_conf"
 
 /* The configuration that the command would have had, and the version of OpenSSL that reads it. */
 struct settings {
@@ -72,23 +71,12 @@ static void set_variable(const char *name, const char *value)
 
     if ((value != NULL ? setenv(full_name, value, 1) : unsetenv(full_name)) != 0)
         err(PC_EXIT_FAILED, "cannot set %s", full_name);
-    free(full_name);
 }
 
-/*
- * This program is in lib/privcall. pc_installed_path() would need that folder to be called lib,
- * which it may not be if lib is a symbolic link.
- */
-static char *in_lib_folder(const char *relative)
+static const char *require_installed(const char *relative)
 {
-    char *lib = realpath("/proc/self/exe", NULL);
+    const char *path = pc_installed_path(relative);
 
-    if (lib == NULL)
-        err(PC_EXIT_FAILED, "cannot find where privcall is installed; mount /proc");
-    *strrchr(lib, '/') = '\0';
-    *strrchr(lib, '/') = '\0';
-    char *path = pc_format("%s%s", lib, relative);
-    free(lib);
     if (access(path, R_OK) != 0)
         err(PC_EXIT_FAILED, "install privcall again: cannot read %s", path);
     return path;
@@ -105,11 +93,11 @@ static const char *find_named_config(void)
 }
 
 /* Gives an absolute path, since servers change folder. To OpenSSL, a missing file is empty. */
-static char *locate_config(const char *path)
+static const char *locate_config(const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
-        return pc_format("/dev/null");
-    char *found = path[0] == '/' ? pc_format("%s", path) : realpath(path, NULL);
+        return "/dev/null";
+    const char *found = path[0] == '/' ? pc_format("%s", path) : realpath(path, NULL);
     if (found == NULL)
         err(PC_EXIT_FAILED, "cannot read %s", path);
     return found;
@@ -207,30 +195,10 @@ static bool needs_default(const struct settings *settings, const char *section)
     return reads_value;
 }
 
-/* A line's name is a module, and then perhaps a dot and anything. */
-static const char *module_of(const char *name)
+/* Has a line of our start-up section include a module's file. NULL leaves that line out. */
+static void set_line(int index, const char *file)
 {
-    size_t size = strcspn(name, ".");
-
-    for (size_t i = 0; i < MODULE_COUNT; i++)
-        if (strlen(modules[i]) == size && memcmp(modules[i], name, size) == 0)
-            return modules[i];
-    return NULL;
-}
-
-/* Has a line of our start-up section name a module's section. NULL leaves that line out. */
-static void set_line(int index, const char *module, const char *section)
-{
-    char *variable = pc_format("LINE_%d", index + 1);
-    char *relative = module != NULL ? pc_format("/privcall/run/%s.cnf", module) : NULL;
-    char *file = module != NULL ? in_lib_folder(relative) : NULL;
-
-    set_variable(variable, file);
-    if (module != NULL)
-        set_variable(module, section);
-    free(file);
-    free(relative);
-    free(variable);
+    set_variable(pc_format("LINE_%d", index + 1), file);
 }
 
 /* A setting that cannot be carried over stops the command, rather than be dropped. */
@@ -244,12 +212,13 @@ static void pass_on_modules(const struct settings *settings)
     if (start != NULL)
         lines = require_section(settings, start, "openssl_conf");
     for (int i = 0; i < MODULE_COUNT; i++)
-        set_line(i, NULL, NULL);
+        set_line(i, NULL);
     for (int i = 0; i < sk_CONF_VALUE_num(lines); i++) {
         const CONF_VALUE *line = sk_CONF_VALUE_value(lines, i);
-        const char *module = module_of(line->name);
+        /* A line's name is a module, and then perhaps a dot and anything. */
+        const char *module = pc_format("%.*s", (int)strcspn(line->name, "."), line->name);
 
-        if (module == NULL || pc_list_has(&passed, module))
+        if (!pc_is_among(module, MODULES) || pc_list_has(&passed, module))
             errx(PC_EXIT_FAILED,
                  "cannot keep `%s` in [%s] of %s; activate the provider in that file instead",
                  line->name, start, settings->path);
@@ -259,11 +228,11 @@ static void pass_on_modules(const struct settings *settings)
         require_section(settings, line->value, line->name);
         if (strcmp(module, "providers") == 0)
             adds_default = needs_default(settings, line->value);
-        set_line(i, module, line->value);
+        set_line(i, require_installed(pc_format("lib/privcall/run/%s.cnf", module)));
+        set_variable(module, line->value);
         pc_list_add(&passed, module);
     }
     set_variable("ADDED", adds_default ? "privcall_with_default" : "privcall_alone");
-    free(passed.items);
 }
 
 /*
@@ -283,12 +252,12 @@ static void require_inclusion(const char *our_config, const char *path)
 
 static void turn_provider_on(const char *command)
 {
-    char *module = in_lib_folder(OUR_MODULE);
-    char *our_config = in_lib_folder(OUR_CONFIG);
+    const char *module = require_installed("lib/ossl-modules/privcall.so");
+    const char *our_config = require_installed("lib" OUR_CONFIG);
     struct pc_command_libcrypto libcrypto = pc_find_libcrypto(command);
     const char *named = find_named_config();
     char *assumed = named == NULL ? pc_format("%s/openssl.cnf", libcrypto.folder) : NULL;
-    char *path = locate_config(named != NULL ? named : assumed);
+    const char *path = locate_config(named != NULL ? named : assumed);
     struct settings settings = {read_config(path), path, libcrypto.version};
 
     pass_on_modules(&settings);
@@ -299,11 +268,6 @@ static void turn_provider_on(const char *command)
     if (setenv("OPENSSL_CONF", our_config, 1) != 0)
         err(PC_EXIT_FAILED, "cannot set OPENSSL_CONF");
     require_inclusion(our_config, path);
-    NCONF_free(settings.config);
-    free(path);
-    free(assumed);
-    free(our_config);
-    free(module);
 }
 
 int main(int argc, char **argv)

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 struct pc_key {
@@ -101,17 +102,10 @@ const struct pc_key_description *pc_key_describe(const struct pc_key *key)
     return &key->description;
 }
 
-enum routine {
-    SIGN,
-    DECRYPT,
-    DERIVE,
-    FORGET
-};
-
 struct call {
     const struct pc_key *key;
-    enum routine routine;
-    const struct pc_key_job *job; /* NULL for FORGET */
+    enum pc_key_action action;
+    const struct pc_key_job *job; /* NULL to take the key out of the vault's cache */
     size_t room;
 };
 
@@ -125,13 +119,13 @@ static int call_stub(struct privcall_vault *vault, int64_t *result, void *argume
         *result = PC_KEY_LOST;
         return 0;
     }
-    if (call->routine == FORGET)
+    if (job == NULL)
         return key_vault_forget(vault, result, key->sealed, key->sealed_size);
     *job->size = call->room; /* a call that failed has changed it */
-    if (call->routine == DERIVE)
+    if (call->action == PC_DERIVE)
         return key_vault_derive(vault, result, key->sealed, key->sealed_size, job->input.data,
                                 job->input.size, job->output, job->size);
-    return (call->routine == SIGN ? key_vault_sign : key_vault_decrypt)(
+    return (call->action == PC_SIGN ? key_vault_sign : key_vault_decrypt)(
         vault, result, key->sealed, key->sealed_size, job->scheme, sizeof *job->scheme,
         job->input.data, job->input.size, job->label.data, job->label.size, job->output, job->size);
 }
@@ -154,7 +148,7 @@ void pc_key_free(struct pc_key *key)
     LIST_REMOVE(key, in_list);
     pthread_mutex_unlock(&mutex);
     if (key->used_in == pc_connection_copy_number())
-        (void)try_call(&(struct call){.key = key, .routine = FORGET}, &ignored);
+        (void)try_call(&(struct call){.key = key}, &ignored);
     pc_keys_release();
     wipe_sealed(key);
     free(key);
@@ -197,12 +191,12 @@ static int read_again(struct pc_key *key, struct pc_failure *failure)
     return err;
 }
 
-static int use(struct pc_key *key, enum routine routine, const struct pc_key_job *job,
+int pc_key_use(struct pc_key *key, enum pc_key_action action, const struct pc_key_job *job,
                struct pc_failure *failure)
 {
     /* A caller that does not know its room says SIZE_MAX, which is more than a call may ask for. */
-    size_t room = *job->size < PC_RSA_MAX_BYTES ? *job->size : PC_RSA_MAX_BYTES;
-    struct call call = {key, routine, job, room};
+    size_t room = MIN(*job->size, PC_RSA_MAX_BYTES);
+    struct call call = {key, action, job, room};
     unsigned vault_number = key->vault_number;
 
     if (key->used_in != pc_connection_copy_number())
@@ -215,21 +209,6 @@ static int use(struct pc_key *key, enum routine routine, const struct pc_key_job
     err = key->vault_number != vault_number ? 0 : read_again(key, failure);
     pthread_mutex_unlock(&mutex);
     return err != 0 ? err : try_call(&call, failure);
-}
-
-int pc_key_sign(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
-{
-    return use(key, SIGN, job, failure);
-}
-
-int pc_key_decrypt(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
-{
-    return use(key, DECRYPT, job, failure);
-}
-
-int pc_key_derive(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure)
-{
-    return use(key, DERIVE, job, failure);
 }
 
 static bool read_lost_keys_again(bool is_vault_lost)

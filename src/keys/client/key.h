@@ -54,7 +54,6 @@ void pc_key_free(struct pc_key *key);
 /* The result lasts as long as the key. */
 const struct pc_key_description *pc_key_describe(const struct pc_key *key);
 
-int pc_key_sign(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
-int pc_key_decrypt(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
-/* Gives the secret that the key shares with a peer, whose key is encoded as `public_value` is. */
-int pc_key_derive(struct pc_key *key, const struct pc_key_job *job, struct pc_failure *failure);
+/* PC_DERIVE gives the secret shared with a peer, whose key is encoded as `public_value` is. */
+int pc_key_use(struct pc_key *key, enum pc_key_action action, const struct pc_key_job *job,
+               struct pc_failure *failure);

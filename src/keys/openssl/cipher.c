@@ -124,7 +124,7 @@ static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, 
     if (!pc_operation_has_room(operation, room, *size) ||
         !read_scheme(operation, &scheme, &job.label))
         return 0;
-    return pc_operation_use_key(operation, pc_key_decrypt, &job);
+    return pc_operation_use_key(operation, PC_DECRYPT, &job);
 }
 
 static const OSSL_DISPATCH functions[] = {

@@ -3,6 +3,7 @@
  * the first, only if the program wants a private key, and loads it. The first step reports the
  * second's failure, because OpenSSL's file store would discard it.
  */
+#include "base/macros.h"
 #include "keys/client/link.h"
 #include "keys/names.h"
 #include "keys/openssl/algorithms.h"
@@ -149,7 +150,7 @@ static bool is_openssh(void)
     static const char *const names[] = {"ssh", "ssh-add", "ssh-keygen", "sshd", "sshd-session"};
     const char *path = (const char *)getauxval(AT_EXECFN);
 
-    for (size_t i = 0; path != NULL && i < sizeof names / sizeof names[0]; i++)
+    for (size_t i = 0; path != NULL && i < PC_COUNT(names); i++)
         if (strcmp(basename(path), names[i]) == 0)
             return true;
     return false;

@@ -1,8 +1,7 @@
 /* EdDSA signatures. The whole message goes to the vault. */
+#include "base/macros.h"
 #include "keys/names.h"
 #include "keys/openssl/signature.h"
-
-#include <string.h>
 
 static void *new_context(void *provider, const char *properties)
 {
@@ -29,7 +28,7 @@ static bool note_instance(struct pc_operation *operation, const OSSL_PARAM *para
     char name[PC_NAME_MAX] = "";
 
     (void)OSSL_PARAM_get_utf8_string(param, &(char *){name}, sizeof name);
-    for (size_t i = 0; i < sizeof instances / sizeof instances[0]; i++)
+    for (size_t i = 0; i < PC_COUNT(instances); i++)
         if (instances[i].type == operation->key->type &&
             OPENSSL_strcasecmp(name, instances[i].name) == 0) {
             operation->eddsa.variant = instances[i].variant;
@@ -120,7 +119,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
         return 0;
     if (settings->takes_hash && settings->variant != PC_VARIANT_PREHASH)
         return pc_operation_refuse(operation, "this instance takes a message, not its hash");
-    if (pc_key_pair_use(operation->key, pc_key_sign, &job, &failure) == 0)
+    if (pc_key_pair_use(operation->key, PC_SIGN, &job, &failure) == 0)
         return 1;
     if (failure.reason == PC_KEY_OLD_LIBCRYPTO)
         pc_failed_with(&failure, failure.reason, "%s",

@@ -39,8 +39,7 @@ static bool find_printer(const struct pc_keydata *keydata, struct printing *prin
            pc_find_function(printing->functions, OSSL_FUNC_ENCODER_IMPORT_OBJECT)->function != NULL;
 }
 
-#define THEIRS(name, ID)                                                                           \
-    OSSL_FUNC_encoder_##name(pc_find_function(printing->functions, OSSL_FUNC_ENCODER_##ID))
+#define THEIRS(name, ID) PC_FIND(printing->functions, ENCODER_##ID, encoder_##name)
 
 static int print_params(const OSSL_PARAM params[], void *argument)
 {

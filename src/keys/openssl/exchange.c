@@ -77,11 +77,9 @@ bool pc_encode_point(const struct pc_key_pair *key, struct pc_point *point)
 bool pc_derive_secret(struct pc_operation *operation, struct pc_span peer, struct pc_secret *secret)
 {
     const struct pc_key_job job = {.input = peer, .output = secret->data, .size = &secret->size};
-    struct pc_failure failure;
 
     secret->size = sizeof secret->data;
-    return pc_key_pair_use(operation->key, pc_key_derive, &job, &failure) == 0 ||
-           pc_raise(operation->provider, &failure);
+    return pc_operation_use_key(operation, PC_DERIVE, &job);
 }
 
 bool pc_run_kdf(const struct pc_operation *operation, const char *name, const char *digest,

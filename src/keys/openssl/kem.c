@@ -1,4 +1,5 @@
 /* Key encapsulation. Decapsulating is offered for the DHKEM of RFC 9180, which HPKE uses. */
+#include "base/macros.h"
 #include "keys/names.h"
 #include "keys/openssl/exchange.h"
 
@@ -151,7 +152,7 @@ static int decapsulate(void *context, unsigned char *output, size_t *size,
         return 1;
     if (input_size != point_size)
         return pc_raise_reason(operation->provider, PC_KEY_BAD_INPUT, "wrong size of point");
-    for (size_t i = 0; i < sizeof suites / sizeof suites[0]; i++)
+    for (size_t i = 0; i < PC_COUNT(suites); i++)
         if (suites[i].point_size == point_size)
             return run_dhkem(operation, &suites[i], (struct pc_span){input, input_size}, output,
                              secret_size);

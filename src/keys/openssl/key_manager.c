@@ -1,10 +1,13 @@
 /* The key managers, which answer OpenSSL's questions about a key from its public half. */
+#include "base/macros.h"
 #include "keys/names.h"
-#include "keys/openssl/legacy.h"
 #include "keys/openssl/operation.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* While this thread probes, an import succeeds, and an export stores its callback here. */
+static _Thread_local OSSL_CALLBACK **legacy_probe;
 
 static bool includes_either_half(int selection)
 {
@@ -145,10 +148,9 @@ static int import(void *data, int selection, const OSSL_PARAM params[])
     struct pc_keydata *keydata = data;
     bool has_public =
         is_given(params, OSSL_PKEY_PARAM_PUB_KEY) || is_given(params, OSSL_PKEY_PARAM_RSA_N);
-    bool can_be_peer = keydata->type == PC_KEY_EC || keydata->type == PC_KEY_X25519 ||
-                       keydata->type == PC_KEY_X448;
+    bool can_be_peer = keydata->type == PC_KEY_EC || pc_key_only_derives(keydata->type);
 
-    if (pc_legacy_probe != NULL)
+    if (legacy_probe != NULL)
         return 1;
     if (pc_keydata_is_private(keydata) || is_given(params, OSSL_PKEY_PARAM_RSA_D) ||
         (is_given(params, OSSL_PKEY_PARAM_PRIV_KEY) && !(can_be_peer && has_public)))
@@ -174,19 +176,50 @@ static int export_no_params(const struct pc_keydata *keydata, OSSL_CALLBACK *cal
     return callback(&(OSSL_PARAM)OSSL_PARAM_END, argument);
 }
 
+/*
+ * Accessors such as EVP_PKEY_get0_RSA ask a key manager to export the whole key, and their callers
+ * rarely survive a refusal. They should get the public half, while a real export must fail. The two
+ * requests differ only in their callback, so we find out which one the accessor passes by calling
+ * it on an empty key, the probe. This gives false if it cannot tell.
+ */
+static bool is_legacy_accessor(const struct pc_keydata *keydata, OSSL_CALLBACK *callback)
+{
+    const struct pc_libcrypto *theirs = &keydata->provider->libcrypto;
+    const void *(*accessor)(const EVP_PKEY *) =
+        keydata->type == PC_KEY_EC ? theirs->get_ec_key : theirs->get_rsa;
+    OSSL_PARAM nothing[] = {OSSL_PARAM_END};
+    OSSL_CALLBACK *passed = NULL;
+    EVP_PKEY *probe = NULL;
+
+    if (!theirs->is_found || accessor == NULL)
+        return false;
+    theirs->ERR_set_mark();
+    EVP_PKEY_CTX *context = theirs->EVP_PKEY_CTX_new_from_name(
+        theirs->library, pc_key_type_names[keydata->type], "provider=privcall");
+    legacy_probe = &passed;
+    if (context != NULL && theirs->EVP_PKEY_fromdata_init(context) > 0 &&
+        theirs->EVP_PKEY_fromdata(context, &probe, EVP_PKEY_PUBLIC_KEY, nothing) > 0)
+        (void)accessor(probe);
+    legacy_probe = NULL;
+    theirs->EVP_PKEY_free(probe);
+    theirs->EVP_PKEY_CTX_free(context);
+    theirs->ERR_pop_to_mark();
+    return callback == passed;
+}
+
 /* Refusing the private half also keeps OpenSSL from moving the key to another provider. */
 static int export(void *data, int selection, OSSL_CALLBACK *callback, void *argument)
 {
     const struct pc_keydata *keydata = data;
 
-    if (pc_legacy_probe != NULL)
-        *pc_legacy_probe = callback;
+    if (legacy_probe != NULL)
+        *legacy_probe = callback;
     if (keydata->key == NULL)
         return 0;
     if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && keydata->type != PC_KEY_EC)
         return export_no_params(keydata, callback, argument);
     if (pc_includes_private(selection) && pc_keydata_is_private(keydata) &&
-        !pc_is_legacy_accessor(keydata, callback))
+        !is_legacy_accessor(keydata, callback))
         return pc_raise_reason(keydata->provider, PC_KEY_NOT_EXPORTABLE, NULL);
     return pc_public_half_export(pc_keydata_public_half(keydata), selection, callback, argument);
 }
@@ -196,7 +229,7 @@ static bool names_private_part(const char *name)
     static const char *const numbered[] = {OSSL_PKEY_PARAM_RSA_FACTOR, OSSL_PKEY_PARAM_RSA_EXPONENT,
                                            OSSL_PKEY_PARAM_RSA_COEFFICIENT};
 
-    for (size_t i = 0; i < sizeof numbered / sizeof numbered[0]; i++)
+    for (size_t i = 0; i < PC_COUNT(numbered); i++)
         if (strncmp(name, numbered[i], strlen(numbered[i])) == 0)
             return true;
     return strcmp(name, OSSL_PKEY_PARAM_PRIV_KEY) == 0 || strcmp(name, OSSL_PKEY_PARAM_RSA_D) == 0;

@@ -60,12 +60,12 @@ void pc_key_pair_release(struct pc_key_pair *pair)
     free(pair);
 }
 
-int pc_key_pair_use(const struct pc_key_pair *pair, typeof(pc_key_sign) *use,
+int pc_key_pair_use(const struct pc_key_pair *pair, enum pc_key_action action,
                     const struct pc_key_job *job, struct pc_failure *failure)
 {
     if (pair->private_half == NULL)
         return pc_failed_with(failure, PC_KEY_BAD_SCHEME, "this is a public key");
-    return use(pair->private_half, job, failure);
+    return pc_key_use(pair->private_half, action, job, failure);
 }
 
 /* The secret that a key shares with the base point is its public key. */
@@ -80,7 +80,7 @@ static int check_by_deriving(const struct pc_key_pair *pair, struct pc_failure *
     if (!EVP_PKEY_get_raw_public_key(pair->public_half, expected, &size))
         return pc_failed(failure, PC_KEY_NO_MEMORY);
     const struct pc_key_job job = {.input = {base, size}, .output = secret, .size = &size};
-    int err = pc_key_pair_use(pair, pc_key_derive, &job, failure);
+    int err = pc_key_pair_use(pair, PC_DERIVE, &job, failure);
     if (err == 0 && memcmp(secret, expected, size) != 0)
         return pc_failed(failure, PC_KEY_MISMATCHED);
     return err;
@@ -111,7 +111,7 @@ static int check_by_signing(EVP_MD_CTX *verifier, const struct pc_key_pair *pair
             scheme.salt_length < 0)
             scheme.salt_length = PC_SALT_AS_LONG_AS_DIGEST;
     }
-    int err = pc_key_pair_use(pair, pc_key_sign, &job, failure);
+    int err = pc_key_pair_use(pair, PC_SIGN, &job, failure);
     if (err == 0 && EVP_DigestVerify(verifier, signature, size, text, sizeof text) <= 0)
         return pc_failed(failure, PC_KEY_MISMATCHED);
     return err;

@@ -1,5 +1,4 @@
-/* A key as the provider holds it: the public half in an EVP_PKEY, and the private half in a vault.
- */
+/* A key in the provider: the public half in an EVP_PKEY, and the private half in a vault. */
 #pragma once
 
 #include "keys/openssl/public_half.h"
@@ -24,8 +23,8 @@ struct pc_key_pair *pc_key_pair_load(OSSL_LIB_CTX *library, const char *path,
 struct pc_key_pair *pc_key_pair_share(struct pc_key_pair *pair);
 void pc_key_pair_release(struct pc_key_pair *pair);
 
-/* `use` is pc_key_sign, pc_key_decrypt or pc_key_derive, and this gives its result. */
-int pc_key_pair_use(const struct pc_key_pair *pair, typeof(pc_key_sign) *use,
+/* As pc_key_use(), but refuses a public key. */
+int pc_key_pair_use(const struct pc_key_pair *pair, enum pc_key_action action,
                     const struct pc_key_job *job, struct pc_failure *failure);
 
 /* Uses the private half in the vault, and gives 0 if the result fits the public half. */

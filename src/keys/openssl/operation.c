@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These functions have the same types in every kind of operation, so key exchange's serve for all.
- */
+/* These functions have the same types in each kind of operation, so key exchange's serve. */
 #define COMMON(operation, field, name)                                                             \
     OSSL_FUNC_keyexch_##name(pc_find_function((operation)->functions, (operation)->kind->field))
 
@@ -82,15 +81,15 @@ int pc_operation_refuse(const struct pc_operation *operation, const char *what)
     return pc_raise_reason(operation->provider, PC_KEY_BAD_SCHEME, what);
 }
 
-bool pc_operation_use_key(const struct pc_operation *operation, typeof(pc_key_sign) *use,
+bool pc_operation_use_key(const struct pc_operation *operation, enum pc_key_action action,
                           const struct pc_key_job *job)
 {
     const struct pc_scheme *scheme = job->scheme;
     struct pc_failure failure;
 
-    if (pc_key_pair_use(operation->key, use, job, &failure) == 0)
+    if (pc_key_pair_use(operation->key, action, job, &failure) == 0)
         return true;
-    if (failure.reason == PC_KEY_BAD_SCHEME && failure.detail[0] == '\0')
+    if (failure.reason == PC_KEY_BAD_SCHEME && failure.detail[0] == '\0' && scheme != NULL)
         pc_failed_with(&failure, failure.reason, "digest %s, mgf1-digest %s, pad-mode %d",
                        OBJ_nid2sn(scheme->digest), OBJ_nid2sn(scheme->mask_digest),
                        scheme->padding);

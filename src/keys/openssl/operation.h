@@ -84,8 +84,8 @@ bool pc_operation_lists(struct pc_operation *operation, const char *param_name);
 /* These raise an error when they fail. An empty name gives NID_undef. */
 bool pc_operation_find_digest(const struct pc_operation *operation, const char *name, int32_t *nid);
 bool pc_operation_has_room(const struct pc_operation *operation, size_t room, size_t size);
-/* `use` is pc_key_sign or pc_key_decrypt. The error names the scheme if the vault refuses it. */
-bool pc_operation_use_key(const struct pc_operation *operation, typeof(pc_key_sign) *use,
+/* The error names the job's scheme if the vault refuses it. */
+bool pc_operation_use_key(const struct pc_operation *operation, enum pc_key_action action,
                           const struct pc_key_job *job);
 /* Raises an error, and gives 0. */
 int pc_operation_refuse(const struct pc_operation *operation, const char *what);

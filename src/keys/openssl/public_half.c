@@ -35,7 +35,8 @@ static bool push_settings(OSSL_PARAM_BLD *builder, const struct pc_key_descripti
            OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_EC_SEED, "", 0);
 }
 
-static OSSL_PARAM *public_params(const struct pc_key_description *key)
+EVP_PKEY *pc_public_half_from_description(OSSL_LIB_CTX *library,
+                                          const struct pc_key_description *key)
 {
     OSSL_PARAM_BLD *builder = OSSL_PARAM_BLD_new();
     BIGNUM *modulus = NULL;
@@ -53,26 +54,17 @@ static OSSL_PARAM *public_params(const struct pc_key_description *key)
                                                     key->public_value.data, key->public_value.size);
     }
     OSSL_PARAM *params = is_built ? OSSL_PARAM_BLD_to_param(builder) : NULL;
+    EVP_PKEY *public_half =
+        params != NULL ? pc_public_half_from_params(library, key->type, EVP_PKEY_PUBLIC_KEY, params)
+                       : NULL;
+    OSSL_PARAM_free(params);
     OSSL_PARAM_BLD_free(builder);
     BN_free(modulus);
     BN_free(exponent);
-    return params;
-}
-
-EVP_PKEY *pc_public_half_from_description(OSSL_LIB_CTX *library,
-                                          const struct pc_key_description *key)
-{
-    OSSL_PARAM *params = public_params(key);
-    EVP_PKEY *public_half = NULL;
-
-    if (params != NULL)
-        public_half = pc_public_half_from_params(library, key->type, EVP_PKEY_PUBLIC_KEY, params);
-    OSSL_PARAM_free(params);
     return public_half;
 }
 
-struct export
-{
+struct seeded_export {
     OSSL_CALLBACK *callback;
     void *argument;
     unsigned char seed[128];
@@ -81,7 +73,7 @@ struct export
 
 static int add_seed(const OSSL_PARAM params[], void *argument)
 {
-    struct export *export = argument;
+    struct seeded_export *export = argument;
     const OSSL_PARAM seed[] = {
         OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_EC_SEED, export->seed, export->seed_size),
         OSSL_PARAM_END,
@@ -97,7 +89,7 @@ static int add_seed(const OSSL_PARAM params[], void *argument)
 int pc_public_half_export(const EVP_PKEY *public_half, int selection, OSSL_CALLBACK *callback,
                           void *argument)
 {
-    struct export export = {.callback = callback, .argument = argument};
+    struct seeded_export export = {.callback = callback, .argument = argument};
     char encoding[32];
 
     if (!EVP_PKEY_get_utf8_string_param(public_half, OSSL_PKEY_PARAM_EC_ENCODING, encoding,

@@ -97,7 +97,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
         !(operation->key->type == PC_KEY_EC ? read_ecdsa_scheme
                                             : read_rsa_scheme)(operation, digest_size, &scheme))
         return 0;
-    return pc_operation_use_key(operation, pc_key_sign, &job);
+    return pc_operation_use_key(operation, PC_SIGN, &job);
 }
 
 static int start_hash(struct pc_operation *operation, const OSSL_PARAM params[])

@@ -6,11 +6,7 @@
 #include <privcall/vault.h>
 
 struct pc_key_request {
-    enum {
-        PC_SIGN,
-        PC_DECRYPT,
-        PC_DERIVE
-    } action;
+    enum pc_key_action action;
     struct pc_scheme scheme;
     privcall_in input;
     privcall_in label; /* OAEP's label, or EdDSA's context string */

@@ -39,11 +39,11 @@ TEST(a_key_is_described_in_bytes_and_signs)
                                    .size = &size};
     EVP_PKEY_CTX *verifier = EVP_PKEY_CTX_new_from_pkey(NULL, sample.plain, NULL);
     size = sizeof bytes;
-    assert_int_equal(pc_key_sign(key, &job, &failure), 0);
+    assert_int_equal(pc_key_use(key, PC_SIGN, &job, &failure), 0);
     require(EVP_PKEY_verify_init(verifier) == 1);
     assert_int_equal(EVP_PKEY_verify(verifier, bytes, size, digest, sizeof digest), 1);
 
-    assert_int_equal(pc_key_decrypt(key, &job, &failure), -EINVAL);
+    assert_int_equal(pc_key_use(key, PC_DECRYPT, &job, &failure), -EINVAL);
     assert_int_equal(failure.reason, PC_KEY_BAD_SCHEME);
     pc_key_free(key);
 }

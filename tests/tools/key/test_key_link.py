@@ -64,12 +64,31 @@ def test_a_link_is_replaced_only_for_a_good_key_and_keeps_its_mode(keys):
     me, other = keys.identity("P-256"), keys.key("ED25519")
     assert stat.S_IMODE(me.link.stat().st_mode) == 0o600
     me.link.chmod(0o640)
+    files = set(keys.folder.iterdir())
     assert key_link(keys, me.public, "-o", me.link).returncode == 1
     assert me.link.read_bytes() == link_text(me.key)
     assert key_link(keys, other, "-o", me.link).returncode == 0
     assert me.link.read_bytes() == link_text(other)
     assert stat.S_IMODE(me.link.stat().st_mode) == 0o640
-    assert list(keys.folder.glob(f"{me.link.name}*")) == [me.link]
+    assert set(keys.folder.iterdir()) == files
+
+
+def test_a_folder_that_takes_no_new_file_is_named_as_the_cause(keys):
+    me = keys.identity("P-256")
+    (keys.folder / "closed").mkdir()
+    link = me.link.rename(keys.folder / "closed" / "link")
+    link.parent.chmod(0o500)
+    obeying_modes = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    result = key_link(keys, me.key, "-o", link, before=obeying_modes)
+    link.parent.chmod(0o700)
+    assert result.returncode == 1
+    assert f"cannot write beside {link}: Permission denied" in result.stderr
+
+
+def test_a_limit_on_file_sizes_gives_an_exit_status_even_if_the_error_cannot_be_logged(keys):
+    limited = ["sh", "-c", 'ulimit -f 0; exec "$@" 2>log', "sh"]
+    assert key_link(keys, keys.key("P-256"), "-o", "link", before=limited).returncode == 1
+    assert not (keys.folder / "link").exists()
 
 
 @pytest.fixture

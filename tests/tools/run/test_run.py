@@ -123,6 +123,19 @@ def test_any_prefix_works_even_after_a_move(build, keys):
     assert "install privcall again" in keys.openssl("version", check=False).stderr
 
 
+def test_lib_may_be_a_symbolic_link(build, keys):
+    prefix, elsewhere = keys.folder / "prefix", keys.folder / "disk" / "lib64"
+    (prefix / "bin").mkdir(parents=True)
+    (elsewhere / "privcall").mkdir(parents=True)
+    (prefix / "lib").symlink_to(elsewhere)
+    for program in ("bin/privcall", "lib/privcall/privcall-run"):
+        shutil.copy(build / program, prefix / program)
+    for name in ("lib/ossl-modules", "lib/privcall/openssl.cnf", "lib/privcall/run"):
+        (prefix / name).symlink_to(build / name)
+    result = run([prefix / "bin/privcall", "run", "--", "printenv", "PRIVCALL_RUN_MODULE"])
+    assert result.stdout == f"{elsewhere.resolve()}/ossl-modules/privcall.so\n"
+
+
 def test_the_lines_in_the_manual_work(build, keys):
     manual = (SOURCE / "docs/servers.md").read_text()
     lines = re.search(r"```ini\n(openssl_conf.*?)```", manual, re.DOTALL)[1]

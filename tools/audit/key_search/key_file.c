@@ -10,6 +10,8 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+static struct pc_key_report unused_report;
+
 static _Noreturn void refuse(enum pc_reason reason, const char *path)
 {
     errx(PC_EXIT_NO_VERDICT, "%s: %s", pc_reason_texts[reason], path);
@@ -32,12 +34,7 @@ static privcall_file read_file(const char *path)
 static void read_passphrase(const char *file, char passphrase[PEM_BUFSIZE])
 {
     if (file != NULL) {
-        const char *text = read_file(file).data;
-        size_t size = strcspn(text, "\r\n");
-        if (size >= PEM_BUFSIZE)
-            errx(PC_EXIT_NO_VERDICT, "the passphrase in %s is longer than the limit of %d bytes",
-                 file, PEM_BUFSIZE - 1);
-        (void)snprintf(passphrase, PEM_BUFSIZE, "%.*s", (int)size, text);
+        pc_read_passphrase_file(file, passphrase, PEM_BUFSIZE, PC_EXIT_NO_VERDICT);
         return;
     }
     FILE *terminal = fopen("/dev/tty", "r");
@@ -60,34 +57,27 @@ static enum pc_reason follow_link(privcall_file file, char target[PC_LINK_PATH_S
 
 static enum pc_reason decrypt(privcall_file file, const char *passphrase_file, struct pc_der *der)
 {
-    static struct pc_key_report unused;
-    char passphrase[PEM_BUFSIZE];
-    char *copy = OPENSSL_memdup(file.data, file.len + 1);
+    char passphrase[PEM_BUFSIZE] = "";
 
-    if (copy == NULL)
-        return PC_KEY_NO_MEMORY;
-    file.data = copy;
     read_passphrase(passphrase_file, passphrase);
     pc_der_release(der);
     enum pc_reason reason = pc_key_file_read(
-        file, &(privcall_in){.data = passphrase, .len = strlen(passphrase)}, der, &unused);
+        file, &(privcall_in){.data = passphrase, .len = strlen(passphrase)}, der, &unused_report);
     explicit_bzero(passphrase, sizeof passphrase);
-    OPENSSL_free(copy);
     return reason;
 }
 
 EVP_PKEY *pc_read_key(const char *path, const char *passphrase_file)
 {
-    static struct pc_key_report unused;
     char target[PC_LINK_PATH_SIZE];
     struct pc_der der;
     privcall_file file = read_file(path);
-    enum pc_reason reason = pc_key_file_read(file, NULL, &der, &unused);
+    enum pc_reason reason = pc_key_file_read(file, NULL, &der, &unused_report);
 
     if (reason == PC_KEY_IS_LINK && (reason = follow_link(file, target)) == PC_KEY_OK) {
         path = target;
         file = read_file(path);
-        reason = pc_key_file_read(file, NULL, &der, &unused);
+        reason = pc_key_file_read(file, NULL, &der, &unused_report);
     }
     if (reason == PC_KEY_NEEDS_PASSPHRASE)
         reason = decrypt(file, passphrase_file, &der);
