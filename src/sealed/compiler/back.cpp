@@ -15,21 +15,21 @@ namespace sealed
 namespace
 {
 
-void first(Module &module)
+void before_optimisation(Module &module)
 {
     Lowering(module).run();
     if (options.return_addresses)
         refuse_reading_return_addresses(module);
 }
 
-void last(Module &module)
+void after_optimisation(Module &module)
 {
     if (options.return_addresses && !is_riscv(module))
         for (Function &function : module)
             seal_x86_return_address(function);
 }
 
-template <void (*job)(Module &)> struct Step : PassInfoMixin<Step<job>> {
+template <void (*job)(Module &)> struct ModuleStep : PassInfoMixin<ModuleStep<job>> {
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &)
     {
         job(module);
@@ -80,10 +80,12 @@ void add_machine_step()
 
 void add_steps(PassBuilder &builder)
 {
-    builder.registerPipelineStartEPCallback(
-        [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(Step<first>()); });
-    builder.registerOptimizerLastEPCallback(
-        [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(Step<last>()); });
+    builder.registerPipelineStartEPCallback([](ModulePassManager &passes, OptimizationLevel) {
+        passes.addPass(ModuleStep<before_optimisation>());
+    });
+    builder.registerOptimizerLastEPCallback([](ModulePassManager &passes, OptimizationLevel) {
+        passes.addPass(ModuleStep<after_optimisation>());
+    });
     add_machine_step();
 }
 

@@ -18,8 +18,7 @@ namespace
 class Consumer : public ASTConsumer
 {
   public:
-    explicit Consumer(ASTContext &context)
-        : tree(context), types(tree), rewriter({tree, context, types})
+    explicit Consumer(ASTContext &context) : tree(context), types(tree), rewriter(types)
     {
     }
 
@@ -35,14 +34,14 @@ class Consumer : public ASTConsumer
     bool HandleTopLevelDecl(DeclGroupRef group) override
     {
         for (Decl *declaration : group)
-            if (tree.is_sound() && !isa<TagDecl>(declaration))
+            if (tree.is_complete() && !isa<TagDecl>(declaration))
                 rewriter.declare(declaration);
         return true;
     }
 
     void CompleteTentativeDefinition(VarDecl *variable) override
     {
-        if (tree.is_sound())
+        if (tree.is_complete())
             rewriter.define_static(variable);
     }
 
@@ -52,8 +51,8 @@ class Consumer : public ASTConsumer
     Rewriter rewriter;
 };
 
-// What would keep either half from seeing all the code.
-const char *obstacle(CompilerInstance &compiler)
+// Names a compiler setting that sealing cannot work with, or gives null.
+const char *unsupported_setting(CompilerInstance &compiler)
 {
     const CodeGenOptions &generation = compiler.getCodeGenOpts();
     const LangOptions &language = compiler.getLangOpts();
@@ -81,7 +80,7 @@ const char *obstacle(CompilerInstance &compiler)
     // Unwinding ends at a sealed return address, so the cleanups beyond it would not run.
     if (options.return_addresses && language.Exceptions)
         return "-fexceptions";
-    // Its own run-time cannot start in the vault.
+    // ThreadSanitizer's runtime cannot start in the vault.
     if (language.Sanitize.has(SanitizerKind::Thread))
         return "-fsanitize=thread";
     return nullptr;
@@ -104,7 +103,7 @@ bool set_option(const std::string &option)
     return true;
 }
 
-void complain(const CompilerInstance &compiler, const std::string &message)
+void report_error(const CompilerInstance &compiler, const std::string &message)
 {
     DiagnosticsEngine &engine = compiler.getDiagnostics();
     engine.Report(engine.getCustomDiagID(DiagnosticsEngine::Error, "privcall-sealed: %0"))
@@ -122,22 +121,22 @@ class Action : public PluginASTAction
     {
         for (const std::string &option : given)
             if (!set_option(option))
-                complain(compiler, "there is no option '" + option +
-                                       "'; there are function-pointers, return-addresses and "
-                                       "spills=warn|error|ignore");
+                report_error(compiler, "there is no option '" + option +
+                                           "'; there are function-pointers, return-addresses and "
+                                           "spills=warn|error|ignore");
         return true;
     }
 
-    // Loads the other half too, so that no command line can have one without the other.
+    // Loads the back end too, so that no command line can have one half without the other.
     std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &compiler, StringRef) override
     {
         Dl_info self;
-        if (const char *what = obstacle(compiler))
-            complain(compiler, std::string("cannot seal with ") + what + "; build without it");
+        if (const char *what = unsupported_setting(compiler))
+            report_error(compiler, std::string("cannot seal with ") + what + "; build without it");
         else if (dladdr(reinterpret_cast<void *>(&set_option), &self))
             compiler.getCodeGenOpts().PassPlugins.emplace_back(self.dli_fname);
         else
-            complain(compiler, "cannot find its own file; load it with -fplugin=PATH");
+            report_error(compiler, "cannot find its own file; load it with -fplugin=PATH");
         return std::make_unique<Consumer>(compiler.getASTContext());
     }
 };

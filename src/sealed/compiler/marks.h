@@ -39,7 +39,6 @@ constexpr char static_annotation[] = "privcall.static ";
 
 namespace mark
 {
-constexpr char prefix[] = "privcall.mark.";
 // The address of a sealed value, for loads and stores.
 constexpr char access[] = "privcall.mark.access";
 // A value that initialises a sealed one. The run's offset is to be added to the store's address.
@@ -74,13 +73,13 @@ struct Slot {
     }
 };
 
-// One array of structs around a field.
+// An array of structs that encloses a field, so that the field occurs `count` times.
 struct Repeat {
     uint64_t count;
     uint64_t stride;
 };
 
-// One field, of `count` values. Until they are sealed, they lie packed at the field's start.
+// One field, of `count` values. Until they are sealed, they are packed at the field's start.
 struct Run {
     uint64_t offset = 0;
     Slot slot;
@@ -94,6 +93,11 @@ struct Layout {
     // How far apart the objects of an array are; 0 for a type that cannot be in one.
     uint64_t stride = 0;
     std::vector<Run> runs;
+
+    static Layout of_one_value(const std::string &name, Slot slot, uint64_t offset = 0)
+    {
+        return {name, 0, {Run{offset, slot, 1, {}}}};
+    }
 
     std::string text() const
     {

@@ -1,4 +1,4 @@
-// Emits the two primitives: an instruction on RISC-V, and a call of the runtime on x86-64.
+// Emits sealing and unsealing: an instruction on RISC-V, and a call of the runtime on x86-64.
 #pragma once
 
 #include "../marks.h"
@@ -24,7 +24,7 @@ constexpr char unseal_name[] = "privcall_detail_unseal";
 // An attribute of those calls, for the reports of spills.
 constexpr char field_attribute[] = "privcall-field";
 
-// A key, and the first and last byte of the range.
+// A key, and the first and last byte of the word that hold the value.
 struct Form {
     unsigned key;
     unsigned start = 0;
@@ -52,10 +52,10 @@ inline std::string riscv_instruction(Direction direction, Form form, const char 
            operands;
 }
 
-inline void report(const Function &function, const DebugLoc &where, const Twine &message,
-                   DiagnosticSeverity severity = DS_Error)
+inline void report_error(const Instruction *where, const Twine &message)
 {
-    function.getContext().diagnose(DiagnosticInfoUnsupported(function, message, where, severity));
+    where->getContext().diagnose(
+        DiagnosticInfoUnsupported(*where->getFunction(), message, where->getDebugLoc()));
 }
 
 class Cipher : public IRBuilder<>
@@ -118,7 +118,7 @@ class Cipher : public IRBuilder<>
         return *GetInsertBlock()->getModule();
     }
 
-    // It has side effects, since a check may trap and a key may change.
+    // The instruction has side effects, since a check may trap and a key may change.
     CallInst *instruction(Direction direction, Form form, Value *value, Value *tweak)
     {
         auto *type = FunctionType::get(getInt64Ty(), {getInt64Ty(), getInt64Ty()}, false);

@@ -54,7 +54,7 @@ class Lowering
     }
 
   private:
-    // Before those of the program, which start at 101.
+    // The program's own constructors run later: their priorities start at 101.
     static constexpr int constructor_priority = 1;
 
     void lower(const char *name, void (Lowering::*how)(CallInst *, const Layout &))
@@ -75,10 +75,10 @@ class Lowering
         function->eraseFromParent();
     }
 
-    static void lose_track(const Instruction *where, const std::string &name)
+    static void refuse_use(const User *where, const Layout &layout)
     {
-        report(*where->getFunction(), where->getDebugLoc(),
-               "cannot follow this use of '" + name + "'; go through a local variable");
+        report_error(cast<Instruction>(where), "cannot follow this use of '" + layout.name +
+                                                   "'; go through a local variable");
     }
 
     // Clang annotates every use of a field, even where the front end does not look, as in the
@@ -90,8 +90,9 @@ class Lowering
             return;
         for (Use *use : uses_of(annotation, true))
             if (isa<LoadInst, StoreInst>(use->getUser()) && !initialising.count(use->getUser()))
-                report(*annotation->getFunction(), cast<Instruction>(use->getUser())->getDebugLoc(),
-                       "cannot follow this use of a sealed field; go through a local variable");
+                report_error(
+                    cast<Instruction>(use->getUser()),
+                    "cannot follow this use of a sealed field; go through a local variable");
         annotation->replaceAllUsesWith(annotation->getArgOperand(0));
         annotation->eraseFromParent();
     }
@@ -110,7 +111,7 @@ class Lowering
             user = user->user_back();
         auto *store = dyn_cast<StoreInst>(user);
         if (!store)
-            return lose_track(call, layout.name);
+            return refuse_use(call, layout);
         Instruction *before = store->getPrevNode(), *after = store->getNextNode();
         replace(store, layout);
         for (Instruction *made = before; made != after; made = made->getNextNode())
@@ -128,7 +129,7 @@ class Lowering
     void lower_access(CallInst *call, const Layout &layout)
     {
         for (Use *use : uses_of(call)) {
-            auto *user = cast<Instruction>(use->getUser());
+            User *user = use->getUser();
             if (auto *load = dyn_cast<LoadInst>(user)) {
                 load->replaceAllUsesWith(
                     Cipher(load).load(use->get(), load->getType(), layout, load->isVolatile()));
@@ -137,7 +138,7 @@ class Lowering
                        use->getOperandNo() == StoreInst::getPointerOperandIndex()) {
                 replace(cast<StoreInst>(user), layout);
             } else if (!only_inspects(user)) {
-                lose_track(user, layout.name);
+                refuse_use(user, layout);
             }
         }
     }
@@ -166,7 +167,7 @@ class Lowering
             if (is_copy && use->getOperandNo() == 1)
                 walk_after(copy, Job::Move, layout, use->get(), copy->getArgOperand(2));
             else if (!is_copy && !only_inspects(use->getUser()))
-                lose_track(cast<Instruction>(use->getUser()), layout.name);
+                refuse_use(use->getUser(), layout);
         }
     }
 
@@ -180,7 +181,7 @@ class Lowering
                 walk_after(fill, Job::SealInPlace, layout, use->get(),
                            fill->getArgOperand(fill->arg_size() == 2 ? 1 : 2));
             else
-                lose_track(cast<Instruction>(use->getUser()), layout.name);
+                refuse_use(use->getUser(), layout);
         }
     }
 
@@ -188,7 +189,7 @@ class Lowering
     {
         auto *memory = dyn_cast<CallBase>(call->getArgOperand(0)->stripPointerCasts());
         if (!memory)
-            return lose_track(call, layout.name);
+            return refuse_use(call, layout);
         Cipher code(call);
         Value *size = code.CreateMul(code.CreateZExt(memory->getArgOperand(0), code.getInt64Ty()),
                                      code.CreateZExt(memory->getArgOperand(1), code.getInt64Ty()));
@@ -213,7 +214,8 @@ class Lowering
     }
 
     // Several modules may define one object, and each has a constructor for it. The loader gives
-    // them one guard too, where the first leaves the object's address. The others get a size of 0.
+    // them one guard variable too. The first stores the object's address there, and so the others
+    // get a size of 0.
     Value *unsealed_size(Cipher &code, GlobalVariable *object, uint64_t size)
     {
         if (object->hasLocalLinkage())
@@ -250,6 +252,7 @@ class Lowering
     }
 
     Module &module;
+    // The instructions that store initial values, which check_annotation() allows.
     DenseSet<const User *> initialising;
 };
 

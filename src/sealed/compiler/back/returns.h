@@ -14,20 +14,17 @@ inline void refuse_reading_return_addresses(Module &module)
     Function *reader = module.getFunction(Intrinsic::getName(Intrinsic::returnaddress));
     if (!reader)
         return;
-    for (User *user : reader->users()) {
-        auto *call = cast<Instruction>(user);
-        report(*call->getFunction(), call->getDebugLoc(),
-               "the return address is sealed; build this file without return-addresses");
-    }
+    for (User *call : reader->users())
+        report_error(cast<Instruction>(call),
+                     "the return address is sealed; build this file without return-addresses");
 }
 
-// The call has put it on the stack already, so it is sealed there. This runs after inlining.
+// The call has already pushed the address, so it is sealed on the stack. This runs after inlining.
 inline void seal_x86_return_address(Function &function)
 {
     if (function.isDeclaration() || function.hasFnAttribute(Attribute::Naked))
         return;
-    const Layout layout = {
-        "return address", 0, {{0, {word_size, false, return_address_key}, 1, {}}}};
+    Layout layout = Layout::of_one_value("return address", {word_size, false, return_address_key});
     auto slot = [](Cipher &code) {
         return code.word_at(
             code.CreateIntrinsic(Intrinsic::addressofreturnaddress, {code.getInt8PtrTy()}, {}), 0);
@@ -59,7 +56,7 @@ inline void end_unwinding_at(MachineFunction &function)
         .addCFIIndex(function.addFrameInst(MCCFIInstruction::createUndefined(nullptr, column)));
 }
 
-// It is sealed in its register, around the prologue and the epilogue of a function that saves it.
+// A function that saves `ra` seals it before the prologue, and unseals it after the epilogue.
 inline void seal_riscv_return_address(MachineFunction &function)
 {
     MCRegister ra = register_named(*function.getSubtarget().getRegisterInfo(), "X1");

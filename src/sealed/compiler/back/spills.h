@@ -5,6 +5,7 @@
 
 #include "machine.h"
 
+#include <llvm/ADT/SetOperations.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/CodeGen/LivePhysRegs.h>
 #include <llvm/IR/InstIterator.h>
@@ -23,8 +24,8 @@ class SpillCheck
           riscv(is_riscv(*checked.getFunction().getParent())),
           stack_pointer(register_named(registers, riscv ? "X2" : "RSP"))
     {
-        for (const Instruction &each : instructions(function.getFunction())) {
-            const auto *call = dyn_cast<CallInst>(&each);
+        for (const Instruction &instr : instructions(function.getFunction())) {
+            const auto *call = dyn_cast<CallInst>(&instr);
             if (!call || !call->hasFnAttr(field_attribute))
                 continue;
             fields[call->getDebugLoc().get()] = call->getFnAttr(field_attribute).getValueAsString();
@@ -42,53 +43,52 @@ class SpillCheck
             changed = false;
             for (MachineBasicBlock &block : function) {
                 State state = entries[&block];
-                for (MachineInstr &each : block)
-                    step(each, state);
+                for (MachineInstr &instr : block)
+                    step(instr, state);
                 for (const MachineBasicBlock *next : block.successors())
                     changed |= entries[next].merge(state);
             }
         }
-        settled = true;
+        is_last_pass = true;
         for (MachineBasicBlock &block : function)
-            for (MachineInstr &each : block)
-                step(each, entries[&block]);
+            for (MachineInstr &instr : block)
+                step(instr, entries[&block]);
     }
 
   private:
     struct State {
-        // The registers with a value that was unsealed, or computed from one, and where that was.
+        // The registers with a value that comes from an unsealing, each with that instruction.
         std::map<unsigned, const MachineInstr *> plain;
-        // Those whose value was spilled, or saved by a callee. It may turn out to be for sealing.
-        std::set<unsigned> exposed;
+        // Those whose value was spilled, or saved by a callee. That matters if it is sealed later.
+        std::set<unsigned> spilled;
         // Those that may point into the stack.
         std::set<unsigned> stack;
 
         bool merge(const State &other)
         {
-            size_t before = plain.size() + exposed.size() + stack.size();
-            plain.insert(other.plain.begin(), other.plain.end());
-            exposed.insert(other.exposed.begin(), other.exposed.end());
-            stack.insert(other.stack.begin(), other.stack.end());
-            return plain.size() + exposed.size() + stack.size() != before;
+            bool changed = set_union(plain, other.plain);
+            changed |= set_union(spilled, other.spilled);
+            changed |= set_union(stack, other.stack);
+            return changed;
         }
     };
 
-    // RAX for AL. What RISC-V has above a register is a pair of them.
-    unsigned whole(Register part) const
+    // Gives RAX for AL. On RISC-V, a super-register is a pair of registers, so it is not used.
+    unsigned full_register(Register part) const
     {
         unsigned widest = part;
-        for (MCPhysReg each : registers.superregs(part))
-            if (!riscv && registers.isSuperRegister(widest, each))
-                widest = each;
+        for (MCPhysReg super : registers.superregs(part))
+            if (!riscv && registers.isSuperRegister(widest, super))
+                widest = super;
         return widest;
     }
 
-    static bool is_primitive(const MachineInstr &each, StringRef name)
+    static bool is_cipher_call(const MachineInstr &instr, StringRef name)
     {
-        if (each.isInlineAsm())
-            return StringRef(each.getOperand(0).getSymbolName()).endswith(name);
-        return each.isCall() && each.getOperand(0).isGlobal() &&
-               each.getOperand(0).getGlobal()->getName() == name;
+        if (instr.isInlineAsm())
+            return StringRef(instr.getOperand(0).getSymbolName()).endswith(name);
+        return instr.isCall() && instr.getOperand(0).isGlobal() &&
+               instr.getOperand(0).getGlobal()->getName() == name;
     }
 
     enum class Role {
@@ -97,35 +97,35 @@ class SpillCheck
     };
 
     // The registers that an instruction reads in that role.
-    std::vector<unsigned> inputs(const MachineInstr &each, Role role) const
+    std::vector<unsigned> inputs(const MachineInstr &instr, Role role) const
     {
         std::vector<unsigned> found;
-        const MCInstrDesc &description = each.getDesc();
-        for (unsigned i = 0; i < each.getNumOperands(); i++) {
-            const MachineOperand &operand = each.getOperand(i);
+        const MCInstrDesc &description = instr.getDesc();
+        for (unsigned i = 0; i < instr.getNumOperands(); i++) {
+            const MachineOperand &operand = instr.getOperand(i);
             if (!operand.isReg() || !operand.getReg() || !operand.isUse() ||
-                (operand.isUndef() && !each.isInlineAsm()))
+                (operand.isUndef() && !instr.isInlineAsm()))
                 continue;
             bool is_address = riscv ? i == 1
                                     : i < description.getNumOperands() &&
                                           description.OpInfo[i].OperandType == MCOI::OPERAND_MEMORY;
-            is_address &= each.mayLoadOrStore() && !each.isInlineAsm();
+            is_address &= instr.mayLoadOrStore() && !instr.isInlineAsm();
             if (is_address == (role == Role::Address))
-                found.push_back(whole(operand.getReg()));
+                found.push_back(full_register(operand.getReg()));
         }
         return found;
     }
 
-    bool writes_stack(const MachineInstr &each, const State &state) const
+    bool writes_stack(const MachineInstr &instr, const State &state) const
     {
-        if (!each.mayStore() || each.isInlineAsm())
+        if (!instr.mayStore() || instr.isInlineAsm())
             return false;
-        if (each.readsRegister(stack_pointer, &registers) ||
-            each.readsRegister(registers.getFrameRegister(function), &registers) ||
-            any_of(inputs(each, Role::Address),
-                   [&](unsigned one) { return state.stack.count(one); }))
+        if (instr.readsRegister(stack_pointer, &registers) ||
+            instr.readsRegister(registers.getFrameRegister(function), &registers) ||
+            any_of(inputs(instr, Role::Address),
+                   [&](unsigned reg) { return state.stack.count(reg); }))
             return true;
-        return any_of(each.memoperands(), [](const MachineMemOperand *memory) {
+        return any_of(instr.memoperands(), [](const MachineMemOperand *memory) {
             if (const PseudoSourceValue *place = memory->getPseudoValue())
                 return place->isStack() || isa<FixedStackPseudoSourceValue>(place);
             SmallVector<const Value *> objects;
@@ -136,26 +136,26 @@ class SpillCheck
     }
 
     // Once loops are optimised, a store may no longer say which variable it writes.
-    void follow_stack_addresses(const MachineInstr &each, ArrayRef<unsigned> read,
+    void follow_stack_addresses(const MachineInstr &instr, ArrayRef<unsigned> read,
                                 State &state) const
     {
-        bool derives = !each.isCall() && !each.isInlineAsm() && any_of(read, [&](unsigned one) {
-            return one == stack_pointer ? !each.mayLoadOrStore() : state.stack.count(one) != 0;
+        bool derives = !instr.isCall() && !instr.isInlineAsm() && any_of(read, [&](unsigned reg) {
+            return reg == stack_pointer ? !instr.mayLoadOrStore() : state.stack.count(reg) != 0;
         });
-        for (const MachineOperand &operand : each.operands()) {
+        for (const MachineOperand &operand : instr.operands()) {
             if (!operand.isReg() || !operand.getReg() || !operand.isDef())
                 continue;
-            // The flags, which are implicit, are no address.
+            // An implicit operand is the flags register, which holds no address.
             if (derives && !operand.isImplicit())
-                state.stack.insert(whole(operand.getReg()));
+                state.stack.insert(full_register(operand.getReg()));
             else if (!derives)
-                state.stack.erase(whole(operand.getReg()));
+                state.stack.erase(full_register(operand.getReg()));
         }
     }
 
-    bool reloads(const MachineInstr &each) const
+    bool reloads(const MachineInstr &instr) const
     {
-        return each.mayLoad() && any_of(each.memoperands(), [&](const MachineMemOperand *memory) {
+        return instr.mayLoad() && any_of(instr.memoperands(), [&](const MachineMemOperand *memory) {
                    const auto *slot =
                        dyn_cast_or_null<FixedStackPseudoSourceValue>(memory->getPseudoValue());
                    return slot &&
@@ -163,68 +163,71 @@ class SpillCheck
                });
     }
 
-    void step(MachineInstr &each, State &state)
+    void step(MachineInstr &instr, State &state)
     {
-        if (each.isDebugInstr())
+        if (instr.isDebugInstr())
             return;
-        bool seals = is_primitive(each, seal_name), unseals = is_primitive(each, unseal_name);
-        std::vector<unsigned> read = inputs(each, Role::Data);
+        bool seals = is_cipher_call(instr, seal_name), unseals = is_cipher_call(instr, unseal_name);
+        std::vector<unsigned> read = inputs(instr, Role::Data);
         const MachineInstr *origin = nullptr;
         for (unsigned input : read)
             if (!origin && state.plain.count(input))
                 origin = state.plain[input];
 
         if (seals)
-            check_before_sealing(each, read, state);
-        if (origin && !each.isCall() && writes_stack(each, state))
-            complain(*origin, "is written to the stack", &each);
-        if (!seals && !unseals && (each.isCall() || each.isReturn()))
-            leave(each, state);
+            check_before_sealing(instr, read, state);
+        if (origin && !instr.isCall() && writes_stack(instr, state))
+            report_spill(*origin, "is written to the stack", &instr);
+        if (!seals && !unseals && (instr.isCall() || instr.isReturn()))
+            check_call_or_return(instr, state);
 
-        if (seals || unseals || each.isCall())
-            origin = unseals ? &each : nullptr;
-        bool exposed = reloads(each) || (!seals && !unseals && !each.isCall() && !read.empty() &&
-                                         is_splat(read) && state.exposed.count(read.front()));
-        write(each, state, origin, exposed);
-        follow_stack_addresses(each, read, state);
+        bool makes_new_value = seals || unseals || instr.isCall();
+        if (makes_new_value)
+            origin = unseals ? &instr : nullptr;
+        bool spilled = reloads(instr) ||
+                       (!makes_new_value && is_splat(read) && state.spilled.count(read.front()));
+        track_writes(instr, state, origin, spilled);
+        follow_stack_addresses(instr, read, state);
     }
 
-    // A constant is no secret, and a value that was unsealed has had its report.
+    // A constant is no secret, and a value that was unsealed has been reported already.
     void check_before_sealing(const MachineInstr &seal, ArrayRef<unsigned> read, const State &state)
     {
         unsigned input = riscv ? read.front() : unsigned(register_named(registers, "RDI"));
-        if (state.exposed.count(input) && !state.plain.count(input) &&
+        if (state.spilled.count(input) && !state.plain.count(input) &&
             computed.count(seal.getDebugLoc().get()))
-            complain(seal, "may be on the stack before it is sealed", nullptr);
+            report_spill(seal, "may be on the stack before it is sealed", nullptr);
     }
 
-    void write(const MachineInstr &each, State &state, const MachineInstr *origin, bool exposed)
+    void track_writes(const MachineInstr &instr, State &state, const MachineInstr *origin,
+                      bool spilled)
     {
-        for (const MachineOperand &operand : each.operands()) {
+        for (const MachineOperand &operand : instr.operands()) {
             if (operand.isRegMask()) {
-                for (unsigned one = 1; one < registers.getNumRegs(); one++)
-                    if (operand.clobbersPhysReg(one)) {
-                        state.plain.erase(one);
-                        state.exposed.erase(one);
+                for (unsigned reg = 1; reg < registers.getNumRegs(); reg++)
+                    if (operand.clobbersPhysReg(reg)) {
+                        state.plain.erase(reg);
+                        state.spilled.erase(reg);
                     }
             }
         }
-        for (const MachineOperand &operand : each.operands()) {
+        for (const MachineOperand &operand : instr.operands()) {
             if (!operand.isReg() || !operand.getReg() || !operand.isDef() ||
                 function.getRegInfo().isReserved(operand.getReg()))
                 continue;
-            unsigned written = whole(operand.getReg());
+            unsigned written = full_register(operand.getReg());
             state.plain.erase(written);
-            state.exposed.erase(written);
+            state.spilled.erase(written);
             if (origin)
                 state.plain[written] = origin;
-            if (exposed)
-                state.exposed.insert(written);
+            if (spilled)
+                state.spilled.insert(written);
         }
     }
 
-    // At a call or a return. The x86-64 runtime is exempt: it wipes the stack that it used.
-    void leave(MachineInstr &exit, State &state)
+    // Clears the dead plain values, and reports the live ones that a callee may save. Calls of the
+    // x86-64 runtime are exempt, since it wipes the stack that it used.
+    void check_call_or_return(MachineInstr &exit, State &state)
     {
         LivePhysRegs live(registers);
         live.addLiveOuts(*exit.getParent());
@@ -234,47 +237,50 @@ class SpillCheck
             if (&later == &exit)
                 break;
         }
-        for (auto [held, origin] : std::exchange(state.plain, {})) {
-            if (live.available(function.getRegInfo(), held)) {
-                clear(held, exit);
-            } else if (!exit.isReturn() && !exit.modifiesRegister(held, &registers)) {
-                complain(*origin, "is in a register that the callee may save on the stack", &exit);
-                state.plain[held] = origin;
+        for (auto [reg, origin] : std::exchange(state.plain, {})) {
+            if (live.available(function.getRegInfo(), reg)) {
+                clear(reg, exit);
+            } else if (!exit.isReturn() && !exit.modifiesRegister(reg, &registers)) {
+                report_spill(*origin, "is in a register that the callee may save on the stack",
+                             &exit);
+                state.plain[reg] = origin;
             }
         }
         for (const MCPhysReg *saved = function.getRegInfo().getCalleeSavedRegs(); *saved; saved++)
             if (!function.getRegInfo().isReserved(*saved))
-                state.exposed.insert(*saved);
+                state.spilled.insert(*saved);
     }
 
-    void clear(unsigned held, MachineInstr &exit) const
+    void clear(unsigned reg, MachineInstr &exit) const
     {
-        std::string name = StringRef(registers.getName(held)).lower();
-        if (!settled || name[0] != (riscv ? 'x' : 'r'))
+        std::string name = StringRef(registers.getName(reg)).lower();
+        if (!is_last_pass || name[0] != (riscv ? 'x' : 'r'))
             return;
         MachineBasicBlock &block = *exit.getParent();
-        // A conditional tail call shares its block's end with a path that goes on.
+        // After a conditional tail call, the other path may still need the register.
         if (exit.isTerminator() && !block.succ_empty())
             return;
-        insert_assembly(block, exit, riscv ? "li " + name + ", 0" : "movq $$0, %" + name, held);
+        insert_assembly(block, exit, riscv ? "li " + name + ", 0" : "movq $$0, %" + name, reg);
     }
 
-    void complain(const MachineInstr &primitive, const char *what, const MachineInstr *culprit)
+    void report_spill(const MachineInstr &cipher, const char *what, const MachineInstr *cause)
     {
-        const DebugLoc &where = primitive.getDebugLoc();
-        if (!settled || options.spills == Spills::Ignore || !reported.insert(where.get()).second)
+        const DebugLoc &where = cipher.getDebugLoc();
+        if (!is_last_pass || options.spills == Spills::Ignore ||
+            !reported.insert(where.get()).second)
             return;
         StringRef field = where ? fields.lookup(where.get()) : "";
         std::string message = "a plain value of ";
         message += field.empty() ? "a sealed field " : "'" + field.str() + "' ";
         message += what;
-        if (culprit && culprit->getDebugLoc() && culprit->getDebugLoc().getLine())
-            message += " at line " + std::to_string(culprit->getDebugLoc().getLine());
+        if (cause && cause->getDebugLoc() && cause->getDebugLoc().getLine())
+            message += " at line " + std::to_string(cause->getDebugLoc().getLine());
         message += ", in '" + function.getName().str() + "'; ";
         message += function.getFunction().hasOptNone() ? "build with optimisation"
                                                        : "keep it for less time";
-        report(function.getFunction(), where, message,
-               options.spills == Spills::Error ? DS_Error : DS_Warning);
+        const Function &source = function.getFunction();
+        source.getContext().diagnose(DiagnosticInfoUnsupported(
+            source, message, where, options.spills == Spills::Error ? DS_Error : DS_Warning));
     }
 
     MachineFunction &function;
@@ -282,11 +288,11 @@ class SpillCheck
     bool riscv;
     MCRegister stack_pointer;
     DenseMap<const DILocation *, StringRef> fields;
-    // Where what is sealed is not a constant.
+    // The places in the source that seal something other than a constant.
     DenseSet<const DILocation *> computed;
     DenseSet<const DILocation *> reported;
-    // Whether the states are final, so that it is time to act on them.
-    bool settled = false;
+    // Whether the states are final, so that registers are cleared and spills reported.
+    bool is_last_pass = false;
 };
 
 } // namespace sealed

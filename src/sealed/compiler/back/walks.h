@@ -1,4 +1,4 @@
-// Makes the functions that visit every sealed value in a stretch of memory.
+// Makes the functions that visit every sealed value in a range of memory.
 #pragma once
 
 #include "cipher.h"
@@ -10,7 +10,7 @@ namespace sealed
 {
 
 enum class Job {
-    // (to, from, size): the bytes at `to` were copied from `from`, and are still bound to it.
+    // (to, from, size): the bytes at `to` were copied from `from`, and are sealed for that place.
     Move,
     // (to, unused, size): the bytes at `to` are plain, as clang or memset laid them out.
     SealInPlace
@@ -48,7 +48,7 @@ class Walk
         return BasicBlock::Create(function->getContext(), "", function);
     }
 
-    // From the last to the first, so that packed values can spread out where they lie.
+    // Loops from the last index to the first, so that packed values can be widened in place.
     void count_down(Value *count, function_ref<void(Value *)> body)
     {
         BasicBlock *before = code.GetInsertBlock(), *test = block(), *inside = block();

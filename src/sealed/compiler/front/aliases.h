@@ -1,4 +1,4 @@
-// Refuses an expression that shows the bytes of a sealed value under another type.
+// Refuses an expression that reaches the bytes of a sealed value through another type.
 #pragma once
 
 #include "places.h"
@@ -7,30 +7,29 @@
 namespace sealed
 {
 
-class Aliases : Part
+class Aliases : Component
 {
   public:
-    explicit Aliases(const Part &parent) : Part(parent), locator(parent)
-    {
-    }
+    using Component::Component;
 
     // To be called before anything in `node` is rewritten. Gives whether it has refused a part.
     bool check(Stmt *node)
     {
         if (isa<UnaryExprOrTypeTraitExpr>(node))
             return false;
-        if (Expr *chosen = chosen_by(node))
+        if (Expr *chosen = selected_operand(node))
             return check(chosen);
         bool has_refused = false;
         for (Stmt *child : node->children())
             if (child)
-                has_refused |= check(child) || (keeps(node, child) && refuse_escape(child));
+                has_refused |=
+                    check(child) || (stores_or_passes(node, child) && refuse_escape(child));
         auto *expression = dyn_cast<Expr>(node);
         return has_refused ||
                (expression && (refuse_conversion(expression) || refuse_use(expression)));
     }
 
-    // As &s.field would be.
+    // Refuses a pointer that an offset has moved onto a sealed value, which amounts to &s.field.
     bool refuse_escape(Stmt *node)
     {
         auto *pointer = dyn_cast<Expr>(node);
@@ -39,14 +38,15 @@ class Aliases : Part
             return false;
         for (const Place &place : locator.of_pointer(pointer))
             if (auto value = locator.sealed_within(place, 1); value && place.route == Place::Offset)
-                return refuse(pointer, "the address of " + value->name() +
-                                           " escapes; pass its struct, or copy its value");
+                return tree.refuse(pointer, "the address of " + value->name() +
+                                                " escapes; pass its struct, or copy its value");
         return false;
     }
 
   private:
-    // Macros choose among casts by a constant, and the other arms never run.
-    Expr *chosen_by(Stmt *node) const
+    // The operand that a choice made at compile time selects, or null. Macros choose among casts
+    // that way, and the other operands never run.
+    Expr *selected_operand(Stmt *node) const
     {
         bool is_true = false;
         if (auto *choice = dyn_cast<ConditionalOperator>(node))
@@ -57,8 +57,8 @@ class Aliases : Part
                                                            : nullptr;
     }
 
-    // Whether the child's value goes where no expression can follow it.
-    static bool keeps(const Stmt *node, const Stmt *child)
+    // Whether the child's value is stored, returned or passed to an unknown function.
+    static bool stores_or_passes(const Stmt *node, const Stmt *child)
     {
         if (const auto *call = dyn_cast<CallExpr>(node))
             return signature_of(call) == nullptr;
@@ -67,34 +67,28 @@ class Aliases : Part
         return isa<DeclStmt, InitListExpr, ReturnStmt>(node);
     }
 
-    // This is the way to ask for memory as it is.
+    // A program uses `volatile char` to read or write the encrypted bytes on purpose.
     static bool is_raw(QualType type)
     {
         return type->isCharType() && type.isVolatileQualified();
     }
 
-    bool refuse(const Expr *where, const llvm::Twine &message)
-    {
-        tree.error(where->getExprLoc(), message);
-        return true;
-    }
-
     bool refuse_as(const Expr *where, const SealedValue &value, QualType type)
     {
-        return refuse(where, "cannot follow " + value.name() + " as part of '" +
-                                 type.getUnqualifiedType().getAsString() +
-                                 "'; use it by its name, through a pointer to its own type");
+        return tree.refuse(where, "cannot follow " + value.name() + " as part of '" +
+                                      type.getUnqualifiedType().getAsString() +
+                                      "'; use it by its name, through a pointer to its own type");
     }
 
     // The first sealed value of `own` that `other`, which starts at `offset` in it, overlaps
-    // without having one like it there.
-    llvm::Optional<SealedValue> unmatched(QualType own, QualType other, int64_t offset) const
+    // without having a value there that is sealed in the same way.
+    llvm::Optional<SealedValue> first_mismatch(QualType own, QualType other, int64_t offset) const
     {
         int64_t end = offset + tree.size_of(other);
         auto value = types.next_sealed(own, offset);
         for (; value && value->offset < end; value = types.next_sealed(own, value->end())) {
-            auto twin = types.next_sealed(other, value->offset - offset);
-            if (!twin || twin->offset != value->offset - offset || !(twin->slot == value->slot))
+            auto match = types.next_sealed(other, value->offset - offset);
+            if (!match || match->offset != value->offset - offset || !(match->slot == value->slot))
                 return value;
         }
         return llvm::None;
@@ -112,22 +106,23 @@ class Aliases : Part
         return false;
     }
 
-    bool refuse_view(const Expr *where, const Place &place, QualType type)
+    // Refuses to treat the memory at a place as a `type` whose sealed values differ.
+    bool refuse_mismatch(const Expr *where, const Place &place, QualType type)
     {
         if (place.root.isNull() || place.route == Place::Anywhere || !locator.has_size(type) ||
             context.getBaseElementType(type)->isCharType())
             return false;
-        if (auto value = unmatched(place.root, type, place.offset))
+        if (auto value = first_mismatch(place.root, type, place.offset))
             return refuse_as(where, *value, type);
-        auto value = unmatched(type, place.root, -place.offset);
+        auto value = first_mismatch(type, place.root, -place.offset);
         if (!value ||
             is_storage(place.root, std::max<int64_t>(place.offset, 0), tree.size_of(type)) ||
             is_storage(place.root, place.offset + value->offset, tree.size_of(type)))
             return false;
-        return refuse(where,
-                      "'" + place.root.getUnqualifiedType().getAsString() + "' does not hold " +
-                          value->name() +
-                          " there; make an object of the sealed type, and assign each field");
+        return tree.refuse(where,
+                           "'" + place.root.getUnqualifiedType().getAsString() +
+                               "' does not hold " + value->name() +
+                               " there; make an object of the sealed type, and assign each field");
     }
 
     bool refuse_conversion(Expr *node)
@@ -137,25 +132,25 @@ class Aliases : Part
         if (!operand || operand->getType()->isFunctionType())
             return false;
         QualType from = operand->getType()->getPointeeType();
-        // Objects::refuse_disguise() has better advice for the second.
+        // A function pointer that is used as a void * is left to Objects::refuse_void_cast().
         if (!from.isNull() &&
             (context.hasSameUnqualifiedType(from, to) ||
              (Types::is_sealed_function_pointer(from) && to->isVoidPointerType())))
             return false;
         for (const Place &place : locator.of_pointer(operand))
-            if (refuse_view(node, place, to))
+            if (refuse_mismatch(node, place, to))
                 return true;
         return refuse_inner_conversion(
             node, operand->IgnoreParenCasts()->getType()->getPointeeType(), to);
     }
 
-    // As in (struct other **)&pointer.
+    // Checks what a pointer to a pointer leads to, as in (struct other **)&pointer.
     bool refuse_inner_conversion(const Expr *where, QualType from, QualType to)
     {
         if (from.isNull() || !from->isPointerType() || !to->isPointerType())
             return false;
         from = from->getPointeeType(), to = to->getPointeeType();
-        return (from->isRecordType() && refuse_view(where, locator.at_start(from), to)) ||
+        return (from->isRecordType() && refuse_mismatch(where, locator.at_start(from), to)) ||
                refuse_inner_conversion(where, from, to);
     }
 
@@ -188,7 +183,7 @@ class Aliases : Part
                 continue;
             llvm::Optional<SealedValue> value;
             if (place.route != Place::Anywhere)
-                value = unmatched(place.root, type, place.offset);
+                value = first_mismatch(place.root, type, place.offset);
             else if (is_store || !type->isCharType()) // a loop may read the encrypted bytes
                 value = types.next_sealed(place.object, 0);
             if (value)
@@ -197,7 +192,7 @@ class Aliases : Part
         return false;
     }
 
-    Locator locator;
+    Locator locator{types};
 };
 
 } // namespace sealed

@@ -9,11 +9,11 @@
 namespace sealed
 {
 
-class Initialisers : Part
+class Initialisers : Component
 {
   public:
-    Initialisers(const Part &parent, std::function<Expr *(Expr *)> rewrite_expression)
-        : Part(parent), rewrite(std::move(rewrite_expression))
+    Initialisers(Types &all, std::function<Expr *(Expr *)> rewrite_expression)
+        : Component(all), rewrite(std::move(rewrite_expression))
     {
     }
 
@@ -35,7 +35,7 @@ class Initialisers : Part
     }
 
   private:
-    // What an initialiser only implies has none.
+    // The first valid location in `node`. Implied initialisers have none.
     static SourceLocation location_of(const Stmt *node)
     {
         SourceLocation where = node->getBeginLoc();
@@ -53,7 +53,7 @@ class Initialisers : Part
         return given;
     }
 
-    Expr *part(Expr *given, uint64_t index, QualType type) const
+    Expr *item_of(Expr *given, uint64_t index, QualType type) const
     {
         const auto *text = dyn_cast<StringLiteral>(given->IgnoreParens());
         if (text && index < text->getLength())
@@ -79,7 +79,7 @@ class Initialisers : Part
             QualType inner = field->getType();
             if (field->isUnnamedBitfield() || inner->isIncompleteArrayType())
                 continue;
-            Expr *each = part(given, parts.size(), inner);
+            Expr *each = item_of(given, parts.size(), inner);
             if (is_annotated(field))
                 parts.push_back(of_values(each, inner, name_of(field), types.slot_of(field), 0));
             else
@@ -94,25 +94,26 @@ class Initialisers : Part
         const auto *old = dyn_cast<InitListExpr>(given);
         std::vector<Expr *> parts;
         while (old && parts.size() < old->getNumInits())
-            parts.push_back(of_object(part(given, parts.size(), element), element));
+            parts.push_back(of_object(item_of(given, parts.size(), element), element));
         InitListExpr *list = list_of(parts, given, type);
         list->setArrayFiller(of_object(new (context) ImplicitValueInitExpr(element), element));
         return list;
     }
 
-    // Clang stores an array's values packed, so each has further to go than the one before.
+    // Clang stores an array's values packed, so each mark says how far its slot is from there.
+    // `first` is the index of the first value of `given` in the whole field.
     Expr *of_values(Expr *given, QualType type, const std::string &name, Slot slot, uint64_t first)
     {
         given = unwrap(given);
         const auto *array = context.getAsConstantArrayType(type);
         if (!array) {
-            Run run = {first * (slot.size() - slot.bytes), slot, 1, {}};
-            return tree.marked(mark::initial, rewrite(given), {name, 0, {run}});
+            Layout layout = Layout::of_one_value(name, slot, first * (slot.size() - slot.bytes));
+            return tree.marked(mark::initial, rewrite(given), layout);
         }
         QualType element = array->getElementType();
         std::vector<Expr *> parts;
         for (uint64_t i = 0; i < array->getSize().getZExtValue(); i++)
-            parts.push_back(of_values(part(given, i, element), element, name, slot,
+            parts.push_back(of_values(item_of(given, i, element), element, name, slot,
                                       first + i * types.count_of(element)));
         return list_of(parts, given, type);
     }

@@ -1,4 +1,4 @@
-// The C library's functions that read, write or move memory, when given sealed objects.
+// Marks or refuses the calls of the C library that read, write or move sealed objects.
 #pragma once
 
 #include "places.h"
@@ -9,12 +9,10 @@
 namespace sealed
 {
 
-class Library : Part
+class Library : Component
 {
   public:
-    explicit Library(const Part &parent) : Part(parent), sizes(parent), locator(parent)
-    {
-    }
+    using Component::Component;
 
     static bool copies_or_fills(const CallExpr *call)
     {
@@ -23,10 +21,12 @@ class Library : Part
 
     void follow(CallExpr *call)
     {
-        if (is_calloc(call))
-            await_conversion(call);
-        else if (!(is_copy(call) && follow_copy(call)) && !(is_fill(call) && follow_fill(call)))
+        if (is_calloc(call)) {
+            if (sizes.measures_sealed(call->getArg(0)) || sizes.measures_sealed(call->getArg(1)))
+                untyped.insert(call);
+        } else if (!(is_copy(call) && follow_copy(call)) && !(is_fill(call) && follow_fill(call))) {
             refuse_buffers(call);
+        }
     }
 
     // Only the conversion of its result tells what calloc has made.
@@ -41,27 +41,22 @@ class Library : Part
     void refuse_untyped_allocations()
     {
         for (const CallExpr *call : untyped)
-            tree.error(call->getExprLoc(), "cannot tell what this calloc makes; convert its result "
-                                           "at once to a pointer to the sealed type");
+            tree.refuse(call, "cannot tell what this calloc makes; convert its result "
+                              "at once to a pointer to the sealed type");
         untyped.clear();
     }
 
   private:
-    static bool is_one_of(StringRef name, std::initializer_list<StringRef> names)
-    {
-        return llvm::is_contained(names, name);
-    }
-
     static bool is_copy(const CallExpr *call)
     {
-        return call->getNumArgs() >= 3 &&
-               is_one_of(name_of_callee(call), {"memcpy", "memmove", "mempcpy", "memcpy_inline"});
+        static const StringRef copies[] = {"memcpy", "memmove", "mempcpy", "memcpy_inline"};
+        return call->getNumArgs() >= 3 && llvm::is_contained(copies, name_of_callee(call));
     }
 
     static bool is_fill(const CallExpr *call)
     {
         StringRef name = name_of_callee(call);
-        return call->getNumArgs() == 2 ? is_one_of(name, {"bzero", "explicit_bzero"})
+        return call->getNumArgs() == 2 ? name == "bzero" || name == "explicit_bzero"
                                        : call->getNumArgs() > 2 && name == "memset";
     }
 
@@ -74,11 +69,9 @@ class Library : Part
     QualType sealed_target(const Expr *pointer) const
     {
         QualType type = pointer->getType();
-        if (type->isPointerType())
+        if (!type->isArrayType())
             type = type->getPointeeType();
-        else if (!type->isArrayType())
-            return {};
-        if (!types.holds_sealed(type))
+        if (type.isNull() || !types.holds_sealed(type))
             return {};
         return context.getBaseElementType(type).getUnqualifiedType();
     }
@@ -88,7 +81,7 @@ class Library : Part
     {
         const Expr *bare = pointer->IgnoreParenCasts();
         QualType found = sealed_target(bare);
-        // Behind a cast, p + 1 may be a trailer, unless the size says otherwise.
+        // Behind a cast, p + 1 may be trailing data of another type, unless the size says not.
         if (!found.isNull() && sizes.is_multiple(size, found))
             return found;
         found = sealed_target(without_void(pointer));
@@ -105,6 +98,7 @@ class Library : Part
         return found;
     }
 
+    // Strips conversions to void *.
     static const Expr *without_void(const Expr *pointer)
     {
         const auto *conversion = dyn_cast<CastExpr>(pointer->IgnoreParens());
@@ -113,17 +107,11 @@ class Library : Part
                    : pointer;
     }
 
-    void await_conversion(const CallExpr *call)
-    {
-        if (sizes.measures_sealed(call->getArg(0)) || sizes.measures_sealed(call->getArg(1)))
-            untyped.insert(call);
-    }
-
     // Marks each calloc whose result `node` may be. With no type, it has made raw bytes.
     void follow_allocations(Stmt *node, QualType type)
     {
         for (Stmt *&child : node->children()) {
-            if (!child || !passes_on(node, child))
+            if (!child || !may_yield(node, child))
                 continue;
             auto *call = dyn_cast<CallExpr>(child);
             if (!call || !is_calloc(call)) {
@@ -157,12 +145,14 @@ class Library : Part
         return !type.isNull();
     }
 
-    // The first sealed value that a function may reach from a place. With no size, it stops at a
-    // zero or the like, so only its first byte is certain.
-    llvm::Optional<SealedValue> reached(const Place &place, ArrayRef<const Expr *> factors) const
+    // The first sealed value that a function may reach from a place. A function without a size,
+    // such as strcpy, is only certain to reach the first byte.
+    llvm::Optional<SealedValue> first_reached(const Place &place,
+                                              ArrayRef<const Expr *> factors) const
     {
         bool is_of_struct = llvm::any_of(factors, [&](const Expr *each) {
-            return sizes.measures_sealed(each) || Sizes::has_offsetof(each);
+            return sizes.measures_sealed(each) ||
+                   any_node(each, [](const Stmt *node) { return isa<OffsetOfExpr>(node); });
         });
         if (place.route == Place::Anywhere)
             return is_of_struct ? types.next_sealed(place.object, 0) : llvm::None;
@@ -170,8 +160,8 @@ class Library : Part
             return locator.sealed_within(place, *size);
         bool is_scalar =
             !place.object.isNull() && place.object->isScalarType() && !place.object->isCharType();
-        bool runs_on = place.route == Place::Start || is_scalar || is_of_struct;
-        return locator.sealed_within(place, runs_on ? UINT64_MAX : 1);
+        bool is_unbounded = place.route == Place::Start || is_scalar || is_of_struct;
+        return locator.sealed_within(place, is_unbounded ? UINT64_MAX : 1);
     }
 
     // A cast of a whole object to char * asks for its encrypted bytes. They can be read, but they
@@ -213,12 +203,11 @@ class Library : Part
             places = {locator.at_start(type)};
         for (const Place &place : places) {
             bool moves_all = role == 'm' && place.route == Place::Start;
-            auto value = moves_all ? types.next_sealed(place.object, 0) : reached(place, factors);
-            if (!value || (role == 'r' && asks_for_bytes(pointer, place, other)))
-                continue;
-            tree.error(pointer->getExprLoc(), "cannot follow " + value->name() + " through " +
-                                                  name_of_callee(call) + "; " + advice(role));
-            return true;
+            auto value =
+                moves_all ? types.next_sealed(place.object, 0) : first_reached(place, factors);
+            if (value && !(role == 'r' && asks_for_bytes(pointer, place, other)))
+                return tree.refuse(pointer, "cannot follow " + value->name() + " through " +
+                                                name_of_callee(call) + "; " + advice(role));
         }
         return false;
     }
@@ -238,8 +227,8 @@ class Library : Part
         }
     }
 
-    Sizes sizes;
-    Locator locator;
+    Sizes sizes{types};
+    Locator locator{types};
     // Calls of calloc for sealed objects, until a conversion is seen.
     llvm::SetVector<const CallExpr *> untyped;
 };

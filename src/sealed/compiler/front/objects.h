@@ -43,12 +43,10 @@ inline const FieldDecl *sealed_field_of(Expr *object)
     return field && is_annotated(field) ? field : nullptr;
 }
 
-class Objects : Part
+class Objects : Component
 {
   public:
-    explicit Objects(const Part &parent) : Part(parent)
-    {
-    }
+    using Component::Component;
 
     // To be called with a function's body before anything is asked about its variables.
     void note_addresses(Stmt *node)
@@ -72,7 +70,8 @@ class Objects : Part
         if (isa<ParmVarDecl>(variable))
             return false;
         if (variable->hasGlobalStorage())
-            return !types.is_foreign(variable->getCanonicalDecl()) && !is_for_loader(variable);
+            return !types.is_in_system_header(variable->getCanonicalDecl()) &&
+                   !is_for_loader(variable);
         return type->isArrayType() || addressed.count(variable) || variable->hasAttr<CleanupAttr>();
     }
 
@@ -84,47 +83,44 @@ class Objects : Part
         const ValueDecl *declaration = declaration_of(object);
         if (const auto *variable = dyn_cast_or_null<VarDecl>(declaration))
             return holds_sealed(variable);
-        return !declaration || !types.is_foreign(declaration);
+        return !declaration || !types.is_in_system_header(declaration);
     }
 
-    // Whoever had a plain pointer to a field would read and write it plainly. A pointer to a
-    // function pointer keeps its type, and there the trouble is one that is not sealed.
+    // Refuses the address of a sealed field, since its users would skip the cipher. Also refuses
+    // that of a plain function pointer, since its users would apply the cipher.
     bool refuse_address(Expr *object)
     {
-        if (const FieldDecl *field = sealed_field_of(object)) {
-            tree.error(object->getExprLoc(), "the address of sealed field '" + name_of(field) +
-                                                 "' escapes; pass its struct, or copy its value");
-            return true;
-        }
+        if (const FieldDecl *field = sealed_field_of(object))
+            return tree.refuse(object, "the address of sealed field '" + name_of(field) +
+                                           "' escapes; pass its struct, or copy its value");
         const ValueDecl *declaration = declaration_of(object);
         if (!Types::is_sealed_function_pointer(object->getType()) || !declaration ||
             is_sealed_function_pointer(object))
             return false;
-        tree.error(object->getExprLoc(),
-                   "function pointer '" + declaration->getName() +
-                       "' is not sealed, so its address cannot be taken; copy it to a variable");
-        return true;
+        return tree.refuse(
+            object, "function pointer '" + declaration->getName() +
+                        "' is not sealed, so its address cannot be taken; copy it to a variable");
     }
 
     void refuse_by_value(QualType type, SourceLocation where)
     {
-        if (type->isRecordType() && types.holds_sealed(type))
+        if (types.is_sealed_struct(type))
             tree.error(where, "'" + type.getUnqualifiedType().getAsString() +
                                   "' holds sealed values, so it cannot be passed or returned by "
                                   "value; use a pointer");
     }
 
-    // An argument of a function such as memset, which may become a void * on its way.
-    void note_followed(const Expr *argument)
+    // Allows an argument of memcpy, memset or the like to be converted to void *.
+    void allow_casts(const Expr *argument)
     {
         if (const auto *conversion = dyn_cast<CastExpr>(argument->IgnoreParens())) {
-            followed.insert(conversion);
-            note_followed(conversion->getSubExpr());
+            allowed_casts.insert(conversion);
+            allow_casts(conversion->getSubExpr());
         }
     }
 
-    // As in *(void **)&function = dlsym(...), or load(&function) where load takes a void *.
-    void refuse_disguise(CastExpr *conversion)
+    // Refuses *(void **)&function = dlsym(...), and load(&function) where load takes a void *.
+    void refuse_void_cast(CastExpr *conversion)
     {
         QualType to = conversion->getType()->getPointeeType();
         QualType from = conversion->getSubExpr()->getType()->getPointeeType();
@@ -132,10 +128,10 @@ class Objects : Part
             return;
         const auto *address = dyn_cast<UnaryOperator>(conversion->getSubExpr()->IgnoreParens());
         bool is_writable = to->isVoidType() && !to.isConstQualified() && address &&
-                           address->getOpcode() == UO_AddrOf && !followed.count(conversion);
+                           address->getOpcode() == UO_AddrOf && !allowed_casts.count(conversion);
         if (to->isVoidPointerType() || is_writable)
-            tree.error(conversion->getExprLoc(), "cannot follow a sealed function pointer as a "
-                                                 "'void *'; cast its value, not its address");
+            tree.refuse(conversion, "cannot follow a sealed function pointer as a "
+                                    "'void *'; cast its value, not its address");
     }
 
     // The initialiser of a static object runs no code, but it can take addresses.
@@ -153,13 +149,13 @@ class Objects : Part
             return;
         check_offsetof(node);
         if (auto *conversion = dyn_cast<CastExpr>(node))
-            refuse_disguise(conversion);
+            refuse_void_cast(conversion);
         for (Stmt *child : node->children())
             if (child)
                 check_constant(child);
     }
 
-    // Clang would count in the elements' plain size.
+    // Clang would compute an offset into a sealed array from the plain size of its elements.
     void check_offsetof(const Stmt *node)
     {
         const auto *offset = dyn_cast<OffsetOfExpr>(node);
@@ -182,7 +178,7 @@ class Objects : Part
     }
 
     llvm::DenseSet<const Decl *> addressed;
-    llvm::DenseSet<const CastExpr *> followed;
+    llvm::DenseSet<const CastExpr *> allowed_casts;
 };
 
 } // namespace sealed

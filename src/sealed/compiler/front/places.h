@@ -9,7 +9,7 @@ namespace sealed
 {
 
 struct Place {
-    // How the expression came there.
+    // How the expression computed the address.
     enum Route {
         // It is the start of `object`, which holds sealed values.
         Start,
@@ -17,20 +17,20 @@ struct Place {
         Offset,
         // From such a start, by a variable. So it may be anywhere in `object`.
         Anywhere,
-        // From something plain. A variable is taken to stay within that.
+        // From something that is not sealed. A variable offset is assumed to stay within that.
         Plain
     };
 
-    // The outermost object that the expression shows, or null.
+    // The type of the outermost object that the expression shows, or null.
     QualType root;
-    // This may be outside the root, where nothing is known.
+    // From the start of the root. It may lead outside the root, where nothing is known.
     int64_t offset = 0;
     Route route = Plain;
-    // What the expression last named there.
+    // The type of the variable, field or element that the expression named last, or null.
     QualType object;
 };
 
-// One for each arm of a conditional, and never none.
+// A pointer has at least one place, and one for each arm of a conditional.
 using Places = llvm::SmallVector<Place, 1>;
 constexpr size_t max_places = 64;
 
@@ -41,7 +41,7 @@ inline bool points_to_bytes(const Expr *pointer)
 }
 
 // Whether the value of `node` may be that of its child.
-inline bool passes_on(const Stmt *node, const Stmt *child)
+inline bool may_yield(const Stmt *node, const Stmt *child)
 {
     if (const auto *choice = dyn_cast<AbstractConditionalOperator>(node))
         return child != choice->getCond();
@@ -72,14 +72,12 @@ inline Expr *converted_by(Expr *node)
     return isa<CStyleCastExpr>(whole) ? converted_by(whole) : nullptr;
 }
 
-class Locator : Part
+class Locator : Component
 {
   public:
-    explicit Locator(const Part &parent) : Part(parent)
-    {
-    }
+    using Component::Component;
 
-    // For a pointer, or an integer that was one.
+    // `pointer` may also be an integer that was converted from one.
     Places of_pointer(Expr *pointer) const
     {
         pointer = pointer->IgnoreParens();
@@ -89,7 +87,7 @@ class Locator : Part
         QualType target = pointer->getType()->getPointeeType();
         if (places.empty())
             places.emplace_back();
-        // A pointer to a scalar is as likely to be into a pool of memory.
+        // A pointer to a plain scalar gives no root, since it may point into a pool of memory.
         if (!target.isNull() && (target->isRecordType() || types.holds_sealed(target)))
             for (Place &place : places)
                 if (place.root.isNull())
@@ -104,7 +102,7 @@ class Locator : Part
             return {Place()};
         if (auto *member = dyn_cast<MemberExpr>(object))
             return of_member(member);
-        Places places = {Place()};
+        Places places;
         auto *unary = dyn_cast<UnaryOperator>(object);
         if (auto *element = dyn_cast<ArraySubscriptExpr>(object))
             places = of_sum(element->getBase(), element->getIdx(), 1);
@@ -122,7 +120,7 @@ class Locator : Part
     {
         while (type->isArrayType() && !has_size(type))
             type = context.getAsArrayType(type)->getElementType();
-        return has_size(type) ? named({type, 0, Place::Plain, {}}, type) : Place();
+        return has_size(type) ? as_object({type, 0, Place::Plain, {}}, type) : Place();
     }
 
     bool has_size(QualType type) const
@@ -141,7 +139,8 @@ class Locator : Part
     }
 
   private:
-    Place named(Place place, QualType type) const
+    // The same place, as the start of an object of `type`.
+    Place as_object(Place place, QualType type) const
     {
         place.object = type;
         place.route = types.holds_sealed(type) ? Place::Start : Place::Plain;
@@ -164,7 +163,7 @@ class Locator : Part
             if (!contains(place, record))
                 place = at_start(record);
             place.offset += types.offset_of(field);
-            place = named(place, field->getType());
+            place = as_object(place, field->getType());
             // A function pointer that a system header declares is plain, whatever its type says.
             if (!types.holds_sealed(field))
                 place.route = Place::Plain;
@@ -185,7 +184,7 @@ class Locator : Part
             return converted(of_pointer(operand), cast<Expr>(node)->getType()->getPointeeType());
         Places places;
         for (Stmt *child : node->children())
-            if (child && !isa<CastExpr>(node) && passes_on(node, child))
+            if (child && !isa<CastExpr>(node) && may_yield(node, child))
                 places.append(isa<Expr>(child) ? of_pointer(cast<Expr>(child))
                                                : of_operands(child));
         return places;
@@ -200,7 +199,7 @@ class Locator : Part
         for (Place &place : places)
             if (types.holds_sealed(target))
                 place = contains(place, target) && sealed_within(place, tree.size_of(target))
-                            ? named(place, target)
+                            ? as_object(place, target)
                             : at_start(target);
             else if (place.route == Place::Anywhere)
                 place = Place();
@@ -218,7 +217,7 @@ class Locator : Part
         return of_sum(base, term, adds ? 1 : -1);
     }
 
-    // A constant is none, though it be made from a null pointer as an offsetof once was.
+    // A constant is not an address, even the &((T *)0)->field of a hand-written offsetof.
     bool is_address(const Expr *node) const
     {
         if (node->getType()->isPointerType())
@@ -274,7 +273,7 @@ class Locator : Part
         return bounded(places);
     }
 
-    // Each conditional in a sum doubles them.
+    // Limits the number of places, which each conditional in a sum doubles.
     static Places bounded(Places places)
     {
         if (places.size() > max_places) {
@@ -284,8 +283,8 @@ class Locator : Part
         return places;
     }
 
-    // An offsetof says what type is there, even behind a void *. One that is subtracted is
-    // believed, since a list applies container_of to its head too.
+    // An offsetof tells what type is there, even behind a void *. One that is subtracted is not
+    // checked, since list macros apply container_of to the list's head, which is in no element.
     Place add_offsetof(Place place, const OffsetOfExpr *offset, int sign) const
     {
         QualType type = offset->getTypeSourceInfo()->getType();
@@ -305,7 +304,7 @@ class Locator : Part
                 place.offset += constant(index).getValueOr(0) * tree.size_of(type);
             }
         }
-        place = named(place, type);
+        place = as_object(place, type);
         if (place.route == Place::Plain && sealed_within(place, 1))
             place.route = Place::Offset;
         return place;
@@ -320,28 +319,28 @@ class Locator : Part
             place.offset += sign * *count * tree.size_of(unit);
         if (types.holds_sealed(unit)) {
             if (count && contains(place, unit))
-                return named(place, unit);
-            // What follows one object may be the next, or a trailer of any type.
+                return as_object(place, unit);
+            // p + 1 may be the next object, or trailing data of any type.
             if (!count || sign * *count != 1)
                 return at_start(unit);
         }
         if (place.route == Place::Plain)
             return count ? Place{place.root, place.offset, Place::Plain, {}} : Place();
         if (count)
-            return arrive(place);
+            return after_constant(place);
         if (place.route == Place::Start)
             place.route = Place::Anywhere;
         return place.route == Place::Anywhere || (sign > 0 && sealed_within(place, 1)) ? place
                                                                                        : Place();
     }
 
-    // A constant may lead to the start of an element, or of a nested struct.
-    Place arrive(const Place &place) const
+    // A constant offset may lead to the start of an element, or of a nested struct.
+    Place after_constant(const Place &place) const
     {
         QualType type = place.root;
         for (int64_t offset = place.offset; !type.isNull() && types.holds_sealed(type);) {
             if (offset == 0)
-                return named(place, type);
+                return as_object(place, type);
             type = types.part_at(type, offset);
         }
         return {place.root, place.offset, Place::Offset, {}};

@@ -9,14 +9,10 @@
 namespace sealed
 {
 
-class Rewriter : Part
+class Rewriter : Component
 {
   public:
-    explicit Rewriter(const Part &parent)
-        : Part(parent), objects(parent), library(parent), aliases(parent),
-          initialisers(parent, [this](Expr *each) { return cast<Expr>(rewrite(each)); })
-    {
-    }
+    using Component::Component;
 
     void declare(Decl *declaration)
     {
@@ -59,7 +55,7 @@ class Rewriter : Part
         objects.note_addresses(function->getBody());
         rewrite(function->getBody());
         library.refuse_untyped_allocations();
-        done.clear();
+        replacements.clear();
     }
 
     void declare_variable(VarDecl *variable)
@@ -79,13 +75,13 @@ class Rewriter : Part
                                   : cast<Expr>(rewrite(given)));
         }
         if (Expr *made = variable->getInit())
-            done[made] = made;
+            replacements[made] = made;
     }
 
-    // Gives what is to stand in the node's place. Some nodes have several parents.
+    // Gives the node's replacement. A node with several parents is rewritten only once.
     Stmt *rewrite(Stmt *node)
     {
-        if (Stmt *known = done.lookup(node))
+        if (Stmt *known = replacements.lookup(node))
             return known;
         Stmt *result = node;
         if (auto *expression = dyn_cast<Expr>(node)) {
@@ -96,7 +92,7 @@ class Rewriter : Part
                     declare(declaration);
             rewrite_parts(node);
         }
-        return done[node] = result;
+        return replacements[node] = result;
     }
 
     void rewrite_parts(Stmt *node)
@@ -123,13 +119,15 @@ class Rewriter : Part
                 rewrite_parts(object);
             return node;
         }
-        if (const FieldDecl *field = sealed_field_of(node))
-            return access_field(node, field);
+        if (const FieldDecl *field = sealed_field_of(node)) {
+            Slot slot = types.slot_of(field);
+            return access(node, sealed_address(node, slot), name_of(field), slot);
+        }
         bool is_function_pointer = objects.is_sealed_function_pointer(node);
         const ValueDecl *declaration = declaration_of(node);
         if (auto *call = dyn_cast<CallExpr>(node); call && Library::copies_or_fills(call))
             for (const Expr *argument : call->arguments())
-                objects.note_followed(argument);
+                objects.allow_casts(argument);
         rewrite_parts(node);
         if (is_function_pointer) {
             const auto *field = dyn_cast_or_null<FieldDecl>(declaration);
@@ -143,21 +141,15 @@ class Rewriter : Part
 
     Expr *access(Expr *object, Expr *address, const std::string &name, Slot slot)
     {
-        return tree.marked_object(mark::access, object, address, {name, 0, {{0, slot, 1, {}}}});
-    }
-
-    Expr *access_field(Expr *object, const FieldDecl *field)
-    {
-        Slot slot = types.slot_of(field);
-        return access(object, sealed_address(object, slot), name_of(field), slot);
+        return tree.marked_object(mark::access, object, address, Layout::of_one_value(name, slot));
     }
 
     Expr *sealed_address(Expr *object, Slot slot)
     {
         if (Expr *array = array_of(object)) {
             auto *index = cast<Expr>(rewrite(cast<ArraySubscriptExpr>(object)->getIdx()));
-            return tree.step(sealed_address(array, slot), index,
-                             types.count_of(object->getType()) * slot.size());
+            return tree.indexed(sealed_address(array, slot), index,
+                                types.count_of(object->getType()) * slot.size());
         }
         refuse_temporary(cast<MemberExpr>(object));
         rewrite_parts(object);
@@ -168,13 +160,8 @@ class Rewriter : Part
     {
         const auto *field = cast<FieldDecl>(member->getMemberDecl());
         if (!member->isLValue() && types.holds_sealed(field))
-            tree.error(member->getExprLoc(), "cannot follow '" + name_of(field) +
-                                                 "' in a temporary; assign the struct first");
-    }
-
-    bool is_sealed_struct(const Expr *node) const
-    {
-        return node->getType()->isRecordType() && types.holds_sealed(node->getType());
+            tree.refuse(member, "cannot follow '" + name_of(field) +
+                                    "' in a temporary; assign the struct first");
     }
 
     Expr *copied(Expr *object)
@@ -183,18 +170,19 @@ class Rewriter : Part
                                   types.layout_of(object->getType()));
     }
 
-    // Copies and calls, once their operands are rewritten.
+    // Marks or refuses a copy or a call, once its operands are rewritten.
     void follow(Expr *node)
     {
         objects.check_offsetof(node);
         if (auto *conversion = dyn_cast<CastExpr>(node)) {
-            if (conversion->getCastKind() == CK_LValueToRValue && is_sealed_struct(node))
+            if (conversion->getCastKind() == CK_LValueToRValue &&
+                types.is_sealed_struct(node->getType()))
                 conversion->setSubExpr(copied(conversion->getSubExpr()));
-            objects.refuse_disguise(conversion);
+            objects.refuse_void_cast(conversion);
             library.follow(conversion);
         } else if (auto *assignment = dyn_cast<BinaryOperator>(node)) {
             // In a = b = c, clang copies from b.
-            if (assignment->getOpcode() == BO_Assign && is_sealed_struct(node))
+            if (assignment->getOpcode() == BO_Assign && types.is_sealed_struct(node->getType()))
                 assignment->setLHS(copied(assignment->getLHS()));
         } else if (auto *call = dyn_cast<CallExpr>(node)) {
             objects.refuse_by_value(call->getType(), call->getExprLoc());
@@ -207,16 +195,15 @@ class Rewriter : Part
             objects.refuse_by_value(node->getType(), node->getExprLoc());
         } else if (auto *atomic = dyn_cast<AtomicExpr>(node)) {
             if (types.holds_sealed(atomic->getPtr()->getType()->getPointeeType()))
-                tree.error(node->getExprLoc(),
-                           "a sealed value cannot be atomic; guard it with a lock");
+                tree.refuse(node, "a sealed value cannot be atomic; guard it with a lock");
         }
     }
 
-    Objects objects;
-    Library library;
-    Aliases aliases;
-    Initialisers initialisers;
-    llvm::DenseMap<Stmt *, Stmt *> done;
+    Objects objects{types};
+    Library library{types};
+    Aliases aliases{types};
+    Initialisers initialisers{types, [this](Expr *each) { return cast<Expr>(rewrite(each)); }};
+    llvm::DenseMap<Stmt *, Stmt *> replacements;
 };
 
 } // namespace sealed

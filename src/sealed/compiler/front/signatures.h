@@ -10,7 +10,7 @@ struct Signature {
     // A letter for each argument: a buffer that is read (r), written (w), moved (m) or used
     // atomically (a), a factor of the size (n), or anything else (-).
     StringRef roles;
-    // With a space on both sides of each.
+    // The functions, with a space on both sides of each name.
     StringRef names;
 };
 
@@ -34,13 +34,13 @@ inline const Signature signatures[] = {
     {"m", " realloc reallocarray qsort qsort_r "},
 };
 
-// Without the decoration of __builtin___memcpy_chk.
+// Gives "memcpy" for __builtin_memcpy and __builtin___memcpy_chk too.
 inline StringRef name_of_callee(const CallExpr *call)
 {
     const FunctionDecl *callee = call->getDirectCallee();
     StringRef name = callee && callee->getIdentifier() ? callee->getName() : "";
     name.consume_front("__builtin_");
-    // These have one more argument before the size.
+    // __fread_chk and the like keep their names: they have one more argument before the size.
     if (!name.startswith("__fread") && name.consume_back("_chk"))
         name.consume_front("__");
     return name;

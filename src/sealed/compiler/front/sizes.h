@@ -6,15 +6,21 @@
 namespace sealed
 {
 
-class Sizes : Part
+// Whether `test` holds for the node, or for any node below it.
+inline bool any_node(const Stmt *node, llvm::function_ref<bool(const Stmt *)> test)
+{
+    return test(node) || llvm::any_of(node->children(), [&](const Stmt *child) {
+               return child && any_node(child, test);
+           });
+}
+
+class Sizes : Component
 {
   public:
-    explicit Sizes(const Part &parent) : Part(parent)
-    {
-    }
+    using Component::Component;
 
     // The size is the product of the factors. It must cover an array of `type`, or the start of
-    // one object. Any other may cover a trailer, which must not be sealed as further elements.
+    // one object. Any other may cover trailing data, which must not be sealed as more elements.
     bool check(ArrayRef<const Expr *> factors, QualType type)
     {
         Layout layout = types.layout_of(type);
@@ -23,20 +29,19 @@ class Sizes : Part
         llvm::Optional<uint64_t> size = product(factors);
         bool is_one_object = layout.stride == 0 || (size && *size <= layout.stride);
         if (!is_one_object)
-            tree.error(factors.back()->getExprLoc(),
-                       "cannot tell how many '" + layout.name + "' this size covers, to set " +
-                           types.next_sealed(type, 0)->name() +
-                           " in each; write it as a count times sizeof, or end the struct with a "
-                           "flexible array");
+            tree.refuse(factors.back(),
+                        "cannot tell how many '" + layout.name + "' this size covers, to set " +
+                            types.next_sealed(type, 0)->name() +
+                            " in each; write it as a count times sizeof, or end the struct with a "
+                            "flexible array");
         else if (auto value = size ? types.next_sealed(type, *size) : llvm::None;
                  value && uint64_t(value->offset) < *size)
-            tree.error(factors.back()->getExprLoc(),
-                       "this size ends inside " + value->name() +
-                           "; end it at the offsetof of the next field");
+            tree.refuse(factors.back(), "this size ends inside " + value->name() +
+                                            "; end it at the offsetof of the next field");
         return is_one_object;
     }
 
-    // Whether it is the size of sealed objects, with or without more.
+    // Whether a term or factor of `size` is the sizeof a type with sealed values.
     bool measures_sealed(const Expr *size) const
     {
         size = unwrap(size);
@@ -54,16 +59,9 @@ class Sizes : Part
         const auto *reference = dyn_cast<DeclRefExpr>(size);
         const auto *variable = reference ? dyn_cast<VarDecl>(reference->getDecl()) : nullptr;
         if (!variable || !variable->getType().isConstQualified() || !variable->getInit() ||
-            contains(variable->getInit(), reference))
+            any_node(variable->getInit(), [&](const Stmt *node) { return node == reference; }))
             return size;
         return unwrap(variable->getInit());
-    }
-
-    static bool has_offsetof(const Stmt *node)
-    {
-        return isa<OffsetOfExpr>(node) || llvm::any_of(node->children(), [](const Stmt *child) {
-                   return child && has_offsetof(child);
-               });
     }
 
     bool is_multiple(const Expr *size, QualType type) const
@@ -82,7 +80,7 @@ class Sizes : Part
         return !of.isNull() && context.hasSameUnqualifiedType(of, type);
     }
 
-    // If it is a constant.
+    // Gives nothing unless every factor is a constant.
     llvm::Optional<uint64_t> product(ArrayRef<const Expr *> factors) const
     {
         uint64_t total = 1;
@@ -96,14 +94,7 @@ class Sizes : Part
     }
 
   private:
-    static bool contains(const Stmt *node, const Stmt *part)
-    {
-        return node == part || llvm::any_of(node->children(), [&](const Stmt *child) {
-                   return child && contains(child, part);
-               });
-    }
-
-    // For a sizeof, its type; for that of an array, the elements'.
+    // The type that a sizeof measures (for an array, that of its elements), or null.
     QualType measured(const Expr *size) const
     {
         const auto *of = dyn_cast<UnaryExprOrTypeTraitExpr>(size);

@@ -28,8 +28,15 @@ class Tree
         own_errors++;
     }
 
-    // After an error of clang's own, the tree may have holes.
-    bool is_sound() const
+    // Reports an error at an expression. Like every refuse_...() that has done so, it gives true.
+    bool refuse(const Expr *where, const llvm::Twine &message)
+    {
+        error(where->getExprLoc(), message);
+        return true;
+    }
+
+    // After an error of clang's own, the tree may be incomplete.
+    bool is_complete() const
     {
         return context.getDiagnostics().getNumErrors() <= own_errors;
     }
@@ -44,7 +51,7 @@ class Tree
         return IntegerLiteral::Create(context, llvm::APInt(64, value), context.LongTy, where);
     }
 
-    // Between integers and pointers, in any direction.
+    // Converts between integers and pointers, in any direction.
     Expr *convert(Expr *value, QualType type) const
     {
         bool from_pointer = value->getType()->isPointerType();
@@ -64,7 +71,7 @@ class Tree
     }
 
     // (char *)base + index * stride
-    Expr *step(Expr *base, Expr *index, uint64_t stride) const
+    Expr *indexed(Expr *base, Expr *index, uint64_t stride) const
     {
         SourceLocation where = index->getExprLoc();
         QualType bytes = context.getPointerType(context.CharTy);
@@ -75,7 +82,7 @@ class Tree
                                       VK_PRValue, OK_Ordinary, where, {});
     }
 
-    // The same value, by way of a mark.
+    // Wraps a value in a call of the mark `name`.
     Expr *marked(const char *name, Expr *value, const Layout &layout)
     {
         QualType type = StringRef(name) == mark::initial ? context.LongTy : context.VoidPtrTy;
@@ -91,7 +98,7 @@ class Tree
         return convert(call, value->getType());
     }
 
-    // Stands in for `object`, which is at `address`.
+    // Makes *mark(address), to replace `object`.
     Expr *marked_object(const char *name, const Expr *object, Expr *address, const Layout &layout)
     {
         QualType type = object->getType();

@@ -1,4 +1,4 @@
-// Which fields are sealed, the room that they take, and where they are in a type.
+// Tells which fields are sealed and where they are in a type, and makes room for them.
 #pragma once
 
 #include "tree.h"
@@ -14,10 +14,8 @@ constexpr Slot function_pointer_slot = {word_size, false, function_pointer_key};
 
 inline bool has_annotation(const Decl *declaration, StringRef name)
 {
-    for (const auto *annotation : declaration->specific_attrs<AnnotateAttr>())
-        if (annotation->getAnnotation() == name)
-            return true;
-    return false;
+    return llvm::any_of(declaration->specific_attrs<AnnotateAttr>(),
+                        [&](const AnnotateAttr *each) { return each->getAnnotation() == name; });
 }
 
 inline bool is_annotated(const Decl *declaration)
@@ -26,7 +24,7 @@ inline bool is_annotated(const Decl *declaration)
            has_annotation(declaration, unchecked_annotation);
 }
 
-// "account.uid"
+// A field's name for messages, such as "account.uid".
 inline std::string name_of(const FieldDecl *field)
 {
     StringRef own = field->getIdentifier() ? field->getName() : "(unnamed)";
@@ -41,7 +39,7 @@ inline std::string name_of(const FieldDecl *field)
     return own.str();
 }
 
-// One value in an object.
+// One sealed value in an object.
 struct SealedValue {
     int64_t offset;
     Slot slot;
@@ -66,8 +64,11 @@ class Types
     {
     }
 
+    Tree &tree;
+    ASTContext &context;
+
     // The libraries behind system headers were not built with the plug-in.
-    bool is_foreign(const Decl *declaration) const
+    bool is_in_system_header(const Decl *declaration) const
     {
         return context.getSourceManager().isInSystemHeader(declaration->getLocation());
     }
@@ -83,7 +84,7 @@ class Types
         return {bytes, has_annotation(field, checked_annotation), field_key};
     }
 
-    // The innermost elements of an array; 1 for anything else.
+    // The number of innermost elements of an array; 1 for anything else.
     uint64_t count_of(QualType type) const
     {
         const auto *array = context.getAsConstantArrayType(type);
@@ -95,7 +96,8 @@ class Types
         QualType element = context.getBaseElementType(field->getType());
         if (element->isRecordType())
             return holds_sealed(element);
-        return is_annotated(field) || (is_sealed_function_pointer(element) && !is_foreign(field));
+        return is_annotated(field) ||
+               (is_sealed_function_pointer(element) && !is_in_system_header(field));
     }
 
     bool holds_sealed(QualType type) const
@@ -104,11 +106,16 @@ class Types
         if (const auto *atomic = element->getAs<AtomicType>())
             return holds_sealed(atomic->getValueType());
         if (element->isRecordType())
-            return holders.count(element->getAsRecordDecl()->getCanonicalDecl());
+            return sealed_structs.count(element->getAsRecordDecl()->getCanonicalDecl());
         return is_sealed_function_pointer(element);
     }
 
-    // For an array, that of its elements.
+    bool is_sealed_struct(QualType type) const
+    {
+        return type->isRecordType() && holds_sealed(type);
+    }
+
+    // For an array, this is the layout of one element.
     Layout layout_of(QualType type) const
     {
         QualType element = context.getBaseElementType(type).getUnqualifiedType();
@@ -147,7 +154,8 @@ class Types
         return llvm::None;
     }
 
-    // The element or field that `offset` is in, or after. The offset becomes one into that.
+    // The type of the last element or field that starts at or before `offset`, or null if that is
+    // a sealed field. Makes `offset` relative to it.
     QualType part_at(QualType type, int64_t &offset) const
     {
         if (offset < 0 || type->isIncompleteType() || uint64_t(offset) >= tree.size_of(type))
@@ -184,12 +192,12 @@ class Types
             refuse_atomic(field);
             if (!is_annotated(field) && !holds_sealed(field))
                 continue;
-            if (const char *reason = why_not(field)) {
+            if (const char *reason = why_unsealable(field)) {
                 tree.error(field->getLocation(), "cannot seal '" + name_of(field) + "': " + reason);
                 field->dropAttr<AnnotateAttr>();
                 continue;
             }
-            holders.insert(record->getCanonicalDecl());
+            sealed_structs.insert(record->getCanonicalDecl());
             widens |= is_annotated(field);
         }
         if (!widens)
@@ -204,7 +212,7 @@ class Types
     }
 
   private:
-    const char *why_not(const FieldDecl *field) const
+    const char *why_unsealable(const FieldDecl *field) const
     {
         const RecordDecl *record = field->getParent();
         QualType type = field->getType(), element = context.getBaseElementType(type);
@@ -230,8 +238,8 @@ class Types
         return nullptr;
     }
 
-    // The field keeps its type, so that clang checks its uses as ever. Unnamed bit-fields after it
-    // take up the rest of its room, and initialisers pass over those.
+    // The field keeps its type, so that clang checks its uses as usual. Unnamed bit-fields after it
+    // take up the rest of its room, and initialisers skip those.
     void widen(FieldDecl *field)
     {
         field->addAttr(AlignedAttr::CreateImplicit(context, true, tree.number(word_size), {},
@@ -243,7 +251,7 @@ class Types
             pad(field, context.UnsignedCharTy, 8);
         for (uint64_t i = 0; i < room / word_size; i++)
             pad(field, context.UnsignedLongTy, 64);
-        // Or a write to a bit-field that follows would rewrite the padding with it.
+        // Without this, a write to a bit-field that follows would rewrite the padding too.
         pad(field, context.UnsignedCharTy, 0);
     }
 
@@ -277,13 +285,15 @@ class Types
         }
     }
 
-    Tree &tree;
-    ASTContext &context;
-    llvm::DenseSet<const Decl *> holders;
+    llvm::DenseSet<const Decl *> sealed_structs;
 };
 
-// What each part of the front end works with.
-struct Part {
+// The base of the front end's other classes: what they all work with.
+struct Component {
+    explicit Component(Types &all) : tree(all.tree), context(all.context), types(all)
+    {
+    }
+
     Tree &tree;
     ASTContext &context;
     Types &types;
