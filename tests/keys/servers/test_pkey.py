@@ -11,7 +11,8 @@ from keys.servers.recipes import Apache, Haproxy, Nginx, Postgres, Python
 from support.pkeys import KEYED_MARKS, has_keys, with_keys
 from support.programs import SOURCE, run
 
-pytestmark = [pytest.mark.slow, *KEYED_MARKS]
+# In the guest each takes minutes. There, CI has the provider on pkey in tests/host/stack.
+pytestmark = [pytest.mark.slow, *KEYED_MARKS, *([] if has_keys() else [pytest.mark.thorough])]
 
 # The time-out is for the emulator.
 ON_PKEY = {
@@ -55,7 +56,6 @@ def test_nginx_serves_outlives_a_worker_and_picks_up_a_rotated_key(build, reques
             assert results(report) == {process.pid: "clean" for process in everyone}
 
 
-@pytest.mark.slow if has_keys() else pytest.mark.thorough  # each costs a boot
 @pytest.mark.parametrize("recipe", [Haproxy, Apache, Postgres, Python])
 def test_the_other_servers_serve_with_no_helper(build, request, make_site, recipe):
     if not has_keys():
