@@ -39,7 +39,7 @@ def test_only_new_servers_are_held_back_and_the_policy_is_put_back(tmp_path, has
     before = {path: path.read_text() for path in programs.iterdir()}
 
     env = {"DPKG_ROOT": str(tmp_path), "PATH": f"{programs}:{os.defpath}", "status": str(status)}
-    command = ["sh", "-c", INSTALL, "install", "nginx", "postgresql-15"]
+    command = ["sh", "-c", INSTALL, "install", "nginx", "postgresql"]
     result = run([SOURCE / "scripts/without-services", *command], env=env, check=False)
 
     usual = 104 if has_policy else 0
