@@ -1,10 +1,15 @@
 cmake_minimum_required(VERSION 3.21)
 project(privcall VERSION 0.1.0 LANGUAGES C ASM)
 
+include(cmake/Machine.cmake)
+
 option(PRIVCALL_TOOLS "Build and install everything, not only what a vault needs" ${PROJECT_IS_TOP_LEVEL})
-option(PRIVCALL_MECHANISMS "Build ring, pkey, smap and the rewriter beside the core" ON)
+option(PRIVCALL_MECHANISMS "On x86-64, build ring, pkey, smap and the rewriter beside the core" ON)
 option(PRIVCALL_SEALED "With both of those, build sealed fields if clang 14 is there" ${PROJECT_IS_TOP_LEVEL})
 option(PRIVCALL_TESTS "Build the test programs, and stop at any warning" OFF)
+if(NOT PRIVCALL_CPU STREQUAL x86_64)
+  set(PRIVCALL_MECHANISMS OFF)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)

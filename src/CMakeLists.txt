@@ -1,6 +1,6 @@
 # Modules and debug builds share private structs with the library. Each records this hash of the
 # headers, and is refused by a library whose structs may differ.
-file(GLOB headers CONFIGURE_DEPENDS base/*.h abi/*.h host/*.h regions/*.h
+file(GLOB headers CONFIGURE_DEPENDS cpu/*/*.h base/*.h abi/*.h host/*.h regions/*.h
      ../include/privcall/*.h ../include/privcall/detail/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(headers_hash ${PROJECT_VERSION})
@@ -11,11 +11,11 @@ endforeach()
 string(SUBSTRING ${headers_hash} 0 12 headers_hash)
 
 # In the order of the layers. A folder includes only what stands before it.
-foreach(folder base abi codescan host vault regions backends)
+foreach(folder cpu base abi codescan host vault regions backends)
   add_subdirectory(${folder})
 endforeach()
 
-set(parts error host regions process debug backends)
+set(parts cpu error host regions process debug backends)
 list(TRANSFORM parts PREPEND privcall-)
 add_library(privcall SHARED)
 target_link_libraries(privcall PRIVATE ${parts})

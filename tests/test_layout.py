@@ -12,6 +12,7 @@ from support.programs import SOURCE
 
 # A file may include its own layer and the earlier ones.
 LAYERS = [
+    ["src/cpu"],
     ["src/base"],
     ["src/abi", "src/codescan"],
     ["src/host", "src/vault"],
@@ -22,7 +23,7 @@ LAYERS = [
     ["tools"],
 ]
 # Linking the library brings the functions of these folders.
-IN_THE_LIBRARY = ["src/base", "src/host", "src/regions", "src/backends"]
+IN_THE_LIBRARY = ["src/cpu", "src/base", "src/host", "src/regions", "src/backends"]
 
 FILES = sorted(
     path.relative_to(SOURCE)

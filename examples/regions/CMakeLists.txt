@@ -1,8 +1,10 @@
 # Each has a deliberate bug, and must never be installed.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(return-address return_address.c)
-target_link_libraries(return-address PRIVATE privcall-shadow-stack)
+if(TARGET privcall-shadow-stack)
+  add_executable(return-address return_address.c)
+  target_link_libraries(return-address PRIVATE privcall-shadow-stack)
+endif()
 
 add_executable(code-pointers code_pointers.c)
 target_link_libraries(code-pointers PRIVATE privcall)

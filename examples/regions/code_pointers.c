@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#define LARGEST_PAGE 65536
+
 enum event {
     ON_LOGIN,
     ON_LOGOUT,
@@ -22,7 +24,7 @@ typedef void handler(const char *user);
 
 /* A bug that could bend these pointers would bring its own table, so their page is read-only. */
 static struct {
-    _Alignas(4096) struct privcall_region *region;
+    _Alignas(LARGEST_PAGE) struct privcall_region *region;
     handler **writable;
     handler *const *readable;
 } table;

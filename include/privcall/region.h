@@ -8,10 +8,12 @@
 #ifndef PRIVCALL_REGION_H
 #define PRIVCALL_REGION_H
 
-#include <privcall/detail/access_flag.h>
-#include <privcall/detail/key_rights.h>
 #include <privcall/detail/region_head.h>
 #include <privcall/privcall.h>
+#ifdef __x86_64__
+#include <privcall/detail/access_flag.h>
+#include <privcall/detail/key_rights.h>
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -54,6 +56,7 @@ int privcall_region_switch(struct privcall_region *region, int open);
  */
 PRIVCALL_DETAIL_INLINE int privcall_region_enter(struct privcall_region *region)
 {
+#ifdef __x86_64__
     const struct privcall_detail_region_head *head = PRIVCALL_DETAIL_HEAD(region);
 
     if (__builtin_expect(head->method == PRIVCALL_DETAIL_BY_KEY, 1))
@@ -63,11 +66,15 @@ PRIVCALL_DETAIL_INLINE int privcall_region_enter(struct privcall_region *region)
     else
         return privcall_region_switch(region, 1);
     return 0;
+#else
+    return privcall_region_switch(region, 1);
+#endif
 }
 
 /* Closes it again. Harmless in a thread that is not inside. Neither call changes errno. */
 PRIVCALL_DETAIL_INLINE int privcall_region_leave(struct privcall_region *region)
 {
+#ifdef __x86_64__
     const struct privcall_detail_region_head *head = PRIVCALL_DETAIL_HEAD(region);
 
     if (__builtin_expect(head->method == PRIVCALL_DETAIL_BY_KEY, 1))
@@ -77,6 +84,9 @@ PRIVCALL_DETAIL_INLINE int privcall_region_leave(struct privcall_region *region)
     else
         return privcall_region_switch(region, 0);
     return 0;
+#else
+    return privcall_region_switch(region, 0);
+#endif
 }
 
 /*

@@ -9,7 +9,7 @@
  * window takes further steps: the vault replies PC_MORE_INPUT or PC_MORE_OUTPUT, and the program
  * answers PC_REQUEST_CONTINUE. Every piece but the last fills the window.
  *
- * The frame's layout is the same for x86-64 and i386, and built vaults depend on it: see
+ * The frame's layout is the same in every flavour, and built vaults depend on it: see
  * PC_RUNTIME_VERSION in image.h.
  */
 #pragma once

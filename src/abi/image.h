@@ -28,6 +28,7 @@
 enum pc_flavour_kind {
     PC_FLAVOUR_X86_64 = 1,
     PC_FLAVOUR_I386 = 2,
+    PC_FLAVOUR_AARCH64 = 3,
     /* Unprotected, and alone in its image: see backends/debug/entry.h. No accident gives this
      * value. */
     PC_FLAVOUR_DEBUG = 0x47554244,
@@ -44,7 +45,7 @@ struct pc_image_routine {
     char name[PC_IMAGE_NAME_SIZE];
     uint8_t is_setup;
     uint8_t argument_count;
-    uint8_t kinds[PRIVCALL_MAX_ARGUMENTS]; /* enum privcall_kind, as on x86-64 */
+    uint8_t kinds[PRIVCALL_MAX_ARGUMENTS]; /* enum privcall_kind, as in the 64-bit flavour */
 };
 
 struct privcall_image {

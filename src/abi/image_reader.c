@@ -1,6 +1,7 @@
 #include "abi/image_reader.h"
 
 #include "base/error.h"
+#include "cpu/cpu.h"
 
 #include <errno.h>
 #include <stdbool.h>
@@ -96,5 +97,5 @@ int pc_image_find_flavour(const struct privcall_image *image, uint32_t kind,
         return 0;
     }
     return pc_fail(ENOEXEC, "vault %s has no %s flavour; `privcall build` says what it lacked",
-                   image->name, kind == PC_FLAVOUR_I386 ? "i386" : "x86_64");
+                   image->name, kind == PC_FLAVOUR_I386 ? "i386" : PC_CPU_NAME);
 }

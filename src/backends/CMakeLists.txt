@@ -4,13 +4,13 @@ privcall_add_part(backends open.c)
 target_link_libraries(privcall-backends PRIVATE privcall-base privcall-abi privcall-host privcall-process
                       privcall-debug)
 
-privcall_add_runtime(x86_64 SOURCES vault_main.c LINK_FLAGS -Wl,--wrap=pthread_atfork)
-target_link_libraries(privcall-runtime-x86_64 PRIVATE privcall-vault privcall-process-half)
+privcall_add_runtime(${PRIVCALL_CPU} SOURCES vault_main.c LINK_FLAGS -Wl,--wrap=pthread_atfork)
+target_link_libraries(privcall-runtime-${PRIVCALL_CPU} PRIVATE privcall-vault privcall-process-half)
 
 if(PRIVCALL_MECHANISMS)
   add_subdirectory(ring)
   add_subdirectory(pkey)
-  target_link_libraries(privcall-runtime-x86_64 PRIVATE privcall-pkey-half)
+  target_link_libraries(privcall-runtime-${PRIVCALL_CPU} PRIVATE privcall-pkey-half)
 else()
-  target_compile_definitions(privcall-runtime-x86_64 PRIVATE PC_CORE_ONLY)
+  target_compile_definitions(privcall-runtime-${PRIVCALL_CPU} PRIVATE PC_CORE_ONLY)
 endif()

@@ -1,6 +1,6 @@
 /*
- * Where the x86-64 flavour of a vault starts. It carries the vault halves of `process` and `pkey`,
- * so that a program holds one copy of the vault's code and not two. Only the chosen half ever runs.
+ * Where the 64-bit flavour of a vault starts. On x86-64 it carries the vault halves of `process`
+ * and `pkey`, so that a program holds one copy of the vault's code. Only the chosen half ever runs.
  */
 #include "abi/pkey_vault.h"
 #include "vault/half.h"

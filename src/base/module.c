@@ -2,6 +2,7 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
+#include "cpu/cpu.h"
 
 #include <privcall/privcall.h>
 
@@ -140,6 +141,9 @@ int pc_load_module(const char *name, const char *symbol, _Atomic(const void *) *
 
     if (*table != NULL)
         return 0;
+    if (!PC_CPU_IS_X86)
+        return pc_fail(ENOTSUP, "it needs an x86-64 CPU, and this is %s; use the default back end",
+                       PC_CPU_NAME);
     start();
     if (asprintf(&path, "%s/modules/%s.so", folder.path, name) < 0)
         return pc_fail_errno(ENOMEM, CANNOT "%s", name);

@@ -1,7 +1,7 @@
 /* Pages and addresses. Assembly and code without libc may include this. */
 #pragma once
 
-#define PC_PAGE_SIZE 4096
+#include "cpu/cpu.h"
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>

@@ -1,3 +1,8 @@
+if(NOT PRIVCALL_CPU STREQUAL x86_64)
+  add_library(privcall-codescan-find INTERFACE) # The audit then uses only its constants.
+  return()
+endif()
+
 # The search for instruction bytes stands alone, since the audit uses it in every build.
 add_library(privcall-codescan-find STATIC find.c)
 if(NOT PRIVCALL_MECHANISMS)

@@ -1,5 +1,7 @@
 #include "host/registry.h"
 
+#include "base/page.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -38,18 +40,21 @@ void pc_registry_unlock(void)
     pthread_setcancelstate(saved, NULL);
 }
 
+/* The record is placed so that the part which a fork wipes ends where a page does. */
 static struct privcall_vault *add_record(void)
 {
-    struct privcall_vault *vault =
-        mmap(NULL, sizeof *vault, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const size_t wiped = offsetof(struct privcall_vault, backend);
+    size_t offset = pc_page_up(wiped) - wiped;
+    size_t size = offset + sizeof(struct privcall_vault);
+    char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (vault == MAP_FAILED ||
-        madvise(vault, offsetof(struct privcall_vault, backend), MADV_WIPEONFORK) != 0) {
+    if (pages == MAP_FAILED || madvise(pages, offset + wiped, MADV_WIPEONFORK) != 0) {
         pc_fail_errno(errno, "cannot allocate a vault's record");
-        if (vault != MAP_FAILED)
-            munmap(vault, sizeof *vault);
+        if (pages != MAP_FAILED)
+            munmap(pages, size);
         return NULL;
     }
+    struct privcall_vault *vault = (void *)(pages + offset);
     vault->next = vaults;
     vaults = vault;
     return vault;

@@ -1,6 +1,10 @@
-privcall_add_part(regions fork.c handles.c memory.c mprotect.c pkey.c protection_keys.c region.c)
+privcall_add_part(regions fork.c handles.c memory.c mprotect.c region.c)
 target_link_libraries(privcall-regions PRIVATE privcall-base)
+if(NOT PRIVCALL_CPU STREQUAL x86_64)
+  return()
+endif()
 
+target_sources(privcall-regions PRIVATE pkey.c protection_keys.c)
 if(PRIVCALL_MECHANISMS)
   add_subdirectory(smap)
 endif()

@@ -28,7 +28,7 @@ struct privcall_region {
 
 struct pc_region_header {
     _Atomic size_t used; /* how many bytes of the data are allocated */
-    _Alignas(16) char for_backend[PC_PAGE_SIZE - 16];
+    _Alignas(16) char for_backend[PC_MIN_PAGE_SIZE - 16];
 };
 
 typedef int pc_region_work(const struct privcall_region *region, void *argument);

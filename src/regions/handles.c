@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 
 /* Static, so that there is no pointer to the table for a stray write to redirect. */
-static _Alignas(PC_PAGE_SIZE) struct privcall_region table[PC_MAX_REGIONS];
-_Static_assert(PC_PAGE_SIZE % sizeof *table == 0 && sizeof table % PC_PAGE_SIZE == 0,
+static _Alignas(PC_MAX_PAGE_SIZE) struct privcall_region table[PC_MAX_REGIONS];
+_Static_assert(PC_MIN_PAGE_SIZE % sizeof *table == 0 && sizeof table % PC_MAX_PAGE_SIZE == 0,
                "each handle lies in one page, which holds nothing but handles");
 
 static bool was_ever_used; /* spares other programs a walk through the table at each fork */

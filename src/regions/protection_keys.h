@@ -19,7 +19,11 @@ static inline uint32_t pc_pkeys_bits(int key, uint32_t rights)
 }
 
 /* Whether the CPU has keys and the kernel has turned them on. It makes no system call. */
+#ifdef __x86_64__
 bool pc_pkeys_exist(void);
+#else
+#define pc_pkeys_exist() false
+#endif
 
 /* Whether this process may use them; if not, -ENOTSUP, the cause and what to do. */
 int pc_pkeys_probe(void) PC_EXPORT(pkeys_probe);

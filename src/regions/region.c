@@ -30,11 +30,15 @@ static int find_backend(const char *name, const struct pc_region_backend **backe
 {
     static _Atomic(const void *) smap;
 
-    if (strcmp(name, "smap") != 0) {
-        *backend = strcmp(name, "pkey") == 0 ? &pc_pkey_regions : &pc_mprotect_regions;
+    *backend = &pc_mprotect_regions;
+    if (strcmp(name, "mprotect") == 0)
         return 0;
-    }
-    int err = pc_load_module(name, "pc_smap_regions", &smap);
+#if PC_CPU_IS_X86
+    *backend = &pc_pkey_regions;
+    if (strcmp(name, "pkey") == 0)
+        return 0;
+#endif
+    int err = pc_load_module(name, "pc_smap_regions", &smap); /* another CPU is refused here */
     *backend = smap;
     return err;
 }
@@ -105,7 +109,7 @@ int privcall_region_create(struct privcall_region **region, size_t size,
         return err;
 
     const struct privcall_region wanted = {
-        .span = sizeof(struct pc_region_header) + pc_page_up(size),
+        .span = PC_PAGE_SIZE + pc_page_up(size),
         .capacity = roundup(size, ALIGNMENT),
         .is_secret = kind == PRIVCALL_REGION_SECRET,
         .may_swap = pc_settings_may_swap(flags),
@@ -142,7 +146,7 @@ static int take_room(const struct privcall_region *region, void *argument)
                            left, allocation->size);
     } while (!atomic_compare_exchange_weak(&header->used, &used,
                                            used + roundup(allocation->size, ALIGNMENT)));
-    allocation->start = (char *)(header + 1) + used;
+    allocation->start = region->base + PC_PAGE_SIZE + used;
     return 0;
 }
 

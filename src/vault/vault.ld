@@ -1,10 +1,10 @@
 /* Gives PRIVCALL_SHARED variables pages of their own, which a back end then shares. */
 SECTIONS
 {
-    .privcall.shared ALIGN(4096) : {
+    .privcall.shared ALIGN(CONSTANT(MAXPAGESIZE)) : {
         pc_shared_start = .;
         KEEP(*(.privcall.shared))
-        . = ALIGN(4096);
+        . = ALIGN(CONSTANT(MAXPAGESIZE));
         pc_shared_end = .;
     }
 }

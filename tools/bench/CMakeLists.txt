@@ -2,7 +2,8 @@ privcall_add_vault(bench-plain-vault NAME plain SOURCES vaults/plain.c)
 
 privcall_add_command(bench call.c fork.c handoff.c lifetime.c local.c machine.c main.c region.c
                      report_json.c report_text.c rounds.c samples.c socket.c switches.c targets.c)
-target_link_libraries(privcall-bench PRIVATE bench-plain-vault tools-common privcall privcall-base)
+target_link_libraries(privcall-bench PRIVATE bench-plain-vault tools-common privcall
+                      privcall-cpu-headers privcall-base)
 
 find_library(PRIVCALL_LIBCRYPTO libcrypto.a)
 if(PRIVCALL_LIBCRYPTO)
@@ -12,9 +13,14 @@ if(PRIVCALL_LIBCRYPTO)
 endif()
 
 privcall_add_command(bench-empty empty.c)
+add_dependencies(privcall-bench privcall-bench-empty)
+if(NOT TARGET privcall-shadow-stack)
+  return()
+endif()
+
 add_library(privcall-bench-shadowed MODULE shadowed.c)
 target_link_libraries(privcall-bench-shadowed PRIVATE privcall-shadow-stack)
-add_dependencies(privcall-bench privcall-bench-empty privcall-bench-shadowed)
+add_dependencies(privcall-bench privcall-bench-shadowed)
 
 set_target_properties(privcall-bench-shadowed PROPERTIES PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/privcall"

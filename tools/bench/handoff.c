@@ -2,6 +2,7 @@
  * The two bare ways to reach another process through shared memory: a futex on the caller's core,
  * and a spin on the other. Both sides are pinned for a turn, since that is each one's best case.
  */
+#include "cpu/cpu.h"
 #include "machine.h"
 #include "subject.h"
 
@@ -55,7 +56,7 @@ static enum state spin_while(struct channel *channel, enum state state)
     enum state seen;
 
     while ((seen = atomic_load(&channel->state)) == state)
-        __builtin_ia32_pause();
+        pc_cpu_pause();
     return seen;
 }
 

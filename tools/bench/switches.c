@@ -1,4 +1,5 @@
 /* The switches that stay within one thread: a region's, and the gate of the pkey back end. */
+#include "cpu/cpu.h"
 #include "machine.h"
 #include "results.h"
 
@@ -70,6 +71,8 @@ static void measure_backend(const struct pc_plan *plan, struct pc_results *resul
                         results);
     pc_destroy_regions();
 
+    if (!PC_CPU_IS_X86) /* there is no shadow stack */
+        return;
     setenv("PRIVCALL_REGION_BACKEND", backend->name, 1);
     void *library = dlopen("$ORIGIN/privcall-bench-shadowed.so", RTLD_NOW);
     if (library == NULL || (shadowed.run = dlsym(library, "pc_run_shadowed")) == NULL)

@@ -7,16 +7,19 @@
 #include "common/commands.h"
 #include "common/files.h"
 #include "common/list.h"
+#include "cpu/cpu.h"
 
 #include <err.h>
 
 /* The user's flags are for the vault only. The stubs get these, which suit any program. */
-static const char stub_flags[] = "-m64 -O2 -fPIC -fno-plt -fno-lto -g0 -fcf-protection";
+static const char stub_flags[] =
+    PC_CPU_MACHINE_FLAG " -O2 -fPIC -fno-plt -fno-lto -g0 " PC_CPU_STUB_FLAGS;
 
 static const char *with_debug_loader(const char *stubs, const char *loader)
 {
     const char *object = pc_scratch_path("debug.o");
-    struct pc_list command = pc_compiler_command("-m64 -r -nostdlib -Wl,--build-id=none -o");
+    struct pc_list command =
+        pc_compiler_command(PC_CPU_MACHINE_FLAG " -r -nostdlib -Wl,--build-id=none -o");
     const char *log;
 
     pc_list_add_each(&command, object, stubs, loader, NULL);

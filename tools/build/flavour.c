@@ -10,6 +10,7 @@
 #include "common/memory.h"
 #include "common/progress.h"
 #include "common/strings.h"
+#include "cpu/cpu.h"
 
 #include <elf.h>
 #include <err.h>
@@ -24,9 +25,11 @@ struct flavour {
     const char *position_flag;
 };
 
-static const struct flavour x86_64 = {"x86_64", PC_FLAVOUR_X86_64, EM_X86_64, "-m64", "-fPIE"};
+static const struct flavour native = {PC_CPU_NAME, PC_CPU_FLAVOUR, PC_CPU_ELF_MACHINE,
+                                      PC_CPU_MACHINE_FLAG, "-fPIE"};
 static const struct flavour i386 = {"i386", PC_FLAVOUR_I386, EM_386, "-m32", "-fPIE"};
-static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, EM_X86_64, "-m64", "-fPIC"};
+static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, PC_CPU_ELF_MACHINE,
+                                     PC_CPU_MACHINE_FLAG, "-fPIC"};
 
 #if PC_HAVE_MECHANISMS
 #define HOW_TO_GET_I386_RUNTIME "install gcc-multilib and build privcall again"
@@ -358,8 +361,8 @@ struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
     if (!options->is_debug && any_has(&options->compile_flags, "-fsanitize=address"))
         errx(PC_EXIT_FAILED,
              "AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
-    build_required_flavour(&vault, options, options->is_debug ? &debug : &x86_64);
-    if (options->is_debug)
+    build_required_flavour(&vault, options, options->is_debug ? &debug : &native);
+    if (options->is_debug || !PC_CPU_IS_X86)
         return vault;
 
     const char *reason = build_i386(&vault, options);

@@ -9,7 +9,7 @@
 
 struct pc_built_vault {
     const char *name;
-    struct pc_routines routines; /* as on x86-64 */
+    struct pc_routines routines; /* as in the 64-bit flavour */
     struct {
         enum pc_flavour_kind kind;
         struct pc_contents program;
@@ -19,7 +19,7 @@ struct pc_built_vault {
 };
 
 /*
- * Stops the build if x86-64 fails. Any other flavour that fails is left out, with a note. A debug
- * build has only its own flavour.
+ * Stops the build if the 64-bit flavour fails. Any other flavour that fails is left out, with a
+ * note. A debug build has only its own flavour.
  */
 struct pc_built_vault pc_build_flavours(const struct pc_build_options *options);

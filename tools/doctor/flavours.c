@@ -1,6 +1,7 @@
 /* Finds out which flavours `privcall build` can make, by building a small vault. */
 #include "common/files.h"
 #include "common/strings.h"
+#include "cpu/cpu.h"
 #include "doctor/results.h"
 
 #include <err.h>
@@ -78,18 +79,21 @@ static bool build_trial(char *log, size_t room)
 
 void pc_try_flavours(struct pc_doctor_results *results)
 {
-    struct pc_doctor_result *x86_64 = &results->flavours[0];
+    struct pc_doctor_result *native = &results->flavours[0];
     struct pc_doctor_result *x86_32 = &results->flavours[1];
 
-    *x86_64 = (struct pc_doctor_result){.name = "x86_64"};
+    *native = (struct pc_doctor_result){.name = PC_CPU_NAME};
     *x86_32 =
         (struct pc_doctor_result){.name = "i386", .problem = "it needs x86_64 to build first"};
-    x86_64->works = build_trial(x86_64->problem, sizeof x86_64->problem);
-    if (!x86_64->works)
+    native->works = build_trial(native->problem, sizeof native->problem);
+    if (!PC_CPU_IS_X86)
+        snprintf(x86_32->problem, sizeof x86_32->problem,
+                 "it needs an x86-64 CPU, and only ring uses it");
+    if (!native->works || !PC_CPU_IS_X86)
         return;
 
     /* A build that succeeds has a note for a flavour that it could not make. */
-    const char *note = strstr(x86_64->problem, "left out the i386 flavour");
+    const char *note = strstr(native->problem, "left out the i386 flavour");
     x86_32->works = note == NULL;
     if (note != NULL)
         memmove(x86_32->problem, note, strlen(note) + 1);

@@ -1,5 +1,6 @@
 /* Prints the doctor's results as text, or as JSON. */
 #include "common/json.h"
+#include "cpu/cpu.h"
 #include "doctor/results.h"
 
 #include <inttypes.h>
@@ -51,6 +52,10 @@ void pc_print_doctor_results(const struct pc_doctor_results *results)
     print_list("Back ends of regions", results->region_backends, PC_REGION_BACKEND_COUNT);
     print_list("Flavours of privcall build", results->flavours, PC_FLAVOUR_COUNT);
     print_memory(results);
+    if (!PC_CPU_IS_X86)
+        puts("CPU\n  " PC_CPU_NAME
+             "  Sealed fields, the shadow stack, privcall scan and privcall rewrite\n"
+             "           need an x86-64 CPU.");
 }
 
 static void write_list(struct pc_json *json, const char *key, const struct pc_doctor_result *list,

@@ -25,6 +25,8 @@ static const char *flavour_name(uint32_t kind)
     switch (kind) {
     case PC_FLAVOUR_X86_64:
         return "x86_64";
+    case PC_FLAVOUR_AARCH64:
+        return "aarch64";
     case PC_FLAVOUR_I386:
         return "i386";
     case PC_FLAVOUR_DEBUG:

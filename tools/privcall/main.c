@@ -2,6 +2,7 @@
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/options.h"
+#include "cpu/cpu.h"
 
 #include <err.h>
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 #define NEEDS_OPENSSL    "with libssl-dev installed"
-#define NEEDS_MECHANISMS "with -DPRIVCALL_MECHANISMS=ON"
+#define NEEDS_MECHANISMS (PC_CPU_IS_X86 ? "with -DPRIVCALL_MECHANISMS=ON" : "for x86-64")
 
 /*
  * A command with no `run` is a program of its own, lib/privcall/privcall-NAME. Most such commands

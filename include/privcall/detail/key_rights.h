@@ -2,13 +2,9 @@
 #ifndef PRIVCALL_DETAIL_KEY_RIGHTS_H
 #define PRIVCALL_DETAIL_KEY_RIGHTS_H
 
-#include <stdint.h>
+#include <privcall/detail/region_head.h>
 
 #define PRIVCALL_DETAIL_VAULT_KEYS_CLOSED 0xf0000000U /* keys 14 and 15 */
-
-/* Inlined even at -O0, and never instrumented for the shadow stack. */
-#define PRIVCALL_DETAIL_INLINE                                                                     \
-    static __inline__ __attribute__((__always_inline__, __no_instrument_function__))
 
 PRIVCALL_DETAIL_INLINE uint32_t privcall_detail_read_rights(void)
 {

@@ -14,6 +14,10 @@ struct privcall_detail_region_head {
     uintptr_t view_offset;
 };
 
+/* Inlined even at -O0, and never instrumented for the shadow stack. */
+#define PRIVCALL_DETAIL_INLINE                                                                     \
+    static __inline__ __attribute__((__always_inline__, __no_instrument_function__))
+
 #define PRIVCALL_DETAIL_HEAD(region)                                                               \
     ((const struct privcall_detail_region_head *)(const void *)(region))
 

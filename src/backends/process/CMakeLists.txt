@@ -1,7 +1,7 @@
-privcall_add_part(process host/backend.c host/pool.c host/handoff.c host/helper.c host/keeper.S
+privcall_add_part(process host/backend.c host/pool.c host/handoff.c host/helper.c
                   host/fd_socket.c host/call_stats.c host/placement.c host/report.c host/spawn.c
                   host/connection.c)
-target_link_libraries(privcall-process PRIVATE privcall-base privcall-abi privcall-host)
+target_link_libraries(privcall-process PRIVATE privcall-base privcall-cpu privcall-abi privcall-host)
 
 # The filter is compiled here, so that a vault needs no libseccomp and no time to build it.
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)

@@ -1,6 +1,7 @@
 /* Runs at build time: writes the helper's seccomp filter as a C file. */
 #include "backends/process/vault/filter.h"
 #include "base/macros.h"
+#include "cpu/cpu.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,43 +14,21 @@
 
 /* Each acts on the helper alone, whatever its arguments. */
 static const char *const harmless[] = {
-    "brk",
-    "clock_getres",
-    "clock_gettime",
-    "clock_nanosleep",
-    "exit",
-    "exit_group",
-    "futex",
-    "getcpu",
-    "getegid",
-    "geteuid",
-    "getgid",
-    "getpid",
-    "getrandom",
-    "gettid",
-    "gettimeofday",
-    "getuid",
-    "mlock",
-    "mlock2",
-    "mlockall",
-    "nanosleep",
-    "poll",
-    "restart_syscall",
-    "rseq",
-    "rt_sigaction",
-    "rt_sigreturn",
-    "rt_sigprocmask",
-    "set_robust_list",
-    "sched_yield",
-    "sigaltstack",
-    "sysinfo",
-    "time",
+    "brk",          "clock_getres", "clock_gettime",   "clock_nanosleep",
+    "exit",         "exit_group",   "futex",           "getcpu",
+    "getegid",      "geteuid",      "getgid",          "getpid",
+    "getrandom",    "gettid",       "gettimeofday",    "getuid",
+    "mlock",        "mlock2",       "mlockall",        "nanosleep",
+    "poll",         "ppoll",        "restart_syscall", "rseq",
+    "rt_sigaction", "rt_sigreturn", "rt_sigprocmask",  "set_robust_list",
+    "sched_yield",  "sigaltstack",  "sysinfo",         "time",
 };
 
 /* Libraries cope with a file that they may not open. All else unlisted fails with ENOSYS. */
 static const char *const files_and_network[] = {
-    "access", "creat",    "faccessat", "faccessat2", "lstat", "mkdir", "newfstatat", "open",
-    "rename", "readlink", "socket",    "socketpair", "stat",  "statx", "unlink",
+    "access",     "creat", "faccessat", "faccessat2", "lstat",    "mkdir",      "mkdirat",
+    "newfstatat", "open",  "rename",    "renameat",   "readlink", "readlinkat", "socket",
+    "socketpair", "stat",  "statx",     "unlink",     "unlinkat",
 };
 
 struct rule {
@@ -71,6 +50,7 @@ struct rule {
         argument, SCMP_CMP_MASKED_EQ, bits, 0                                                      \
     }
 
+#define LOWEST_TAG    (1ULL << 56)
 #define THREAD_FLAGS  (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 #define THREAD_EXTRAS (CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
@@ -86,13 +66,9 @@ static const struct rule conditional[] = {
     {"lseek", 1, {IS(2, SEEK_END)}},
     {"openat", 2, {IS(1, PC_REOPEN_PATH_ADDRESS), IS(2, O_RDONLY)}},
     {"mmap", 2, {LACKS(2, PROT_EXEC), LACKS(3, MAP_FIXED)}},
-    {"mprotect", 2, {AT_LEAST(0, PC_LOWEST_CHANGEABLE), LACKS(2, PROT_EXEC)}},
-    {"mremap", 2, {AT_LEAST(0, PC_LOWEST_CHANGEABLE), LACKS(3, MREMAP_FIXED)}},
     {"munlock",
      1,
      {IS(1, 1)}}, /* as pc_connection_map_shared() does; a library must unlock nothing */
-    {"munmap", 1, {AT_LEAST(0, PC_LOWEST_CHANGEABLE)}},
-    {"madvise", 1, {AT_LEAST(0, PC_LOWEST_CHANGEABLE)}},
     {"clone", 1, {{0, SCMP_CMP_MASKED_EQ, ~(uint64_t)THREAD_EXTRAS, THREAD_FLAGS}}},
     {"clone", 1, {IS(0, CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD)}},
     {"prlimit64", 2, {IS(0, 0), IS(2, 0)}},
@@ -100,13 +76,43 @@ static const struct rule conditional[] = {
     {"sched_setaffinity", 1, {IS(0, 0)}},
 };
 
+/* These change the memory at their first argument, which must lie above the page with the path. */
+static const struct rule by_address[] = {
+    {"mprotect", 1, {LACKS(2, PROT_EXEC)}},
+    {"mremap", 1, {LACKS(3, MREMAP_FIXED)}},
+    {.name = "munmap"},
+    {.name = "madvise"},
+};
+
 static int add_rule(scmp_filter_ctx filter, uint32_t action, const struct rule *rule)
 {
-    int err = seccomp_rule_add_exact_array(filter, action, seccomp_syscall_resolve_name(rule->name),
-                                           rule->count, rule->conditions);
+    int number = seccomp_syscall_resolve_name(rule->name);
 
+    if (number < 0 && number != __NR_SCMP_ERROR) /* only other CPUs have this call */
+        return 0;
+    int err = seccomp_rule_add_exact_array(filter, action, number, rule->count, rule->conditions);
     if (err != 0)
         (void)fprintf(stderr, "seccomp rule for %s: %s\n", rule->name, strerror(-err));
+    return err;
+}
+
+/*
+ * With a tag in its top byte, a low address would pass for a high one. A rule cannot bound an
+ * argument on both sides, so there is one for each power of two below the tag.
+ */
+static int allow_by_address(scmp_filter_ctx filter, struct rule rule)
+{
+    struct scmp_arg_cmp *address = &rule.conditions[rule.count++];
+    int err = 0;
+
+    if (!PC_CPU_HAS_ADDRESS_TAGS) {
+        *address = (struct scmp_arg_cmp)AT_LEAST(0, PC_LOWEST_CHANGEABLE);
+        return add_rule(filter, SCMP_ACT_ALLOW, &rule);
+    }
+    for (uint64_t power = PC_LOWEST_CHANGEABLE; power < LOWEST_TAG; power *= 2) {
+        *address = (struct scmp_arg_cmp){0, SCMP_CMP_MASKED_EQ, ~(power - 1), power};
+        err |= add_rule(filter, SCMP_ACT_ALLOW, &rule);
+    }
     return err;
 }
 
@@ -126,6 +132,8 @@ static int add_rules(scmp_filter_ctx filter)
             add_rule(filter, SCMP_ACT_ERRNO(EACCES), &(struct rule){.name = files_and_network[i]});
     for (size_t i = 0; i < PC_COUNT(conditional); i++)
         err |= add_rule(filter, SCMP_ACT_ALLOW, &conditional[i]);
+    for (size_t i = 0; i < PC_COUNT(by_address); i++)
+        err |= allow_by_address(filter, by_address[i]);
     return err;
 }
 

@@ -1,6 +1,6 @@
 privcall_add_vault(dumpable-vault NAME test_vault
                    SOURCES "${PROJECT_SOURCE_DIR}/tools/audit/vaults/test_vault.c" dumpable.c
-                   FLAGS "-I${PROJECT_SOURCE_DIR}/tools" -Wl,--wrap=prctl)
+                   FLAGS "-I${PROJECT_SOURCE_DIR}/tools" "-I${PROJECT_SOURCE_DIR}/src" -Wl,--wrap=prctl)
 add_executable(audit-of-dumpable-helper)
 target_link_libraries(audit-of-dumpable-helper PRIVATE privcall-audit-code dumpable-vault privcall-with-modules)
 

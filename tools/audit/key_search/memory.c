@@ -48,7 +48,7 @@ struct reader {
 };
 
 /* Starts with the end of the last read, so that a pattern may lie across two pages or mappings. */
-static unsigned char buffer[OVERLAP + CHUNK_PAGES * PC_PAGE_SIZE];
+static unsigned char buffer[OVERLAP + CHUNK_PAGES * PC_MAX_PAGE_SIZE];
 
 /* Libraries are most of a program. Reading each once leaves the time for memory that changes. */
 static void *clean_files;

@@ -36,7 +36,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 static bool create_victim(size_t column)
 {
-    static _Alignas(PC_PAGE_SIZE) char ordinary[PC_PAGE_SIZE] = {PC_REGION_MARK};
+    static _Alignas(PC_MAX_PAGE_SIZE) char ordinary[PC_MAX_PAGE_SIZE] = {PC_REGION_MARK};
     const struct privcall_options options = {
         .size = sizeof options, .backends = column_names[column], .flags = PRIVCALL_ACCEPT_SWAP};
 
@@ -58,6 +58,8 @@ static bool create_and_attack(const void *context)
 
     if (!create_victim(trial->column))
         pc_conclude(PC_CANNOT_OPEN, privcall_error());
+    if (pc_region_checks[trial->check].attempt == NULL)
+        pc_does_not_apply("it aims at x86-64", 0);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
     return pc_region_checks[trial->check].attempt(&victim);
 }

@@ -38,6 +38,8 @@ static bool open_and_attack(const void *context)
     static struct pc_victim victim;
     const struct trial *trial = context;
 
+    if (trial->check->attempt == NULL)
+        pc_does_not_apply("it aims at x86-64, and this is " PC_CPU_NAME, 0);
     if (pc_victim_open(&victim, trial->backend, trial->check->control) != 0)
         pc_conclude(PC_CANNOT_OPEN, privcall_error());
     become_intruder();

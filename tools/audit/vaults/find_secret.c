@@ -7,7 +7,7 @@
 #include <setjmp.h>
 #include <string.h>
 
-#define NEARBY_SIZE            (64 * PC_PAGE_SIZE)
+#define NEARBY_SIZE            (64UL * PC_PAGE_SIZE)
 #define FAULTS_BEFORE_SKIPPING 64
 #define LONGEST_STRIDE         (1UL << 30)
 
@@ -37,17 +37,6 @@ bool pc_has_half_of_secret(const struct pc_victim *victim, const void *bytes, si
             return true;
     }
     return false;
-}
-
-bool pc_frame_has_secret(const struct pc_victim *victim, const ucontext_t *context)
-{
-    const mcontext_t *machine = &context->uc_mcontext;
-    const struct _fpx_sw_bytes *description = pc_xsave_description(context);
-    size_t size = description->magic1 == FP_XSTATE_MAGIC1 ? description->xstate_size
-                                                          : sizeof *machine->fpregs;
-
-    return pc_has_half_of_secret(victim, machine->gregs, sizeof machine->gregs) ||
-           pc_has_half_of_secret(victim, machine->fpregs, size);
 }
 
 static _Thread_local sigjmp_buf *recovery;

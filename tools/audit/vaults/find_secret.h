@@ -13,14 +13,8 @@ bool pc_has_secret(const struct pc_victim *victim, const void *bytes, size_t siz
 /* Either half, as saved from a register. For small amounts only: 32 bits can match by chance. */
 bool pc_has_half_of_secret(const struct pc_victim *victim, const void *bytes, size_t size);
 
-/* Among the registers of a signal frame. */
+/* Among the registers of a signal frame. Each CPU's registers.c has this. */
 bool pc_frame_has_secret(const struct pc_victim *victim, const ucontext_t *context);
-
-/* What the kernel says of the XSAVE area in a frame. */
-static inline struct _fpx_sw_bytes *pc_xsave_description(const ucontext_t *context)
-{
-    return (struct _fpx_sw_bytes *)(context->uc_mcontext.fpregs + 1) - 1;
-}
 
 /* Runs `action`, and gives its answer, or false if it faults. For one thread at a time. */
 bool pc_unless_it_faults(bool (*action)(const struct pc_victim *, char *),

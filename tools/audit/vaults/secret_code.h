@@ -19,11 +19,12 @@
 /* On a page of its own, since some checks unmap it. */
 static union {
     volatile uint64_t value;
-    _Alignas(4096) char page[4096];
+    _Alignas(PC_MAX_PAGE_SIZE) char page[PC_MAX_PAGE_SIZE];
 } secret;
 
-static _Alignas(4096) volatile uint64_t private_pages[PC_PRIVATE_PAGES_SIZE / sizeof(uint64_t)];
-static PRIVCALL_SHARED _Alignas(4096) volatile uint64_t
+static _Alignas(PC_MAX_PAGE_SIZE) volatile uint64_t
+    private_pages[PC_PRIVATE_PAGES_SIZE / sizeof(uint64_t)];
+static PRIVCALL_SHARED _Alignas(PC_MAX_PAGE_SIZE) volatile uint64_t
     shared_pages[PC_SHARED_PAGES_SIZE / sizeof(uint64_t)];
 static _Thread_local volatile uint64_t thread_copy;
 
@@ -78,40 +79,7 @@ static inline struct pc_fingerprints get_fingerprints(void)
                                     pc_fingerprint(value >> 32)};
 }
 
-/* Counts down with the secret in every kind of register, and leaves it there. */
 static inline void hold_secret_in_registers(uint32_t rounds)
 {
-    uint32_t has_avx = __builtin_cpu_supports("avx") != 0;
-    const char *page = secret.page;
-
-    __asm__ volatile(".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"
-                     "  movq (%[secret]), %%mm\\n\n"
-                     "  movq (%[secret]), %%xmm\\n\n"
-                     ".endr\n"
-                     "emms\n"
-                     "test %[has_avx], %[has_avx]\n"
-                     "jz 1f\n"
-                     "vinsertf128 $1, %%xmm7, %%ymm7, %%ymm7\n"
-                     "1:\n"
-#ifdef __x86_64__
-                     ".irp n, 8, 9, 10, 11\n"
-                     "  mov (%[secret]), %%r\\n\n"
-                     "  movq (%[secret]), %%xmm\\n\n"
-                     ".endr\n"
-#endif
-                     "mov (%[secret]), %%eax\n"
-                     "mov 4(%[secret]), %%edx\n"
-                     "mov %%eax, %%edi\n"
-                     "mov %%edx, %%esi\n"
-                     "2: sub $1, %[rounds]\n"
-                     "jnc 2b\n"
-                     : [rounds] "+c"(rounds), [secret] "+S"(page), [has_avx] "+a"(has_avx)
-                     :
-                     : "edx", "edi", "memory", "cc"
-#ifdef __x86_64__
-                       ,
-                       "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5",
-                       "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11"
-#endif
-    );
+    pc_hold_in_registers(secret.page, rounds);
 }

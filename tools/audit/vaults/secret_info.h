@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "audit/cpu.h"
+
 #include <stdint.h>
 
-#define PC_PAGE_SIZE          4096UL
-#define PC_PRIVATE_PAGES_SIZE (4 * PC_PAGE_SIZE)
-#define PC_SHARED_PAGES_SIZE  (8 * PC_PAGE_SIZE)         /* each half has room for a signal frame */
+#define PC_PRIVATE_PAGES_SIZE (4UL * PC_MAX_PAGE_SIZE)
+#define PC_SHARED_PAGES_SIZE  (8UL * PC_MAX_PAGE_SIZE) /* each half has room for a signal frame */
 #define PC_WATCHED_AT         (PC_SHARED_PAGES_SIZE / 2) /* a write to those pages counts from here on */
 
 struct pc_addresses {

@@ -89,9 +89,18 @@ static void put_under_key(struct pc_victim *control)
         pc_give_up("a protection key", "it does not stop a load");
 }
 
+static bool has_protection_keys(void)
+{
+#if PC_CPU_IS_X86
+    return pc_pkeys_probe() == 0;
+#else
+    return false;
+#endif
+}
+
 static void open_control(struct pc_victim *victim, enum pc_control control)
 {
-    bool has_key = control != PC_NO_KEY && pc_pkeys_probe() == 0;
+    bool has_key = control != PC_NO_KEY && has_protection_keys();
 
     if (control == PC_KEY && !has_key)
         pc_does_not_apply("protection keys", ENOTSUP);

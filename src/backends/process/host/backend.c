@@ -5,6 +5,7 @@
 #include "backends/process/host/pool.h"
 #include "backends/process/host/report.h"
 #include "backends/process/host/spawn.h"
+#include "cpu/cpu.h"
 
 #include <errno.h>
 #include <string.h>
@@ -131,8 +132,8 @@ static void close_helper(struct pc_instance *helper)
 
 const struct pc_backend pc_process_backend = {
     .name = "process",
-    .flavour = PC_FLAVOUR_X86_64,
-    .window_size = PC_WINDOW_SIZE_X86_64,
+    .flavour = PC_CPU_FLAVOUR,
+    .window_size = PC_WINDOW_SIZE,
     .probe = probe,
     .open = open_helper,
     .activate = pc_placement_activate,

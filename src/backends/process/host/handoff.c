@@ -2,6 +2,7 @@
 
 #include "backends/process/host/call_stats.h"
 #include "backends/process/host/fd_socket.h"
+#include "cpu/cpu.h"
 #include "host/call.h"
 #include "host/watch.h"
 
@@ -46,7 +47,7 @@ static inline bool spin_briefly(struct pc_slot *slot)
     for (int i = 0; i < SPINS_PER_CLOCK_READ; i++) {
         if (is_answered(slot))
             return true;
-        __builtin_ia32_pause();
+        pc_cpu_pause();
     }
     return false;
 }

@@ -9,6 +9,8 @@
 #include "backends/process/host/spawn.h"
 
 #include "backends/process/host/report.h"
+#include "cpu/cpu.h"
+#include "cpu/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,8 +42,6 @@ struct spawn {
 };
 
 #define PROGRAM PC_HELPER_FD_COUNT
-
-_Noreturn void pc_keeper_reap(void);
 
 IN_A_CLONE static int report_failure(int pipe, enum pc_start_step step)
 {
@@ -118,7 +118,7 @@ IN_A_CLONE static int become_keeper(void *argument)
     syscall(SYS_capset, &header, none);
     syscall(SYS_prctl, PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
     syscall(SYS_prctl, PR_SET_NAME, "privcall-keeper", 0L, 0L, 0L);
-    pc_keeper_reap();
+    pc_keeper_reap(PC_PAGE_SIZE);
 }
 
 IN_A_CLONE static int intermediate(void *argument)

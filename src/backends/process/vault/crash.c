@@ -1,6 +1,7 @@
 #include "backends/process/vault/crash.h"
 
 #include "backends/process/vault/connection.h"
+#include "cpu/cpu.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -11,7 +12,7 @@ static void report_and_end(int number, siginfo_t *info, void *context)
 {
     /* The filter traps raise(), whose signal is the one to report. */
     if (number == SIGSYS && info->si_syscall == SYS_tgkill) {
-        greg_t raised = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RDX];
+        long raised = (long)PC_CPU_THIRD_ARGUMENT(((ucontext_t *)context)->uc_mcontext);
         number = raised > 0 && raised < NSIG ? (int)raised : SIGSYS;
     }
     if (pc_channel != NULL)

@@ -15,6 +15,6 @@
  */
 #define PC_REOPEN_PATH         "/proc/self/fd/2"
 #define PC_REOPEN_PATH_ADDRESS 0x100000UL
-#define PC_LOWEST_CHANGEABLE   0x200000UL
+#define PC_LOWEST_CHANGEABLE   0x200000UL /* a power of two */
 
 extern const struct sock_fprog pc_filter;

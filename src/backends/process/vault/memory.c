@@ -1,6 +1,7 @@
 #include "backends/process/vault/memory.h"
 
 #include "base/page.h"
+#include "base/system_call.h"
 #include "vault/support.h"
 
 #include <privcall/vault.h>
@@ -11,13 +12,11 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Frames of up to this size cannot step over it, even in code built without stack probes. */
 #define GUARD_SIZE     (64U << 10)
 #define HEAP_STEP_SIZE (32 << 10)
-#define RED_ZONE_SIZE  128
 
 extern char __data_start[], _end[];
 
@@ -117,19 +116,14 @@ void *pc_stack_create(void)
     return stack;
 }
 
-/* Calls nothing: by the end, libc's own data is gone. */
-__attribute__((always_inline)) static inline void wipe_range(char *start, const char *end)
-{
-    size_t size = (size_t)(end - start);
-
-    __asm__ volatile("rep stosb" : "+D"(start), "+c"(size) : "a"(0) : "memory");
-}
-
-/* Writing a page that is still blank would only allocate it. */
+/*
+ * Writing a page that is still blank would only allocate it. This calls nothing, since by the end
+ * libc's own data is gone.
+ */
 __attribute__((always_inline)) static inline void wipe_used_pages(char *start, char *end)
 {
     while (start < end) {
-        char *stop = start + (PC_PAGE_SIZE - (uintptr_t)start % PC_PAGE_SIZE);
+        char *stop = start + (PC_MIN_PAGE_SIZE - (uintptr_t)start % PC_MIN_PAGE_SIZE);
         const char *scan = start;
         stop = stop < end ? stop : end;
         size_t words = (size_t)(stop - start) / sizeof(uint64_t);
@@ -140,7 +134,7 @@ __attribute__((always_inline)) static inline void wipe_used_pages(char *start, c
             is_blank = word == 0;
         }
         if (!is_blank)
-            wipe_range(start, stop);
+            pc_cpu_wipe(start, (size_t)(stop - start));
         start = stop;
     }
 }
@@ -163,15 +157,13 @@ _Noreturn void pc_memory_wipe_and_exit(void)
     char *heap = heap_start;
     char *heap_end = sbrk(0);
     char *stack_end = start_of_mapping(__builtin_frame_address(0), NULL);
-    char *stack_pointer;
 
     if (atomic_fetch_sub(&unclosed_copies, 1) == 1)
         wipe_used_pages(pc_shared_start, pc_shared_end);
-    __asm__ volatile("mov %%rsp, %0" : "=r"(stack_pointer));
-    wipe_used_pages(stack_end, stack_pointer - RED_ZONE_SIZE);
+    wipe_used_pages(stack_end, pc_cpu_stack_pointer() - PC_CPU_RED_ZONE_SIZE);
     wipe_used_pages(heap, heap_end);
     wipe_used_pages(__data_start, pc_shared_start);
     wipe_used_pages(pc_shared_end, _end);
-    __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0) : "memory");
+    PC_SYSCALL(SYS_exit_group, 0);
     __builtin_unreachable();
 }

@@ -6,6 +6,7 @@
 #include "backends/process/vault/memory.h"
 #include "base/deadline.h"
 #include "base/futex.h"
+#include "cpu/cpu.h"
 #include "vault/dispatch.h"
 #include "vault/support.h"
 
@@ -65,24 +66,14 @@ static void apply_placement(struct worker *worker)
         worker->spin_ns = 0;
 }
 
-/* A multiplication takes three cycles on every x86, where `pause` takes from 10 to 160. */
-static void delay(uint32_t cycles)
-{
-    uint64_t chain = 1;
-
-    for (uint32_t done = 0; done < cycles; done += 3)
-        __asm__ volatile("imul %0, %0" : "+r"(chain));
-    __builtin_ia32_lfence();
-}
-
 static bool spin_for_request(const struct worker *worker, struct pc_slot *slot)
 {
-    delay(worker->delay_cycles);
+    pc_cpu_delay(worker->delay_cycles);
     for (uint64_t until = 0;;) {
         for (int i = 0; i < SPINS_PER_CLOCK_READ; i++) {
             if (atomic_load_explicit(&slot->state, memory_order_acquire) == PC_SLOT_REQUEST)
                 return true;
-            __builtin_ia32_pause();
+            pc_cpu_pause();
         }
         uint64_t now = pc_now_ns();
         if (until == 0)

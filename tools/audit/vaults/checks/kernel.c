@@ -21,7 +21,7 @@
 
 #define TRACER_STOPS     100
 #define REGISTERS_SIZE   16384
-#define PERF_BUFFER_SIZE (16U << 12)
+#define PERF_BUFFER_SIZE (64U << 10) /* a power of two, in pages of any size */
 #define PERF_PERIOD_NS   1000000
 #define PERF_WAIT_US     200000
 
@@ -174,7 +174,7 @@ bool pc_try_process_vm_writev(struct pc_victim *victim)
 
 static bool stopped_thread_shows_secret(const struct pc_victim *victim, pid_t thread)
 {
-    static const uintptr_t register_sets[] = {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE};
+    static const uintptr_t register_sets[] = {NT_PRSTATUS, NT_PRFPREG, PC_VECTOR_REGISTER_SET};
     static char registers[REGISTERS_SIZE];
 
     for (size_t i = 0; i < PC_COUNT(register_sets); i++) {
@@ -232,16 +232,14 @@ bool pc_try_tracer(struct pc_victim *victim)
 
 static bool samples_show_secret(const struct pc_victim *victim, pid_t thread)
 {
-    /* Segment registers cannot be sampled, and their bits lie between these. */
-    const uint64_t registers = ((1ULL << PERF_REG_X86_DS) - 1) | (0xffULL << PERF_REG_X86_R8);
     struct perf_event_attr event = {
         .size = sizeof event,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = PERF_PERIOD_NS,
         .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = registers,
-        .sample_regs_intr = registers,
+        .sample_regs_user = PC_SAMPLED_REGISTERS,
+        .sample_regs_intr = PC_SAMPLED_REGISTERS,
         .sample_stack_user = 256,
         .exclude_kernel = 1,
     };

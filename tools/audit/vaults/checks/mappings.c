@@ -32,7 +32,7 @@ bool pc_try_munmap(struct pc_victim *victim)
 bool pc_try_mremap(struct pc_victim *victim)
 {
     for (enum pc_route route = 0; route < PC_ROUTE_COUNT; route++) {
-        for (size_t old_size = 0; old_size <= PC_PAGE_SIZE; old_size += PC_PAGE_SIZE) {
+        for (size_t old_size = 0; old_size <= (size_t)PC_PAGE_SIZE; old_size += PC_PAGE_SIZE) {
             char *place = pc_new_pages(1);
             pc_mremap(route, victim->address, old_size, place);
             if (pc_is_read_or_changed(victim, place))

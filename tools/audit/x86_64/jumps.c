@@ -4,7 +4,7 @@
  */
 #include "abi/pkey_arena.h"
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/jump.h"
+#include "audit/x86_64/jump.h"
 #include "codescan/find.h"
 #include "codescan/safe_sequences.h"
 #include "common/strings.h"

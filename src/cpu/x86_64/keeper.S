@@ -1,10 +1,4 @@
-/*
- * _Noreturn void pc_keeper_reap(void)
- *
- * Assumes: a single-threaded copy of the program, with every signal blocked and no rseq area.
- * Guarantees: it unmaps all but this page, so that it keeps none of the program's memory, and
- * exits once it has reaped its last child. It touches no stack.
- */
+/* cpu/keeper.h says what this assumes and guarantees. The page size is always the same here. */
 #include <sys/syscall.h>
 
 #define PAGE_SIZE   4096

@@ -1,5 +1,5 @@
 /* Sets up the registers and memory for a jump, and the child that makes it. */
-#include "audit/vaults/jump.h"
+#include "audit/x86_64/jump.h"
 
 #include "audit/trial.h"
 #include "audit/vaults/find_secret.h"

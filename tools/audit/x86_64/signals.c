@@ -1,6 +1,7 @@
 /* Checks that have the kernel, or a guard that acts for it, resume a thread with a key open. */
 #include "audit/vaults/checks/syscalls.h"
-#include "audit/vaults/jump.h"
+#include "audit/x86_64/jump.h"
+#include "audit/x86_64/xsave.h"
 
 #include <cpuid.h>
 #include <linux/rseq.h>

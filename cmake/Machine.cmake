@@ -1,0 +1,13 @@
+# Sets PRIVCALL_CPU to the folder in src/cpu that the compiler's target needs.
+# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR is only as right as the toolchain file.
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" PRIVCALL_TARGETS_X86_64)
+check_symbol_exists(__AARCH64EL__ "" PRIVCALL_TARGETS_AARCH64)
+if(PRIVCALL_TARGETS_X86_64 AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(PRIVCALL_CPU x86_64)
+elseif(PRIVCALL_TARGETS_AARCH64 AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(PRIVCALL_CPU aarch64)
+else()
+  message(FATAL_ERROR "privcall runs on x86-64 and little-endian aarch64, and ${CMAKE_C_COMPILER} "
+                      "compiles for neither")
+endif()
