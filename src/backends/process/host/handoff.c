@@ -15,9 +15,10 @@
 #define SHORTEST_INTERVAL_NS 50000
 #define LONGEST_INTERVAL_NS  20000000
 
+/* A mere acquire could overtake the setting of FUTEX_WAITERS, and the wake-up would be lost. */
 static inline bool is_answered(struct pc_slot *slot)
 {
-    return atomic_load_explicit(&slot->state, memory_order_acquire) != PC_SLOT_REQUEST;
+    return atomic_load(&slot->state) != PC_SLOT_REQUEST;
 }
 
 static int sleep_for_reply(struct pc_instance *helper, struct pc_slot *slot,

@@ -46,9 +46,10 @@ static void record_place(struct pc_lane *lane, int place)
     atomic_store((_Atomic int16_t *)lane->backend_data, (int16_t)place);
 }
 
+/* A thread that is seen asleep has finished reading its placement. */
 static inline uint32_t state_of(const struct pc_lane *lane)
 {
-    return atomic_load_explicit(&pc_lane_slot(lane)->state, memory_order_relaxed);
+    return atomic_load_explicit(&pc_lane_slot(lane)->state, memory_order_acquire);
 }
 
 static void place_thread(struct pc_instance *helper, struct pc_lane *lane, int place,
