@@ -5,7 +5,7 @@ include(cmake/Machine.cmake)
 
 option(PRIVCALL_TOOLS "Build and install everything, not only what a vault needs" ${PROJECT_IS_TOP_LEVEL})
 option(PRIVCALL_MECHANISMS "On x86-64, build ring, pkey, smap and the rewriter beside the core" ON)
-option(PRIVCALL_SEALED "With both of those, build sealed fields if clang 14 is there" ${PROJECT_IS_TOP_LEVEL})
+option(PRIVCALL_SEALED "With both of those, build sealed fields if clang is there" ${PROJECT_IS_TOP_LEVEL})
 option(PRIVCALL_TESTS "Build the test programs, and stop at any warning" OFF)
 if(NOT PRIVCALL_CPU STREQUAL x86_64)
   set(PRIVCALL_MECHANISMS OFF)

@@ -3,6 +3,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 # OFF leaves out sealed fields, whose compiler plug-in takes as long to build as all the rest.
 SEALED = ON
+# The clang that sealed fields are for, if not the default one.
+CLANG =
 # OFF leaves only the core: no ring, pkey, smap, scan, rewrite or sealed fields.
 MECHANISMS = ON
 
@@ -10,10 +12,11 @@ MECHANISMS = ON
 override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
 export PREFIX
 export PRIVCALL_BUILD := $(BUILD)
+export PRIVCALL_CLANG := $(CLANG)
 
 # -U forgets what the machine lacked last time, since a package may have come since.
 configure = cmake -S . -B "$$PRIVCALL_BUILD" -G Ninja --log-level=WARNING -U 'PRIVCALL_HAVE_*' \
-    -DPRIVCALL_MECHANISMS=$(MECHANISMS)
+    -DPRIVCALL_MECHANISMS=$(MECHANISMS) -DPRIVCALL_CLANG="$$PRIVCALL_CLANG"
 compile = cmake --build "$$PRIVCALL_BUILD"
 
 define build-tests

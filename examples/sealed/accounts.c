@@ -1,7 +1,7 @@
 /*
  * Sealed data in a program with a stray read and write: see console.h.
  *
- *     clang-14 -O2 accounts.c $(pkg-config --cflags --libs privcall-sealed)
+ *     clang -O2 accounts.c $(pkg-config --cflags --libs privcall-sealed)
  */
 #include "console.h"
 

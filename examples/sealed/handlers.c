@@ -1,7 +1,7 @@
 /*
  * Sealed function pointers and return addresses, with a stray read and write: see console.h.
  *
- *     clang-14 -O2 handlers.c $(pkg-config --cflags --libs privcall-sealed) \
+ *     clang -O2 handlers.c $(pkg-config --cflags --libs privcall-sealed) \
  *         -fplugin-arg-privcall-function-pointers -fplugin-arg-privcall-return-addresses
  */
 #include "console.h"

@@ -7,13 +7,13 @@
  *     };
  *
  * A field is an integer or a pointer of up to 64 bits, or an array of those. Build with
- * clang-14 $(pkg-config --cflags --libs privcall-sealed).
+ * clang $(pkg-config --cflags --libs privcall-sealed).
  */
 #ifndef PRIVCALL_SEALED_H
 #define PRIVCALL_SEALED_H
 
 #if defined(__cplusplus) || !defined(__clang__)
-#error "sealed fields are for C, built with clang-14 $(pkg-config --cflags privcall-sealed)"
+#error "sealed fields are for C, built with clang $(pkg-config --cflags privcall-sealed)"
 #endif
 
 /* Secrecy and integrity: reading a field that was tampered with stops the program. It takes 8

@@ -1,11 +1,7 @@
 include(CheckLanguage)
+include(compiler/choose-clang.cmake)
 
-# A plug-in fits one version of clang only, so these are the places of Debian's version 14.
-set(PRIVCALL_LLVM /usr/lib/llvm-14 CACHE PATH "The prefix of clang 14 and of its headers")
-set(SEALED_CLANG "${PRIVCALL_LLVM}/bin/clang" CACHE INTERNAL "")
-
-if(EXISTS "${SEALED_CLANG}" AND EXISTS "${PRIVCALL_LLVM}/include/clang/AST/Expr.h"
-   AND EXISTS "${PRIVCALL_LLVM}/include/llvm/IR/Module.h")
+if(sealed_clang)
   if(NOT CMAKE_CXX_COMPILER)
     unset(CMAKE_CXX_COMPILER CACHE) # one may have come since the last time
   endif()
@@ -13,9 +9,12 @@ if(EXISTS "${SEALED_CLANG}" AND EXISTS "${PRIVCALL_LLVM}/include/clang/AST/Expr.
   set(have_dependencies "${CMAKE_CXX_COMPILER}")
 endif()
 if(NOT have_dependencies)
-  set(note "Sealed fields are left out: they need clang 14, its headers and a C++ compiler.")
-  string(APPEND note " On Debian 12, scripts/install-deps sealed installs those.")
-  if(PRIVCALL_TESTS)
+  set(note "Sealed fields are left out: they need clang 14 to 19, its headers and a C++ compiler.")
+  string(APPEND note " On Debian, scripts/install-deps sealed installs those.")
+  # Whoever names a clang wants sealed fields.
+  if(PRIVCALL_CLANG)
+    message(FATAL_ERROR "${note} PRIVCALL_CLANG is '${PRIVCALL_CLANG}'.")
+  elseif(PRIVCALL_TESTS)
     message(FATAL_ERROR "${note}")
   endif()
   message(STATUS "${note}")
@@ -25,6 +24,10 @@ if(NOT have_dependencies)
 endif()
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
+
+# The tests and the RISC-V images use this link.
+set(SEALED_CLANG "${CMAKE_CURRENT_BINARY_DIR}/clang" CACHE INTERNAL "")
+file(CREATE_LINK "${sealed_clang}" "${SEALED_CLANG}" SYMBOLIC)
 
 foreach(folder cipher runtime compiler riscv)
   add_subdirectory(${folder})

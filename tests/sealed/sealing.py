@@ -1,12 +1,19 @@
 """How tests compile a program with sealed fields, and its unprotected control."""
 
+import os
 from pathlib import Path
 
-from support.programs import SOURCE
+from support.programs import SOURCE, run
 
-CLANG = "clang-14"
+# The one that the plug-in was built for.
+CLANG = Path(os.environ.get("PRIVCALL_BUILD", SOURCE / "build")).resolve() / "src/sealed/clang"
+VERSIONS = range(14, 20)
 RISCV = ["--target=riscv64-unknown-elf", "-march=rv64imac", "-mno-relax", "-ffreestanding"]
 UNSEALED = [f"-I{SOURCE}/tests/sealed/unsealed", f"-I{SOURCE}/include"]
+
+
+def version() -> int:
+    return int(run([CLANG, "-dumpversion"]).stdout.partition(".")[0])
 
 
 def cflags(build: Path, *options: str) -> list[str]:

@@ -67,7 +67,7 @@ struct MachineStep : MachineFunctionPass {
     }
 };
 
-// LLVM 14 has no hook for a pass over machine code. So ours takes the place of the one for garbage
+// LLVM has no hook for a pass over machine code. So ours takes the place of the one for garbage
 // collectors, which does nothing for C. It runs at every level of optimisation, after the frames
 // are laid out and before branches are sized.
 void add_machine_step()

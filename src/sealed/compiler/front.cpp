@@ -4,10 +4,12 @@
 
 #include <clang/AST/ASTConsumer.h>
 #include <clang/AST/DeclGroup.h>
+#include <clang/Basic/Version.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendPluginRegistry.h>
 #include <clang/Lex/PreprocessorOptions.h>
 
+#include <cstdio>
 #include <dlfcn.h>
 
 namespace sealed
@@ -64,7 +66,7 @@ const char *unsupported_setting(CompilerInstance &compiler)
         return "a target other than x86-64 or 64-bit RISC-V";
     if (generation.PrepareForLTO || generation.PrepareForThinLTO)
         return "-flto";
-    if (generation.LegacyPassManager)
+    if (uses_legacy_pass_manager(generation))
         return "-flegacy-pass-manager";
     if (generation.DisableLLVMPasses)
         return "-save-temps";
@@ -140,6 +142,20 @@ class Action : public PluginASTAction
         return std::make_unique<Consumer>(compiler.getASTContext());
     }
 };
+
+// Another version of clang lays out its classes differently, so this runs before anything uses one.
+__attribute__((constructor(101))) void refuse_another_clang()
+{
+    std::string own = std::to_string(CLANG_VERSION_MAJOR), host = getClangFullCPPVersion();
+    if (host.find("Clang " + own + ".") != std::string::npos)
+        return;
+    std::fprintf(
+        stderr,
+        "error: privcall-sealed: the plug-in is for clang %s, and this is %s; compile with "
+        "$(pkg-config --variable=clang privcall-sealed)\n",
+        own.c_str(), host.c_str());
+    std::_Exit(1);
+}
 
 const FrontendPluginRegistry::Add<Action> registration("privcall", "seals annotated fields");
 

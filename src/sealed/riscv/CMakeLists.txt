@@ -1,5 +1,5 @@
 # CMake has one C compiler for a build, and it is this machine's. So these are plain commands.
-find_program(PRIVCALL_RISCV_LLD NAMES ld.lld ld.lld-14 HINTS "${PRIVCALL_LLVM}/bin")
+find_program(PRIVCALL_RISCV_LLD NAMES ld.lld HINTS "${sealed_clang_prefix}/bin")
 if(NOT PRIVCALL_RISCV_LLD)
   message(STATUS "The RISC-V firmware and its example are left out: they need the package lld")
   return()

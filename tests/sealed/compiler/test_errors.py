@@ -101,6 +101,15 @@ LATE = {
     "void f(int (*rows)[g.id]) { take(rows + 1); }": "cannot follow this use of a sealed field",
     "void *f(void) { return __builtin_return_address(0); }": "the return address is sealed",
 }
+COUNTED = "char data[] __attribute__((counted_by(n)));"
+SEALED_COUNT = "counted_by cannot read sealed field 'n'"
+# Features of later versions of clang, each with the first that has it.
+NEWER = {
+    "void f(void) { __builtin_memset_inline(&m->second, 0, 64); }": (15, RUNS_OVER),
+    f"struct t {{ int n PRIVCALL_SEALED; {COUNTED} }};": (18, SEALED_COUNT),
+    f"struct t {{ struct {{ int n PRIVCALL_SEALED; }}; {COUNTED} }};": (18, SEALED_COUNT),
+    "void f(void) { struct s a = {.pin = {\n#embed __FILE__ limit(4)\n}}; }": (19, "#embed into"),
+}
 
 
 def errors_by_line(compile_text, lines, *options):
@@ -132,6 +141,14 @@ def test_each_error_is_at_its_line(compile_text, expected, options):
     found = errors_by_line(compile_text, list(expected), *options)
     wrong = {line: said for line, said in found.items() if expected[line] not in " ".join(said)}
     assert wrong == {}
+
+
+@pytest.mark.parametrize("text", NEWER)
+def test_a_newer_feature_is_refused_by_the_plug_in_or_unknown_to_clang(compile_text, text):
+    since, said = NEWER[text]
+    result = compile_text(PRELUDE + text, "-Werror=unknown-attributes")
+    assert result.returncode == 1
+    assert (said in result.stderr) == (sealing.version() >= since), result.stderr
 
 
 def test_what_only_looks_like_an_escape_compiles(compile_text):
@@ -174,12 +191,16 @@ def test_preprocessing_first_does_not_get_round_that(build, compile_text):
     assert "sealed fields need the plug-in" in result.stderr
 
 
-@pytest.mark.parametrize(
-    "flag", ["-flto", "-save-temps", "-fcommon", "-flegacy-pass-manager", "-mcmodel=large", "-m32"]
-)
+@pytest.mark.parametrize("flag", ["-flto", "-save-temps", "-fcommon", "-mcmodel=large", "-m32"])
 def test_a_flag_that_would_leave_something_unsealed_is_refused(compile_text, flag):
     result = compile_text(PRELUDE, flag)
     assert result.returncode == 1 and "privcall-sealed: cannot seal with" in result.stderr
+
+
+def test_the_legacy_pass_manager_is_refused(compile_text):
+    result = compile_text(PRELUDE, "-flegacy-pass-manager")
+    reason = "cannot seal with" if sealing.version() == 14 else "-flegacy-pass-manager"
+    assert result.returncode == 1 and reason in result.stderr
 
 
 @pytest.mark.parametrize("flag", ["-fsanitize=thread", "-fexceptions"])

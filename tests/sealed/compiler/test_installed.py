@@ -1,5 +1,6 @@
 """The plug-in as a user gets it: through `make install` and pkg-config."""
 
+import os
 import re
 import shlex
 import shutil
@@ -32,7 +33,8 @@ def check_the_docs_example(prefix, folder):
     (folder / "app.c").write_text(installation.blocks("sealed.md", "c")[0])
     env = installation.environment(prefix)
     flags = run(["pkg-config", "--cflags", "--libs", "privcall-sealed"], env=env).stdout
-    command = [sealing.CLANG, "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "app.c"]
+    clang = run(["pkg-config", "--variable=clang", "privcall-sealed"], env=env).stdout.strip()
+    command = [clang, "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "app.c"]
     run([*command, *shlex.split(flags)], cwd=folder)
 
     assert "BIND_NOW" in run(["readelf", "-d", "a.out"], cwd=folder).stdout
@@ -59,13 +61,19 @@ def test_a_program_and_its_library_share_sealed_objects(build, tmp_path):
 
 
 def test_without_clang_the_rest_configures_but_the_tests_do_not(tmp_path):
-    configure = ["cmake", "-S", SOURCE, "-B", tmp_path, "-G", "Ninja", "-DPRIVCALL_LLVM=/nowhere"]
+    (tmp_path / "broken").mkdir()
+    for name in ["clang", *(f"clang-{version}" for version in sealing.VERSIONS)]:
+        (tmp_path / "broken" / name).symlink_to("/bin/false")
+    path = f"PATH={tmp_path}/broken:{os.environ['PATH']}"
+    configure = ["env", path, "cmake", "-S", SOURCE, "-B", tmp_path, "-G", "Ninja"]
 
     assert "Sealed fields are left out" in run(configure).stdout
     built = run(["cmake", "--build", tmp_path, "--target", "sealed-left-out"])
     assert "Sealed fields are left out" in built.stdout
-    result = run([*configure, "-DPRIVCALL_TESTS=ON"], check=False)
-    assert result.returncode != 0 and "Sealed fields are left out" in result.stderr
+    for tests, clang in ("ON", ""), ("OFF", "clang"):
+        options = [f"-DPRIVCALL_TESTS={tests}", f"-DPRIVCALL_CLANG={clang}"]
+        result = run([*configure, *options], check=False)
+        assert result.returncode != 0 and "Sealed fields are left out" in result.stderr
 
 
 @pytest.mark.thorough

@@ -1,9 +1,9 @@
 // Emits sealing and unsealing: an instruction on RISC-V, and a call of the runtime on x86-64.
 #pragma once
 
+#include "../compat.h"
 #include "../marks.h"
 
-#include <llvm/ADT/Triple.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -63,6 +63,11 @@ class Cipher : public IRBuilder<>
   public:
     using IRBuilder<>::IRBuilder;
 
+    PointerType *byte_pointer()
+    {
+        return getInt8Ty()->getPointerTo();
+    }
+
     // `place` is the word's address, which is its tweak.
     Value *apply(Direction direction, Form form, Value *value, Value *place, StringRef field)
     {
@@ -78,7 +83,7 @@ class Cipher : public IRBuilder<>
     // The address of a value of `type`, `offset` bytes on.
     Value *at(Value *base, Value *offset, Type *type)
     {
-        Value *bytes = CreateGEP(getInt8Ty(), CreatePointerCast(base, getInt8PtrTy()), offset);
+        Value *bytes = CreateGEP(getInt8Ty(), CreatePointerCast(base, byte_pointer()), offset);
         return CreatePointerCast(bytes, type->getPointerTo());
     }
 
@@ -136,7 +141,7 @@ class Cipher : public IRBuilder<>
                 module().getOrInsertFunction(seal_name, word, word, word, getInt32Ty()),
                 {value, tweak, packed});
         return CreateCall(module().getOrInsertFunction(unseal_name, word, word, word, getInt32Ty(),
-                                                       getInt8PtrTy()),
+                                                       byte_pointer()),
                           {value, tweak, packed, string(field)});
     }
 
@@ -144,7 +149,7 @@ class Cipher : public IRBuilder<>
     {
         std::string name = ("privcall.name." + text).str();
         GlobalVariable *global = module().getNamedGlobal(name);
-        return CreatePointerCast(global ? global : CreateGlobalString(text, name), getInt8PtrTy());
+        return CreatePointerCast(global ? global : CreateGlobalString(text, name), byte_pointer());
     }
 };
 

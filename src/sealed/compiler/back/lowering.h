@@ -145,7 +145,7 @@ class Lowering
 
     void walk(Cipher &code, Job job, const Layout &layout, Value *to, Value *from, Value *size)
     {
-        Type *bytes = code.getInt8PtrTy();
+        Type *bytes = code.byte_pointer();
         code.CreateCall(Walk::get(module, job, layout),
                         {code.CreatePointerCast(to, bytes), code.CreatePointerCast(from, bytes),
                          code.CreateZExt(size, code.getInt64Ty())});

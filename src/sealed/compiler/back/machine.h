@@ -27,7 +27,7 @@ inline void insert_assembly(MachineBasicBlock &block, MachineBasicBlock::iterato
             function.getSubtarget().getInstrInfo()->get(TargetOpcode::INLINEASM))
         .addExternalSymbol(function.createExternalSymbolName(text))
         .addImm(InlineAsm::Extra_HasSideEffects)
-        .addImm(InlineAsm::getFlagWord(InlineAsm::Kind_RegDef, 1))
+        .addImm(register_output_flag())
         .addReg(written, RegState::Define);
 }
 

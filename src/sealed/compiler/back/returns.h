@@ -27,7 +27,7 @@ inline void seal_x86_return_address(Function &function)
     Layout layout = Layout::of_one_value("return address", {word_size, false, return_address_key});
     auto slot = [](Cipher &code) {
         return code.word_at(
-            code.CreateIntrinsic(Intrinsic::addressofreturnaddress, {code.getInt8PtrTy()}, {}), 0);
+            code.CreateIntrinsic(Intrinsic::addressofreturnaddress, {code.byte_pointer()}, {}), 0);
     };
     Cipher code(&*function.getEntryBlock().getFirstInsertionPt());
     Value *place = slot(code);

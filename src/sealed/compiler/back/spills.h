@@ -86,7 +86,7 @@ class SpillCheck
     static bool is_cipher_call(const MachineInstr &instr, StringRef name)
     {
         if (instr.isInlineAsm())
-            return StringRef(instr.getOperand(0).getSymbolName()).endswith(name);
+            return ends_with(instr.getOperand(0).getSymbolName(), name);
         return instr.isCall() && instr.getOperand(0).isGlobal() &&
                instr.getOperand(0).getGlobal()->getName() == name;
     }
@@ -106,9 +106,10 @@ class SpillCheck
             if (!operand.isReg() || !operand.getReg() || !operand.isUse() ||
                 (operand.isUndef() && !instr.isInlineAsm()))
                 continue;
-            bool is_address = riscv ? i == 1
-                                    : i < description.getNumOperands() &&
-                                          description.OpInfo[i].OperandType == MCOI::OPERAND_MEMORY;
+            bool is_address =
+                riscv ? i == 1
+                      : i < description.getNumOperands() &&
+                            description.operands().begin()[i].OperandType == MCOI::OPERAND_MEMORY;
             is_address &= instr.mayLoadOrStore() && !instr.isInlineAsm();
             if (is_address == (role == Role::Address))
                 found.push_back(full_register(operand.getReg()));
@@ -184,8 +185,9 @@ class SpillCheck
         bool makes_new_value = seals || unseals || instr.isCall();
         if (makes_new_value)
             origin = unseals ? &instr : nullptr;
+        bool has_one_input = std::set<unsigned>(read.begin(), read.end()).size() == 1;
         bool spilled = reloads(instr) ||
-                       (!makes_new_value && is_splat(read) && state.spilled.count(read.front()));
+                       (!makes_new_value && has_one_input && state.spilled.count(read.front()));
         track_writes(instr, state, origin, spilled);
         follow_stack_addresses(instr, read, state);
     }

@@ -26,7 +26,7 @@ class Walk
         if (Function *known = module.getFunction(name))
             return known;
         LLVMContext &context = module.getContext();
-        Type *bytes = Type::getInt8PtrTy(context);
+        Type *bytes = Cipher(context).byte_pointer();
         auto *type = FunctionType::get(Type::getVoidTy(context),
                                        {bytes, bytes, Type::getInt64Ty(context)}, false);
         auto *function =

@@ -82,7 +82,7 @@ class Aliases : Component
 
     // The first sealed value of `own` that `other`, which starts at `offset` in it, overlaps
     // without having a value there that is sealed in the same way.
-    llvm::Optional<SealedValue> first_mismatch(QualType own, QualType other, int64_t offset) const
+    std::optional<SealedValue> first_mismatch(QualType own, QualType other, int64_t offset) const
     {
         int64_t end = offset + tree.size_of(other);
         auto value = types.next_sealed(own, offset);
@@ -91,7 +91,7 @@ class Aliases : Component
             if (!match || match->offset != value->offset - offset || !(match->slot == value->slot))
                 return value;
         }
-        return llvm::None;
+        return std::nullopt;
     }
 
     // Whether `type` has room at `offset` that is meant for any object of that size.
@@ -181,7 +181,7 @@ class Aliases : Component
         for (const Place &place : places) {
             if (place.root.isNull())
                 continue;
-            llvm::Optional<SealedValue> value;
+            std::optional<SealedValue> value;
             if (place.route != Place::Anywhere)
                 value = first_mismatch(place.root, type, place.offset);
             else if (is_store || !type->isCharType()) // a loop may read the encrypted bytes

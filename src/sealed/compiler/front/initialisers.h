@@ -77,7 +77,7 @@ class Initialisers : Component
         std::vector<Expr *> parts;
         for (const FieldDecl *field : type->getAsRecordDecl()->fields()) {
             QualType inner = field->getType();
-            if (field->isUnnamedBitfield() || inner->isIncompleteArrayType())
+            if (is_padding(field) || inner->isIncompleteArrayType())
                 continue;
             Expr *each = item_of(given, parts.size(), inner);
             if (is_annotated(field))
@@ -107,6 +107,10 @@ class Initialisers : Component
         given = unwrap(given);
         const auto *array = context.getAsConstantArrayType(type);
         if (!array) {
+            // One such node stands for many values.
+            if (is_embed(given))
+                tree.error(location_of(given), "cannot follow #embed into '" + name +
+                                                   "'; embed into a plain array, and assign each");
             Layout layout = Layout::of_one_value(name, slot, first * (slot.size() - slot.bytes));
             return tree.marked(mark::initial, rewrite(given), layout);
         }

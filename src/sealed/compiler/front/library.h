@@ -56,8 +56,9 @@ class Library : Component
     static bool is_fill(const CallExpr *call)
     {
         StringRef name = name_of_callee(call);
-        return call->getNumArgs() == 2 ? name == "bzero" || name == "explicit_bzero"
-                                       : call->getNumArgs() > 2 && name == "memset";
+        if (call->getNumArgs() == 2)
+            return name == "bzero" || name == "explicit_bzero";
+        return call->getNumArgs() > 2 && (name == "memset" || name == "memset_inline");
     }
 
     static bool is_calloc(const CallExpr *call)
@@ -147,16 +148,16 @@ class Library : Component
 
     // The first sealed value that a function may reach from a place. A function without a size,
     // such as strcpy, is only certain to reach the first byte.
-    llvm::Optional<SealedValue> first_reached(const Place &place,
-                                              ArrayRef<const Expr *> factors) const
+    std::optional<SealedValue> first_reached(const Place &place,
+                                             ArrayRef<const Expr *> factors) const
     {
         bool is_of_struct = llvm::any_of(factors, [&](const Expr *each) {
             return sizes.measures_sealed(each) ||
                    any_node(each, [](const Stmt *node) { return isa<OffsetOfExpr>(node); });
         });
         if (place.route == Place::Anywhere)
-            return is_of_struct ? types.next_sealed(place.object, 0) : llvm::None;
-        if (llvm::Optional<uint64_t> size = sizes.product(factors))
+            return is_of_struct ? types.next_sealed(place.object, 0) : std::nullopt;
+        if (std::optional<uint64_t> size = sizes.product(factors))
             return locator.sealed_within(place, *size);
         bool is_scalar =
             !place.object.isNull() && place.object->isScalarType() && !place.object->isCharType();

@@ -173,7 +173,7 @@ class Objects : Component
     {
         const auto *section = variable->getAttr<SectionAttr>();
         StringRef name = section ? section->getName() : "";
-        return name.startswith(".init_array") || name.startswith(".fini_array") ||
+        return starts_with(name, ".init_array") || starts_with(name, ".fini_array") ||
                name == ".preinit_array";
     }
 

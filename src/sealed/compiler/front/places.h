@@ -129,12 +129,13 @@ class Locator : Component
     }
 
     // The first sealed value in the `size` bytes at a place.
-    llvm::Optional<SealedValue> sealed_within(const Place &place, uint64_t size) const
+    std::optional<SealedValue> sealed_within(const Place &place, uint64_t size) const
     {
-        auto value = place.root.isNull() ? llvm::None : types.next_sealed(place.root, place.offset);
+        auto value =
+            place.root.isNull() ? std::nullopt : types.next_sealed(place.root, place.offset);
         if (!value || size == 0 ||
             (value->offset > place.offset && uint64_t(value->offset - place.offset) >= size))
-            return llvm::None;
+            return std::nullopt;
         return value;
     }
 
@@ -231,13 +232,13 @@ class Locator : Component
         return conversion && is_address(conversion->getSubExpr());
     }
 
-    llvm::Optional<int64_t> constant(const Expr *term) const
+    std::optional<int64_t> constant(const Expr *term) const
     {
         Expr::EvalResult result;
         if (!term->EvaluateAsInt(result, context))
-            return llvm::None;
+            return std::nullopt;
         int64_t value = result.Val.getInt().extOrTrunc(64).getSExtValue();
-        return llvm::isInt<32>(value) ? llvm::Optional<int64_t>(value) : llvm::None;
+        return llvm::isInt<32>(value) ? std::optional<int64_t>(value) : std::nullopt;
     }
 
     Places of_sum(Expr *base, const Expr *term, int sign) const
@@ -301,7 +302,7 @@ class Locator : Component
             } else {
                 type = context.getAsArrayType(type)->getElementType();
                 const Expr *index = offset->getIndexExpr(step.getArrayExprIndex());
-                place.offset += constant(index).getValueOr(0) * tree.size_of(type);
+                place.offset += constant(index).value_or(0) * tree.size_of(type);
             }
         }
         place = as_object(place, type);
@@ -312,7 +313,7 @@ class Locator : Component
 
     Place add_elements(Place place, QualType unit, const Expr *term, int sign) const
     {
-        llvm::Optional<int64_t> count = has_size(unit) ? constant(term) : llvm::None;
+        std::optional<int64_t> count = has_size(unit) ? constant(term) : std::nullopt;
         if (place.root.isNull() || place.route == Place::Anywhere || (count && *count == 0))
             return place;
         if (count)

@@ -18,7 +18,7 @@ inline const Signature signatures[] = {
     {"wrn", " memcpy memmove mempcpy memcpy_inline strncpy stpncpy "},
     {"wr-n", " memccpy "},
     {"rwn", " bcopy swab "},
-    {"w-n", " memset memset_explicit "},
+    {"w-n", " memset memset_inline memset_explicit "},
     {"wn", " bzero explicit_bzero memfrob fgets fgets_unlocked snprintf vsnprintf getrandom "
            "getentropy arc4random_buf "},
     {"wnn", " fread fread_unlocked "},
@@ -41,7 +41,7 @@ inline StringRef name_of_callee(const CallExpr *call)
     StringRef name = callee && callee->getIdentifier() ? callee->getName() : "";
     name.consume_front("__builtin_");
     // __fread_chk and the like keep their names: they have one more argument before the size.
-    if (!name.startswith("__fread") && name.consume_back("_chk"))
+    if (!starts_with(name, "__fread") && name.consume_back("_chk"))
         name.consume_front("__");
     return name;
 }
@@ -62,7 +62,7 @@ inline const Signature *signature_of(const CallExpr *call)
 {
     static const Signature atomic = {"a", ""};
     StringRef name = name_of_callee(call);
-    if (name.startswith("__sync_"))
+    if (starts_with(name, "__sync_"))
         return &atomic;
     std::string word = (" " + name + " ").str();
     for (const Signature &signature : signatures)

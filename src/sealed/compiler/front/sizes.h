@@ -26,7 +26,7 @@ class Sizes : Component
         Layout layout = types.layout_of(type);
         if (llvm::any_of(factors, [&](const Expr *each) { return is_multiple(each, type); }))
             return true;
-        llvm::Optional<uint64_t> size = product(factors);
+        std::optional<uint64_t> size = product(factors);
         bool is_one_object = layout.stride == 0 || (size && *size <= layout.stride);
         if (!is_one_object)
             tree.refuse(factors.back(),
@@ -34,7 +34,7 @@ class Sizes : Component
                             types.next_sealed(type, 0)->name() +
                             " in each; write it as a count times sizeof, or end the struct with a "
                             "flexible array");
-        else if (auto value = size ? types.next_sealed(type, *size) : llvm::None;
+        else if (auto value = size ? types.next_sealed(type, *size) : std::nullopt;
                  value && uint64_t(value->offset) < *size)
             tree.refuse(factors.back(), "this size ends inside " + value->name() +
                                             "; end it at the offsetof of the next field");
@@ -81,13 +81,13 @@ class Sizes : Component
     }
 
     // Gives nothing unless every factor is a constant.
-    llvm::Optional<uint64_t> product(ArrayRef<const Expr *> factors) const
+    std::optional<uint64_t> product(ArrayRef<const Expr *> factors) const
     {
         uint64_t total = 1;
         for (const Expr *each : factors) {
             Expr::EvalResult result;
             if (!each->EvaluateAsInt(result, context))
-                return llvm::None;
+                return std::nullopt;
             total = llvm::SaturatingMultiply(total, result.Val.getInt().getLimitedValue());
         }
         return total;

@@ -1,11 +1,14 @@
 // Makes the nodes that the front end adds to clang's syntax tree, and reports its errors.
 #pragma once
 
+#include "../compat.h"
 #include "../marks.h"
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
 #include <clang/AST/Expr.h>
+
+#include <optional>
 
 namespace sealed
 {
@@ -118,8 +121,7 @@ class Tree
     Expr *string(const std::string &text, SourceLocation where) const
     {
         QualType type = context.getStringLiteralArrayType(context.CharTy, text.size());
-        Expr *literal =
-            StringLiteral::Create(context, text, StringLiteral::Ascii, false, type, where);
+        Expr *literal = StringLiteral::Create(context, text, /*Kind=*/{}, false, type, where);
         return make_cast(literal, context.getPointerType(context.CharTy), CK_ArrayToPointerDecay);
     }
 

@@ -24,6 +24,11 @@ inline bool is_annotated(const Decl *declaration)
            has_annotation(declaration, unchecked_annotation);
 }
 
+inline bool is_padding(const FieldDecl *field)
+{
+    return field->isBitField() && !field->getIdentifier();
+}
+
 // A field's name for messages, such as "account.uid".
 inline std::string name_of(const FieldDecl *field)
 {
@@ -133,11 +138,11 @@ class Types
     }
 
     // The first sealed value of `type` that ends after `offset`.
-    llvm::Optional<SealedValue> next_sealed(QualType type, int64_t offset,
-                                            const FieldDecl *field = nullptr) const
+    std::optional<SealedValue> next_sealed(QualType type, int64_t offset,
+                                           const FieldDecl *field = nullptr) const
     {
         if (field ? !holds_sealed(field) : !holds_sealed(type))
-            return llvm::None;
+            return std::nullopt;
         QualType element = context.getBaseElementType(type);
         const RecordDecl *record = element->getAsRecordDecl();
         Slot slot = field && is_annotated(field) ? slot_of(field) : function_pointer_slot;
@@ -151,7 +156,7 @@ class Types
                     return SealedValue{start + value->offset, value->slot, value->field};
             }
         }
-        return llvm::None;
+        return std::nullopt;
     }
 
     // The type of the last element or field that starts at or before `offset`, or null if that is
@@ -167,7 +172,7 @@ class Types
         const FieldDecl *last = nullptr;
         if (const RecordDecl *record = type->getAsRecordDecl())
             for (const FieldDecl *field : record->fields())
-                if (!field->isUnnamedBitfield() && offset_of(field) <= offset)
+                if (!is_padding(field) && offset_of(field) <= offset)
                     last = field;
         if (!last || is_annotated(last))
             return {};
@@ -190,6 +195,7 @@ class Types
         bool widens = false;
         for (FieldDecl *field : fields) {
             refuse_atomic(field);
+            refuse_sealed_count(field);
             if (!is_annotated(field) && !holds_sealed(field))
                 continue;
             if (const char *reason = why_unsealable(field)) {
@@ -212,6 +218,25 @@ class Types
     }
 
   private:
+    // Clang reads such a count by itself, and would take the encrypted bytes for the array's bound.
+    void refuse_sealed_count(const FieldDecl *array)
+    {
+        StringRef count = counted_by(array);
+        if (count.empty())
+            return;
+        // The count may be in an anonymous struct beside the array, or in one around it.
+        for (const auto *record = array->getParent(); record;
+             record = dyn_cast<RecordDecl>(record->getLexicalParent()))
+            for (const NamedDecl *found : record->lookup(&context.Idents.get(count))) {
+                if (const auto *inner = dyn_cast<IndirectFieldDecl>(found))
+                    found = inner->getAnonField();
+                if (is_annotated(found))
+                    tree.error(array->getLocation(), "counted_by cannot read sealed field '" +
+                                                         count + "'; remove that attribute");
+                return;
+            }
+    }
+
     const char *why_unsealable(const FieldDecl *field) const
     {
         const RecordDecl *record = field->getParent();
@@ -242,9 +267,9 @@ class Types
     // take up the rest of its room, and initialisers skip those.
     void widen(FieldDecl *field)
     {
-        field->addAttr(AlignedAttr::CreateImplicit(context, true, tree.number(word_size), {},
-                                                   AttributeCommonInfo::AS_GNU,
-                                                   AlignedAttr::GNU_aligned));
+        auto *aligned = AlignedAttr::CreateImplicit(context, true, tree.number(word_size));
+        aligned->setAttributeSpellingListIndex(AlignedAttr::GNU_aligned);
+        field->addAttr(aligned);
         QualType type = field->getType();
         uint64_t room = count_of(type) * slot_of(field).size() - tree.size_of(type);
         for (uint64_t i = 0; i < room % word_size; i++)

@@ -183,6 +183,10 @@ static void memset_and_calloc_seal_what_they_write(void)
     CHECK(three[1].pin[4] == 'A' && is_zero(three + 2));
     explicit_bzero(three, sizeof *three);
     CHECK(is_zero(three) && three[1].uid == 0x41414141);
+#if __has_builtin(__builtin_memset_inline)
+    __builtin_memset_inline(three + 1, 0, sizeof *three);
+    CHECK(is_zero(three + 1));
+#endif
     free(three);
     volatile size_t too_many = SIZE_MAX / 2;
     struct account *volatile failed = calloc(too_many, sizeof(struct account));
