@@ -1,5 +1,5 @@
-# privcall_add_vault(TARGET SOURCES file... [NAME name] [LIBRARIES target|file...] [FLAGS flag...]
-#                    [DEBUG_UNPROTECTED])
+# privcall_add_vault(TARGET SOURCES file... [NAME name] [PKG_CONFIG name...]
+#                    [LIBRARIES target|file...] [FLAGS flag...] [DEBUG_UNPROTECTED])
 #
 # Runs `privcall build`. A program that links TARGET gets the vault and libprivcall, and can include
 # "name.h". The files are in CMAKE_CURRENT_BINARY_DIR/TARGET.vault. See docs/building.md.
@@ -42,10 +42,41 @@ function(_privcall_collect_library item)
   endforeach()
 endfunction()
 
+# Sets `environment` so that the build finds the packages where CMake does now, with its
+# CMAKE_PREFIX_PATH and PKG_CONFIG_PATH. The places are cached, as those of other libraries are.
+function(_privcall_find_packages)
+  find_package(PkgConfig QUIET)
+  set(folders "")
+  foreach(package IN LISTS ARGN)
+    string(REGEX MATCH "^[^ <=>!]+" name "${package}")
+    if(NOT PRIVCALL_HAVE_PC_${name})
+      if(PKG_CONFIG_FOUND)
+        pkg_get_variable(folder "${name}" pcfiledir)
+      endif()
+      if(NOT PKG_CONFIG_FOUND OR NOT folder)
+        message(FATAL_ERROR "privcall_add_vault(${target}): cannot find `${name}` with pkg-config; "
+                            "install both, or add the library's prefix to CMAKE_PREFIX_PATH")
+      endif()
+      list(JOIN folder " " folder)
+      set(PRIVCALL_HAVE_PC_${name} "${folder}:$ENV{PKG_CONFIG_PATH}" CACHE INTERNAL "")
+    endif()
+    string(APPEND folders "${PRIVCALL_HAVE_PC_${name}}:")
+  endforeach()
+  string(JOIN " " program "${PKG_CONFIG_EXECUTABLE}" ${PKG_CONFIG_ARGN})
+  set(environment "PKG_CONFIG=${program}" "PKG_CONFIG_PATH=${folders}")
+  # A toolchain file sets these for CMake's own run alone.
+  foreach(variable PKG_CONFIG_LIBDIR PKG_CONFIG_SYSROOT_DIR)
+    if(DEFINED ENV{${variable}})
+      list(APPEND environment "${variable}=$ENV{${variable}}")
+    endif()
+  endforeach()
+  set(environment "${environment}" PARENT_SCOPE)
+endfunction()
+
 function(privcall_add_vault target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg DEBUG_UNPROTECTED "NAME" "SOURCES;LIBRARIES;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg DEBUG_UNPROTECTED "NAME" "SOURCES;PKG_CONFIG;LIBRARIES;FLAGS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_SOURCES)
-    message(FATAL_ERROR "usage: privcall_add_vault(TARGET SOURCES file... [NAME name] "
+    message(FATAL_ERROR "usage: privcall_add_vault(TARGET SOURCES file... [NAME name] [PKG_CONFIG name...] "
                         "[LIBRARIES target|file...] [FLAGS flag...] [DEBUG_UNPROTECTED])")
   endif()
   if(NOT DEFINED arg_NAME)
@@ -96,7 +127,8 @@ function(privcall_add_vault target)
       cmake_path(ABSOLUTE_PATH library NORMALIZE)
     else()
       message(FATAL_ERROR "privcall_add_vault(${target}): `${library}` is neither a target that is "
-                          "defined yet nor a .a or .o file; a system library goes in FLAGS, as -lNAME")
+                          "defined yet nor a .a or .o file; a system library goes in PKG_CONFIG, or "
+                          "in FLAGS as -lNAME")
     endif()
     _privcall_collect_library("${library}")
   endforeach()
@@ -107,10 +139,14 @@ function(privcall_add_vault target)
     list(APPEND prerequisites privcall-runtimes "$<TARGET_PROPERTY:privcall-runtimes,FILES>")
   endif()
 
-  set(compiler "")
+  set(environment "")
+  if(arg_PKG_CONFIG)
+    _privcall_find_packages(${arg_PKG_CONFIG})
+    list(TRANSFORM arg_PKG_CONFIG PREPEND --pkg-config=)
+  endif()
   if(CMAKE_C_COMPILER)
     string(STRIP "${CMAKE_C_COMPILER} ${CMAKE_C_COMPILER_ARG1}" compiler)
-    set(compiler "${CMAKE_COMMAND}" -E env "CC=${compiler}")
+    list(APPEND environment "CC=${compiler}")
   endif()
   # These generators add each depfile to the last, so a header that is gone would rebuild for ever.
   set(forget_old_inputs "")
@@ -122,8 +158,8 @@ function(privcall_add_vault target)
   set(macros "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   add_custom_command(
     OUTPUT "${output}.o" "${output}.h"
-    COMMAND ${compiler} "$<TARGET_FILE:privcall::cli>" build -o "${output}" --depfile "${output}.d"
-            ${mode} ${sources} -- ${_privcall_vault_flags}
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "$<TARGET_FILE:privcall::cli>" build
+            -o "${output}" --depfile "${output}.d" ${mode} ${arg_PKG_CONFIG} ${sources} -- ${_privcall_vault_flags}
             "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>" "$<$<BOOL:${macros}>:-D$<JOIN:${macros},;-D>>"
             "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>" ${archives} ${arg_FLAGS}
     ${forget_old_inputs}

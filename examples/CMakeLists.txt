@@ -6,7 +6,7 @@ target_link_libraries(passwords PRIVATE passwords-vault privcall)
 
 find_library(PRIVCALL_LIBCRYPTO libcrypto.a)
 if(PRIVCALL_LIBCRYPTO)
-  privcall_add_vault(tokens-vault NAME tokens SOURCES tokens/tokens.c FLAGS -lcrypto)
+  privcall_add_vault(tokens-vault NAME tokens SOURCES tokens/tokens.c PKG_CONFIG libcrypto)
   add_executable(tokens tokens/main.c)
   target_link_libraries(tokens PRIVATE tokens-vault privcall)
 endif()

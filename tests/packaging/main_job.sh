@@ -2,7 +2,7 @@
 # In a folder with the tutorial's files: builds and calls its vault, then signs with a linked key.
 set -eu
 
-privcall build -o out/signer signer.c -- -lcrypto
+privcall build -o out/signer signer.c --pkg-config libcrypto
 eval "cc -Iout -o app app.c out/signer.o $(pkg-config --cflags --libs privcall)"
 ./app key hello
 

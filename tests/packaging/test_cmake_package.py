@@ -96,6 +96,22 @@ def test_a_cxx_project_with_many_configurations_gets_a_vault_named_after_its_tar
     assert project.run("b/Release/app").stdout == "42 done\n"
 
 
+def test_a_package_is_found_under_a_prefix_that_only_cmake_was_given(project, tmp_path):
+    project.library("own/lib/libown.a", "int own(void) { return 42; }")
+    fields = "Name: own\nDescription:\nVersion: 1\nLibs: -L${pcfiledir}/.. -lown"
+    project.write("own/lib/pkgconfig/own.pc", fields)
+    prefix = (project.folder / "own").rename(tmp_path / "own")
+    project.source("int own(void); PRIVCALL_DEFINE(sum) { return own(); }")
+    project.write_program(PRINT_SUM)
+    rules = "privcall_add_vault(v SOURCES v.c PKG_CONFIG own)\nadd_executable(app app.c)\n"
+    project.write("CMakeLists.txt", START.format("C") + rules + "target_link_libraries(app v)")
+
+    configure(project, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={project.prefix};{prefix}")
+    project.run("cmake", "--build", "b")
+
+    assert project.run("b/app").stdout == "42 done\n"
+
+
 def test_a_debug_vault_shares_its_programs_sanitizer(project):
     project.source(
         "#include <stdlib.h>\n"
@@ -116,7 +132,8 @@ def test_a_debug_vault_shares_its_programs_sanitizer(project):
     ("rules", "complaint"),
     [
         ("privcall_add_vault(v v.c)", "usage: privcall_add_vault"),
-        ("privcall_add_vault(v SOURCES v.c LIBRARIES crypto)", "goes in FLAGS"),
+        ("privcall_add_vault(v SOURCES v.c LIBRARIES crypto)", "goes in PKG_CONFIG"),
+        ("privcall_add_vault(v SOURCES v.c PKG_CONFIG absent>=2)", "cannot find `absent`"),
         (
             "add_library(so SHARED IMPORTED)\nprivcall_add_vault(v SOURCES v.c LIBRARIES so)",
             "so is of type SHARED_LIBRARY",

@@ -7,7 +7,7 @@ target_link_libraries(privcall-bench PRIVATE bench-plain-vault tools-common priv
 
 find_library(PRIVCALL_LIBCRYPTO libcrypto.a)
 if(PRIVCALL_LIBCRYPTO)
-  privcall_add_vault(bench-crypto-vault NAME crypto SOURCES vaults/crypto.c FLAGS -lcrypto)
+  privcall_add_vault(bench-crypto-vault NAME crypto SOURCES vaults/crypto.c PKG_CONFIG libcrypto)
   target_link_libraries(privcall-bench PRIVATE bench-crypto-vault)
   target_compile_definitions(privcall-bench PRIVATE PC_HAVE_LIBCRYPTO)
 endif()

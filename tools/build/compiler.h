@@ -3,6 +3,9 @@
 
 #include "common/list.h"
 
+/* What `variable` names: a path, which may have spaces, or words such as "ccache gcc". */
+struct pc_list pc_command_from(const char *variable, const char *usual);
+
 /* $CC and the space-separated `flags`. */
 struct pc_list pc_compiler_command(const char *flags);
 
@@ -17,9 +20,3 @@ bool pc_compile(struct pc_list *command, const char *source, const char *object,
  * if the link worked, notes about another flavour's libraries.
  */
 const char *pc_without_link_noise(const char *log, bool linked);
-
-/*
- * The -l flags that the libraries in `link_flags` need after them. A static library does not name
- * those, so pkg-config is asked. Empty without pkg-config.
- */
-struct pc_list pc_static_dependencies(const struct pc_list *link_flags);

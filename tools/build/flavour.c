@@ -4,6 +4,7 @@
 #include "build/compiler.h"
 #include "build/depfile.h"
 #include "build/elf_file.h"
+#include "build/pkg_config.h"
 #include "build/scratch.h"
 #include "common/commands.h"
 #include "common/link_record.h"
@@ -266,7 +267,8 @@ static void build_required_flavour(struct pc_built_vault *vault,
                                    const struct pc_build_options *options,
                                    const struct flavour *flavour)
 {
-    struct job job = {.flavour = flavour, .options = options, .inputs = &vault->inputs};
+    struct pc_build_options with_packages = pc_with_packages(options);
+    struct job job = {.flavour = flavour, .options = &with_packages, .inputs = &vault->inputs};
     const char *runtime = runtime_file(flavour, "runtime.a");
 
     if (access(runtime, R_OK) != 0)
@@ -328,10 +330,15 @@ static const char *with_i386_advice(const char *error)
 /* Returns why it failed, or NULL. */
 static const char *build_i386(struct pc_built_vault *vault, const struct pc_build_options *options)
 {
-    struct job job = {.flavour = &i386, .options = options, .inputs = &vault->inputs};
+    struct pc_build_options with_packages;
+    struct job job = {.flavour = &i386, .options = &with_packages, .inputs = &vault->inputs};
 
     if (access(runtime_file(&i386, "runtime.a"), R_OK) != 0)
         return "this privcall has no i386 runtime\n  To get it, " HOW_TO_GET_I386_RUNTIME ".";
+
+    const char *unfit_package = pc_with_i386_packages(options, &with_packages);
+    if (unfit_package)
+        return unfit_package;
     if (compile_sources(&job))
         return with_i386_advice(first_error(job.log));
 

@@ -16,13 +16,15 @@ static const char help[] =
     "A build that fails leaves earlier output as it was.\n"
     "\n"
     "Each FILE is a source (.c, .s, .S), a static library (.a) or an object (.o).\n"
-    "Each FLAG is for the compiler and the linker, such as -Iinc, -DX or -lcrypto.\n"
+    "Each FLAG is for the compiler and the linker, such as -Iinc, -DX or -lm.\n"
     "Libraries are linked statically, so build again after a security update.\n"
     "\n"
     "Options:\n"
     "  -o PATH              Where to write. A missing folder is created.\n"
     "  --name NAME          The prefix of the vault's C names. The default is the\n"
     "                       last part of PATH.\n"
+    "  --pkg-config NAME    Compile and link with this library, and with all that it\n"
+    "                       needs on this system. Repeat it for each library.\n"
     "  --depfile FILE       Also write a Make rule that lists all that was read.\n"
     "  --debug-unprotected  Build for gdb, Valgrind and sanitizers. The vault then\n"
     "                       runs in the program and keeps nothing secret. It opens\n"
@@ -31,6 +33,7 @@ static const char help[] =
     "\n"
     "Environment:\n"
     "  CC                 The compiler, gcc or clang. The default is cc.\n"
+    "  PKG_CONFIG         The program behind --pkg-config. The default is pkg-config.\n"
     "  TMPDIR             Where temporary files go.\n"
     "  SOURCE_DATE_EPOCH  The time that __DATE__ and __TIME__ give. The default is 0.\n"
     "\n"
@@ -40,7 +43,7 @@ static const char help[] =
     "  2  The command line is wrong.\n"
     "\n"
     "Example:\n"
-    "  privcall build -o out/passwords passwords.c -- -lcrypto\n"
+    "  privcall build -o out/passwords passwords.c --pkg-config libcrypto\n"
     "  cc -Iout app.c out/passwords.o $(pkg-config --cflags --libs privcall)\n";
 
 static const char refused_flags[] = "-c -S -E -M -MM -r -shared -m16 -m32 -mx32 -fsyntax-only";
@@ -151,6 +154,15 @@ static void set_output(struct pc_build_options *options, const char *path)
     pc_check_vault_name(options->name);
 }
 
+static struct pc_list packages;
+
+static void take_package(const char *name)
+{
+    if (!*name)
+        pc_stop_usage("--pkg-config needs the name of a library, such as libcrypto");
+    pc_list_add(&packages, name);
+}
+
 struct pc_build_options pc_parse_build_options(int argc, char **argv)
 {
     struct pc_build_options options = {0};
@@ -161,6 +173,7 @@ struct pc_build_options pc_parse_build_options(int argc, char **argv)
         .help = help,
         .options = {{"-o", .value = &output},
                     {"--name", .value = &options.name},
+                    {"--pkg-config", .take = take_package},
                     {"--depfile", .value = &options.depfile_path},
                     /* A short form such as --debug would not say what is given up. */
                     {"--debug-unprotected", .flag = &options.is_debug, .only_in_full = true}},
@@ -171,6 +184,7 @@ struct pc_build_options pc_parse_build_options(int argc, char **argv)
 
     pc_read_command_line(&line, argc, argv);
     set_output(&options, output);
+    options.packages = packages;
     if (options.depfile_path && !*basename(options.depfile_path))
         pc_stop_usage("--depfile `%s` has no file name", options.depfile_path);
     for (size_t i = 0; i < files.count; i++)

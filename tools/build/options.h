@@ -11,6 +11,7 @@ struct pc_build_options {
     bool is_debug;
     struct pc_list sources;
     struct pc_list libraries; /* archives and objects given by path; also in link_flags */
+    struct pc_list packages;  /* by their names for pkg-config */
     struct pc_list compile_flags;
     struct pc_list link_flags;
 };

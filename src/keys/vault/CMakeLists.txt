@@ -1,6 +1,6 @@
 privcall_add_vault(keys-vault NAME key_vault SOURCES cache.c decode.c deterministic.c ec.c eddsa.c
                    heap.c key_file.c operations.c pkcs1.c raw_key.c routines.c seal.c
-                   FLAGS -D_GNU_SOURCE "-I${PROJECT_SOURCE_DIR}/src" -lcrypto)
+                   PKG_CONFIG libcrypto FLAGS -D_GNU_SOURCE "-I${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(keys-vault INTERFACE keys-protocol)
 
 # `privcall audit` reads a key file with the vault's own code, so the two agree on which key that is.
