@@ -2,12 +2,12 @@
 #
 # Builds NAME.c and the SOURCES, which are relative to the top, into tests/fuzz-NAME. libFuzzer needs
 # clang, whichever compiler builds the rest. `run` takes the first inputs from seeds/NAME.py.
-find_program(PRIVCALL_CLANG clang REQUIRED)
+find_program(PRIVCALL_FUZZ_CLANG clang REQUIRED)
 
 function(privcall_add_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;LIBRARIES")
   set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fuzz-${name}")
-  set(clang "${PRIVCALL_CLANG}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+  set(clang "${PRIVCALL_FUZZ_CLANG}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
             -fprofile-instr-generate -fcoverage-mapping)
 
   set(objects "")
