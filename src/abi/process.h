@@ -29,6 +29,7 @@
 #include "abi/frame.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #define PC_PROCESS_VERSION  1
 #define PC_HELPER_NAME      "privcall-vault"
@@ -37,6 +38,7 @@
 #define PC_MAX_SPIN_NS      1000000U
 #define PC_MAX_DELAY_CYCLES 1000U
 #define PC_TOKEN_WORDS      4
+#define PC_NOBODY           65534 /* the user and the group that root's helper becomes */
 
 enum pc_helper_fd {
     PC_HELPER_FD_SOCKET,
@@ -87,6 +89,21 @@ enum pc_command {
     PC_COMMAND_CREATE_POOL = 4, /* the pool's two descriptors are in the socket */
 };
 
+/* A set of system calls, with one bit for each number. */
+struct pc_call_set {
+    uint64_t words[8];
+};
+
+static inline bool pc_call_set_has(const struct pc_call_set *set, int number)
+{
+    return (set->words[number / 64] >> number % 64 & 1) != 0;
+}
+
+static inline void pc_call_set_add(struct pc_call_set *set, int number)
+{
+    set->words[number / 64] |= 1ULL << number % 64;
+}
+
 struct pc_channel {
     uint32_t version;
     uint32_t may_swap; /* read once, from the first channel */
@@ -94,6 +111,8 @@ struct pc_channel {
     _Atomic uint32_t crash_signal; /* 0 unless a signal ended the helper from within */
     _Atomic uint32_t has_exited;   /* vault code called exit() */
     uint32_t is_standby;           /* a pool's standby, which starts no lane */
+    /* The program's own filters would kill the helper for these. Read from the first channel. */
+    struct pc_call_set fatal_calls;
     struct pc_slot slots[PC_MAX_LANES + 1];
     struct pc_placement placements[PC_MAX_LANES];
     _Alignas(4096) unsigned char windows[PC_MAX_LANES][PC_WINDOW_SIZE];
@@ -149,5 +168,6 @@ struct pc_report {
     uint64_t detail; /* when ready, the helper's process id; for PC_START_MLOCK, its limit */
 };
 
+_Static_assert(offsetof(struct pc_channel, slots) == 128, "new fields take the padding");
 _Static_assert(sizeof(struct pc_slot) == 128 && offsetof(struct pc_slot, frame) == 8,
                "the state, the futex and the frame fill one cache line");

@@ -31,14 +31,10 @@ static void describe(struct privcall_vault *vault, const struct pc_opening *open
     }
 }
 
-static int start_on(struct privcall_vault *vault, const struct pc_backend *backend)
+static int start_on(struct privcall_vault *vault, const struct pc_backend *backend,
+                    const struct pc_image_flavour *flavour)
 {
     const struct privcall_image *image = vault->image;
-    const struct pc_image_flavour *flavour;
-
-    int err = pc_image_find_flavour(image, backend->flavour, &flavour);
-    if (err != 0)
-        return pc_fail(-err, "%s: %s", backend->name, privcall_error());
     const struct pc_launch launch = {
         .name = image->name,
         .program = (const char *)image + flavour->offset,
@@ -47,9 +43,8 @@ static int start_on(struct privcall_vault *vault, const struct pc_backend *backe
         .accepts_code_gaps = (vault->flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0,
         .timeout_ms = vault->timeout_ms,
     };
-    err = backend->probe();
-    if (err == 0)
-        err = backend->open(&launch, &vault->instances.active);
+
+    int err = backend->open(&launch, &vault->instances.active);
     if (err != 0)
         return err;
     vault->backend = backend;
@@ -62,23 +57,37 @@ static int start_on(struct privcall_vault *vault, const struct pc_backend *backe
     return err;
 }
 
+static int open_in_new_record(struct pc_opening *opening, const struct pc_backend *backend,
+                              const struct pc_image_flavour *flavour)
+{
+    struct privcall_vault *vault = pc_registry_take_record();
+
+    if (vault == NULL)
+        return -ENOMEM;
+    describe(vault, opening);
+    int err = start_on(vault, backend, flavour);
+    if (err == 0)
+        opening->vault = vault;
+    else
+        pc_registry_return_record(vault);
+    return err;
+}
+
 int pc_vault_open(struct pc_opening *opening, const struct pc_backend *backend)
 {
-    int err = pc_fork_check_handlers();
+    const struct pc_image_flavour *flavour;
 
+    int err = pc_fork_check_handlers();
     if (err != 0)
         return err;
-    err = -ENOMEM;
+    err = pc_image_find_flavour(opening->image, backend->flavour, &flavour);
+    if (err != 0)
+        return pc_fail(-err, "%s: %s", backend->name, privcall_error());
     pc_registry_lock();
-    struct privcall_vault *vault = pc_registry_take_record();
-    if (vault != NULL) {
-        describe(vault, opening);
-        err = start_on(vault, backend);
-        if (err == 0)
-            opening->vault = vault;
-        else
-            pc_registry_return_record(vault);
-    }
+    /* The probe comes before any system call, since a sandbox may kill the program for one. */
+    err = backend->probe();
+    if (err == 0)
+        err = open_in_new_record(opening, backend, flavour);
     pc_registry_unlock();
     return err;
 }

@@ -9,6 +9,8 @@
 /* The heap never shrinks, so a rare large call gets pages that can go back to the kernel. */
 #define LARGEST_ON_HEAP (2U << 20)
 
+bool pc_buffer_may_lock = true;
+
 static char *allocate(size_t size)
 {
     if (size <= LARGEST_ON_HEAP)
@@ -17,7 +19,8 @@ static char *allocate(size_t size)
     if (pages == MAP_FAILED)
         return NULL;
     /* Where locking is a must, the mapping is locked already or has failed. */
-    (void)mlock2(pages, size, MLOCK_ONFAULT);
+    if (pc_buffer_may_lock)
+        (void)mlock2(pages, size, MLOCK_ONFAULT);
     return pages;
 }
 

@@ -10,6 +10,9 @@ struct pc_buffer {
     size_t capacity;
 };
 
+/* A back end clears this where a seccomp filter would kill the vault for mlock2. */
+extern bool pc_buffer_may_lock;
+
 /* Makes room for `count` more bytes and a NUL. `count` is at most PC_MAX_CALL_BYTES. */
 __attribute__((warn_unused_result)) bool pc_buffer_reserve(struct pc_buffer *buffer, size_t count);
 

@@ -81,6 +81,16 @@ def test_a_stored_vault_runs_on_process(stored):
     assert stored.run("./a.out").stdout == "process\n"
 
 
+@pytest.mark.slow
+def test_a_stored_vault_runs_under_a_filter_that_allows_its_calls(stored, build):
+    def without(call):
+        filtered = [build / "tests/process-filtered", "-d", call, "--", "./a.out"]
+        return stored.run(*filtered, check=False).stdout
+
+    assert without("reboot") == "process\n"
+    assert "a system-call filter" in without("seccomp")
+
+
 @pytest.mark.mechanisms
 @pytest.mark.slow
 @pytest.mark.guest

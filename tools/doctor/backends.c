@@ -100,8 +100,9 @@ static void try_in_child(trial *attempt, struct pc_doctor_result *result)
     if (!result->works)
         result->gap[0] = '\0';
     if (WIFSIGNALED(status))
-        snprintf(result->problem, sizeof result->problem, "the process that tried it ended: %s",
-                 strsignal(WTERMSIG(status)));
+        snprintf(result->problem, sizeof result->problem, "the process that tried it ended: %s%s",
+                 strsignal(WTERMSIG(status)),
+                 WTERMSIG(status) == SIGSYS ? "; a system-call filter forbids what it needs" : "");
 }
 
 void pc_try_backends(struct pc_doctor_results *results)

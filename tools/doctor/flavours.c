@@ -6,11 +6,11 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,11 +28,14 @@ static bool write_source(const char *path)
     return fclose(file) == 0 && written;
 }
 
-/* Returns whether the command succeeded. `log` gets the start of its standard error. */
-static bool run(char *const *command, char *log, size_t room)
+/*
+ * Returns whether the command succeeded. `log` gets the start of its standard error. That goes
+ * through a file in `folder`, since the doctor must outlive a filter that forbids memfd_create.
+ */
+static bool run(char *const *command, const char *folder, char *log, size_t room)
 {
     posix_spawn_file_actions_t actions;
-    int output = memfd_create("log", MFD_CLOEXEC);
+    int output = open(pc_format("%s/log", folder), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     int status = -1;
     pid_t child;
 
@@ -70,7 +73,7 @@ static bool build_trial(char *log, size_t room)
     char *output = pc_format("%s/trial", folder);
     char *source = pc_format("%s.c", output);
     if (write_source(source))
-        built = run((char *[]){cli, "build", "-o", output, source, NULL}, log, room);
+        built = run((char *[]){cli, "build", "-o", output, source, NULL}, folder, log, room);
     else
         snprintf(log, room, "cannot write %s: %s; set TMPDIR", source, strerror(errno));
     pc_remove_folder(folder);

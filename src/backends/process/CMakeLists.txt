@@ -1,6 +1,6 @@
 privcall_add_part(process host/backend.c host/pool.c host/handoff.c host/helper.c
                   host/fd_socket.c host/call_stats.c host/placement.c host/report.c host/spawn.c
-                  host/connection.c)
+                  host/connection.c host/confinement.c host/filter_trial.c)
 target_link_libraries(privcall-process PRIVATE privcall-base privcall-cpu privcall-abi privcall-host)
 
 # The filter is compiled here, so that a vault needs no libseccomp and no time to build it.

@@ -20,3 +20,7 @@ target_link_libraries(process-whole-life PRIVATE test-vault-failing privcall)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(process-fail-one failures/fail_one.c)
 target_link_libraries(process-fail-one PRIVATE PkgConfig::SECCOMP)
+
+# With the library built in, since the loader ignores $ORIGIN in a set-uid program.
+add_executable(process-filtered sandboxes/filtered.c pretend_swap.c ../../support/proc.c)
+target_link_libraries(process-filtered PRIVATE test-vault-probe privcall-static PkgConfig::SECCOMP)

@@ -1,5 +1,6 @@
 /* The `process` back end: each copy of a vault is a helper process. */
 #include "abi/image.h"
+#include "backends/process/host/confinement.h"
 #include "backends/process/host/handoff.h"
 #include "backends/process/host/placement.h"
 #include "backends/process/host/pool.h"
@@ -8,25 +9,6 @@
 #include "cpu/cpu.h"
 
 #include <errno.h>
-#include <string.h>
-
-static int probe(void)
-{
-    char own[32] = "";
-    char childrens[32] = "";
-
-    if (readlink("/proc/thread-self/ns/pid", own, sizeof own - 1) < 0 && errno == ENOENT &&
-        access("/proc/self/fd", F_OK) != 0)
-        return pc_fail(ENOENT, "process: /proc is missing; mount it, or open the vault before "
-                               "chroot");
-    /* The intermediate process would be that namespace's init, and end it by exiting. */
-    if (readlink("/proc/thread-self/ns/pid_for_children", childrens, sizeof childrens - 1) < 0)
-        childrens[0] = '\0';
-    if (strcmp(own, childrens) != 0)
-        return pc_fail(ENOTSUP, "process: this thread starts its children in another pid "
-                                "namespace; open the vault before that, or in the child");
-    return 0;
-}
 
 static void destroy(struct pc_instance *helper)
 {
@@ -51,7 +33,7 @@ static int finish_start(int err, struct pc_instance *helper, struct pc_helper_fd
     return err == PC_DEAD_ALREADY ? -EOWNERDEAD : err;
 }
 
-static int open_helper(const struct pc_launch *launch, struct pc_instance **instance)
+static int start_helper(const struct pc_launch *launch, struct pc_instance **instance)
 {
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
@@ -60,8 +42,20 @@ static int open_helper(const struct pc_launch *launch, struct pc_instance **inst
     if (err != 0)
         return err;
     helper->channel->may_swap = launch->may_swap;
+    helper->channel->fatal_calls = pc_confinement.forbidden.fatal;
     return finish_start(pc_spawn_helper(launch, &helper_fds, &helper->keeper), helper, &helper_fds,
                         (struct pc_deadline){.timeout_ms = launch->timeout_ms}, instance);
+}
+
+static int open_helper(const struct pc_launch *launch, struct pc_instance **instance)
+{
+    static const int locking[] = {SYS_mlock2, SYS_mlockall, SYS_munlock, -1};
+
+    int err = launch->may_swap ? 0
+                               : pc_require_calls(&pc_confinement.forbidden, locking,
+                                                  ", since this machine has swap, or set "
+                                                  "PRIVCALL_ACCEPT=swap");
+    return err != 0 ? err : pc_explain_denial(start_helper(launch, instance));
 }
 
 static int attach_files(struct pc_instance *helper, struct pc_lane *lane, const int *fds,
@@ -134,7 +128,7 @@ const struct pc_backend pc_process_backend = {
     .name = "process",
     .flavour = PC_CPU_FLAVOUR,
     .window_size = PC_WINDOW_SIZE,
-    .probe = probe,
+    .probe = pc_confinement_probe,
     .open = open_helper,
     .activate = pc_placement_activate,
     .choose_lane = pc_placement_choose,

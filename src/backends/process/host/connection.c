@@ -1,5 +1,6 @@
 #include "backends/process/host/connection.h"
 
+#include "backends/process/host/confinement.h"
 #include "backends/process/host/fd_socket.h"
 
 #include <errno.h>
@@ -41,7 +42,10 @@ static int map_channel(struct pc_instance *helper, int fd)
     void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return -1;
-    syscall(SYS_munlock, page, 1);
+    /* This advice fails only for a locked page. */
+    if (madvise(page, 1, MADV_DONTNEED) != 0 &&
+        !pc_call_set_has(&pc_confinement.forbidden.fatal, SYS_munlock))
+        syscall(SYS_munlock, page, 1);
     void *whole = mremap(page, 1, sizeof *helper->channel, MREMAP_MAYMOVE);
     if (whole == MAP_FAILED) {
         munmap(page, 1);
@@ -62,6 +66,16 @@ static int hold_liveness_lock(struct pc_instance *helper, int fd)
     return flock(fd, LOCK_EX | LOCK_NB);
 }
 
+/* The trial lets these two pass. Without munlock, a locked channel may exceed the limit. */
+static int fail_to_map(void)
+{
+    const int cause[] = {errno == EAGAIN ? SYS_munlock : SYS_mremap, -1};
+
+    int err = errno != ENOMEM ? pc_require_calls(&pc_confinement.forbidden, cause, "") : 0;
+    return err != 0 ? err
+                    : pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
+}
+
 static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fds)
 {
     int *fds = helper_fds->theirs;
@@ -75,7 +89,7 @@ static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fd
         return fds[PC_HELPER_FD_LIVENESS_LOCK];
     if (map_channel(helper, fds[PC_HELPER_FD_CHANNEL]) != 0 ||
         hold_liveness_lock(helper, fds[PC_HELPER_FD_LIVENESS_LOCK]) != 0)
-        return pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
+        return fail_to_map();
     int err = pc_connection_set_inherited(helper, false);
     if (err != 0)
         return err;

@@ -1,5 +1,7 @@
 #include "backends/process/host/fd_socket.h"
 
+#include "backends/process/host/confinement.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -128,5 +130,5 @@ int pc_fd_socket_send(const struct pc_fd_send *send, struct pc_deadline *deadlin
     if (err == 0)
         err = deliver(send, fd, deadline);
     close(fd);
-    return err;
+    return pc_explain_denial(err);
 }

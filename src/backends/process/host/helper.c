@@ -1,6 +1,7 @@
 /* A helper's death, as the program sees it or brings it about. */
 #include "backends/process/host/helper.h"
 
+#include "backends/process/host/confinement.h"
 #include "backends/process/host/connection.h"
 
 #include <errno.h>
@@ -19,7 +20,10 @@ int pc_helper_fail_dead(const struct pc_instance *helper)
                        name != NULL ? name : "NAL");
     if (atomic_load(&helper->channel->has_exited))
         return pc_fail(EOWNERDEAD, "the vault is dead: its code called exit()");
-    return pc_fail(EOWNERDEAD, "the vault is dead: its helper process was killed, or quit");
+    return pc_fail(EOWNERDEAD, "the vault is dead: its helper process was killed, or quit%s",
+                   pc_has_met_filter() ? "; if a system-call filter killed it, the kernel's log "
+                                         "has the call, in an audit line of type 1326"
+                                       : "");
 }
 
 /* A stopped helper cannot notice that the liveness lock is free. This fails where the helper now

@@ -1,10 +1,22 @@
 #include "backends/process/host/report.h"
 
+#include "backends/process/host/confinement.h"
+
 #include <privcall/privcall.h>
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+
+static int fail_to_drop_privileges(int error)
+{
+    static const int calls[] = {SYS_capset, SYS_setresgid, SYS_setresuid, -1};
+
+    int err = pc_require_calls(&pc_confinement.forbidden, calls,
+                               ", so that the helper can drop its privileges, or run the program "
+                               "as a user with no capabilities");
+    return err != 0 ? err : pc_fail_errno(error, "process: the helper cannot drop its privileges");
+}
 
 int pc_fail_to_start(const struct pc_report *report)
 {
@@ -18,9 +30,10 @@ int pc_fail_to_start(const struct pc_report *report)
     case PC_START_EXEC:
         return pc_fail_errno(error, "process: cannot run the vault's program from memory");
     case PC_START_PRIVILEGES:
-        return pc_fail_errno(error, "process: the helper cannot drop its privileges");
+        return fail_to_drop_privileges(error);
     case PC_START_FILTER:
-        return pc_fail_errno(error, "process: the helper cannot install its seccomp filter");
+        return pc_fail_errno(error, "process: the helper cannot install its seccomp filter%s",
+                             pc_has_met_filter() ? ", which a system-call filter may forbid" : "");
     case PC_START_LIVENESS_LOCK:
         return pc_fail_errno(error, "process: the helper cannot tie its life to the program's%s",
                              error == ENOENT ? "; mount /proc, or open the vault before chroot"

@@ -8,6 +8,7 @@
  */
 #include "backends/process/host/spawn.h"
 
+#include "backends/process/host/confinement.h"
 #include "backends/process/host/report.h"
 #include "cpu/cpu.h"
 #include "cpu/keeper.h"
@@ -15,6 +16,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -37,6 +39,8 @@ struct spawn {
     int fds[PC_HELPER_FD_COUNT + 1]; /* the last is the helper's program */
     char *arguments[3];
     bool needs_keeper;
+    bool keeper_calls_capset;
+    bool sheds_capabilities;
     pid_t keeper;
     _Alignas(16) char stacks[3][STACK_SIZE];
 };
@@ -81,6 +85,24 @@ IN_A_CLONE static void leave_terminal(void)
         syscall(SYS_setsid);
 }
 
+/*
+ * Without capset, a process can lose its capabilities only at an exec. But an exec that can read
+ * the unreadable program file is undumpable only if the real and effective ids differ, so we make
+ * them differ first. If a step fails, the helper finds that it has capabilities, and gives up.
+ */
+IN_A_CLONE static void shed_capabilities_at_exec(void)
+{
+    if (pc_confinement.reads_any_file &&
+        (pc_confinement.effective_group == PC_NOBODY ||
+         pc_call_set_has(&pc_confinement.forbidden.all, SYS_setresgid) ||
+         syscall(SYS_setresgid, (long)PC_NOBODY, -1L, -1L) != 0))
+        return;
+    syscall(SYS_prctl, PR_CAP_AMBIENT, (long)PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
+    if (pc_confinement.is_root)
+        syscall(SYS_prctl, PR_SET_SECUREBITS,
+                syscall(SYS_prctl, PR_GET_SECUREBITS, 0L, 0L, 0L, 0L) | SECBIT_NOROOT, 0L, 0L, 0L);
+}
+
 IN_A_CLONE static int become_helper(void *argument)
 {
     const struct spawn *spawn = argument;
@@ -93,6 +115,8 @@ IN_A_CLONE static int become_helper(void *argument)
     syscall(SYS_chdir, "/");
     if (arrange_descriptors(fds) != 0)
         return report_failure(fds[PC_HELPER_FD_REPORT], PC_START_EXEC);
+    if (spawn->sheds_capabilities)
+        shed_capabilities_at_exec();
     syscall(SYS_execveat, PROGRAM, "", spawn->arguments, no_environment, AT_EMPTY_PATH);
     return report_failure(PC_HELPER_FD_REPORT, PC_START_EXEC);
 }
@@ -107,15 +131,17 @@ IN_A_CLONE static int start_helper(struct spawn *spawn)
 
 IN_A_CLONE static int become_keeper(void *argument)
 {
+    struct spawn *spawn = argument;
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
 
     leave_terminal();
     syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L); /* for the helper's copies */
-    start_helper(argument);
+    start_helper(spawn);
     syscall(SYS_close_range, 0, ~0U, 0);
     syscall(SYS_chdir, "/");
-    syscall(SYS_capset, &header, none);
+    if (spawn->keeper_calls_capset)
+        syscall(SYS_capset, &header, none);
     syscall(SYS_prctl, PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
     syscall(SYS_prctl, PR_SET_NAME, "privcall-keeper", 0L, 0L, 0L);
     pc_keeper_reap(PC_PAGE_SIZE);
@@ -165,6 +191,17 @@ static bool adopts_orphans(void)
     return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper);
 }
 
+/* Root's helper loses its capabilities anyway, if it may become another user. */
+static void plan_for_capabilities(struct spawn *spawn)
+{
+    const struct pc_call_set *forbidden = &pc_confinement.forbidden.all;
+    bool has_capset = !pc_call_set_has(forbidden, SYS_capset);
+
+    spawn->keeper_calls_capset = pc_confinement.is_privileged && has_capset;
+    spawn->sheds_capabilities =
+        !has_capset && (!pc_confinement.is_root || pc_call_set_has(forbidden, SYS_setresuid));
+}
+
 static int run_intermediate(struct spawn *spawn)
 {
     uint64_t all = UINT64_MAX; /* with the signals that libc keeps for itself */
@@ -194,6 +231,7 @@ int pc_spawn_helper(const struct pc_launch *launch, const struct pc_helper_fds *
     spawn->arguments[0] = PC_HELPER_NAME;
     spawn->arguments[1] = (char *)launch->name;
     spawn->needs_keeper = adopts_orphans();
+    plan_for_capabilities(spawn);
 
     int err = spawn->fds[PROGRAM] = load_program(launch);
     if (err >= 0) {

@@ -61,7 +61,8 @@ void *pc_connection_map_shared(int fd, size_t size)
     }
     /* In two steps, or all of it would count against the limit where new pages are locked. */
     void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED || munlock(page, 1) != 0)
+    /* This advice fails only for a locked page. */
+    if (page == MAP_FAILED || (madvise(page, 1, MADV_DONTNEED) != 0 && munlock(page, 1) != 0))
         return MAP_FAILED;
     return mremap(page, 1, size, MREMAP_MAYMOVE);
 }

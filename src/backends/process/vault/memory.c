@@ -1,7 +1,9 @@
 #include "backends/process/vault/memory.h"
 
+#include "backends/process/vault/sandbox.h"
 #include "base/page.h"
 #include "base/system_call.h"
+#include "vault/buffer.h"
 #include "vault/support.h"
 
 #include <privcall/vault.h>
@@ -41,6 +43,7 @@ int pc_memory_prepare(void)
 {
     const char *page_after_data = pc_pointer_to(pc_page_up((uintptr_t)_end));
 
+    pc_buffer_may_lock = pc_sandbox_may_call(SYS_mlock2);
     pc_use_one_heap(HEAP_STEP_SIZE); /* so that there is one range to lock and to wipe */
     /* libc keeps this thread's own variables just below the first allocation. */
     heap_start = start_of_mapping((char *)sbrk(0) - mallinfo2().arena, page_after_data);
@@ -52,7 +55,8 @@ static bool lock_range(const void *start, const void *end)
 {
     char *first = pc_pointer_to(pc_page_down((uintptr_t)start));
 
-    return mlock2(first, (size_t)((const char *)end - first), MLOCK_ONFAULT) == 0;
+    return pc_sandbox_may_call(SYS_mlock2) &&
+           mlock2(first, (size_t)((const char *)end - first), MLOCK_ONFAULT) == 0;
 }
 
 int pc_memory_lock(bool may_swap)

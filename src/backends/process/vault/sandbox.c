@@ -4,18 +4,38 @@
 #include "backends/process/vault/filter.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
-#include <stdbool.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define NOBODY 65534
+static struct pc_call_set fatal_calls;
+
+/* The first channel is not mapped yet, and the program is still trusted. */
+static int read_fatal_calls(void)
+{
+    errno = EPROTO;
+    if (lseek(PC_HELPER_FD_CHANNEL, offsetof(struct pc_channel, fatal_calls), SEEK_SET) < 0)
+        return -1;
+    return read(PC_HELPER_FD_CHANNEL, &fatal_calls, sizeof fatal_calls) > 0 ? 0 : -1;
+}
+
+bool pc_sandbox_may_call(int number)
+{
+    return !pc_call_set_has(&fatal_calls, number);
+}
+
+/* A call that would be fatal fails with EPERM instead. */
+static int attempt(int number, unsigned long a, unsigned long b, unsigned long c)
+{
+    errno = EPERM;
+    return pc_sandbox_may_call(number) ? (int)syscall(number, a, b, c) : -1;
+}
 
 static void raise_to_hard_limit(int resource)
 {
@@ -27,29 +47,45 @@ static void raise_to_hard_limit(int resource)
     }
 }
 
-static int set_limits(void)
+static void set_limits(bool is_capable)
 {
     static const struct rlimit none = {0, 0};
     static const struct rlimit unlimited = {RLIM_INFINITY, RLIM_INFINITY};
 
     /* Root may lock any amount, and its helper should not lose that along with root. */
-    if (setrlimit(RLIMIT_MEMLOCK, &unlimited) != 0)
+    if (!is_capable || setrlimit(RLIMIT_MEMLOCK, &unlimited) != 0)
         raise_to_hard_limit(RLIMIT_MEMLOCK);
     raise_to_hard_limit(RLIMIT_NOFILE);
-    return setrlimit(RLIMIT_CORE, &none);
+    /* SELinux may deny this. An undumpable process leaves no core, whatever its limit. */
+    (void)setrlimit(RLIMIT_CORE, &none);
 }
 
-/* With `keep`, makes every permitted capability effective; without, gives them all up. */
-static int set_capabilities(bool keep)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+struct capabilities {
+    struct __user_cap_header_struct header;
+    struct __user_cap_data_struct halves[_LINUX_CAPABILITY_U32S_3];
+};
 
-    if (keep && syscall(SYS_capget, &header, sets) != 0)
-        return -1;
+#define WHOLE_SET(own, set) ((uint64_t)(own).halves[1].set << 32 | (own).halves[0].set)
+
+static int get_capabilities(struct capabilities *own)
+{
+    *own = (struct capabilities){.header.version = _LINUX_CAPABILITY_VERSION_3};
+    return (int)syscall(SYS_capget, &own->header, own->halves);
+}
+
+static int set_capabilities(struct capabilities *wanted)
+{
+    return attempt(SYS_capset, (uintptr_t)&wanted->header, (uintptr_t)wanted->halves, 0);
+}
+
+/* Root's are not in effect while it poses as a user. */
+static void raise_capabilities(struct capabilities own)
+{
+    if (WHOLE_SET(own, effective) == WHOLE_SET(own, permitted))
+        return;
     for (size_t i = 0; i < _LINUX_CAPABILITY_U32S_3; i++)
-        sets[i].effective = sets[i].permitted;
-    return (int)syscall(SYS_capset, &header, sets);
+        own.halves[i].effective = own.halves[i].permitted;
+    (void)set_capabilities(&own);
 }
 
 /* A call that failed only for lack of resources is no reason to settle for a weaker sandbox. */
@@ -58,38 +94,62 @@ static bool was_forbidden(void)
     return errno != ENOMEM && errno != EAGAIN;
 }
 
+static int drop_capabilities(void)
+{
+    struct capabilities none = {.header.version = _LINUX_CAPABILITY_VERSION_3};
+    struct capabilities own;
+
+    if (get_capabilities(&own) != 0)
+        return -1;
+    if ((WHOLE_SET(own, permitted) | WHOLE_SET(own, inheritable)) == 0 ||
+        set_capabilities(&none) == 0)
+        return 0;
+    /* Inheritable ones count only at an exec, which the helper's filter denies. */
+    return WHOLE_SET(own, permitted) == 0 && was_forbidden() ? 0 : -1;
+}
+
+static int set_ids(int number, unsigned long id)
+{
+    return attempt(number, id, id, id);
+}
+
 /*
  * A set-uid program's helper becomes the real user, and root's becomes nobody. Root in a container
- * may have no other user to become, and then keeps the number 0 without its capabilities.
+ * or under a filter may be unable to, and then keeps the number 0 without its capabilities.
  */
-static int change_user(void)
+static int change_user(bool is_capable)
 {
-    uid_t user = getuid();
-    gid_t group = getgid();
+    unsigned long user = getauxval(AT_UID);
+    unsigned long group = getauxval(AT_GID);
 
-    if (user == 0) {
-        if (setgroups(0, NULL) != 0 && !was_forbidden())
+    if (group != getauxval(AT_EGID) && set_ids(SYS_setresgid, group) != 0)
+        return -1;
+    if (user == 0 && is_capable) {
+        if ((attempt(SYS_setgroups, 0, 0, 0) != 0 && !was_forbidden()) ||
+            (set_ids(SYS_setresgid, PC_NOBODY) != 0 && !was_forbidden()))
             return -1;
-        if (setresgid(NOBODY, NOBODY, NOBODY) == 0)
-            group = NOBODY;
-        else if (!was_forbidden())
+        if (set_ids(SYS_setresuid, PC_NOBODY) == 0)
+            return 0;
+        if (!was_forbidden())
             return -1;
     }
-    if (setresgid(group, group, group) != 0)
-        return -1;
-    if (user == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0)
-        return 0;
-    return user != 0 || was_forbidden() ? setresuid(user, user, user) : -1;
+    return user != getauxval(AT_EUID) ? set_ids(SYS_setresuid, user) : 0;
 }
 
 int pc_sandbox_drop_privileges(void)
 {
+    struct capabilities own;
+
     /* exec has done this too, unless a capability let it read the unreadable program file. */
     (void)prctl(PR_SET_DUMPABLE, 0);
     (void)prctl(PR_SET_NAME, PC_HELPER_NAME);
-    (void)set_capabilities(true);
+    if (read_fatal_calls() != 0 || get_capabilities(&own) != 0)
+        return errno;
+    bool is_capable = WHOLE_SET(own, permitted) != 0;
+    raise_capabilities(own);
+    set_limits(is_capable);
     /* A change of user resets the flag. */
-    if (set_limits() != 0 || change_user() != 0 || set_capabilities(false) != 0 ||
+    if (change_user(is_capable) != 0 || drop_capabilities() != 0 ||
         prctl(PR_SET_DUMPABLE, 0) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return errno;
     return 0;
@@ -104,8 +164,9 @@ int pc_sandbox_install_filter(void)
     if (page == MAP_FAILED)
         return errno;
     memcpy(page, PC_REOPEN_PATH, sizeof PC_REOPEN_PATH);
+    /* Through prctl, since systemd's @system-service has not always had the call `seccomp`. */
     if (mprotect(page, sizeof PC_REOPEN_PATH, PROT_READ) != 0 ||
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &pc_filter) != 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &pc_filter) != 0)
         return errno;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "backends/process/vault/crash.h"
 #include "backends/process/vault/fd_socket.h"
 #include "backends/process/vault/memory.h"
+#include "backends/process/vault/sandbox.h"
 #include "base/deadline.h"
 #include "base/futex.h"
 #include "cpu/cpu.h"
@@ -62,7 +63,8 @@ static void apply_placement(struct worker *worker)
     worker->spin_ns = at_most(&placement->spin_ns, PC_MAX_SPIN_NS);
     worker->delay_cycles = at_most(&placement->delay_cycles, PC_MAX_DELAY_CYCLES);
     /* A thread that cannot move must not spin on its caller's core. */
-    if (syscall(SYS_sched_setaffinity, 0L, sizeof placement->cpus, placement->cpus) != 0)
+    if (!pc_sandbox_may_call(SYS_sched_setaffinity) ||
+        syscall(SYS_sched_setaffinity, 0L, sizeof placement->cpus, placement->cpus) != 0)
         worker->spin_ns = 0;
 }
 
