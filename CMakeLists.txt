@@ -22,10 +22,7 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-# The build folder has the installed layout, so the CLI finds its files the same way in both.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)
+include(cmake/Folders.cmake)
 
 # A user's newer compiler may warn of more, and that must not stop an installation.
 set(warnings -Wall -Wextra)

@@ -1,6 +1,8 @@
 # The usual commands, over CMake. `demo`, `deb` and the tests install the Debian packages they lack.
 BUILD ?= build
 PREFIX ?= /usr/local
+# Below the prefix, such as lib64. CMake chooses what suits the system.
+LIBDIR =
 # OFF leaves out sealed fields, whose compiler plug-in takes as long to build as all the rest.
 SEALED = ON
 # The clang that sealed fields are for, if not the default one.
@@ -10,13 +12,14 @@ MECHANISMS = ON
 
 # Recipes read these from the environment, so that any path survives the shell.
 override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
-export PREFIX
+export PREFIX LIBDIR
 export PRIVCALL_BUILD := $(BUILD)
 export PRIVCALL_CLANG := $(CLANG)
 
 # -U forgets what the machine lacked last time, since a package may have come since.
 configure = cmake -S . -B "$$PRIVCALL_BUILD" -G Ninja --log-level=WARNING -U 'PRIVCALL_HAVE_*' \
-    -DPRIVCALL_MECHANISMS=$(MECHANISMS) -DPRIVCALL_CLANG="$$PRIVCALL_CLANG"
+    -DPRIVCALL_MECHANISMS=$(MECHANISMS) -DPRIVCALL_CLANG="$$PRIVCALL_CLANG" \
+    $(if $(LIBDIR),"-DCMAKE_INSTALL_LIBDIR:PATH=$$LIBDIR")
 compile = cmake --build "$$PRIVCALL_BUILD"
 
 define build-tests
@@ -70,6 +73,6 @@ install-module uninstall-module:
 	@packaging/module/setup $(@:-module=)
 
 clean:
-	@rm -f -- "$$PRIVCALL_BUILD"/deb/*privcall*_amd64.*
+	@rm -f -- "$$PRIVCALL_BUILD"/deb/*privcall*_*.*
 	@if [ -f "$$PRIVCALL_BUILD/CMakeCache.txt" ] && [ ! -e "$$PRIVCALL_BUILD/CMakeLists.txt" ]; \
 	then rm -rf -- "$$PRIVCALL_BUILD"; fi

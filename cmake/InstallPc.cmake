@@ -1,7 +1,7 @@
 # privcall_install_pc(NAME.pc.in)
 #
-# Installs lib/pkgconfig/NAME.pc. The template may use @prefix@, @version@ and @run_path@, which are
-# filled in when installing, since only then is the prefix known.
+# Installs LIBDIR/pkgconfig/NAME.pc. The template may use @prefix@, @libdir@, @includedir@, @version@
+# and @run_path@. They are filled in when installing, since only then is the prefix known.
 function(privcall_install_pc template)
   cmake_path(ABSOLUTE_PATH template)
   cmake_path(GET template STEM LAST_ONLY name)

@@ -11,3 +11,17 @@ else()
   message(FATAL_ERROR "privcall runs on x86-64 and little-endian aarch64, and ${CMAKE_C_COMPILER} "
                       "compiles for neither")
 endif()
+
+# The build runs programs that it has just made: `privcall build` and the compiler of the filter.
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR
+   AND NOT CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL PRIVCALL_CPU)
+  find_program(PRIVCALL_QEMU NAMES qemu-${PRIVCALL_CPU} qemu-${PRIVCALL_CPU}-static NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT PRIVCALL_QEMU)
+    message(FATAL_ERROR "To cross-compile, privcall must run its own tools for ${PRIVCALL_CPU}. Install "
+                        "qemu-${PRIVCALL_CPU} (qemu-user), or set CMAKE_CROSSCOMPILING_EMULATOR.")
+  endif()
+  set(CMAKE_CROSSCOMPILING_EMULATOR "${PRIVCALL_QEMU}")
+  if(CMAKE_SYSROOT)
+    list(APPEND CMAKE_CROSSCOMPILING_EMULATOR -L "${CMAKE_SYSROOT}")
+  endif()
+endif()

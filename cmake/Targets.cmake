@@ -27,17 +27,17 @@ function(privcall_add_module name)
   privcall_set_exports(privcall-${name} "${PROJECT_SOURCE_DIR}/src/base/module.map")
   # It needs no run path, since the library is loaded before it.
   set_target_properties(privcall-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
-                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/privcall/modules")
-  install(TARGETS privcall-${name} LIBRARY DESTINATION lib/privcall/modules)
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall/modules")
+  install(TARGETS privcall-${name} LIBRARY DESTINATION ${PRIVCALL_LIBDIR}/privcall/modules)
 endfunction()
 
 # privcall_add_command(NAME file...): the program lib/privcall/privcall-NAME, for the CLI to run.
 function(privcall_add_command name)
   add_executable(privcall-${name} ${ARGN})
   set_target_properties(privcall-${name} PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/privcall"
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall"
                         INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
-  install(TARGETS privcall-${name} RUNTIME DESTINATION lib/privcall)
+  install(TARGETS privcall-${name} RUNTIME DESTINATION ${PRIVCALL_LIBDIR}/privcall)
 endfunction()
 
 # What privcall_add_vault waits for.
@@ -50,7 +50,7 @@ add_custom_target(privcall-runtimes)
 function(privcall_add_runtime flavour)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;LINK_FLAGS")
   set(target privcall-runtime-${flavour})
-  set(folder "${PROJECT_BINARY_DIR}/lib/privcall/${flavour}")
+  set(folder "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall/${flavour}")
   set(common "${PROJECT_SOURCE_DIR}/src/vault")
 
   add_library(${target} STATIC ${arg_SOURCES})
@@ -66,7 +66,7 @@ function(privcall_add_runtime flavour)
   configure_file("${common}/vault.ld" "${folder}/vault.ld" COPYONLY)
 
   set(files "${folder}/runtime.a" "${folder}/link.rsp" "${folder}/vault.ld")
-  privcall_install_tool(FILES ${files} DESTINATION lib/privcall/${flavour})
+  privcall_install_tool(FILES ${files} DESTINATION ${PRIVCALL_LIBDIR}/privcall/${flavour})
   add_dependencies(privcall-runtimes ${target})
   set_property(TARGET privcall-runtimes APPEND PROPERTY FILES ${files})
 endfunction()

@@ -1,1 +1,2 @@
-install(FILES privcall.sh DESTINATION share/bash-completion/completions RENAME privcall)
+install(FILES privcall.sh DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions"
+        RENAME privcall)

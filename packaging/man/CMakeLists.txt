@@ -6,7 +6,8 @@ foreach(command key run doctor audit bench scan rewrite)
 endforeach()
 add_custom_command(
   OUTPUT "${folder}/man1/privcall.1"
-  COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/write-pages" "$<TARGET_FILE:privcall-cli>" "${folder}/man1"
+  COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/write-pages" "$<TARGET_FILE:privcall-cli>"
+          "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/privcall" "${folder}/man1" ${CMAKE_CROSSCOMPILING_EMULATOR}
   DEPENDS write-pages help-to-man.awk privcall-cli ${companions}
   COMMENT "Writing the man pages"
   VERBATIM)
@@ -25,4 +26,4 @@ foreach(page IN LISTS pages)
   endforeach()
 endforeach()
 
-install(DIRECTORY "${folder}" DESTINATION share)
+install(DIRECTORY "${folder}/" DESTINATION "${CMAKE_INSTALL_MANDIR}")

@@ -13,7 +13,7 @@ add_executable(keys-provider openssl/provider.c openssl/lifetime.c openssl/user.
                ../backends/process/helper.c "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-provider PRIVATE test-fixture privcall PkgConfig::LIBSSL)
 # One test runs it as if set-uid, where $ORIGIN is ignored.
-set_target_properties(keys-provider PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}/lib")
+set_target_properties(keys-provider PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}")
 add_dependencies(keys-provider privcall-provider)
 
 # A program with its own copy of libcrypto.

@@ -16,4 +16,4 @@ set_target_properties(pop-flags PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUN
 set_property(TARGET regions APPEND PROPERTY BUILD_RPATH "$ORIGIN")
 add_dependencies(regions pop-flags)
 set_source_files_properties(smap/monitor.c PROPERTIES COMPILE_DEFINITIONS
-                            SMAP_MODULE="${PROJECT_BINARY_DIR}/lib/privcall/modules/smap.so")
+                            SMAP_MODULE="${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall/modules/smap.so")

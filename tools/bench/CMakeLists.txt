@@ -23,6 +23,6 @@ target_link_libraries(privcall-bench-shadowed PRIVATE privcall-shadow-stack)
 add_dependencies(privcall-bench privcall-bench-shadowed)
 
 set_target_properties(privcall-bench-shadowed PROPERTIES PREFIX ""
-                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/privcall"
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall"
                       INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS privcall-bench-shadowed DESTINATION lib/privcall)
+install(TARGETS privcall-bench-shadowed DESTINATION ${PRIVCALL_LIBDIR}/privcall)

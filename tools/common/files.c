@@ -53,11 +53,16 @@ char *pc_folder_of(const char *path)
     return pc_format("%.*s", (int)(basename(path) - path), path);
 }
 
-/* `folder` ends with a slash, before and after. */
-static void go_up(char *folder)
+/* The folder from which `steps` leads to `folder`. Both folders end with a slash. */
+static char *above(const char *folder, const char *steps)
 {
-    folder[strlen(folder) - 1] = '\0';
-    *basename(folder) = '\0';
+    char *top = pc_format("%s", folder);
+
+    for (; steps != NULL && strlen(top) > 1; steps = strchr(steps + 1, '/')) {
+        top[strlen(top) - 1] = '\0';
+        *basename(top) = '\0';
+    }
+    return top;
 }
 
 const char *pc_installed_path(const char *relative)
@@ -71,18 +76,17 @@ const char *pc_installed_path(const char *relative)
              "cannot find where privcall is installed: /proc/self/exe: %s; mount /proc",
              strerror(errno));
 
-    /* The program is in bin/ or lib/privcall/. If lib is a symbolic link, it has another name. */
-    char *folder = pc_folder_of(program);
+    /* If the library folder is a symbolic link, its real path has another name. */
+    const char *folder = pc_folder_of(program);
     bool is_in_lib = pc_ends_with(folder, "/privcall/");
-    go_up(folder);
-    if (is_in_lib && pc_starts_with(relative, "lib/"))
-        relative += strlen("lib/");
-    else if (is_in_lib)
-        go_up(folder);
+    const char *prefix = above(folder, is_in_lib ? PC_LIBDIR "/privcall" : PC_BINDIR);
+    const char *rest = strchrnul(relative, '/');
 
-    char *path = pc_format("%s%s", folder, relative);
-    free(folder);
-    return path;
+    if (!pc_starts_with(relative, "lib/"))
+        return pc_format("%s%s%s", prefix,
+                         pc_starts_with(relative, "bin/") ? PC_BINDIR : PC_INCLUDEDIR, rest);
+    return is_in_lib ? pc_format("%s%s", above(folder, "privcall"), rest + 1)
+                     : pc_format("%s" PC_LIBDIR "%s", prefix, rest);
 }
 
 const char *pc_temporary_folder(void)

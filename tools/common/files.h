@@ -17,7 +17,8 @@ void pc_finish_file(FILE *stream, const char *path);
 
 /* The part of a path up to and including its last slash, which may be nothing. */
 char *pc_folder_of(const char *path);
-/* A path below the folder that holds this program's bin/, include/ and lib/. */
+/* Where a file of this installation is. `relative` starts with bin/, lib/ or include, which stand
+ * for whatever folders the packager chose. */
 const char *pc_installed_path(const char *relative);
 /* $TMPDIR, or /tmp if that is not set or is empty. */
 const char *pc_temporary_folder(void);

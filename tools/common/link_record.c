@@ -50,7 +50,7 @@ static bool is_system_library(const char *path)
 static const char *recorded_name(const char *path)
 {
     if (pc_starts_with(path, pc_installed_path(OUR_FOLDER)))
-        return path + strlen(pc_installed_path(""));
+        return pc_format(OUR_FOLDER "%s", path + strlen(pc_installed_path(OUR_FOLDER)));
     return is_system_library(path) ? path : basename(path);
 }
 

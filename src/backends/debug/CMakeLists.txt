@@ -4,7 +4,7 @@ target_compile_definitions(privcall-debug PRIVATE ${version})
 target_link_libraries(privcall-debug PRIVATE privcall-base privcall-abi privcall-host)
 
 # What `privcall build --debug-unprotected` links: runtime.a into the vault, and loader.a beside it.
-set(folder "${PROJECT_BINARY_DIR}/lib/privcall/debug")
+set(folder "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall/debug")
 set(common "${PROJECT_SOURCE_DIR}/src/vault")
 add_library(privcall-debug-runtime STATIC vault/backend.c vault/handlers.c)
 target_link_libraries(privcall-debug-runtime PRIVATE privcall-vault)
@@ -26,4 +26,5 @@ configure_file("${common}/vault.ld" "${folder}/vault.ld" COPYONLY)
 configure_file(vault/exports.map "${folder}/exports.map" COPYONLY)
 
 privcall_install_tool(FILES "${folder}/runtime.a" "${folder}/loader.a" "${folder}/link.rsp"
-                      "${folder}/vault.ld" "${folder}/exports.map" DESTINATION lib/privcall/debug)
+                      "${folder}/vault.ld" "${folder}/exports.map"
+                      DESTINATION ${PRIVCALL_LIBDIR}/privcall/debug)

@@ -9,6 +9,6 @@ target_compile_definitions(privcall-provider PRIVATE PC_VERSION="${PROJECT_VERSI
 target_link_libraries(privcall-provider PRIVATE keys-pair privcall-base-headers)
 privcall_set_exports(privcall-provider exports.map)
 set_target_properties(privcall-provider PROPERTIES PREFIX "" OUTPUT_NAME privcall
-                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/ossl-modules"
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/ossl-modules"
                       INSTALL_RPATH "$ORIGIN/.." BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS privcall-provider LIBRARY DESTINATION lib/ossl-modules)
+install(TARGETS privcall-provider LIBRARY DESTINATION ${PRIVCALL_LIBDIR}/ossl-modules)

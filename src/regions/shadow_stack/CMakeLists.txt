@@ -24,8 +24,8 @@ file(GENERATE OUTPUT "${template}" CONTENT "${text}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS privcall-shadow-stack.pc.in)
 
 install(TARGETS privcall-shadow-stack privcall-shadow-stack-stubs
-        LIBRARY DESTINATION lib NAMELINK_SKIP ARCHIVE DESTINATION lib)
+        LIBRARY DESTINATION ${PRIVCALL_LIBDIR} NAMELINK_SKIP ARCHIVE DESTINATION ${PRIVCALL_LIBDIR})
 # An earlier installation has a link there, which could pass for up to date.
-install(CODE [[file(REMOVE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/libprivcall-shadow-stack.so")]])
-install(FILES link.ld DESTINATION lib RENAME libprivcall-shadow-stack.so)
+install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${PRIVCALL_LIBDIR}/libprivcall-shadow-stack.so\")")
+install(FILES link.ld DESTINATION ${PRIVCALL_LIBDIR} RENAME libprivcall-shadow-stack.so)
 privcall_install_pc("${template}")
