@@ -8,7 +8,7 @@ SEALED = ON
 # The clang that sealed fields are for, if not the default one.
 CLANG =
 # OFF leaves only the core: no ring, pkey, smap, scan, rewrite or sealed fields.
-MECHANISMS = ON
+MECHANISMS = $(if $(filter x86_64,$(shell uname -m)),ON,OFF)
 
 # Recipes read these from the environment, so that any path survives the shell.
 override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
@@ -46,7 +46,7 @@ demo:
 # Each test belongs to one of these three. CONTRIBUTING.md says to which.
 test: packages = lint bench-tls
 test-emulated: packages = lint-emulated deb bochs riscv verilog
-test-thorough: packages = lint-emulated bench-tls deb bochs riscv verilog debian-13 sandboxes
+test-thorough: packages = lint-emulated bench-tls deb bochs riscv verilog debian-13 sandboxes arm
 test test-emulated test-thorough test-quick:
 	$(build-tests)
 	scripts/test $@ --mechanisms $(MECHANISMS)

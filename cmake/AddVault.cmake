@@ -73,6 +73,18 @@ function(_privcall_find_packages)
   set(environment "${environment}" PARENT_SCOPE)
 endfunction()
 
+# Sets `compiler` to the words that CMake starts its own commands with, also when it cross-compiles.
+function(_privcall_compiler_command)
+  string(STRIP "${CMAKE_C_COMPILER} ${CMAKE_C_COMPILER_ARG1}" words)
+  set(CMAKE_C_COMPILER_SYSROOT "${CMAKE_SYSROOT}")
+  foreach(setting TARGET EXTERNAL_TOOLCHAIN SYSROOT)
+    if(CMAKE_C_COMPILER_${setting} AND CMAKE_C_COMPILE_OPTIONS_${setting})
+      string(APPEND words " ${CMAKE_C_COMPILE_OPTIONS_${setting}}${CMAKE_C_COMPILER_${setting}}")
+    endif()
+  endforeach()
+  set(compiler "${words}" PARENT_SCOPE)
+endfunction()
+
 function(privcall_add_vault target)
   cmake_parse_arguments(PARSE_ARGV 1 arg DEBUG_UNPROTECTED "NAME" "SOURCES;PKG_CONFIG;LIBRARIES;FLAGS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_SOURCES)
@@ -145,7 +157,7 @@ function(privcall_add_vault target)
     list(TRANSFORM arg_PKG_CONFIG PREPEND --pkg-config=)
   endif()
   if(CMAKE_C_COMPILER)
-    string(STRIP "${CMAKE_C_COMPILER} ${CMAKE_C_COMPILER_ARG1}" compiler)
+    _privcall_compiler_command()
     list(APPEND environment "CC=${compiler}")
   endif()
   # These generators add each depfile to the last, so a header that is gone would rebuild for ever.
@@ -158,8 +170,9 @@ function(privcall_add_vault target)
   set(macros "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   add_custom_command(
     OUTPUT "${output}.o" "${output}.h"
-    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "$<TARGET_FILE:privcall::cli>" build
-            -o "${output}" --depfile "${output}.d" ${mode} ${arg_PKG_CONFIG} ${sources} -- ${_privcall_vault_flags}
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment} ${CMAKE_CROSSCOMPILING_EMULATOR}
+            "$<TARGET_FILE:privcall::cli>" build -o "${output}" --depfile "${output}.d"
+            ${mode} ${arg_PKG_CONFIG} ${sources} -- ${_privcall_vault_flags}
             "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>" "$<$<BOOL:${macros}>:-D$<JOIN:${macros},;-D>>"
             "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>" ${archives} ${arg_FLAGS}
     ${forget_old_inputs}

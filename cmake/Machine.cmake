@@ -20,8 +20,10 @@ if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR
     message(FATAL_ERROR "To cross-compile, privcall must run its own tools for ${PRIVCALL_CPU}. Install "
                         "qemu-${PRIVCALL_CPU} (qemu-user), or set CMAKE_CROSSCOMPILING_EMULATOR.")
   endif()
-  set(CMAKE_CROSSCOMPILING_EMULATOR "${PRIVCALL_QEMU}")
+  set(emulator "${PRIVCALL_QEMU}")
   if(CMAKE_SYSROOT)
-    list(APPEND CMAKE_CROSSCOMPILING_EMULATOR -L "${CMAKE_SYSROOT}")
+    list(APPEND emulator -L "${CMAKE_SYSROOT}")
   endif()
+  # In the cache, it also reaches the vaults of a project that has privcall as a part.
+  set(CMAKE_CROSSCOMPILING_EMULATOR "${emulator}" CACHE STRING "Runs programs for the target" FORCE)
 endif()

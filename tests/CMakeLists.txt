@@ -9,10 +9,9 @@ include_directories(. ../tools)
 
 # The other folders use what support/ defines.
 set(folders support base abi vault host/reliability host/stack backends/conformance backends/process
-            backends/debug keys regions examples fuzz)
+            backends/debug keys regions examples fuzz tools/audit)
 if(PRIVCALL_MECHANISMS)
-  list(APPEND folders codescan backends/ring backends/pkey tools/audit tools/scan
-                      tools/rewrite)
+  list(APPEND folders codescan backends/ring backends/pkey tools/scan tools/rewrite)
 endif()
 if(TARGET privcall-sealed)
   list(APPEND folders sealed)

@@ -146,7 +146,8 @@ def plot(cases: list[Case]) -> str:
 
 
 def machine() -> str:
-    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    # On Arm, only lscpu knows the model's name.
+    model = re.findall(r"Model name: *(.*)", run(["env", "LC_ALL=C", "lscpu"]))[0]
     openssl = " ".join(run(["openssl", "version"]).split()[:2])
     load = f"load average {os.getloadavg()[0]:.1f} at the start"
     return f"{model}, {os.cpu_count()} CPUs, Linux {os.uname().release}, {openssl}, {load}."

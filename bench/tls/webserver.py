@@ -15,14 +15,14 @@ from rig import Cores, Rig, confined, require_vault, run, serving
 SOFTHSM = "/usr/lib/softhsm/libsofthsm2.so"
 PIN = "1234"
 
-ENGINE_CONF = """
+ENGINE_CONF = f"""
 openssl_conf = start
 [start]
 engines = engines
 [engines]
 pkcs11 = pkcs11
 [pkcs11]
-MODULE_PATH = /usr/lib/x86_64-linux-gnu/pkcs11/p11-kit-client.so
+MODULE_PATH = /usr/lib/{os.uname().machine}-linux-gnu/pkcs11/p11-kit-client.so
 init = 1
 """
 

@@ -23,12 +23,12 @@
 #define PC_MAX_ERRNO      4095
 
 /* A step costs `process` two context switches. On `ring` it is cheap, and a window is pinned. */
-#define PC_WINDOW_SIZE_X86_64 (256U << 10)
+#define PC_WINDOW_SIZE_64_BIT (256U << 10)
 #define PC_WINDOW_SIZE_I386   (64U << 10)
 #ifdef __i386__
 #define PC_WINDOW_SIZE PC_WINDOW_SIZE_I386
 #else
-#define PC_WINDOW_SIZE PC_WINDOW_SIZE_X86_64
+#define PC_WINDOW_SIZE PC_WINDOW_SIZE_64_BIT
 #endif
 
 /* Any lower request is a routine's index. */

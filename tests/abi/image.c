@@ -1,5 +1,6 @@
 /* privcall_open against damaged images. */
 #include "abi/image.h"
+#include "cpu/cpu.h"
 #include "support/fixture.h"
 #include "support/seeded.h"
 
@@ -31,7 +32,7 @@ static void assert_not_an_image(void)
 #define assert_damage_refused(damage)                                                              \
     do {                                                                                           \
         copy_image(probe_image.size);                                                              \
-        require(flavour->kind == PC_FLAVOUR_X86_64);                                               \
+        require(flavour->kind == PC_CPU_FLAVOUR);                                                  \
         (damage);                                                                                  \
         assert_not_an_image();                                                                     \
     } while (0)

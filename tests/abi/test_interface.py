@@ -11,7 +11,7 @@ from support.toolchain import PING, Project
 # cannot be read, as a later and larger struct must not be.
 OTHER_HEADERS = """
 struct first { size_t size; const char *backends; uint32_t timeout_ms, flags; } *first;
-char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+char *pages = mmap(NULL, 2 * 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 struct privcall_vault *second;
 struct privcall_region *region;
 #define OPEN(options) privcall_open(&second, &v_image, (const void *)(options))
@@ -21,8 +21,8 @@ _Static_assert(PRIVCALL_ACCEPT_SWAP == 1 && PRIVCALL_ACCEPT_CODE_GAPS == 2 &&
                PRIVCALL_REGION_SECRET == 1 && PRIVCALL_REGION_READABLE == 2, "flags");
 _Static_assert(offsetof(struct privcall_options, timeout_ms) == 16, "layout");
 
-REQUIRE(mprotect(pages + 4096, 4096, PROT_NONE) == 0);
-first = (struct first *)(pages + 4096) - 1;
+REQUIRE(mprotect(pages + 65536, 65536, PROT_NONE) == 0);
+first = (struct first *)(pages + 65536) - 1;
 *first = (struct first){24, "process", 60000, 8};
 REQUIRE(OPEN(first) == 0);
 GIVES(v_ping(second, &result), 42);

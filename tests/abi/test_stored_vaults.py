@@ -76,6 +76,7 @@ def stored(request, build, tmp_path_factory):
     return project
 
 
+@pytest.mark.x86
 @pytest.mark.slow
 def test_a_stored_vault_runs_on_process(stored):
     assert stored.run("./a.out").stdout == "process\n"

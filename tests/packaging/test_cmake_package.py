@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.cpu import CPU
 from support.toolchain import Project
 
 pytestmark = pytest.mark.slow
@@ -76,7 +77,7 @@ def test_a_vault_is_rebuilt_when_an_input_changes_and_only_then(project, tmp_pat
     expect(6)
     configure(project, "-DTEXT=a $b")
     expect(10)
-    (project.prefix / "lib/privcall/x86_64/runtime.a").touch()
+    (project.prefix / f"lib/privcall/{CPU}/runtime.a").touch()
     expect(10)
     deep.unlink()
     project.write("../far away/far.h", "#define FAR 2")

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from support import installation
+from support.cpu import CPU
 from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import run
-from support.toolchain import PING, X86_64, Project
+from support.toolchain import PING, NATIVE, Project
 
 pytestmark = pytest.mark.slow
 
@@ -42,11 +43,12 @@ def test_the_core_protects_a_secret_and_a_linked_key(core, tmp_path):
 def test_a_vault_from_the_core_has_only_the_half_for_process(core, tmp_path):
     project = Project(core, tmp_path)
     project.build(PING)
-    assert set(project.image().flavours) == {X86_64}
-    symbols = run(["nm", core / "lib/privcall/x86_64/runtime.a"]).stdout
+    assert set(project.image().flavours) == {NATIVE}
+    symbols = run(["nm", core / f"lib/privcall/{CPU}/runtime.a"]).stdout
     assert "pc_process_half" in symbols and "pc_pkey_half" not in symbols
 
 
+@pytest.mark.x86
 def test_the_commands_say_what_the_core_lacks(core):
     doctor = run([core / "bin/privcall", "doctor"]).stdout
     for name in ("ring", "pkey", "smap"):

@@ -7,7 +7,7 @@ import pytest
 
 from support import installation
 from support.programs import SOURCE, run
-from support.toolchain import I386, PING, X86_64, Project
+from support.toolchain import I386, PING, NATIVE, Project
 
 
 def pkg_config(prefix, *options):
@@ -23,7 +23,7 @@ def build_and_call(prefix, folder, *pkg_config_options):
     project.env["LD_LIBRARY_PATH"] = ""
     project.build(PING)
     has_ring = (prefix / "lib/privcall/modules/ring.so").exists()
-    assert set(project.image().flavours) == ({X86_64, I386} if has_ring else {X86_64})
+    assert set(project.image().flavours) == ({NATIVE, I386} if has_ring else {NATIVE})
     project.write_program("GIVES(v_ping(vault, &result), 42);")
     project.run("cc", "-Iout", "app.c", "out/v.o", *pkg_config(prefix, *pkg_config_options))
     assert project.run("./a.out").stdout == "done\n"
@@ -100,7 +100,7 @@ def install_deps(folder, group, hidden):
     record = f'echo "${{0##*/}} $*" >>{shlex.quote(str(log))}'
     for name, body in {
         "dpkg-query": f'/usr/bin/dpkg-query "$@" | grep -Ev {shlex.quote(hidden)}',
-        "dpkg": f'if [ "$1" = --print-architecture ]; then echo amd64; else {record}; fi',
+        "dpkg": f'if [ "$1" = --print-architecture ]; then /usr/bin/dpkg "$1"; else {record}; fi',
         "apt-get": record,
         "sudo": 'exec "$@"',
     }.items():
@@ -114,6 +114,7 @@ def test_the_demo_installs_nothing_that_only_tests_need(tmp_path):
     assert install_deps(tmp_path, "demo", "i386|multilib|qemu|clang|libssl|python") == []
 
 
+@pytest.mark.x86
 def test_only_missing_packages_are_installed(tmp_path):
     architecture, update, install = install_deps(tmp_path, "test", " libssl-dev:i386$")
     assert architecture == "dpkg --add-architecture i386"

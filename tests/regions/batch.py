@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.cmocka import GUEST, names_in
+from support.cpu import IS_X86
 from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import SOURCE, run
 
@@ -35,7 +36,8 @@ MARKS = {
     "smap-6.12": [pytest.mark.mechanisms, pytest.mark.guest, pytest.mark.thorough],
 }
 # These say what Linux itself does, so they run natively too.
-AS_ON_LINUX = [HERE / "smap/faults.c", HERE / "smap/program.c"]
+AS_ON_LINUX = names_in(HERE / "smap/faults.c", HERE / "smap/program.c")
+NEEDS_X86 = [*AS_ON_LINUX, "return-address"]
 LOAD_KVM = """
 modprobe kvm_amd && chmod 666 /dev/kvm && mount -t debugfs debugfs /sys/kernel/debug && exec "$@"
 """
@@ -44,7 +46,15 @@ modprobe kvm_amd && chmod 666 /dev/kvm && mount -t debugfs debugfs /sys/kernel/d
 def c_tests(backend):
     own = HERE.glob(f"{backend.partition('-')[0]}/*.c")
     extra = AS_ON_LINUX if backend == "mprotect" else []
-    return names_in(*HERE.glob("every_backend/*.c"), *own, *extra)
+    return names_in(*HERE.glob("every_backend/*.c"), *own) + extra
+
+
+def cpu_marks(name):
+    return [pytest.mark.x86] if name in NEEDS_X86 else []
+
+
+def here(names):
+    return [name for name in names if IS_X86 or name not in NEEDS_X86]
 
 
 def builds_on(backend):
@@ -98,9 +108,10 @@ def run_batch(prefix, commands, env):
 
 
 def run_on(backend, build, scenes):
-    commands = {"tests": [build / "tests/regions", *c_tests(backend)]}
-    commands |= {name: [scenes[name], "--has-shadow"] for name in builds_on(backend)}
-    for name in EXAMPLES:
+    commands = {"tests": [build / "tests/regions", *here(c_tests(backend))]}
+    if IS_X86:
+        commands |= {name: [scenes[name], "--has-shadow"] for name in builds_on(backend)}
+    for name in here(EXAMPLES):
         commands[name] = [build / "examples/regions" / name]
         commands[name, "stray"] = [*commands[name], "--stray-write"]
     if backend == "pkey":

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from regions.batch import BUILDS, SCENES, run_on
+from support.cpu import IS_X86
 from support.programs import run
 
 
@@ -35,8 +36,9 @@ def scenes(flags, folder):
 
 
 @pytest.fixture(scope="session")
-def outcomes(build, scenes):
+def outcomes(build, request):
     """Gives how each program ended on a back end, which is run when it is first asked for."""
+    scenes = request.getfixturevalue("scenes") if IS_X86 else {}
     known = {}
 
     def on(backend):

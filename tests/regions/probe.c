@@ -1,5 +1,7 @@
 #include "probe.h"
 
+#include "support/cpu.h"
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -10,8 +12,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
-
-#define ACCESS_SIZE 2 /* of each of the two instructions below */
 
 static bool feigns_swap;
 
@@ -30,12 +30,8 @@ struct specimen make(enum privcall_region_kind kind)
 /* Returning, unlike siglongjmp, puts the thread's rights back. */
 static void skip_access(int number, siginfo_t *info, void *context)
 {
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-
     (void)number;
-    require((greg_t)info->si_addr == registers[REG_RDI]);
-    registers[REG_RIP] += ACCESS_SIZE;
-    registers[REG_RCX] = 0;
+    require(fail_access(&((ucontext_t *)context)->uc_mcontext) == (uintptr_t)info->si_addr);
 }
 
 static void catch_faults(void)
@@ -47,20 +43,14 @@ static void catch_faults(void)
 
 bool can_load(const void *address)
 {
-    long worked = 1;
-
     catch_faults();
-    __asm__ volatile("movb (%%rdi), %%al" : "+c"(worked) : "D"(address) : "rax", "memory");
-    return worked;
+    return try_load(address);
 }
 
 bool can_store(const void *address)
 {
-    long worked = 1;
-
     catch_faults();
-    __asm__ volatile("movb %%al, (%%rdi)" : "+c"(worked) : "D"(address), "a"(0) : "memory");
-    return worked;
+    return try_store(address);
 }
 
 bool is_open(const struct specimen *specimen)

@@ -1,13 +1,14 @@
 /* A region to test, and ways to try an access that leave the thread's rights as they were. */
 #pragma once
 
+#include "cpu/cpu.h"
 #include "support/harness.h"
 
 #include <privcall/region.h>
 
 #include <pthread.h>
 
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)PC_PAGE_SIZE)
 #define MARK 'm'
 
 /* One page, all allocated, whose first byte is MARK. */

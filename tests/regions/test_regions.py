@@ -5,7 +5,16 @@ import signal
 
 import pytest
 
-from regions.batch import BESIDE_VAULT, EXAMPLES, MARKS, SCENES, Outcome, builds_on, c_tests
+from regions.batch import (
+    BESIDE_VAULT,
+    EXAMPLES,
+    MARKS,
+    SCENES,
+    Outcome,
+    builds_on,
+    c_tests,
+    cpu_marks,
+)
 from support.cmocka import GUEST
 from support.programs import SOURCE, run
 from support.toolchain import STRICT
@@ -40,7 +49,11 @@ def without_regions(build):
 
 @pytest.mark.parametrize(
     "backend, name",
-    [pytest.param(each, name, marks=MARKS[each]) for each in MARKS for name in c_tests(each)],
+    [
+        pytest.param(each, name, marks=MARKS[each] + cpu_marks(name))
+        for each in MARKS
+        for name in c_tests(each)
+    ],
 )
 def test_promise(outcomes, backend, name):
     output = outcomes(backend)["tests"].output
@@ -56,7 +69,9 @@ def test_regions_work_under_the_guard_of_a_pkey_vault(outcomes, backend):
 
 
 @each_backend
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize(
+    "example", [pytest.param(each, marks=cpu_marks(each)) for each in EXAMPLES]
+)
 def test_example_works_and_its_stray_write_is_stopped(outcomes, backend, example):
     output, ending = EXAMPLES[example]
 
@@ -91,6 +106,7 @@ def all_scenes(ending):
     "backend, compiler",
     [pytest.param(each, name, marks=MARKS[each]) for each in MARKS for name in builds_on(each)],
 )
+@pytest.mark.x86
 def test_flags_alone_give_a_shadow_stack(outcomes, backend, compiler):
     output = outcomes(backend)[compiler].output
 
@@ -99,12 +115,14 @@ def test_flags_alone_give_a_shadow_stack(outcomes, backend, compiler):
 
 
 @pytest.mark.parametrize("compiler", ["gcc -O2", "clang -O0"])
+@pytest.mark.x86
 def test_every_scene_is_hijacked_without_the_flags(tmp_path, compiler):
     run([*compiler.split(), "-D_GNU_SOURCE", SCENES, "-o", tmp_path / "plain"])
 
     assert endings(run([tmp_path / "plain"]).stdout) == all_scenes("hijacked")
 
 
+@pytest.mark.x86
 def test_a_shadow_stack_outside_a_region_can_be_overwritten_too(scenes, without_regions):
     env, cwd = without_regions
 
@@ -123,6 +141,7 @@ def compile_example(toolchain, flags, folder):
 
 
 @each_toolchain
+@pytest.mark.x86
 def test_the_flags_without_the_library_do_not_link(flags, tmp_path, toolchain):
     link, _ = compile_example(toolchain, flags, tmp_path)
 
@@ -133,6 +152,7 @@ def test_the_flags_without_the_library_do_not_link(flags, tmp_path, toolchain):
 
 
 @each_toolchain
+@pytest.mark.x86
 def test_libcs_empty_hooks_win_in_no_order_of_linking(flags, tmp_path, toolchain):
     link, libraries = compile_example(toolchain, flags, tmp_path)
 
@@ -145,6 +165,7 @@ def test_libcs_empty_hooks_win_in_no_order_of_linking(flags, tmp_path, toolchain
 @pytest.mark.parametrize(
     "compiler", ["gcc -xc -std=c89", "clang -xc++ -std=c++98", "gcc -xassembler-with-cpp"]
 )
+@pytest.mark.x86
 def test_the_flags_suit_any_source_file(flags, tmp_path, compiler):
     options = [flag for flag in flags if flag.startswith(("-I", "-include"))]
     (tmp_path / "empty").write_text("\n")
@@ -152,6 +173,7 @@ def test_the_flags_suit_any_source_file(flags, tmp_path, compiler):
     assert run([*compiler.split(), *STRICT, *options, "-c", "empty"], cwd=tmp_path).stderr == ""
 
 
+@pytest.mark.x86
 def test_a_plug_in_keeps_its_shadow_stack_in_a_program_that_has_none(flags, tmp_path):
     run(["gcc", "-O2", "-shared", "-fPIC", EXAMPLE, *flags, "-o", tmp_path / "plug-in.so"])
     program = (
@@ -166,6 +188,7 @@ def test_a_plug_in_keeps_its_shadow_stack_in_a_program_that_has_none(flags, tmp_
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.x86
 def test_exceptions_pass_through_a_shadow_stack(flags, tmp_path, compiler):
     source = """
         static int fall(int depth) { if (depth == 0) throw 1; return fall(depth - 1) + 1; }
@@ -196,6 +219,7 @@ def test_without_keys_regions_default_to_mprotect_and_the_shadow_stack_must_be_a
     assert "no protection keys. Set PRIVCALL_REGION_BACKEND" in result.stderr
 
 
+@pytest.mark.x86
 def test_a_program_never_starts_without_the_shadow_stack_that_it_was_built_with(build):
     example = [build / "examples/regions/return-address"]
 
@@ -209,6 +233,7 @@ def test_a_program_never_starts_without_the_shadow_stack_that_it_was_built_with(
     "compiler",
     ["gcc -O0 -std=c99", "gcc -O2 -masm=intel", "clang -O2", "g++ -O2 -xc++"],
 )
+@pytest.mark.x86
 def test_every_inline_switch_is_checked_and_lies_within_a_page(tmp_path, compiler):
     """The padding moves the switch across the end of a page, two bytes at a time."""
     shifts = range(4096 - 64, 4096, 2)

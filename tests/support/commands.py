@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from support import cmocka
+from support.cpu import IS_X86
 from support.programs import SOURCE
 
 COMMANDS = ["test", "test-emulated", "test-thorough"]
@@ -67,6 +68,8 @@ def command_of(item):
 
 
 def reason_to_leave(item, config):
+    if not IS_X86 and has_mark(item, "x86", "mechanisms", "guest"):
+        return "out, since they need x86-64"
     if config.getoption("mechanisms") == "OFF" and has_mark(item, "mechanisms"):
         return "out, since they need the mechanisms"
     asked, own = config.getoption("command"), command_of(item)

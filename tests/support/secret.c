@@ -1,6 +1,7 @@
 #include "support/secret.h"
 
 #include "abi/ring.h"
+#include "support/cpu.h"
 #include "support/harness.h"
 #include "support/proc.h"
 
@@ -107,7 +108,8 @@ static bool is_in_page(const unsigned char *page)
 static bool is_sanitizer_shadow(__attribute__((unused)) const struct mapping *mapping)
 {
 #ifdef __SANITIZE_ADDRESS__
-    return (uintptr_t)mapping->start >= 0x7fff8000 && (uintptr_t)mapping->start < 0x10007fff8000;
+    return (uintptr_t)mapping->start >= ASAN_SHADOW_START &&
+           (uintptr_t)mapping->start < ASAN_SHADOW_END;
 #else
     return false;
 #endif

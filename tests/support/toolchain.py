@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from support.cpu import CPU
 from support.programs import run
 
-X86_64, I386 = 1, 2
+# The kinds of flavour in an image.
+NATIVE, I386 = {"x86_64": 1, "aarch64": 3}[CPU], 2
 PING = "PRIVCALL_DEFINE(ping) { return 42; }"
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
 

@@ -1,6 +1,7 @@
 /* `privcall bench`: reads the command line, measures each part, and prints the report. */
 #include "common/options.h"
 #include "common/progress.h"
+#include "cpu/cpu.h"
 #include "machine.h"
 #include "results.h"
 
@@ -151,8 +152,9 @@ int main(int argc, char **argv)
 
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would defeat waitpid */
     struct pc_results *results = pc_map(sizeof *results, MAP_SHARED);
-    results->cpu = strdupa(pc_read_field("/proc/cpuinfo", "model name"));
     uname(&results->system);
+    const char *model = pc_read_field("/proc/cpuinfo", "model name"); /* Arm has none */
+    results->cpu = strdupa(*model ? model : PC_CPU_NAME);
     getloadavg(&results->load, 1);
     results->has_two_cores = pc_choose_cores();
     if (!results->has_two_cores)

@@ -6,12 +6,17 @@
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/strings.h"
+#include "cpu/cpu.h"
 
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#define PROBES "-fstack-clash-protection"
+#define SMALL_FRAMES                                                                               \
+    "-Werror=vla -Werror=alloca -Wframe-larger-than=61440 -Werror=frame-larger-than"
 
 struct pc_list pc_command_from(const char *variable, const char *usual)
 {
@@ -33,6 +38,20 @@ struct pc_list pc_compiler_command(const char *flags)
 
     pc_list_add_split(&command, flags, " ");
     return command;
+}
+
+/* clang before 18 ignores the flag on aarch64, so there it must refuse such frames instead. */
+const char *pc_stack_guard_flags(void)
+{
+    static const char *flags = PC_CPU_IS_X86 ? PROBES : NULL;
+    const char *log;
+
+    if (!flags) {
+        struct pc_list trial = pc_compiler_command(PROBES " -Werror -fsyntax-only -xc /dev/null");
+
+        flags = pc_run(&trial, &log) ? PROBES : SMALL_FRAMES;
+    }
+    return flags;
 }
 
 /* The macros are defined here, since clang before 16 does not read SOURCE_DATE_EPOCH. */

@@ -9,6 +9,9 @@ struct pc_list pc_command_from(const char *variable, const char *usual);
 /* $CC and the space-separated `flags`. */
 struct pc_list pc_compiler_command(const char *flags);
 
+/* Space-separated flags with which no stack frame can step over the 64 KiB guard below a stack. */
+const char *pc_stack_guard_flags(void);
+
 /* Adds flags that keep the time and the place of `source` out of its object. */
 void pc_add_reproducible_flags(struct pc_list *command, const char *source);
 

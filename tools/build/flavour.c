@@ -47,7 +47,7 @@ static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, PC_CPU_ELF_MACHI
  */
 static const char default_flags[] =
     "-O2 -g1 -Wall -Werror=return-type -Werror=implicit-function-declaration "
-    "-fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections";
+    "-fstack-protector-strong -ffunction-sections -fdata-sections";
 
 /* Valgrind 3.19 cannot read clang's DWARF 5. */
 static const char debug_flags[] = "-O0 -g3 -gdwarf-4 -fno-omit-frame-pointer";
@@ -95,6 +95,7 @@ static bool compile_source(struct job *job, const char *source)
     struct pc_list command = pc_compiler_command(default_flags);
 
     pc_list_add(&command, job->flavour->machine_flag);
+    pc_list_add_split(&command, pc_stack_guard_flags(), " ");
     if (job->flavour != &i386 && isatty(STDERR_FILENO))
         pc_list_add(&command, "-fdiagnostics-color=always");
     if (job->flavour == &debug)

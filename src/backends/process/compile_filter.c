@@ -50,6 +50,8 @@ struct rule {
         argument, SCMP_CMP_MASKED_EQ, bits, 0                                                      \
     }
 
+#define API_KILL_PROCESS 3 /* libseccomp's level for Linux 4.14 */
+
 #define LOWEST_TAG    (1ULL << 56)
 #define THREAD_FLAGS  (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 #define THREAD_EXTRAS (CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
@@ -161,7 +163,8 @@ int main(int argc, char **argv)
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     FILE *compiled = tmpfile();
 
-    if (argc != 2 || filter == NULL || compiled == NULL ||
+    /* libseccomp would ask the builder's kernel what it offers, and qemu-user offers nothing. */
+    if (argc != 2 || filter == NULL || compiled == NULL || seccomp_api_set(API_KILL_PROCESS) != 0 ||
         seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) != 0 ||
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) != 0 || add_rules(filter) != 0 ||
         seccomp_export_bpf(filter, fileno(compiled)) != 0 || write_as_c(compiled, argv[1]) != 0) {

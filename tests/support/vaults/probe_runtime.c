@@ -69,6 +69,9 @@ PRIVCALL_DEFINE(use_heap, uint32_t, count, uint32_t, size)
     return held == count ? (int64_t)intact : -ENOMEM;
 }
 
+/* Each small piece is written at once, so none can step over the guard, whatever the compiler. */
+#pragma GCC diagnostic ignored "-Walloca"
+
 PRIVCALL_DEFINE(use_stack, uint32_t, size)
 {
     for (uint32_t used = 0; used < size; used += 1024)

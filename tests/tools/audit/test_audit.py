@@ -6,6 +6,7 @@ import os
 import pytest
 
 from support import cmocka
+from support.cpu import IS_X86
 from support.pkeys import has_keys, with_keys
 
 pytestmark = pytest.mark.slow
@@ -66,10 +67,10 @@ def test_the_threat_models_table_is_the_audits_result(audit, source, run, kernel
     assert gate["pkey"]["note"].startswith("under emulation, only")
 
 
-@pytest.mark.mechanisms
-def test_this_machine_agrees_with_the_table_on_every_row_that_applies(audit, source, run):
+def test_this_machine_agrees_with_the_table_on_every_row_that_applies(audit, build, source, run):
     """It also exits 0, since the user has accepted the gap of the back end that they chose."""
-    backends = ["process", "pkey"] if has_keys() else ["process"]
+    has_pkey = has_keys() and (build / "lib/privcall/modules/pkey.so").exists()
+    backends = ["process", "pkey"] if has_pkey else ["process"]
     settings = {"PRIVCALL_BACKEND": ",".join(backends), "PRIVCALL_ACCEPT": "code-gaps"}
     report = json.loads(run([*audit, "--json"], env=settings).stdout)
 
@@ -78,7 +79,8 @@ def test_this_machine_agrees_with_the_table_on_every_row_that_applies(audit, sou
         assert check["name"] == row["name"]
         if results[0] == "n/a":
             lacks_keys = check["control"]["note"].startswith("protection keys") and not has_keys()
-            assert lacks_keys or check["name"] in MAY_BE_DENIED
+            lacks_x86 = check["control"]["note"].startswith("it aims at x86-64") and not IS_X86
+            assert lacks_keys or lacks_x86 or check["name"] in MAY_BE_DENIED
             assert set(results) == {"n/a"}
         else:
             assert results == [row[column] for column in ["control", *backends]], check
@@ -138,7 +140,6 @@ def test_a_gate_that_lacks_a_check_is_a_leak_that_no_consent_covers(build, run):
     assert open_rows(json.loads(result.stdout), "pkey") >= {*GAPS, GATE}
 
 
-@pytest.mark.mechanisms
 def test_a_helper_that_can_be_read_is_reported_as_a_leak(build, run):
     """The same audit, built around a vault whose helper stays dumpable."""
     command = [build / "tests/audit-of-dumpable-helper", "--json"]

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from support.toolchain import I386, PING, X86_64, Project, each_compiler
+from support.cpu import CPU, IS_X86
+from support.toolchain import I386, PING, NATIVE, Project, each_compiler
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +36,7 @@ def test_sources_flags_and_libcrypto_build_quietly_for_both_flavours(project, co
     )
     flags = ["-I", "inc", "-DANSWER=42", "-Werror", "-flto", "-static", "-l", "crypto", "-lm"]
     assert project.build(USES_LIBRARY, "plain.c", "digest.c", "--", *flags).stderr == ""
-    assert set(project.image().flavours) == {X86_64, I386}
+    assert set(project.image().flavours) == {NATIVE, I386}
     project.call(
         'GIVES(v_ping(vault, &result), 42); GIVES(v_digest(vault, &result, "abc", 3), 0xba);'
     )
@@ -47,7 +48,7 @@ def test_a_library_for_x86_64_alone_leaves_out_i386_and_says_why(project):
     note = project.build(USES_LIBRARY, "--", "libanswer.a").stderr
     assert "left out the i386 flavour" in note and "libanswer.a" in note
     assert len(note.splitlines()) == 2
-    assert set(project.image().flavours) == {X86_64}
+    assert set(project.image().flavours) == {NATIVE}
     project.call()
 
 
@@ -56,7 +57,7 @@ def test_each_flavour_finds_its_own_library(project):
     project.library("lib64/libanswer.a", LIBRARY)
     project.library("lib32/libanswer.a", LIBRARY, "-m32")
     assert project.build(USES_LIBRARY, "--", "-Llib32", "-Llib64", "-lanswer").stderr == ""
-    assert set(project.image().flavours) == {X86_64, I386}
+    assert set(project.image().flavours) == {NATIVE, I386}
 
 
 @pytest.mark.mechanisms
@@ -71,16 +72,46 @@ def test_each_flavour_finds_its_own_library(project):
 )
 def test_a_source_that_differs_on_i386_leaves_that_flavour_out(project, on_i386, reason):
     assert reason in project.build(f"{PING}\n#ifdef __i386__\n{on_i386}\n#endif").stderr
-    assert set(project.image().flavours) == {X86_64}
+    assert set(project.image().flavours) == {NATIVE}
 
 
 def test_a_missing_runtime_is_named(project, build):
     project.prefix = project.folder / "prefix"
-    for part in ("bin", "include", "lib/privcall/x86_64"):
+    for part in ("bin", "include", f"lib/privcall/{CPU}"):
         shutil.copytree(build / part, project.prefix / part)
-    assert "no i386 runtime" in project.build(PING).stderr
-    (project.prefix / "lib/privcall/x86_64/runtime.a").unlink()
-    assert "x86_64/runtime.a is missing" in project.refusal(PING)
+    assert ("no i386 runtime" in project.build(PING).stderr) == IS_X86
+    (project.prefix / f"lib/privcall/{CPU}/runtime.a").unlink()
+    assert f"{CPU}/runtime.a is missing" in project.refusal(PING)
+
+
+# The frame is larger than the stack, and ends in a page that the routine has mapped below that.
+LEAP = """
+    #include <sys/mman.h>
+    __attribute__((noinline)) static int leap(size_t size) {
+        volatile char frame[size];
+        return frame[0] = 42;
+    }
+    PRIVCALL_DEFINE(ping) {
+        char *stack = __builtin_frame_address(0);
+        char *below = mmap(stack - (1L << 32), 1 << 20, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        return leap(stack - below - (1 << 19));
+    }"""
+
+
+@each_compiler
+def test_no_stack_frame_steps_over_the_guard(project, compiler):
+    """A compiler that cannot probe such a frame must refuse it."""
+    project.env["CC"] = compiler
+    project.build(LEAP, "--", "-Wno-vla", "-w", "-fno-stack-clash-protection")
+    project.call()
+
+    outcome = project.build(LEAP, check=False)
+
+    if outcome.returncode == 0:
+        project.call("REQUIRE(v_ping(vault, &result) == -EOWNERDEAD);")
+    else:
+        assert not IS_X86 and "-Wvla" in outcome.stderr
 
 
 def test_a_warning_is_shown_once(project):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support.toolchain import I386, PING, STRICT, X86_64, Project, each_compiler
+from support.cpu import IS_X86
+from support.toolchain import I386, PING, STRICT, NATIVE, Project, each_compiler
 
 LANGUAGES = {
     "gcc": ["gcc", "-std=c11"],
@@ -128,7 +129,11 @@ def test_the_image_describes_the_routines_in_source_order(built):
 
 
 @pytest.mark.parametrize(
-    "kind, machine", [(X86_64, "X86-64"), pytest.param(I386, "80386", marks=pytest.mark.mechanisms)]
+    "kind, machine",
+    [
+        (NATIVE, "X86-64" if IS_X86 else "AArch64"),
+        pytest.param(I386, "80386", marks=pytest.mark.mechanisms),
+    ],
 )
 def test_each_flavour_is_a_stripped_static_pie(built, kind, machine):
     (built.folder / "flavour").write_bytes(built.image().flavours[kind])

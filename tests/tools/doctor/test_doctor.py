@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.cpu import CPU, IS_X86
 from support.pkeys import has_keys
 from support.programs import run
 
@@ -33,6 +34,15 @@ def test_default_back_end_and_both_flavours_work_here(doctor, tmp_path):
     assert by_name(report["region_backends"])["mprotect"] is None
     assert by_name(report["flavours"]) == {"x86_64": None, "i386": None}
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_needs_x86_says_so_on_another_cpu_and_only_there(doctor):
+    report = examine(doctor)
+
+    findings = report["backends"] + report["region_backends"] + report["flavours"]
+    needs_x86 = [each["name"] for each in findings if "an x86-64 CPU" in (each["problem"] or "")]
+    assert needs_x86 == ([] if IS_X86 else ["ring", "pkey", "pkey", "smap", "i386"])
+    assert {"process", "mprotect", CPU} <= {each["name"] for each in findings if each["works"]}
 
 
 def test_text_gives_the_same_verdicts_and_causes(doctor):
@@ -110,7 +120,7 @@ def test_any_bytes_in_a_cause_leave_the_json_valid(doctor):
 
     flavours = by_name(examine(doctor, env={"CC": name})["flavours"])
 
-    assert 'no"such\\cc\x01\ufffd\ufffd\ufffdé😀' in flavours["x86_64"]
+    assert 'no"such\\cc\x01\ufffd\ufffd\ufffdé😀' in flavours[CPU]
     assert flavours["i386"] is not None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cpu import IS_X86
 from support.toolchain import PING, Project
 
 VAULT = """int answer(void);
@@ -22,7 +23,8 @@ PRIVCALL_DEFINE(sign, privcall_in, text, privcall_out, mac, bool, a, short, b, u
 def project(build, tmp_path_factory):
     project = Project(build, tmp_path_factory.mktemp("inspect"))
     project.library("64/libown.a", "int answer(void) { return 42; }")
-    project.library("32/libown.a", "int answer(void) { return 32; }", "-m32")
+    if IS_X86:
+        project.library("32/libown.a", "int answer(void) { return 32; }", "-m32")
     project.build(VAULT, "--", "-L64", "-L32", "-lown", "-lcrypto")
     return project
 

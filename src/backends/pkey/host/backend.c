@@ -291,7 +291,7 @@ static void close_vault(struct pc_instance *instance)
 const struct pc_backend pc_pkey_backend = {
     .name = "pkey",
     .flavour = PC_FLAVOUR_X86_64,
-    .window_size = PC_WINDOW_SIZE_X86_64,
+    .window_size = PC_WINDOW_SIZE_64_BIT,
     .probe = pc_pkey_probe,
     .open = open_vault,
     .activate = activate,

@@ -10,7 +10,7 @@
 _Static_assert(sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
                    offsetof(struct privcall_vault, lanes.lane) >= PC_FIRST_LANE << PC_LANE_SHIFT &&
                    PC_FIRST_LANE + PC_MAX_LANES == PC_LANE_END &&
-                   PC_PKEY_WINDOW_AT + PC_WINDOW_SIZE_X86_64 == PC_LANE_SIZE &&
+                   PC_PKEY_WINDOW_AT + PC_WINDOW_SIZE_64_BIT == PC_LANE_SIZE &&
                    PC_STEP_INDEX == PC_IMAGE_MAX_ROUTINES,
                "layout.h must follow these");
 

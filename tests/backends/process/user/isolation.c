@@ -1,9 +1,12 @@
 /* What the helper's own user cannot do to it, and what it cannot do itself. */
 #include "backends/process/helper.h"
+#include "backends/process/vault/filter.h"
+#include "cpu/cpu.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -133,8 +136,8 @@ TEST(the_filter_denies_what_a_vault_does_not_need)
         {SYS_prctl, PR_SET_DUMPABLE, 1},
         {SYS_execve},
         {SYS_openat, AT_FDCWD},
-        {SYS_unlink},
-        {SYS_mkdir},
+        {SYS_unlinkat, AT_FDCWD},
+        {SYS_mkdirat, AT_FDCWD},
         {SYS_chdir},
         {SYS_connect, -1},
         {SYS_bind, -1},
@@ -162,6 +165,26 @@ TEST(the_filter_denies_what_a_vault_does_not_need)
             fail_msg("system call %ld gave %d in the vault", call[0], err);
     }
     assert_closed_to_its_user();
+}
+
+/* The filter lets the vault open whatever path is in that page. On Arm, a tag hides the address. */
+TEST(a_vault_cannot_change_the_page_with_the_path_that_it_may_open)
+{
+    const long tags[] = {0, PC_CPU_HAS_ADDRESS_TAGS ? 1L << 56 : 0};
+    const long calls[][2] = {
+        {SYS_mprotect, PROT_READ | PROT_WRITE}, {SYS_madvise, MADV_DONTNEED}, {SYS_munmap}};
+
+    open_probe();
+    for (size_t i = 0; i < COUNT(tags); i++) {
+        const long page = (long)PC_REOPEN_PATH_ADDRESS | tags[i];
+
+        require(syscall(SYS_mmap, PC_REOPEN_PATH_ADDRESS, 1L, PROT_READ,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1L, 0L) > 0);
+        for (size_t j = 0; j < COUNT(calls); j++) {
+            require(syscall(calls[j][0], page, 1L, calls[j][1]) == 0);
+            REFUSED(ENOSYS, system_call, calls[j][0], page, 1, calls[j][1], 0, 0);
+        }
+    }
 }
 
 TEST(a_vault_cannot_signal_its_program)
