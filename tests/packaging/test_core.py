@@ -8,7 +8,7 @@ from support import installation
 from support.cpu import CPU
 from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import run
-from support.toolchain import PING, NATIVE, Project
+from support.toolchain import NATIVE, PING, Project
 
 pytestmark = pytest.mark.slow
 

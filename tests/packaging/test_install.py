@@ -7,7 +7,7 @@ import pytest
 
 from support import installation
 from support.programs import SOURCE, run
-from support.toolchain import I386, PING, NATIVE, Project
+from support.toolchain import I386, NATIVE, PING, Project
 
 
 def pkg_config(prefix, *options):

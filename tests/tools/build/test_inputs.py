@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.cpu import CPU, IS_X86
-from support.toolchain import I386, PING, NATIVE, Project, each_compiler
+from support.toolchain import I386, NATIVE, PING, Project, each_compiler
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.cpu import IS_X86
-from support.toolchain import I386, PING, STRICT, NATIVE, Project, each_compiler
+from support.toolchain import I386, NATIVE, PING, STRICT, Project, each_compiler
 
 LANGUAGES = {
     "gcc": ["gcc", "-std=c11"],
