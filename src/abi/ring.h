@@ -64,6 +64,9 @@ enum pc_ring_obstacle {
     PC_RING_FOREIGN_TABLES = 11,
     PC_RING_ASYNC_FAULTS = 12,
     PC_RING_NO_IA32 = 13,
+    PC_RING_LASS = 14,
+    PC_RING_BROADCAST_TLB = 15,
+    PC_RING_NO_INVPCID = 16,
 };
 
 static inline const char *pc_ring_obstacle_text(int obstacle)
@@ -91,8 +94,15 @@ static inline const char *pc_ring_obstacle_text(int obstacle)
         return "this KVM guest takes asynchronous page faults; boot it with no-kvmapf";
     case PC_RING_NO_IA32:
         return "this kernel has 32-bit system calls turned off; boot it with ia32_emulation=1";
+    case PC_RING_LASS:
+        return "this kernel uses LASS, which forbids code at a vault's addresses; boot it with "
+               "clearcpuid=lass, or use the process back end";
+    case PC_RING_BROADCAST_TLB:
+        return "this kernel broadcasts TLB flushes (INVLPGB) even with pti=on; use Linux 7.3";
+    case PC_RING_NO_INVPCID:
+        return "this CPU has PCID but not INVPCID; boot with nopcid";
     case PC_RING_FOREIGN_TABLES:
-        return "this kernel's entry tables are not laid out as expected; use Linux 6.1 or 6.12";
+        return "this kernel's entry tables are not laid out as expected; use Debian's kernel";
     default:
         return "the module and the library are of different versions; install both from one "
                "release";

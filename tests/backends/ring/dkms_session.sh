@@ -98,7 +98,7 @@ step device stat -c '%a %U %G' /dev/privcall
 step signer modinfo -F signer privcall
 step 'install again' make -s install-module
 sources=(/usr/src/privcall-*)
-step 'newer kernel' dkms build "privcall/${sources[0]##*-}" -k 6.13.0-1-amd64 \
+step 'newer kernel' dkms build "privcall/${sources[0]##*-}" -k 7.4.0-1-amd64 \
     --kernelsourcedir "$headers"
 step 'uninstall in use' uninstall_in_use
 step status dkms status

@@ -13,7 +13,6 @@
 #include <asm/cpu_entry_area.h>
 #include <asm/desc.h>
 #include <asm/fpu/xcr.h>
-#include <asm/tlbflush.h>
 #include <linux/cc_platform.h>
 #include <linux/kvm_para.h>
 #include <linux/perf_event.h>
@@ -41,7 +40,7 @@ static bool takes_async_page_faults(void)
 {
     u64 setting;
 
-    return kvm_para_available() && !rdmsrl_safe(MSR_KVM_ASYNC_PF_EN, &setting) &&
+    return kvm_para_available() && !rdmsrq_safe(MSR_KVM_ASYNC_PF_EN, &setting) &&
            (setting & KVM_ASYNC_PF_ENABLED);
 }
 
@@ -49,7 +48,7 @@ static bool takes_async_page_faults(void)
 unsigned int pc_machine_gaps(void)
 {
     bool has_meltdown =
-        boot_cpu_has_bug(X86_BUG_CPU_MELTDOWN) && !hypervisor_cpuid_base("TCGTCGTCGTCG", 0);
+        boot_cpu_has_bug(X86_BUG_CPU_MELTDOWN) && !cpuid_base_hypervisor("TCGTCGTCGTCG", 0);
 
     return (has_meltdown ? PC_RING_GAP_MELTDOWN : 0) |
            (IS_ENABLED(CONFIG_SECURITY_PERF_EVENTS_RESTRICT) ? 0 : PC_RING_GAP_PERF);
@@ -61,12 +60,21 @@ static enum pc_ring_obstacle find_obstacle(void)
         return PC_RING_XEN_PV;
     if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
         return PC_RING_ENCRYPTED_GUEST;
-    if (pc_kernel_uses_fred())
-        return PC_RING_FRED;
     if (pgtable_l5_enabled())
         return PC_RING_LA57;
     if (!boot_cpu_has(X86_FEATURE_PTI))
         return PC_RING_NO_PTI;
+    /* Linux 7.3 turns the next two off with pti=on, so that advice comes first. */
+    if (pc_kernel_uses_fred())
+        return PC_RING_FRED;
+    /* With these, a CPU may return to a process without a look at tlb_gen: see user_tables.c. */
+    if (pc_kernel_broadcasts_tlb_flushes())
+        return PC_RING_BROADCAST_TLB;
+    if (boot_cpu_has(X86_FEATURE_PCID) && !boot_cpu_has(X86_FEATURE_INVPCID))
+        return PC_RING_NO_INVPCID;
+    /* LASS keeps rings 0 to 2 from running code in the lower half of the addresses. */
+    if (pc_kernel_uses_lass())
+        return PC_RING_LASS;
     if (!boot_cpu_has(X86_FEATURE_SMEP))
         return PC_RING_NO_SMEP;
     if (!boot_cpu_has(X86_FEATURE_FSGSBASE))
@@ -97,6 +105,7 @@ static int hold_debug_store(void)
         .config = PERF_COUNT_HW_CPU_CYCLES,
         .size = sizeof(attributes),
         .disabled = 1,
+        .exclude_guest = 1, /* or else KVM could not lend the counters to a guest */
     };
     struct perf_event *counter;
 
@@ -167,9 +176,10 @@ static int make_entry_area(const gate_desc *idt)
     return 0;
 }
 
-static void flush_tlb(void *unused)
+/* INVLPG drops a global translation too, whichever process loaded it. */
+static void flush_idt_translation(void *unused)
 {
-    __flush_tlb_all();
+    asm volatile("invlpg (%0)" : : "r"(CPU_ENTRY_AREA_RO_IDT) : "memory");
 }
 
 /* A call gate into ring 1 takes its stack from the TSS's sp1, which 64-bit Linux does not use. */
@@ -204,7 +214,7 @@ int pc_machine_start(void)
     kernel_idt_global_bit = *kernel_idt_entry & _PAGE_GLOBAL;
     WRITE_ONCE(*kernel_idt_entry, *kernel_idt_entry & ~_PAGE_GLOBAL);
     set_gate_stacks(true);
-    on_each_cpu(flush_tlb, NULL, true);
+    on_each_cpu(flush_idt_translation, NULL, true);
     return 0;
 }
 
@@ -214,7 +224,7 @@ void pc_machine_stop(void)
         return;
     set_gate_stacks(false);
     WRITE_ONCE(*kernel_idt_entry, *kernel_idt_entry | kernel_idt_global_bit);
-    on_each_cpu(flush_tlb, NULL, true);
+    on_each_cpu(flush_idt_translation, NULL, true);
     if (idle_counter)
         perf_event_release_kernel(idle_counter);
     pc_pool_release(&pool);

@@ -5,8 +5,8 @@
 #include "machine.h"
 
 #include <asm/cpu_entry_area.h>
+#include <asm/invpcid.h>
 #include <asm/mmu_context.h>
-#include <asm/tlbflush.h>
 
 #define LDT_BYTES (LDT_ENTRIES * LDT_ENTRY_SIZE)
 
@@ -22,12 +22,22 @@ static u64 *user_entry(struct mm_struct *mm, u64 address)
     return (u64 *)mm->pgd + PTRS_PER_PGD + pgd_index(address);
 }
 
+/*
+ * Newer kernels keep their own flush from modules. None of our entries is global, so without PCIDs
+ * the switch to the kernel's page tables has flushed them already. With PCIDs there is INVPCID:
+ * machine.c checks.
+ */
 static void flush_this_cpu(void *unused)
 {
-    __flush_tlb_all();
+    if (boot_cpu_has(X86_FEATURE_PCID))
+        invpcid_flush_all_nonglobals();
 }
 
-/* A CPU that is not running the process sees the new tlb_gen, and flushes before it next does. */
+/*
+ * mm_cpumask() has every CPU that has the process loaded, even lazily, and perhaps more. Any other
+ * CPU sees the new tlb_gen, and flushes before it next runs the process. Only broadcast flushes
+ * would skip that step, and machine.c refuses them.
+ */
 void pc_user_tables_sync(struct pc_user_tables *tables)
 {
     if (!tables || !tables->mm)
@@ -157,7 +167,8 @@ void pc_user_tables_map_windows(struct pc_user_tables *tables, unsigned int slot
 /*
  * Each step is safe only once every CPU has the one before: the stubs, then the IDT that leads to
  * them, then the gates. The kernel writes the first top-level entry only when it makes or frees
- * the table under it. The fault that brought us here has made it, and the area keeps it.
+ * the table under it. The fault that brought us here has made it, and the area keeps it: reclaim
+ * frees only last-level tables, and none in a VM_PFNMAP mapping.
  */
 void pc_user_tables_install(struct pc_user_tables *tables, struct mm_struct *mm)
 {

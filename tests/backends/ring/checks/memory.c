@@ -2,6 +2,7 @@
 #include "specimen_fixture.h"
 
 #include <asm/ldt.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +12,9 @@
 #define AREA      ((char *)PC_RING_AREA_START) /* NOLINT(performance-no-int-to-ptr) */
 #define AREA_SIZE (PC_RING_AREA_END - PC_RING_AREA_START)
 #define PAGE      4096
+
+#define LAST_ADVICE 127
+#define MSEAL       462 /* a system call of Linux 6.10 */
 
 static void *page_of(uint32_t *address)
 {
@@ -96,6 +100,20 @@ TEST(no_part_of_the_area_can_be_remapped)
             MAP_FAILED);
     require(SPECIMEN(is_intact));
     assert_int_equal(changes_allowed(shared_memory(PAGE)), 5);
+}
+
+/* Newer kernels free empty page tables, and plant guard entries, on a program's advice. */
+TEST(no_advice_or_seal_changes_what_the_area_maps)
+{
+    open_specimen_as_user();
+    volatile uint32_t *secret = plant_secret();
+
+    assert_errno(EINVAL, madvise(AREA, AREA_SIZE, MADV_DONTNEED));
+    for (int advice = 0; advice <= LAST_ADVICE; advice++)
+        (void)madvise(AREA, AREA_SIZE, advice);
+    require(syscall(MSEAL, AREA, AREA_SIZE, 0) == 0 || errno == ENOSYS);
+    assert_faults((void)*secret);
+    require(SPECIMEN(is_intact));
 }
 
 static void *call_until_the_gate_is_gone(__attribute__((unused)) void *unused)
