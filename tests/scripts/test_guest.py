@@ -1,7 +1,9 @@
 """scripts/guest passes a command through faithfully, and never passes a failed kernel."""
 
 import random
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -54,13 +56,18 @@ def test_streams_arguments_and_status_pass_unchanged(tmp_path):
 
 @pytest.mark.guest
 @pytest.mark.parametrize(
-    ("kernel", "cpu", "vendor"), [("6.1", "amd", "AuthenticAMD"), ("6.12", "intel", "GenuineIntel")]
+    ("kernel", "series", "cpu", "vendor"),
+    [
+        ("6.1", "6.1.", "amd", "AuthenticAMD"),
+        ("6.12", "6.12.", "intel", "GenuineIntel"),
+        pytest.param("backports", "7.", "intel", "GenuineIntel", marks=pytest.mark.thorough),
+    ],
 )
-def test_guest_is_the_machine_that_ring_needs(kernel, cpu, vendor):
+def test_guest_is_the_machine_that_ring_needs(kernel, series, cpu, vendor):
     result = in_guest(DESCRIBE_MACHINE, "--kernel", kernel, "--cpu", cpu)
 
     release, *facts = result.stdout.splitlines()
-    assert release.startswith(f"{kernel}.")
+    assert release.startswith(series)
     flags = "fsgsbase ospke pti smap smep xsave"
     assert facts == ["0", "2", vendor, flags, "lo", "0x9", "loaded"]
     assert result.stderr == "" or result.stderr.startswith("guest-kernel: fetching")
@@ -135,7 +142,7 @@ def test_time_out_fails_the_run():
         (["--"], "no command"),
         (["--fast", "--", "true"], "--fast"),
         (["--cpu", "arm", "--", "true"], "amd or intel"),
-        (["--kernel", "5.4", "--", "true"], "6.1 or 6.12"),
+        (["--kernel", "5.4", "--", "true"], "6.1, 6.12 or backports"),
         (["--timeout", "soon", "--", "true"], "soon"),
         (["--append"], "needs a value"),
     ],
@@ -145,3 +152,21 @@ def test_mistaken_option_is_named(arguments, named):
 
     assert result.returncode == GUEST_FAILED
     assert named in result.stderr
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("kernel", ["6.1", "6.12", "backports"])
+def test_sparse_finds_a_planted_fault_and_nothing_else_in_the_module(kernel, tmp_path):
+    for folder in ("scripts", "src/abi", "src/backends/ring/kernel"):
+        shutil.copytree(SOURCE / folder, tmp_path / folder)
+    with (tmp_path / "src/backends/ring/kernel/vault.c").open("a") as source:
+        source.write("int peek(int __user *at);\nint peek(int __user *at) { return *at; }\n")
+    script = [tmp_path / "scripts/guest-kernel", "--kernel", kernel]
+
+    module = Path(run([*script, "module"], timeout=600).stdout.strip())
+    result = run([*script, "sparse"], check=False, timeout=600)
+    shutil.rmtree(module.parents[4])  # the cache has a folder for each copy of the project
+
+    finding, verdict = result.stderr.splitlines()
+    assert "vault.c" in finding and "dereference of noderef expression" in finding
+    assert result.returncode == 1 and "sparse has findings" in verdict
