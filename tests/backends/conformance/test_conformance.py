@@ -47,7 +47,14 @@ def test_process_sanitized(folder, name):
 @pytest.mark.slow
 @pytest.mark.guest
 @pytest.mark.mechanisms
-@pytest.mark.parametrize(("kernel", "cpu"), [("6.1", "intel"), ("6.12", "amd")])
+@pytest.mark.parametrize(
+    ("kernel", "cpu"),
+    [
+        ("6.1", "intel"),
+        ("6.12", "amd"),
+        pytest.param("backports", "intel", marks=pytest.mark.thorough),
+    ],
+)
 def test_ring(folder, kernel, cpu):
     guest = [cmocka.GUEST, "--kernel", kernel, "--cpu", cpu, "--timeout", "800", "--"]
     command = [*cmocka.DROP_PRIVILEGES, "env", "PRIVCALL_BACKEND=ring", folder / "conformance"]

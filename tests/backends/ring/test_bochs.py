@@ -1,6 +1,6 @@
 """The gates under Bochs, which runs them in ring 1. QEMU 7.2 runs them in ring 0.
 
-They share one boot. Bochs's debugger records the CPU's pushed frames.
+They share one boot of each kernel. Bochs's debugger records the CPU's pushed frames.
 """
 
 import re
@@ -14,7 +14,8 @@ from support.programs import SOURCE, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
-KERNEL = ["--kernel", "6.12"]  # packed with zstd, so it unpacks far sooner than 6.1
+# These are packed with zstd, so they unpack far sooner than 6.1.
+KERNELS = ["6.12", pytest.param("backports", marks=pytest.mark.thorough)]
 
 # From src/backends/ring/kernel/layout.h.
 GATE_AREA = 0xFFFFFE8000000000
@@ -81,10 +82,15 @@ class Outcome:
     frames: list[Frame]
 
 
+@pytest.fixture(scope="module", params=KERNELS)
+def kernel(request):
+    return ["--kernel", request.param]
+
+
 @pytest.fixture(scope="module")
-def code():
+def code(kernel):
     """The instructions of gates.S, by their address in the gate area."""
-    module = run([SOURCE / "scripts/guest-kernel", *KERNEL, "module"], timeout=600).stdout.strip()
+    module = run([SOURCE / "scripts/guest-kernel", *kernel, "module"], timeout=600).stdout.strip()
     objdump = ["objdump", "-D", "-j.rodata", "--no-show-raw-insn", "--stop-address=0x1000"]
     listing = run([*objdump, Path(module).with_name("gates.o")]).stdout
     lines = re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.MULTILINE)
@@ -122,12 +128,12 @@ def frames_in(log):
 
 
 @pytest.fixture(scope="module")
-def outcome(build, code, tmp_path_factory):
+def outcome(build, kernel, code, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bochs")
     commands, log = folder / "commands", folder / "log"
     commands.write_text("\n".join(debugger_commands(code)) + "\n")
     files = [word for file in FILES for word in ("--file", build / file)]
-    guest = [cmocka.GUEST, "--bochs", *KERNEL, "--timeout", "800", "--debugger", commands, log]
+    guest = [cmocka.GUEST, "--bochs", *kernel, "--timeout", "800", "--debugger", commands, log]
     job = ["sh", "-c", JOB, "sh", build, *(f"!{name}" for name in LEFT_TO_QEMU)]
     output = run([*guest, *files, "--", *job], timeout=850).stdout
     print(output)
@@ -160,3 +166,13 @@ def test_an_interrupt_at_any_instruction_of_a_gate_does_no_harm(outcome, code):
 
 def test_the_isolation_checks_pass(outcome):
     assert outcome.lines[-1] == f"{len(CHECKS) - len(LEFT_TO_QEMU)} passed, 0 failed"
+
+
+@pytest.mark.thorough
+def test_pcid_without_invpcid_is_refused_with_the_next_step(build):
+    """Of the two emulators, only Bochs has PCID."""
+    program, backend = build / "tests/ring-empty-call", build / "lib/privcall/modules/ring.so"
+    guest = [cmocka.GUEST, "--bochs", "--kernel", "6.12", "--append", "noinvpcid"]
+    command = ["--file", program, "--file", backend, "--", "env", "PRIVCALL_BACKEND=ring", program]
+    outcome = run([*guest, *command], check=False, timeout=650)
+    assert outcome.returncode == 1 and "boot with nopcid" in outcome.stderr

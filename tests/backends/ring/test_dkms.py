@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -47,14 +48,32 @@ def test_a_staged_install_is_files_alone_and_is_undone(tmp_path):
 
 
 @pytest.fixture(
-    scope="module", params=["compiled_outside", pytest.param("compiled_inside", marks=THOROUGH)]
+    scope="module",
+    params=[
+        "6.1-outside",
+        pytest.param("6.1-inside", marks=THOROUGH),
+        pytest.param("backports-outside", marks=THOROUGH),
+    ],
 )
-def said(build, request, tmp_path_factory):
+def case(request):
+    """The kernel, and whether the module is compiled inside the guest or outside."""
+    return request.param.split("-")
+
+
+@pytest.fixture(scope="module")
+def release(case):
+    return Path(cached("fetch", case[0]), "release").read_text().strip()
+
+
+@pytest.fixture(scope="module")
+def said(build, case, tmp_path_factory):
     """Runs dkms_session.sh once. Gives a step's output, having checked whether it succeeded."""
-    session = ["tests/backends/ring/dkms_session.sh", cached("fetch"), cached("tools"), build]
-    if request.param == "compiled_outside":
-        session.append(build_installed_sources(tmp_path_factory.mktemp("stage"), "6.1"))
-    guest = [GUEST, "--no-module", "--timeout", "780", "--"]
+    series, compiled = case
+    folders = [cached("fetch", series), cached("tools"), build]
+    session = ["tests/backends/ring/dkms_session.sh", *folders]
+    if compiled == "outside":
+        session.append(build_installed_sources(tmp_path_factory.mktemp("stage"), series))
+    guest = [GUEST, "--kernel", series, "--no-module", "--timeout", "780", "--"]
     transcript = run([*guest, *session], cwd=SOURCE, timeout=800).stdout
     print(transcript)
     steps = {name: (output, int(status)) for name, output, status in STEP.findall(transcript)}
@@ -70,9 +89,9 @@ def said(build, request, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.guest
 class TestInTheGuest:
-    def test_dkms_builds_signs_and_loads_the_module(self, said):
+    def test_dkms_builds_signs_and_loads_the_module(self, said, release):
         assert JOIN_THE_GROUP in said("install")
-        assert re.fullmatch(r"privcall/[\d.]+, 6\.1\.\S+, x86_64: installed", said("status"))
+        assert said("status").endswith(f", {release}, x86_64: installed")
         assert "DKMS" in said("signer")
 
     def test_the_rule_opens_the_device_to_the_group_alone(self, said):
@@ -87,8 +106,8 @@ class TestInTheGuest:
         assert JOIN_THE_GROUP in said("stranger", succeeds=False)
         assert JOIN_THE_GROUP in ring_by_doctor(said("doctor of stranger"))["problem"]
 
-    def test_a_step_out_of_turn_is_refused_with_the_next_step(self, said):
-        assert "apt install linux-headers-6.1." in said("no headers", succeeds=False)
+    def test_a_step_out_of_turn_is_refused_with_the_next_step(self, said, release):
+        assert f"apt install linux-headers-{release}" in said("no headers", succeeds=False)
         assert "make uninstall-module" in said("install again", succeeds=False)
         assert "nothing was removed" in said("uninstall in use", succeeds=False)
 

@@ -18,6 +18,8 @@ CHECKS = cmocka.names_in(*Path(__file__).parent.glob("checks/*.c"))
 NMI_CHECK = "a_non_maskable_interrupt_finds_no_register_of_the_vault"
 ON_RING = ["env", "PRIVCALL_BACKEND=ring"]
 STUB_CALL = 0x100000000001  # in empty_call.c; two bytes long
+# QEMU has no LASS, so the kernel is told that it has, and is kept from setting the bit in CR4.
+PRETEND_LASS = "setcpuid=lass initcall_blacklist=cpu_finalize_pre_userspace"
 
 
 def assert_checks_pass(build, run, options, names):
@@ -39,7 +41,9 @@ def test_they_are_isolated_on_the_other_kernel_and_cpu(build, run):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("kernel", "cpu"), [("6.1", "amd"), ("6.12", "intel")])
+@pytest.mark.parametrize(
+    ("kernel", "cpu"), [("6.1", "amd"), ("6.12", "intel"), ("backports", "amd")]
+)
 def test_every_check_passes_with_the_kernels_own_hardening(build, run, kernel, cpu):
     assert_checks_pass(build, run, ["--kernel", kernel, "--cpu", cpu, "--hardened"], CHECKS)
 
@@ -71,8 +75,13 @@ def refusal(build, run, options):
             "ia32_emulation=1",
             marks=pytest.mark.thorough,
         ),
+        pytest.param(
+            ["--kernel", "backports", "--append", PRETEND_LASS],
+            "clearcpuid=lass",
+            marks=pytest.mark.thorough,
+        ),
     ],
-    ids=["pti", "smep", "ia32"],
+    ids=["pti", "smep", "ia32", "lass"],
 )
 def test_an_unfit_machine_is_refused_with_the_next_step(build, run, options, advice):
     assert advice in refusal(build, run, options)

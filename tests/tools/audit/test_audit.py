@@ -58,7 +58,14 @@ def audit(build):
 
 @pytest.mark.mechanisms
 @pytest.mark.guest
-@pytest.mark.parametrize(("kernel", "cpu"), [("6.1", "intel"), ("6.12", "amd")])
+@pytest.mark.parametrize(
+    ("kernel", "cpu"),
+    [
+        ("6.1", "intel"),
+        ("6.12", "amd"),
+        pytest.param("backports", "intel", marks=pytest.mark.thorough),
+    ],
+)
 def test_the_threat_models_table_is_the_audits_result(audit, source, run, kernel, cpu):
     guest = [cmocka.GUEST, "--kernel", kernel, "--cpu", cpu, *EVERY_MEANS, "--"]
     report = json.loads(run([*guest, *audit, "--json"], timeout=800).stdout)
