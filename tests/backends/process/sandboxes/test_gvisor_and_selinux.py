@@ -1,6 +1,7 @@
 """Open names gVisor and SELinux. The quick tests put false files in /proc, and inject a denial."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +78,26 @@ def test_a_denial_names_selinux_the_domain_and_the_next_step(build, mode):
 def test_selinux_is_not_blamed_where_it_cannot_be_the_cause(build, settings):
     error = error_with(build, **settings)
     assert "cannot run the vault's program" in error and "SELinux" not in error
+
+
+@pytest.mark.thorough
+@pytest.mark.guest
+def test_the_real_selinux_is_named_and_a_vault_lives_once_it_is_allowed(build, tmp_path):
+    policy = tmp_path / "policy"
+    run(["secilc", "-o", policy, "-f", "/dev/null", Path(__file__).with_name("policy.cil")])
+    script = """
+        mount -t selinuxfs none /sys/fs/selinux
+        dd if="$1" of=/sys/fs/selinux/load bs=1M status=none
+        echo 1 >/sys/fs/selinux/enforce
+        for domain in server_t allowed_t; do
+            (printf "system_u:system_r:$domain" >/proc/self/attr/exec && exec "$0")
+            echo ---
+        done
+    """
+    guest = [cmocka.GUEST, "--no-module", "--append", "security=selinux", "--"]
+    printed = run([*guest, "sh", "-ec", script, build / "tests/process-filtered", policy]).stdout
+    denied, allowed, _ = map(facts_in, printed.split("---"))
+
+    assert denied["end"] == "refused"
+    assert "SELinux confines this program as server_t " in denied["error"]
+    assert (allowed["end"], allowed["error"]) == ("lived", "")
