@@ -132,7 +132,10 @@ def test_a_helper_that_would_keep_a_privilege_does_not_start(program, action, be
 
 @pytest.mark.root
 def test_root_without_capabilities_cannot_read_a_helper_that_has_only_just_started(program):
-    """strace stops the helper at its exec, before it has made itself undumpable."""
+    """strace stops the helper at its exec, before it has made itself undumpable.
+
+    It has a keeper, since the kernel continues a stopped process whose group becomes an orphan.
+    """
     script = """
         log=$1
         strace -f -o "$log" -e trace=execveat -e inject=execveat:signal=STOP "${@:2}" &
@@ -144,14 +147,17 @@ def test_root_without_capabilities_cannot_read_a_helper_that_has_only_just_start
         for pid in "$helper" self; do
             "${powerless[@]}" sh -c 'true <"/proc/$0/mem"' "$pid" && echo open || echo closed
         done
-        grep CapPrm "/proc/$helper/status"
+        grep -e State -e CapPrm "/proc/$helper/status"
         kill -KILL "$helper"
         wait
         rm "$log"
     """
-    command = [program.with_name("stops"), program, *service_filter(HARDENED)]
+    command = [program.with_name("stops"), program, "-k", *service_filter(HARDENED)]
     printed = run([*cmocka.as_root(), "bash", "-ec", script, "bash", *command]).stdout
-    assert printed.split()[:4] == ["closed", "open", "CapPrm:", NO_CAPABILITY]
+    facts = facts_in(printed)
+
+    assert printed.split()[:2] == ["closed", "open"]
+    assert (facts["State"], facts["CapPrm"]) == ("t (tracing stop)", NO_CAPABILITY)
 
 
 @each_action
