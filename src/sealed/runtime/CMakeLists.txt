@@ -8,4 +8,4 @@ target_link_libraries(privcall-sealed PRIVATE sealed-keys-vault sealed-qarma-hea
 privcall_set_exports(privcall-sealed exports.map)
 set_target_properties(privcall-sealed PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS privcall-sealed LIBRARY DESTINATION lib)
+install(TARGETS privcall-sealed LIBRARY DESTINATION ${PRIVCALL_LIBDIR})
