@@ -25,9 +25,9 @@ endif()
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 
-# The tests and the RISC-V images use this link.
-set(SEALED_CLANG "${CMAKE_CURRENT_BINARY_DIR}/clang" CACHE INTERNAL "")
-file(CREATE_LINK "${sealed_clang}" "${SEALED_CLANG}" SYMBOLIC)
+set(SEALED_CLANG "${sealed_clang}" CACHE INTERNAL "")
+# The tests find it by this link.
+file(CREATE_LINK "${sealed_clang}" "${CMAKE_CURRENT_BINARY_DIR}/clang" SYMBOLIC)
 
 foreach(folder cipher runtime compiler riscv)
   add_subdirectory(${folder})

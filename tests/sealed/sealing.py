@@ -5,8 +5,8 @@ from pathlib import Path
 
 from support.programs import SOURCE, run
 
-# The one that the plug-in was built for.
-CLANG = Path(os.environ.get("PRIVCALL_BUILD", SOURCE / "build")).resolve() / "src/sealed/clang"
+# The one that the plug-in was built for. Run by the link, it would look for its files beside that.
+CLANG = Path(os.environ.get("PRIVCALL_BUILD", SOURCE / "build"), "src/sealed/clang").resolve()
 VERSIONS = range(14, 20)
 RISCV = ["--target=riscv64-unknown-elf", "-march=rv64imac", "-mno-relax", "-ffreestanding"]
 UNSEALED = [f"-I{SOURCE}/tests/sealed/unsealed", f"-I{SOURCE}/include"]
