@@ -9,7 +9,14 @@ from support import installation
 from support.programs import SOURCE, run
 
 HERE = SOURCE / "tests/packaging"
-PACKAGES = {"libprivcall0", "libprivcall-dev", "privcall", "privcall-provider", "privcall-dkms"}
+PACKAGES = {
+    "libprivcall0",
+    "libprivcall-dev",
+    "privcall",
+    "privcall-provider",
+    "privcall-sealed",
+    "privcall-dkms",
+}
 
 pytestmark = [pytest.mark.long, pytest.mark.mechanisms]
 
@@ -57,6 +64,7 @@ def work(packages, tmp_path_factory):
         run(["apt-get", "download", *missing], cwd=folder)
     tutorial = installation.write_tutorial(folder / "tutorial")
     (tutorial / "CMakeLists.txt").write_text(installation.blocks("building.md", "cmake")[0])
+    (folder / "app.c").write_text(installation.blocks("sealed.md", "c")[0])
 
     private = ["unshare", "--user", "--map-root-user", "--mount"]
     run([*private, HERE / "new_root.sh", folder, "./deb_session.sh"], timeout=600)
@@ -137,6 +145,18 @@ def test_a_built_program_needs_only_the_library_package(said):
     said("remove")
     assert said("library-only") == installation.SIGNATURE
     assert "libprivcall.so.0" in said("no-library", succeeds=False)
+
+
+def test_sealed_fields_build_with_their_package_and_run_without_it(said, work):
+    said("sealed-build")
+    stopped = said("sealed", succeeds=False)
+    printed = (work / "sealed.out").read_text()
+    assert printed + stopped == installation.blocks("sealed.md", "text")[0]
+
+
+def test_the_plug_in_depends_on_the_clang_that_it_was_built_for(said, packages):
+    depends = run(["dpkg-deb", "-f", packages["privcall-sealed"], "Depends"]).stdout
+    assert said("sealed-clang").partition(":")[0] in depends.strip().split(", ")
 
 
 def test_purging_leaves_no_file(said):
