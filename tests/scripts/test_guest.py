@@ -154,6 +154,7 @@ def test_mistaken_option_is_named(arguments, named):
     assert named in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.thorough
 @pytest.mark.parametrize("kernel", ["6.1", "6.12", "backports"])
 def test_sparse_finds_a_planted_fault_and_nothing_else_in_the_module(kernel, tmp_path):
