@@ -1,4 +1,7 @@
-"""The core builds, installs and works in a tree that lacks the mechanisms' sources."""
+"""The core builds, installs and works in a tree that lacks the mechanisms' sources.
+
+Its libraries go in a multiarch folder.
+"""
 
 import shutil
 
@@ -12,6 +15,7 @@ from support.toolchain import NATIVE, PING, Project
 
 pytestmark = pytest.mark.slow
 
+LIBDIR = f"lib/{CPU}-linux-gnu"
 MECHANISMS = [
     "src/backends/pkey",
     "src/backends/ring",
@@ -29,22 +33,32 @@ def core(tmp_path_factory):
     clone = installation.clone(top / "clone")
     for folder in MECHANISMS:
         shutil.rmtree(clone / folder)
-    settings = ["BUILD=build", "MECHANISMS=OFF", f"PREFIX={top}/prefix"]
+    settings = ["BUILD=build", "MECHANISMS=OFF", f"PREFIX={top}/prefix", f"LIBDIR={LIBDIR}"]
     run(["make", "-C", clone, "install", *settings], timeout=800)
     shutil.rmtree(clone)
     return top / "prefix"
 
 
 def test_the_core_protects_a_secret_and_a_linked_key(core, tmp_path):
-    assert not (core / "lib/privcall/modules").exists()
+    assert not (core / LIBDIR / "privcall/modules").exists()
     installation.check_main_job(core, tmp_path / "user")
+
+
+def test_cmake_finds_the_package_in_a_multiarch_folder(core, tmp_path):
+    user = installation.write_tutorial(tmp_path / "user")
+    (user / "CMakeLists.txt").write_text(installation.blocks("building.md", "cmake")[0])
+    run(["cmake", "-B", "b", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={core}"], cwd=user)
+    run(["cmake", "--build", "b"], cwd=user)
+
+    assert [path.name for path in (core / "lib").iterdir()] == [f"{CPU}-linux-gnu"]
+    assert run([user / "b/app", "key", "hello"], cwd=user).stdout == installation.SIGNATURE
 
 
 def test_a_vault_from_the_core_has_only_the_half_for_process(core, tmp_path):
     project = Project(core, tmp_path)
     project.build(PING)
     assert set(project.image().flavours) == {NATIVE}
-    symbols = run(["nm", core / f"lib/privcall/{CPU}/runtime.a"]).stdout
+    symbols = run(["nm", core / LIBDIR / f"privcall/{CPU}/runtime.a"]).stdout
     assert "pc_process_half" in symbols and "pc_pkey_half" not in symbols
 
 

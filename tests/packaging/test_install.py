@@ -67,11 +67,11 @@ def test_the_manifest_lists_every_installed_file(build, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.mechanisms
-def test_a_staged_install_built_by_clang_outlives_its_source_and_build_folders(tmp_path):
+def test_a_staged_lib64_install_by_clang_outlives_its_source_and_build_folders(tmp_path):
     """The packages and the subproject are built by gcc, as is the vault here."""
     clone = installation.clone(tmp_path / "a clone")
     stage, prefix = tmp_path / "stage", tmp_path / "a prefix"
-    make = ["make", "-C", clone, "BUILD=build", "SEALED=OFF"]
+    make = ["make", "-C", clone, "BUILD=build", "SEALED=OFF", "LIBDIR=lib64"]
     result = run(
         [*make, "install", f"PREFIX={prefix}", f"DESTDIR={stage}", "CC=clang"], timeout=800
     )
@@ -82,7 +82,9 @@ def test_a_staged_install_built_by_clang_outlives_its_source_and_build_folders(t
 
     (stage / prefix.relative_to("/")).rename(prefix)
     assert not [path for path in stage.rglob("*") if not path.is_dir()]
-    assert b"clang version" in (prefix / "lib/privcall/x86_64/runtime.a").read_bytes()
+    assert b"clang version" in (prefix / "lib64/privcall/x86_64/runtime.a").read_bytes()
+    assert not (prefix / "lib").exists()
+    assert "its module" not in run([prefix / "bin/privcall", "doctor"]).stdout
     installation.check_self_contained(prefix, clone, stage)
     installation.check_main_job(prefix, tmp_path / "user")
 

@@ -109,7 +109,15 @@ def test_the_folders_of_the_mechanisms_tests_exist():
 
 
 @pytest.mark.parametrize(
-    "program", ["qemu-system-x86_64", "qemu-system-riscv64", "bochs-bin", "verilator", "yosys"]
+    "program",
+    [
+        "qemu-system-x86_64",
+        "qemu-system-aarch64",
+        "qemu-system-riscv64",
+        "bochs-bin",
+        "verilator",
+        "yosys",
+    ],
 )
 def test_a_test_that_is_not_marked_for_it_cannot_start(program):
     result = run([program, "--version"], check=False)

@@ -40,9 +40,10 @@ def clone(folder: Path) -> Path:
 
 
 def environment(prefix: Path) -> dict[str, str]:
+    (pc_file,) = prefix.rglob("privcall.pc")
     return {
         "PATH": f"{prefix}/bin:{os.environ['PATH']}",
-        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+        "PKG_CONFIG_PATH": str(pc_file.parent),
         "LD_LIBRARY_PATH": "",
     }
 

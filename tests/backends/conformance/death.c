@@ -1,4 +1,5 @@
 /* Crashes, time-outs, restarts and closing. */
+#include "cpu/cpu.h"
 #include "support/fixture.h"
 #include "support/proc.h"
 
@@ -58,9 +59,14 @@ TEST(a_bad_instruction_ends_only_the_vault, SIGNAL_FRAMES)
     assert_ends_only_the_vault(BY_BAD_INSTRUCTION);
 }
 
-TEST(a_division_by_zero_ends_only_the_vault, SIGNAL_FRAMES)
+TEST(a_division_by_zero_ends_only_the_vault_where_it_traps, SIGNAL_FRAMES)
 {
-    assert_ends_only_the_vault(BY_DIVISION);
+    if (PC_CPU_IS_X86) {
+        assert_ends_only_the_vault(BY_DIVISION);
+    } else {
+        open_probe();
+        assert_int_equal(ASK(crash, BY_DIVISION, 0), 0);
+    }
 }
 
 static void *hold_until_it_dies(void *unused)
@@ -168,7 +174,7 @@ static void assert_rolls_back(enum probe_crash how)
 TEST(restart_gives_the_locked_state_again_after_each_crash, SIGNAL_FRAMES)
 {
     open_restarting(0);
-    for (int how = BY_SEGV; how <= BY_DIVISION; how++)
+    for (int how = BY_SEGV; how <= (PC_CPU_IS_X86 ? BY_DIVISION : BY_BAD_INSTRUCTION); how++)
         assert_rolls_back(how);
     assert_fully_working();
     close_vault();

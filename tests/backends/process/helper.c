@@ -38,7 +38,7 @@ struct pc_channel *own_channel(void)
         return channel;
     for (const struct mapping *mapping = mappings_of(getpid()); !channel; mapping++) {
         require(mapping->size);
-        if (mapping->access[3] == 's' && mapping->size == sizeof *channel)
+        if (mapping->access[3] == 's' && mapping->size - sizeof *channel < (size_t)getpagesize())
             channel = (struct pc_channel *)mapping->start;
     }
     return channel;

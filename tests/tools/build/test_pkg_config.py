@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.toolchain import I386, PING, X86_64, Project, each_compiler
+from support.toolchain import I386, NATIVE, PING, Project, each_compiler
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +44,7 @@ def test_each_flavour_gets_its_own_flags(project):
     project.env["LIBRARY_PATH"] = str(project.folder / "lib32")
 
     assert project.build(check, "--pkg-config", "word").stderr == ""
-    assert set(project.image().flavours) == {X86_64, I386}
+    assert set(project.image().flavours) == {NATIVE, I386}
 
 
 @pytest.mark.mechanisms
@@ -56,7 +56,7 @@ def test_another_version_for_i386_leaves_that_flavour_out(project, compiler):
     note = project.build(PING, "--pkg-config", "libcrypto").stderr
 
     assert "left out the i386 flavour" in note and "another version of `libcrypto`" in note
-    assert set(project.image().flavours) == {X86_64}
+    assert set(project.image().flavours) == {NATIVE}
 
 
 @pytest.mark.parametrize("name", ["absent", "present >= 2", "needy", "--help"])
