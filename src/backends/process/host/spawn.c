@@ -85,18 +85,41 @@ IN_A_CLONE static void leave_terminal(void)
         syscall(SYS_setsid);
 }
 
+IN_A_CLONE static long lower_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct own[_LINUX_CAPABILITY_U32S_3];
+
+    if (syscall(SYS_capget, &header, own) != 0)
+        return -1;
+    own[0].effective = own[1].effective = 0;
+    return syscall(SYS_capset, &header, own);
+}
+
 /*
- * Without capset, a process can lose its capabilities only at an exec. But an exec that can read
- * the unreadable program file is undumpable only if the real and effective ids differ, so we make
- * them differ first. If a step fails, the helper finds that it has capabilities, and gives up.
+ * An exec that can read the unreadable program file starts dumpable, and may lose the very
+ * capability that keeps the helper's user out. So that capability goes first. Without capset, the
+ * real and effective groups are made to differ, which also starts a program undumpable.
+ */
+IN_A_CLONE static long keep_exec_undumpable(const struct spawn *spawn)
+{
+    if (!pc_confinement.reads_any_file)
+        return 0;
+    if (!spawn->sheds_capabilities) /* root keeps its capabilities over the exec */
+        return pc_confinement.is_root ? 0 : lower_capabilities();
+    errno = EPERM;
+    if (pc_confinement.effective_group == PC_NOBODY ||
+        pc_call_set_has(&pc_confinement.forbidden.all, SYS_setresgid))
+        return -1;
+    return syscall(SYS_setresgid, (long)PC_NOBODY, -1L, -1L);
+}
+
+/*
+ * Without capset, a process can lose its capabilities only at an exec. If a step fails, the helper
+ * finds that it has capabilities, and gives up.
  */
 IN_A_CLONE static void shed_capabilities_at_exec(void)
 {
-    if (pc_confinement.reads_any_file &&
-        (pc_confinement.effective_group == PC_NOBODY ||
-         pc_call_set_has(&pc_confinement.forbidden.all, SYS_setresgid) ||
-         syscall(SYS_setresgid, (long)PC_NOBODY, -1L, -1L) != 0))
-        return;
     syscall(SYS_prctl, PR_CAP_AMBIENT, (long)PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
     if (pc_confinement.is_root)
         syscall(SYS_prctl, PR_SET_SECUREBITS,
@@ -115,6 +138,8 @@ IN_A_CLONE static int become_helper(void *argument)
     syscall(SYS_chdir, "/");
     if (arrange_descriptors(fds) != 0)
         return report_failure(fds[PC_HELPER_FD_REPORT], PC_START_EXEC);
+    if (keep_exec_undumpable(spawn) != 0)
+        return report_failure(PC_HELPER_FD_REPORT, PC_START_PRIVILEGES);
     if (spawn->sheds_capabilities)
         shed_capabilities_at_exec();
     syscall(SYS_execveat, PROGRAM, "", spawn->arguments, no_environment, AT_EMPTY_PATH);

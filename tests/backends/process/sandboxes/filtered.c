@@ -12,6 +12,7 @@
  *   -s         pretends that the machine has swap
  *   -k         makes the child a subreaper, whose helpers get a keeper
  *   -l         locks the child's future memory
+ *   -c         keeps the child's capabilities from lasting over an exec, as if a file gave them
  *   -t         also lets a call time out, which takes two seconds
  */
 #include "probe.h"
@@ -176,7 +177,7 @@ static void confine(int argc, char **argv)
     uint32_t action = SCMP_ACT_KILL_PROCESS;
     char *allowed = NULL, *denied = NULL;
 
-    for (int option; (option = getopt(argc, argv, "+a:d:e:wsklt")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+a:d:e:wsklct")) != -1;) {
         if (option == 'a')
             allowed = optarg;
         else if (option == 'd')
@@ -191,6 +192,8 @@ static void confine(int argc, char **argv)
             require(prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
         else if (option == 'l')
             require(mlockall(MCL_FUTURE | MCL_ONFAULT) == 0);
+        else if (option == 'c')
+            require(prctl(PR_CAP_AMBIENT, (long)PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L) == 0);
         else
             require(times_out = option == 't');
     }

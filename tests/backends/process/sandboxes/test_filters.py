@@ -40,9 +40,12 @@ def as_root(*changes):
     return [*cmocka.as_root(), "setpriv", *changes]
 
 
+def ambient(capability):
+    return [f"--inh-caps=+{capability}", f"--ambient-caps=+{capability}"]
+
+
 def with_ambient(capability):
-    user = cmocka.DROP_PRIVILEGES[1:]
-    return as_root(*user, f"--inh-caps=+{capability}", f"--ambient-caps=+{capability}")
+    return as_root(*cmocka.DROP_PRIVILEGES[1:], *ambient(capability))
 
 
 def assert_confined(facts):
@@ -131,19 +134,27 @@ def test_a_helper_that_would_keep_a_privilege_does_not_start(program, action, be
 
 
 @pytest.mark.root
-def test_root_without_capabilities_cannot_read_a_helper_that_has_only_just_started(program):
+@each_action
+def test_a_helper_that_would_start_readable_does_not_start(program, action):
+    options = ["-c", *service_filter(HARDENED), *action]
+    assert "capset" in refusal(live(program, *options, before=with_ambient("dac_read_search")))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("is_root", [True, False], ids=["root", "a user that reads any file"])
+def test_its_user_cannot_read_a_helper_that_has_only_just_started(program, is_root):
     """strace stops the helper at its exec, before it has made itself undumpable.
 
     It has a keeper, since the kernel continues a stopped process whose group becomes an orphan.
     """
     script = """
         log=$1
-        strace -f -o "$log" -e trace=execveat -e inject=execveat:signal=STOP "${@:2}" &
+        read -ra powerless <<<"$2"
+        strace -f -o "$log" -e trace=execveat -e inject=execveat:signal=STOP "${@:3}" &
         stopped() { grep -s 'stopped by SIGSTOP' "$log" | sed -n "$1s/ .*//p" | grep .; }
         until trial=$(stopped 1); do sleep 0.02; done
         kill -CONT "$trial"
         until helper=$(stopped 2); do sleep 0.02; done
-        powerless=(setpriv --bounding-set=-all --inh-caps=-all)
         for pid in "$helper" self; do
             "${powerless[@]}" sh -c 'true <"/proc/$0/mem"' "$pid" && echo open || echo closed
         done
@@ -152,8 +163,14 @@ def test_root_without_capabilities_cannot_read_a_helper_that_has_only_just_start
         wait
         rm "$log"
     """
-    command = [program.with_name("stops"), program, "-k", *service_filter(HARDENED)]
-    printed = run([*cmocka.as_root(), "bash", "-ec", script, "bash", *command]).stdout
+    if is_root:
+        powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+        command = [program, "-k", *service_filter(HARDENED)]
+    else:
+        powerless = cmocka.DROP_PRIVILEGES
+        command = [*powerless, *ambient("dac_read_search"), program, "-k", "-c", "-d", "reboot"]
+    arguments = [program.with_name("stops"), " ".join(powerless), *command]
+    printed = run([*cmocka.as_root(), "bash", "-ec", script, "bash", *arguments]).stdout
     facts = facts_in(printed)
 
     assert printed.split()[:2] == ["closed", "open"]
