@@ -123,11 +123,17 @@ static bool is_kernels_answer(long result)
            result == -ESRCH || result == -ENOMEM;
 }
 
+/* Without prctl the child stays dumpable, and its core would hold the program's memory. */
+static bool has_calls_left(const struct trial *trial)
+{
+    return trial->next < PC_COUNT(calls) && !pc_call_set_has(&trial->forbidden.all, SYS_prctl);
+}
+
 static _Noreturn void make_calls(struct trial *trial, bool is_privileged)
 {
     if (trial->next != 0)
         PC_SYSCALL(SYS_prctl, PR_SET_DUMPABLE, 0);
-    for (size_t i = trial->next; i < PC_COUNT(calls); trial->next = ++i) {
+    for (size_t i = trial->next; has_calls_left(trial); trial->next = ++i) {
         const struct call *call = &calls[i];
         const signed char *arguments = call->arguments;
         if ((call->need != PRIVILEGED || is_privileged) &&
@@ -163,7 +169,7 @@ static int run_child(struct trial *trial, bool is_privileged)
     long reaped = PC_SYSCALL(SYS_wait4, child, &status, __WCLONE);
     if (reaped != child && reaped != -ECHILD) /* another thread may wait for every child */
         return fail_naming("wait4", "");
-    if (trial->next >= PC_COUNT(calls))
+    if (!has_calls_left(trial))
         return 0;
     if (WTERMSIG(status) != SIGSYS)
         return pc_fail(EAGAIN, "process: the child that tried the system-call filter was killed");
@@ -222,8 +228,7 @@ int pc_run_filter_trial(bool is_privileged, struct pc_forbidden_calls *forbidden
     if (PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved) != 0) {
         err = fail_naming("rt_sigprocmask", "");
     } else {
-        while (err == 0 && trial->next < PC_COUNT(calls) &&
-               !pc_call_set_has(&trial->forbidden.fatal, SYS_prctl))
+        while (err == 0 && has_calls_left(trial))
             err = run_child(trial, is_privileged);
         PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof saved);
     }

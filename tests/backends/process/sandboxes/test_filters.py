@@ -268,6 +268,9 @@ def test_the_trial_leaves_no_core_dump(program, where):
         cd "$(mktemp -d)"
         trap 'rm -r "$PWD"' EXIT
         ulimit -c "$(ulimit -Hc)"
-        for call in sched_setaffinity prctl; do "$0" -d $call >/dev/null; ls | wc -l; done
+        cores() { "$0" "$@" >/dev/null; ls | wc -l; }
+        cores -d sched_setaffinity
+        cores -d sched_setaffinity -- "$0" -d prctl -e 1
+        cores -d prctl
     """
-    assert run([*where, "bash", "-ec", script, program]).stdout.split() == ["0", "1"]
+    assert run([*where, "bash", "-ec", script, program]).stdout.split() == ["0", "0", "1"]
