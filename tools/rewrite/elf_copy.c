@@ -207,7 +207,10 @@ void pc_elf_copy_forbid_execution(struct pc_elf_copy *copy, uint64_t start, uint
     }
 }
 
-/* Before Linux 6.7, an interpreter gets zeroed memory only after its last segment. */
+/*
+ * Before Linux 6.7, an interpreter gets zeroed memory only after its last segment. The zeros fill
+ * the last page, since ld.so starts its heap there.
+ */
 static void store_interpreters_bss(struct pc_elf_copy *copy)
 {
     Elf64_Phdr *last = last_load(copy);
@@ -217,7 +220,8 @@ static void store_interpreters_bss(struct pc_elf_copy *copy)
         find_segment(copy, PT_INTERP) != NULL || last->p_filesz == 0 || size == 0 ||
         size > MAX_INTERPRETER_BSS)
         return;
-    open_gap(copy, last->p_offset + last->p_filesz, size);
+    open_gap(copy, last->p_offset + last->p_filesz,
+             pc_page_up(last->p_vaddr + last->p_memsz) - (last->p_vaddr + last->p_filesz));
     last->p_filesz = last->p_memsz;
 }
 
