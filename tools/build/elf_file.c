@@ -23,19 +23,20 @@ static Elf *open_elf(struct pc_contents file)
     return elf;
 }
 
-static Elf_Data *find_section(Elf *elf, const char *wanted)
+/* The first with that name after `section`, which may be NULL. */
+static Elf_Scn *find_section(Elf *elf, Elf_Scn *section, const char *wanted)
 {
     size_t names;
     GElf_Shdr header;
 
     if (elf_getshdrstrndx(elf, &names) != 0)
         return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    while ((section = elf_nextscn(elf, section))) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
         if (name && strcmp(name, wanted) == 0)
-            return elf_getdata(section, NULL);
+            return section;
     }
     return NULL;
 }
@@ -43,12 +44,17 @@ static Elf_Data *find_section(Elf *elf, const char *wanted)
 struct pc_contents pc_routine_records(struct pc_contents object)
 {
     Elf *elf = open_elf(object);
-    const Elf_Data *data = find_section(elf, PRIVCALL_RECORD_SECTION);
     struct pc_contents records = {0};
 
-    if (data && data->d_buf) {
-        records.size = data->d_size;
-        records.data = memcpy(pc_resize(NULL, records.size + 1, 1), data->d_buf, records.size);
+    /* With AddressSanitizer, a newer clang gives each record a section of its own. */
+    for (Elf_Scn *each = NULL; (each = find_section(elf, each, PRIVCALL_RECORD_SECTION));) {
+        const Elf_Data *data = elf_getdata(each, NULL);
+
+        if (!data || !data->d_buf)
+            continue;
+        records.data = pc_resize(records.data, records.size + data->d_size + 1, 1);
+        memcpy(records.data + records.size, data->d_buf, data->d_size);
+        records.size += data->d_size;
         records.data[records.size] = '\0';
     }
     elf_end(elf);
@@ -70,7 +76,7 @@ bool pc_defines_routines(const char *path)
     for (Elf_Cmd next = ELF_C_READ; file && !found && next != ELF_C_NULL;) {
         Elf *member = elf_begin(fd, next, file);
 
-        found = member && find_section(member, PRIVCALL_RECORD_SECTION);
+        found = member && find_section(member, NULL, PRIVCALL_RECORD_SECTION);
         next = elf_next(member);
         elf_end(member);
     }
@@ -81,7 +87,7 @@ bool pc_defines_routines(const char *path)
 
 static bool needs_shared_library(Elf *elf)
 {
-    Elf_Data *dynamic = find_section(elf, ".dynamic");
+    Elf_Data *dynamic = elf_getdata(find_section(elf, NULL, ".dynamic"), NULL);
     GElf_Dyn entry;
 
     for (int i = 0; dynamic && gelf_getdyn(dynamic, i, &entry); i++)

@@ -183,7 +183,8 @@ static bool link_objects(struct job *job, const struct pc_list *flags, const cha
 
     pc_list_add(&command, job->flavour->machine_flag);
     pc_list_add_all(&command, &job->objects);
-    pc_list_add(&command, pc_format("@%s", runtime_file(job->flavour, "link.rsp")));
+    /* With an @FILE, gcc passes on all its arguments in a file, where a newline may be lost. */
+    pc_list_add_split(&command, pc_read_file(runtime_file(job->flavour, "link.rsp")).data, " \n");
     pc_list_add_each(&command, "-T", runtime_file(job->flavour, "vault.ld"), NULL);
     pc_list_add_each(&command, "-Wl,--whole-archive", runtime_file(job->flavour, "runtime.a"),
                      "-Wl,--no-whole-archive", NULL);

@@ -76,6 +76,7 @@ struct privcall_record {
                    "use an integer of up to 64 bits, privcall_in, privcall_out, privcall_file or " \
                    "privcall_file_out");
 #define PRIVCALL_DEF_PARAMETER(left, type, name) __typeof__(type) name
+#define PRIVCALL_DEF_TYPE(left, type, name)      __typeof__(type)
 #define PRIVCALL_DEF_KIND_OF(left, type, name)   PRIVCALL_DEF_KIND(type)
 #define PRIVCALL_DEF_SPELL(left, type, name)     "\0" #type "\0" #name
 #define PRIVCALL_DEF_UNPACK(left, type, name)                                                      \
@@ -90,6 +91,7 @@ struct privcall_record {
     static int64_t privcall_body_##name(                                                           \
         PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_PARAMETER, void, __VA_ARGS__))
 
+/* The cast matters only for a name such as `*key`: `privcall build` then explains the mistake. */
 #define PRIVCALL_DEF_ROUTINE(count, is_setup, name, ...)                                           \
     PRIVCALL_DEF_JOIN(count, PRIVCALL_DEF_CHECK, __VA_ARGS__)                                      \
     enum { privcall_only_one_routine_may_be_called_##name };                                       \
@@ -98,7 +100,9 @@ struct privcall_record {
     {                                                                                              \
         enum { privcall_count = count };                                                           \
         (void)privcall_arguments;                                                                  \
-        return privcall_body_##name(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__)); \
+        return ((int64_t (*)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_TYPE, void, __VA_ARGS__)))      \
+                privcall_body_##name)(                                                             \
+            PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__));                         \
     }                                                                                              \
     extern const struct privcall_routine privcall_entry_##name;                                    \
     const struct privcall_routine privcall_entry_##name = {                                        \

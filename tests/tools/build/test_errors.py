@@ -1,6 +1,7 @@
 """A mistake gets a message that names it, and costs the user nothing."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -77,7 +78,7 @@ def test_a_forgotten_include_is_suggested(project):
 
 def test_an_undefined_function_is_shown_at_the_users_line(project):
     message = project.refusal("int gone(void);\nPRIVCALL_DEFINE(f) { return gone(); }")
-    assert "v.c:3: undefined reference to `gone'" in message
+    assert re.search(r"v\.c:3:\S* undefined reference to `gone'", message)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -155,6 +156,17 @@ static void close_vault(struct pc_instance *instance)
         return;
     pc_run_handlers(PC_AT_CLOSE);
     munmap(windows, WINDOWS_SIZE);
+}
+
+/*
+ * Newer versions of Valgrind read a file's line numbers when a stack trace first needs them, and
+ * ours is unlinked once it is loaded. An allocation takes such a trace in time.
+ */
+__attribute__((constructor)) static void show_to_valgrind(void)
+{
+    void *volatile block = malloc(1);
+
+    free(block);
 }
 
 pc_debug_start privcall_debug_start;
