@@ -38,9 +38,8 @@ if(CMAKE_ASM_COMPILER_ID STREQUAL Clang)
 endif()
 include_directories(include src)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(PRIVCALL_HAVE_LIBCRYPTO QUIET IMPORTED_TARGET libcrypto>=3.0.8)
 include(cmake/AddVault.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/InstallPc.cmake)
 include(cmake/Targets.cmake)
 # For the vaults of this tree, whose programs choose among several builds of the library.

@@ -33,8 +33,7 @@ endef
 .NOTPARALLEL:
 
 all:
-	$(configure) -DPRIVCALL_TESTS=OFF -DPRIVCALL_SEALED=$(SEALED) || \
-	    { echo 'If a package is missing, `scripts/install-deps build` installs it.' >&2; exit 1; }
+	$(configure) -DPRIVCALL_TESTS=OFF -DPRIVCALL_SEALED=$(SEALED)
 	$(compile)
 
 demo:

@@ -4,7 +4,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # The drivers copy programs to where an unprivileged user can run them.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 include_directories(. ../tools)
 
 # The other folders use what support/ defines.

@@ -1,5 +1,4 @@
 include_directories(.)
-pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 
 set(folders common build inspect privcall)
 if(PRIVCALL_TOOLS)

@@ -1,5 +1,5 @@
-if(NOT PRIVCALL_HAVE_LIBCRYPTO_FOUND)
-  set(note "No libssl-dev of version 3.0.8 or later: privcall key and privcall run are left out")
+if(PRIVCALL_WHY_NO_KEYS)
+  set(note "${PRIVCALL_WHY_NO_KEYS}: privcall key and privcall run are left out")
   message(STATUS "${note}")
   # The Makefile configures quietly.
   add_custom_target(keys-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)

@@ -1,5 +1,3 @@
-pkg_check_modules(LIBSSL REQUIRED IMPORTED_TARGET libssl libcrypto)
-
 add_executable(keys-link client/link.c "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-link PRIVATE test-harness test-sanitizers PkgConfig::LIBSSL)
 
@@ -18,7 +16,7 @@ add_dependencies(keys-provider privcall-provider)
 
 # A program with its own copy of libcrypto.
 add_executable(keys-static openssl/static.c)
-target_link_libraries(keys-static PRIVATE -l:libcrypto.a)
+target_link_libraries(keys-static PRIVATE -Wl,-Bstatic ${PRIVCALL_HAVE_LIBCRYPTO_STATIC_LDFLAGS} -Wl,-Bdynamic)
 
 # The tests build these for each version of OpenSSL. Here they get the project's warnings.
 add_library(keys-differential OBJECT openssl/differential/main.c openssl/differential/operations.c

@@ -1,5 +1,6 @@
 """`make install` gives a prefix that works on its own, and only missing packages are fetched."""
 
+import re
 import shlex
 import shutil
 
@@ -100,9 +101,12 @@ def install_deps(folder, group, hidden):
     log = folder / "log"
     log.touch()
     record = f'echo "${{0##*/}} $*" >>{shlex.quote(str(log))}'
+    words = re.findall(r"[\w+.:-]+", (SOURCE / "scripts/install-deps").read_text())
+    lines = [f"installed {word}{'' if ':' in word else ':amd64'}" for word in words]
+    (folder / "status").write_text("\n".join(lines))
     for name, body in {
-        "dpkg-query": f'/usr/bin/dpkg-query "$@" | grep -Ev {shlex.quote(hidden)}',
-        "dpkg": f'if [ "$1" = --print-architecture ]; then /usr/bin/dpkg "$1"; else {record}; fi',
+        "dpkg-query": f'grep -Ev {shlex.quote(hidden)} "${{0%/*}}/status"',
+        "dpkg": f'if [ "$1" = --print-architecture ]; then echo amd64; else {record}; fi',
         "apt-get": record,
         "sudo": 'exec "$@"',
     }.items():

@@ -52,7 +52,7 @@ static const char usage[] =
 _Noreturn static void run_key_search(char **argv)
 {
     execv(pc_installed_path("lib/privcall/privcall-audit-key"), argv);
-    err(PC_EXIT_USAGE, "--pid needs a privcall that was built with libssl-dev: privcall-audit-key");
+    err(PC_EXIT_USAGE, "--pid needs a privcall that was built with libcrypto: privcall-audit-key");
 }
 
 int main(int argc, char **argv)

@@ -5,8 +5,7 @@ privcall_add_command(bench call.c fork.c handoff.c lifetime.c local.c machine.c 
 target_link_libraries(privcall-bench PRIVATE bench-plain-vault tools-common privcall
                       privcall-cpu-headers privcall-base)
 
-find_library(PRIVCALL_LIBCRYPTO libcrypto.a)
-if(PRIVCALL_LIBCRYPTO)
+if(NOT PRIVCALL_WHY_NO_KEYS)
   privcall_add_vault(bench-crypto-vault NAME crypto SOURCES vaults/crypto.c PKG_CONFIG libcrypto)
   target_link_libraries(privcall-bench PRIVATE bench-crypto-vault)
   target_compile_definitions(privcall-bench PRIVATE PC_HAVE_LIBCRYPTO)

@@ -84,7 +84,7 @@ void pc_measure_open(const struct pc_plan *plan, struct pc_results *results)
 #ifdef PC_HAVE_LIBCRYPTO
     crypto.image = &crypto_image;
 #else
-    warnx("open-libcrypto is not measured: install libssl-dev and build privcall again");
+    warnx("open-libcrypto is not measured: build privcall again with a static libcrypto");
 #endif
     for (unsigned i = 0; i < plan->rounds * OPENS_PER_ROUND; i++) {
         time_spawn(path, &spawns);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NEEDS_OPENSSL    "with libssl-dev installed"
+#define NEEDS_OPENSSL    "with a static libcrypto (libssl-dev on Debian)"
 #define NEEDS_MECHANISMS (PC_CPU_IS_X86 ? "with -DPRIVCALL_MECHANISMS=ON" : "for x86-64")
 
 /*

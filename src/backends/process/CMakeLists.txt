@@ -4,7 +4,6 @@ privcall_add_part(process host/backend.c host/pool.c host/handoff.c host/helper.
 target_link_libraries(privcall-process PRIVATE privcall-base privcall-cpu privcall-abi privcall-host)
 
 # The filter is compiled here, so that a vault needs no libseccomp and no time to build it.
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(privcall-compile-filter compile_filter.c)
 target_link_libraries(privcall-compile-filter PRIVATE PkgConfig::SECCOMP)
 set_target_properties(privcall-compile-filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)

@@ -17,7 +17,6 @@ add_executable(process-whole-life failures/whole_life.c failures/program_heap.c 
                ../../support/proc.c)
 target_link_libraries(process-whole-life PRIVATE test-vault-failing privcall)
 
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(process-fail-one failures/fail_one.c)
 target_link_libraries(process-fail-one PRIVATE PkgConfig::SECCOMP)
 

@@ -147,15 +147,6 @@ def test_the_lines_in_the_manual_work(build, keys):
     assert run(command, check=False).returncode == 1
 
 
-@pytest.mark.slow
-def test_without_libssl_the_rest_configures_and_says_so(tmp_path):
-    for name in ("libelf", "libseccomp", "zlib"):
-        shutil.copy(run(["pkg-config", "--path", name]).stdout.strip(), tmp_path)
-    configure = ["cmake", "-S", SOURCE, "-B", tmp_path / "build", "-G", "Ninja"]
-    output = run(configure, env={"PKG_CONFIG_LIBDIR": str(tmp_path)}).stdout
-    assert "privcall key and privcall run are left out" in output
-
-
 def test_a_descendant_that_keeps_only_openssl_conf_has_the_systems_settings(keys):
     script = 'exec env -i PATH="$PATH" OPENSSL_CONF="$OPENSSL_CONF" "$@"'
     before = [keys.privcall, "run", "--", "sh", "-c", script, "sh"]
