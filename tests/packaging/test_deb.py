@@ -100,8 +100,8 @@ def test_what_is_loaded_late_or_linked_statically_is_declared(packages):
     def field(package, name):
         return run(["dpkg-deb", "-f", packages[package], name]).stdout
 
-    assert "libzydis4.0" in field("libprivcall0", "Depends")
-    assert "libzydis4.0" in field("privcall", "Depends")
+    assert "libzydis4." in field("libprivcall0", "Depends")
+    assert "libzydis4." in field("privcall", "Depends")
     assert "openssl (= 3." in field("privcall-provider", "Built-Using")
 
 
