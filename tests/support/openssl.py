@@ -1,5 +1,7 @@
 """The versions of OpenSSL whose programs must be able to load one build of the provider."""
 
+import ssl
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +9,8 @@ import pytest
 
 from support.programs import SOURCE, run
 
-SYSTEM_VERSION = "3.0"
-CONDA_VERSIONS = ["3.5", "4.0"]
+SYSTEM_VERSION = "{}.{}".format(*ssl.OPENSSL_VERSION_INFO)
+CONDA_VERSIONS = [each for each in ("3.0", "3.5", "4.0") if each != SYSTEM_VERSION]
 VERSIONS = [
     SYSTEM_VERSION,
     *(pytest.param(each, marks=[pytest.mark.conda, pytest.mark.slow]) for each in CONDA_VERSIONS),
@@ -29,15 +31,19 @@ class OpenSSL:
         return [*paths, "-lssl", "-lcrypto"]
 
 
-def find(version: str, build: Path) -> OpenSSL:
-    """Installs the version under `build` first, unless it is the system's."""
+def find(version: str, build: Path, static: bool = False) -> OpenSSL:
+    """Installs the version under `build` first, unless it is the system's.
+
+    With `static` it has a libcrypto.a, and may be an earlier release of the series.
+    """
     if version == SYSTEM_VERSION:
         prefix = Path("/usr")
-        lib = prefix / "lib/x86_64-linux-gnu"
+        lib = prefix / "lib" / sysconfig.get_config_var("MULTIARCH")
     else:
-        prefix = build / "openssl" / version
+        prefix = build / "openssl" / (f"{version}-static" if static else version)
         lib = prefix / "lib"
-        run([SOURCE / "scripts/install-openssl", version, prefix], timeout=600)
+        more = ["libopenssl-static"] if static else []
+        run([SOURCE / "scripts/install-openssl", version, prefix, *more], timeout=600)
     found = OpenSSL(version, prefix / "bin/openssl", prefix / "include", lib)
     assert run([found.program, "version"]).stdout.startswith(f"OpenSSL {version}.")
     return found

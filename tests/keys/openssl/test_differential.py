@@ -36,6 +36,7 @@ REFUSALS = [
     # The vault's libcrypto is the system's.
     (SIGN + ".*instance=.*(ph|ctx|CTX)", "libcrypto lacks this.*: instance"),
     (SIGN + ".*context-string=", "libcrypto lacks this.*: context-string"),
+    (r"decrypt .*digest=SHAKE", NOT_OFFERED + ".*digest SHAKE"),
     (SIGN + ".*digest=SM3", NOT_OFFERED + "digest SM3"),
     (r".*digest=(KECCAK|SHA2-256/192|CSHAKE)", NOT_OFFERED + "(KECCAK|SHA2-256/192|CSHAKE)"),
 ]
