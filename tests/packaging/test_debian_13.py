@@ -16,7 +16,7 @@ from support.programs import SOURCE, run
 pytestmark = [pytest.mark.thorough, pytest.mark.slow]
 
 AS_ROOT = [] if os.geteuid() == 0 else ["sudo"]
-IN_DEBIAN = Path(__file__).with_name("in_debian_13")
+IN_DEBIAN = SOURCE / "scripts/in-debian-13"
 KEY = "/etc/ssl/private/site.key"
 
 
@@ -26,7 +26,7 @@ class Debian:
 
     def shell(self, script, check=True):
         """Gives all that it printed."""
-        command = [*AS_ROOT, IN_DEBIAN, self.root, "bash", "-ec", f"exec 2>&1\n{script}"]
+        command = [IN_DEBIAN, "--root", self.root, "bash", "-ec", f"exec 2>&1\ncd\n{script}"]
         return run(command, check=check, timeout=850).stdout
 
     def receive(self, folder):
@@ -40,8 +40,6 @@ def debian(tmp_path_factory):
     debian = Debian(Path(os.environ.get("PRIVCALL_TEST_ROOT", folder / "root")))
     assert not debian.root.exists()
     try:
-        run([*AS_ROOT, IN_DEBIAN, debian.root], timeout=600)
-        debian.receive(installation.clone(folder / "privcall"))
         yield debian
     finally:
         run([*AS_ROOT, "rm", "-rf", "--one-file-system", folder / "root"])

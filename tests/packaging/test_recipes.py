@@ -7,9 +7,11 @@ from support.programs import run
 
 pytestmark = pytest.mark.slow
 
+# From 3.27 on, CMake reads ld's list of inputs, which leaves the space in our prefix unescaped.
+CMAKE = ["cmake", "-B", "b", "-DCMAKE_LINK_DEPENDS_USE_LINKER=OFF"]
 # A block's language: its file, how to set up, how to build, and the program.
 RECIPES = {
-    "cmake": ("CMakeLists.txt", ["cmake", "-B", "b"], ["cmake", "--build", "b"], "b/app"),
+    "cmake": ("CMakeLists.txt", CMAKE, ["cmake", "--build", "b"], "b/app"),
     "make": ("Makefile", ["true"], ["make", "-j2"], "app"),
     "meson": ("meson.build", ["meson", "setup", "b"], ["ninja", "-C", "b"], "b/app"),
 }

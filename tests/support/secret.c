@@ -168,6 +168,12 @@ bool secret_is_in_own_memory(void)
     return search_own_memory(true);
 }
 
+/* Newer compilers' ASan would move local variables off the stack, to where the search looks. */
+const char *__asan_default_options(void)
+{
+    return "detect_stack_use_after_return=0";
+}
+
 bool secret_is_in_own_memory_off_the_stack(void)
 {
     return search_own_memory(false);

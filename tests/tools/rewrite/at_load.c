@@ -33,6 +33,23 @@ static unsigned char *map_near(uint64_t address, size_t size)
     errx(1, "no room near %#lx", address);
 }
 
+/* Each row gets a table of its own. From gcc 13 on, the spans of two tables must not overlap. */
+static void register_rows(const struct pc_rewrite_report *report, unsigned char *tables)
+{
+    size_t used = 0;
+
+    for (size_t i = 0; i < report->row_count; i++) {
+        const struct pc_rewrite_report one = {.rows = &report->rows[i], .row_count = 1};
+        unsigned char *table = tables + used;
+
+        used += pc_rewrite_eh_frame(&one, NULL, 0);
+        if (used > EH_FRAME_ROOM)
+            errx(1, "the unwind entries do not fit");
+        pc_rewrite_eh_frame(&one, table, (uint64_t)table);
+        __register_frame(table);
+    }
+}
+
 static void rewrite_segment(const struct dl_phdr_info *loaded, const Elf64_Phdr *segment)
 {
     uint64_t start = pc_page_down(loaded->dlpi_addr + segment->p_vaddr);
@@ -55,13 +72,11 @@ static void rewrite_segment(const struct dl_phdr_info *loaded, const Elf64_Phdr 
         mprotect(code.bytes, size, PROT_READ | PROT_EXEC) != 0 ||
         mremap(code.bytes, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, live.bytes) == MAP_FAILED)
         err(1, "cannot swap the pages in");
-    if (pc_rewrite_room(&live) != 0 || pc_rewrite_room(&spare) != 0 ||
-        pc_rewrite_eh_frame(&report, NULL, 0) > EH_FRAME_ROOM)
-        errx(1, "an occurrence is left, or the unwind entries do not fit");
+    if (pc_rewrite_room(&live) != 0 || pc_rewrite_room(&spare) != 0)
+        errx(1, "an occurrence is left");
 
-    pc_rewrite_eh_frame(&report, near + room, spare.address + room);
     if (getenv("WITHOUT_UNWIND_ENTRIES") == NULL)
-        __register_frame(near + room);
+        register_rows(&report, near + room);
     for (size_t i = 0; i < report.count; i++)
         fprintf(stderr, "%s %s %s\n", basename(loaded->dlpi_name),
                 pc_outcome_name(report.findings[i].outcome),
