@@ -19,7 +19,8 @@
 
 /*
  * Names all that the runtime in a flavour speaks: the call frame and its back end's protocol. It
- * goes up with any change to those, and with any fix that a library should be able to look for.
+ * goes up with any change to those that the other side cannot ignore, and with any fix that a
+ * library should be able to look for.
  * The library runs every version up to this one. Version 1 cannot create a pool.
  */
 #define PC_RUNTIME_VERSION 2

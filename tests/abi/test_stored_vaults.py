@@ -82,6 +82,7 @@ def test_a_stored_vault_runs_on_process(stored):
     assert stored.run("./a.out").stdout == "process\n"
 
 
+@pytest.mark.x86
 @pytest.mark.slow
 def test_a_stored_vault_runs_under_a_filter_that_allows_its_calls(stored, build):
     def without(call):

@@ -44,12 +44,16 @@ struct pc_list pc_compiler_command(const char *flags)
 const char *pc_stack_guard_flags(void)
 {
     static const char *flags = PC_CPU_IS_X86 ? PROBES : NULL;
-    const char *log;
+    static const char version[] = "#define __clang_major__ ";
+    const char *macros;
 
     if (!flags) {
-        struct pc_list trial = pc_compiler_command(PROBES " -Werror -fsyntax-only -xc /dev/null");
+        struct pc_list command = pc_compiler_command("-dM -E -xc /dev/null");
+        bool ran = pc_run(&command, &macros);
+        const char *clang = ran ? strstr(macros, version) : NULL;
+        bool is_old = clang && strtol(clang + strlen(version), NULL, 10) < 18;
 
-        flags = pc_run(&trial, &log) ? PROBES : SMALL_FRAMES;
+        flags = ran && !is_old ? PROBES : SMALL_FRAMES;
     }
     return flags;
 }
