@@ -66,7 +66,6 @@ enum pc_ring_obstacle {
     PC_RING_NO_IA32 = 13,
     PC_RING_LASS = 14,
     PC_RING_BROADCAST_TLB = 15,
-    PC_RING_NO_INVPCID = 16,
 };
 
 static inline const char *pc_ring_obstacle_text(int obstacle)
@@ -99,8 +98,6 @@ static inline const char *pc_ring_obstacle_text(int obstacle)
                "clearcpuid=lass, or use the process back end";
     case PC_RING_BROADCAST_TLB:
         return "this kernel broadcasts TLB flushes (INVLPGB) even with pti=on; use Linux 7.3";
-    case PC_RING_NO_INVPCID:
-        return "this CPU has PCID but not INVPCID; boot with nopcid";
     case PC_RING_FOREIGN_TABLES:
         return "this kernel's entry tables are not laid out as expected; use Debian's kernel";
     default:

@@ -169,10 +169,13 @@ def test_the_isolation_checks_pass(outcome):
 
 
 @pytest.mark.thorough
-def test_pcid_without_invpcid_is_refused_with_the_next_step(build):
+def test_a_vault_runs_with_pcid_but_no_invpcid(build):
     """Of the two emulators, only Bochs has PCID."""
     program, backend = build / "tests/ring-empty-call", build / "lib/privcall/modules/ring.so"
     guest = [cmocka.GUEST, "--bochs", "--kernel", "6.12", "--append", "noinvpcid"]
-    command = ["--file", program, "--file", backend, "--", "env", "PRIVCALL_BACKEND=ring", program]
-    outcome = run([*guest, *command], check=False, timeout=650)
-    assert outcome.returncode == 1 and "boot with nopcid" in outcome.stderr
+    job = """
+        grep -qw pcid /proc/cpuinfo && ! grep -qw invpcid /proc/cpuinfo &&
+            PRIVCALL_BACKEND=ring PRIVCALL_ACCEPT=code-gaps "$0" && echo called
+    """
+    command = ["--file", program, "--file", backend, "--", "sh", "-c", job, program]
+    assert run([*guest, *command], timeout=650).stdout.split() == ["called"]

@@ -70,8 +70,6 @@ static enum pc_ring_obstacle find_obstacle(void)
     /* With these, a CPU may return to a process without a look at tlb_gen: see user_tables.c. */
     if (pc_kernel_broadcasts_tlb_flushes())
         return PC_RING_BROADCAST_TLB;
-    if (boot_cpu_has(X86_FEATURE_PCID) && !boot_cpu_has(X86_FEATURE_INVPCID))
-        return PC_RING_NO_INVPCID;
     /* LASS keeps rings 0 to 2 from running code in the lower half of the addresses. */
     if (pc_kernel_uses_lass())
         return PC_RING_LASS;

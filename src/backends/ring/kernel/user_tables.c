@@ -22,15 +22,26 @@ static u64 *user_entry(struct mm_struct *mm, u64 address)
     return (u64 *)mm->pgd + PTRS_PER_PGD + pgd_index(address);
 }
 
+/* Any change of CR4.PGE flushes every PCID. Interrupts are off, so nothing else writes CR4. */
+static void flush_through_cr4(void)
+{
+    unsigned long cr4 = native_read_cr4();
+
+    asm volatile("mov %0, %%cr4; mov %1, %%cr4" : : "r"(cr4 ^ X86_CR4_PGE), "r"(cr4) : "memory");
+}
+
 /*
- * Newer kernels keep their own flush from modules. None of our entries is global, so without PCIDs
- * the switch to the kernel's page tables has flushed them already. With PCIDs there is INVPCID:
- * machine.c checks.
+ * Newer kernels keep their own flush from modules. No entry that we change is global, so without
+ * PCIDs the switch to the kernel's page tables has flushed them already.
  */
 static void flush_this_cpu(void *unused)
 {
-    if (boot_cpu_has(X86_FEATURE_PCID))
+    if (!boot_cpu_has(X86_FEATURE_PCID))
+        return;
+    if (boot_cpu_has(X86_FEATURE_INVPCID))
         invpcid_flush_all_nonglobals();
+    else
+        flush_through_cr4();
 }
 
 /*
