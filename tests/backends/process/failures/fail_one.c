@@ -7,7 +7,9 @@
  * do this: it would fail that call in every task.
  */
 #include "backends/process/failures/marks.h"
+#include "cpu/cpu.h"
 
+#include <elf.h>
 #include <err.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -17,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -64,10 +67,19 @@ static bool is_victim(struct task *task, int number)
     return is_chosen;
 }
 
-static void set_register(pid_t id, size_t offset, long value)
-{
-    ptrace(PTRACE_POKEUSER, id, offset, value);
-}
+#ifdef __x86_64__
+#define SET(id, name, value)                                                                       \
+    ptrace(PTRACE_POKEUSER, id, offsetof(struct user_regs_struct, name), value)
+#define SET_NUMBER(id, value)   SET(id, orig_rax, (long)(value))
+#define SET_ARGUMENT(id, value) SET(id, rdi, (long)(value))
+#define SET_RESULT(id, value)   SET(id, rax, (long)(value))
+#else
+#define SET(id, set, type, value)                                                                  \
+    ptrace(PTRACE_SETREGSET, id, set, &(struct iovec){&(type){value}, sizeof(type)})
+#define SET_NUMBER(id, value)   SET(id, NT_ARM_SYSTEM_CALL, int, value)
+#define SET_ARGUMENT(id, value) SET(id, NT_PRSTATUS, long, value)
+#define SET_RESULT(id, value)   SET_ARGUMENT(id, value)
+#endif
 
 /* brk fails by giving the old end, as it does when asked for 0. Any other call is left out. */
 static void begin_failure(struct task *task, uint64_t number, uint64_t first_argument)
@@ -75,18 +87,18 @@ static void begin_failure(struct task *task, uint64_t number, uint64_t first_arg
     task->is_failing = true;
     task->wanted_end = number == SYS_brk ? (long)first_argument : -1;
     if (number == SYS_brk)
-        set_register(task->id, offsetof(struct user_regs_struct, rdi), 0);
+        SET_ARGUMENT(task->id, 0);
     else
-        set_register(task->id, offsetof(struct user_regs_struct, orig_rax), -1);
+        SET_NUMBER(task->id, -1);
 }
 
 static void end_failure(struct task *task)
 {
     task->is_failing = false;
-    if (task->wanted_end >= 0)
-        set_register(task->id, offsetof(struct user_regs_struct, rdi), task->wanted_end);
-    else
-        set_register(task->id, offsetof(struct user_regs_struct, rax), -ENOMEM);
+    if (task->wanted_end < 0)
+        SET_RESULT(task->id, -ENOMEM);
+    else if (PC_CPU_IS_X86) /* on Arm, the result has taken that register */
+        SET_ARGUMENT(task->id, task->wanted_end);
 }
 
 static void enter_call(struct task *task, uint64_t number, const uint64_t *arguments)

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SYS_mark SYS_afs_syscall
+#define SYS_mark 511
 
 enum mark {
     MARK_START,      /* calls may be made to fail from here on */
