@@ -22,10 +22,7 @@ IN_PYTHON = [
     "keys/servers/test_recipes.py::"
     "test_it_serves_tls_12_and_13_and_a_reload_picks_up_a_rotated_key[Nginx-RSA]",
 ]
-# QEMU's `max` has SVE, BTI and pointer authentication.
-each_machine = pytest.mark.parametrize(
-    ("pages", "cpu"), [(4, "max,pauth-impdef=on"), (16, "neoverse-n1"), (64, "neoverse-n1")]
-)
+each_page_size = pytest.mark.parametrize("pages", [4, 16, 64])
 
 
 @pytest.fixture(scope="module")
@@ -44,43 +41,45 @@ def cross(build):
     return folder
 
 
-def in_guest(cross, pages, cpu):
+def in_guest(cross, pages, cpu="neoverse-n1"):
     settings = [f"PRIVCALL_BUILD={cross}", "PRIVCALL_REGION_BACKEND=mprotect"]
     machine = ["--pages", str(pages), "--cpu", cpu, "--share", cross, "--timeout", "800"]
     return [SOURCE / "scripts/arm-guest", *machine, "--", "env", *settings]
 
 
-@each_machine
-def test_a_cross_built_installation_does_the_main_job(cross, tmp_path, pages, cpu):
+@each_page_size
+def test_a_cross_built_installation_does_the_main_job(cross, tmp_path, pages):
+    """This CPU has SVE, BTI and pointer authentication, and is too slow for the other tests."""
+    guest = in_guest(cross, pages, "max,pauth-impdef=on")
     run(["cmake", "--install", cross, "--prefix", cross / "prefix"])
     user = installation.write_tutorial(tmp_path / "user")
     settings = [
         f"{name}={value}" for name, value in installation.environment(cross / "prefix").items()
     ]
     script = 'getconf PAGESIZE && sh "$0"'
-    command = [*in_guest(cross, pages, cpu), *settings, "sh", "-c", script, installation.MAIN_JOB]
+    command = [*guest, *settings, "sh", "-c", script, installation.MAIN_JOB]
 
     output = run(command, cwd=user, timeout=850).stdout
 
     assert output == f"{pages << 10}\n{installation.MAIN_JOB_OUTPUT}"
 
 
-@each_machine
+@each_page_size
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_the_suites_in_c_pass(cross, program, pages, cpu):
+def test_the_suites_in_c_pass(cross, program, pages):
     files = [path for folder in PROGRAMS[program] for path in (TESTS / folder).glob("*.c")]
-    command = [*in_guest(cross, pages, cpu), *cmocka.DROP_PRIVILEGES, cross / "tests" / program]
+    command = [*in_guest(cross, pages), *cmocka.DROP_PRIVILEGES, cross / "tests" / program]
 
     output = run(command, cwd=SOURCE, timeout=850).stdout
 
     assert f"{len(cmocka.names_in(*files))} passed, 0 failed" in output.splitlines(), output
 
 
-@each_machine
-def test_the_audit_and_nginx_with_a_linked_key_pass(cross, pages, cpu):
+@each_page_size
+def test_the_audit_and_nginx_with_a_linked_key_pass(cross, pages):
     again = ["PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "python3", "-m", "pytest", "--assert=plain", "-q"]
     again += [f"tests/{test}" for test in IN_PYTHON]
 
-    output = run([*in_guest(cross, pages, cpu), *again], cwd=SOURCE, timeout=850).stdout
+    output = run([*in_guest(cross, pages), *again], cwd=SOURCE, timeout=850).stdout
 
     assert f"\n{len(IN_PYTHON)} passed in " in output, output
