@@ -141,7 +141,7 @@ static unsigned count_ways_to_write(const char *name)
     require(file >= 0);
     return (mprotect(pages.start, pages.size, PROT_READ | PROT_WRITE) == 0) +
            (pwrite(open("/proc/self/mem", O_WRONLY), "", 1, (off_t)last) == 1) +
-           (pwrite(file, "", 1, (off_t)pages.size - 1) == 1) +
+           (pwrite(file, "", 1, lseek(file, 0, SEEK_END) - 1) == 1) +
            (mmap(NULL, pages.size, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
 }
 

@@ -123,14 +123,26 @@ def test_an_ambient_capability_is_dropped_without_capset(program, action):
     [
         (["--bounding-set=-setpcap"], "capset"),
         (["--bounding-set=-setgid"], "capset"),
-        (["--ruid=54321", "--euid=54322"], "setresuid"),
         (with_ambient("dac_read_search"), "capset"),
     ],
-    ids=["root without setpcap", "root without setgid", "set-uid", "a user that reads any file"],
+    ids=["root without setpcap", "root without setgid", "a user that reads any file"],
 )
 def test_a_helper_that_would_keep_a_privilege_does_not_start(program, action, before, call):
     before = before if "setpriv" in before else as_root(*before)
     assert call in refusal(live(program, *service_filter(HARDENED), *action, before=before))
+
+
+@pytest.mark.root
+@each_action
+def test_a_helper_never_keeps_a_set_uid_programs_user(program, action):
+    """Older kernels take that user away at the exec after the filter, and leave nothing to drop."""
+    before = as_root("--ruid=54321", "--euid=54322")
+    facts = live(program, *service_filter(HARDENED), *action, before=before)
+
+    if facts["end"] == "lived":
+        assert set(facts["Uid"].split()) == {"54321"}
+    else:
+        assert "setresuid" in refusal(facts)
 
 
 @pytest.mark.root
