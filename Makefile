@@ -18,7 +18,7 @@ export PRIVCALL_CLANG := $(CLANG)
 
 # -U forgets what the machine lacked last time, since a package may have come since.
 configure = cmake -S . -B "$$PRIVCALL_BUILD" -G Ninja --log-level=WARNING -U 'PRIVCALL_HAVE_*' \
-    -DPRIVCALL_MECHANISMS=$(MECHANISMS) -DPRIVCALL_CLANG="$$PRIVCALL_CLANG" \
+    -DPRIVCALL_MECHANISMS=$(MECHANISMS) -DPRIVCALL_CLANG="$$PRIVCALL_CLANG" --no-warn-unused-cli \
     $(if $(LIBDIR),"-DCMAKE_INSTALL_LIBDIR:PATH=$$LIBDIR")
 compile = cmake --build "$$PRIVCALL_BUILD"
 
