@@ -38,11 +38,12 @@ static int start_helper(const struct pc_launch *launch, struct pc_instance **ins
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err = pc_connection_create(launch->timeout_ms, &helper, &helper_fds);
+    int err =
+        pc_connection_create(launch->timeout_ms, &pc_confinement.forbidden, &helper, &helper_fds);
     if (err != 0)
         return err;
     helper->channel->may_swap = launch->may_swap;
-    helper->channel->fatal_calls = pc_confinement.forbidden.fatal;
+    helper->channel->fatal_calls = helper->forbidden.fatal;
     return finish_start(pc_spawn_helper(launch, &helper_fds, &helper->keeper), helper, &helper_fds,
                         (struct pc_deadline){.timeout_ms = launch->timeout_ms}, instance);
 }
@@ -71,7 +72,7 @@ static int command_copy(struct pc_instance *source, const struct pc_helper_fds *
 
     int err = pc_handoff_command(source, &copy, pc_command_deadline(source));
     if (err == 0 && copy.outcome != 0)
-        err = pc_fail_to_start(&(struct pc_report){.step = PC_START_FORK, .error = -copy.outcome});
+        err = pc_fail_to_fork(-copy.outcome);
     return err;
 }
 
@@ -80,7 +81,7 @@ static int copy_helper(struct pc_instance *source, bool for_child, struct pc_ins
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err = pc_connection_create(source->timeout_ms, &helper, &helper_fds);
+    int err = pc_connection_create(source->timeout_ms, &source->forbidden, &helper, &helper_fds);
     if (err != 0)
         return err;
     err = for_child ? pc_connection_set_inherited(helper, true) : 0;

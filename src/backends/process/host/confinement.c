@@ -118,20 +118,18 @@ static int read_status(struct pc_confinement *found, bool *has_filter)
 
 int pc_confinement_probe(void)
 {
-    struct pc_confinement found = {0};
     bool has_filter = false;
 
+    pc_confinement = (struct pc_confinement){0};
     int err = refuse_gvisor();
     if (err == 0)
-        err = read_status(&found, &has_filter);
+        err = read_status(&pc_confinement, &has_filter);
     if (err == 0)
         err = refuse_other_pid_namespace();
     if (err == 0 && has_filter) {
         has_met_filter = true;
-        err = pc_run_filter_trial(found.is_privileged, &found.forbidden);
+        err = pc_run_filter_trial(pc_confinement.is_privileged, &pc_confinement.forbidden);
     }
-    if (err == 0) /* the copies of the vaults that are open go on using it */
-        pc_confinement = found;
     return err;
 }
 

@@ -13,7 +13,7 @@ struct pc_confinement {
     gid_t effective_group;
 };
 
-/* As the last successful probe found it. The registry's lock guards it. */
+/* What the probe found, for the open that follows it under the registry's lock. */
 extern struct pc_confinement pc_confinement;
 
 /* The back end's probe. */

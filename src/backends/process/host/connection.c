@@ -1,6 +1,5 @@
 #include "backends/process/host/connection.h"
 
-#include "backends/process/host/confinement.h"
 #include "backends/process/host/fd_socket.h"
 
 #include <errno.h>
@@ -44,7 +43,7 @@ static int map_channel(struct pc_instance *helper, int fd)
         return -1;
     /* This advice fails only for a locked page. */
     if (madvise(page, 1, MADV_DONTNEED) != 0 &&
-        !pc_call_set_has(&pc_confinement.forbidden.fatal, SYS_munlock))
+        !pc_call_set_has(&helper->forbidden.fatal, SYS_munlock))
         syscall(SYS_munlock, page, 1);
     void *whole = mremap(page, 1, sizeof *helper->channel, MREMAP_MAYMOVE);
     if (whole == MAP_FAILED) {
@@ -67,11 +66,11 @@ static int hold_liveness_lock(struct pc_instance *helper, int fd)
 }
 
 /* The trial lets these two pass. Without munlock, a locked channel may exceed the limit. */
-static int fail_to_map(void)
+static int fail_to_map(const struct pc_instance *helper)
 {
     const int cause[] = {errno == EAGAIN ? SYS_munlock : SYS_mremap, -1};
 
-    int err = errno != ENOMEM ? pc_require_calls(&pc_confinement.forbidden, cause, "") : 0;
+    int err = errno != ENOMEM ? pc_require_calls(&helper->forbidden, cause, "") : 0;
     return err != 0 ? err
                     : pc_fail_errno(errno, "process: cannot map the pages to share with the vault");
 }
@@ -89,7 +88,7 @@ static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fd
         return fds[PC_HELPER_FD_LIVENESS_LOCK];
     if (map_channel(helper, fds[PC_HELPER_FD_CHANNEL]) != 0 ||
         hold_liveness_lock(helper, fds[PC_HELPER_FD_LIVENESS_LOCK]) != 0)
-        return fail_to_map();
+        return fail_to_map(helper);
     int err = pc_connection_set_inherited(helper, false);
     if (err != 0)
         return err;
@@ -103,8 +102,8 @@ static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fd
     return fds[PC_HELPER_FD_SOCKET] < 0 ? fds[PC_HELPER_FD_SOCKET] : 0;
 }
 
-int pc_connection_create(uint32_t timeout_ms, struct pc_instance **helper,
-                         struct pc_helper_fds *helper_fds)
+int pc_connection_create(uint32_t timeout_ms, const struct pc_forbidden_calls *forbidden,
+                         struct pc_instance **helper, struct pc_helper_fds *helper_fds)
 {
     struct pc_instance *made =
         mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -112,6 +111,7 @@ int pc_connection_create(uint32_t timeout_ms, struct pc_instance **helper,
     if (made == MAP_FAILED)
         return pc_fail_errno(errno, "process: cannot allocate a helper's record");
     made->timeout_ms = timeout_ms;
+    made->forbidden = *forbidden;
     pthread_mutex_init(&made->control, NULL);
     *helper_fds = (struct pc_helper_fds){.theirs = {-1, -1, -1, -1}, .report = -1};
 

@@ -179,39 +179,42 @@ static int run_child(struct trial *trial, bool is_privileged)
     return 0;
 }
 
-static void add_name(char *names, size_t size, const char *name)
+/* Fails, and names the calls in `missing`, unless there is none. */
+static int fail_if_any(const struct pc_call_set *missing, const char *advice)
 {
-    size_t used = strlen(names);
+    char names[PC_ERROR_SIZE / 2] = "";
 
-    if (used + 1 + strlen(name) < size)
-        (void)snprintf(names + used, size - used, "%s%s", used != 0 ? " " : "", name);
+    for (const struct call *call = calls; call < calls + PC_COUNT(calls); call++) {
+        size_t used = strlen(names);
+        if (pc_call_set_has(missing, call->number) && used + 1 + strlen(call->name) < sizeof names)
+            (void)snprintf(names + used, sizeof names - used, "%s%s", used != 0 ? " " : "",
+                           call->name);
+    }
+    return names[0] == '\0' ? 0 : fail_naming(names, advice);
 }
 
 static int require_needed_calls(const struct pc_forbidden_calls *forbidden)
 {
-    char names[PC_ERROR_SIZE / 2] = "";
+    struct pc_call_set missing = {0};
 
     for (const struct call *call = calls; call < calls + PC_COUNT(calls); call++)
         if ((call->need == MUST_WORK && pc_call_set_has(&forbidden->all, call->number)) ||
             (call->need == MAY_FAIL && pc_call_set_has(&forbidden->fatal, call->number)))
-            add_name(names, sizeof names, call->name);
-    if (names[0] == '\0')
-        return 0;
-    return fail_naming(names, pc_call_set_has(&forbidden->all, SYS_socket)
-                                  ? ", and AF_UNIX in RestrictAddressFamilies="
-                                  : "");
+            pc_call_set_add(&missing, call->number);
+    return fail_if_any(&missing, pc_call_set_has(&missing, SYS_socket)
+                                     ? ", and AF_UNIX in RestrictAddressFamilies="
+                                     : "");
 }
 
 int pc_require_calls(const struct pc_forbidden_calls *forbidden, const int *numbers,
                      const char *advice)
 {
-    char names[PC_ERROR_SIZE / 2] = "";
+    struct pc_call_set missing = {0};
 
     for (; *numbers >= 0; numbers++)
-        for (const struct call *call = calls; call < calls + PC_COUNT(calls); call++)
-            if (call->number == *numbers && pc_call_set_has(&forbidden->all, *numbers))
-                add_name(names, sizeof names, call->name);
-    return names[0] == '\0' ? 0 : fail_naming(names, advice);
+        if (pc_call_set_has(&forbidden->all, *numbers))
+            pc_call_set_add(&missing, *numbers);
+    return fail_if_any(&missing, advice);
 }
 
 int pc_run_filter_trial(bool is_privileged, struct pc_forbidden_calls *forbidden)

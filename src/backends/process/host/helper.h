@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/process.h"
+#include "backends/process/host/filter_trial.h"
 #include "base/error.h"
 #include "base/futex.h"
 #include "host/backend.h"
@@ -33,6 +34,7 @@ struct pc_instance {
     _Atomic(void *) liveness_lock; /* the mapping that holds the flock; NULL once released */
     atomic_bool has_timed_out;
     uint32_t timeout_ms;
+    struct pc_forbidden_calls forbidden; /* to the thread that opened the vault */
     bool prefers_one_thread; /* a single-threaded caller re-pins one worker, and starts no more */
 
     struct pc_lanes *lanes;

@@ -23,6 +23,7 @@ struct pc_pool {
     const struct pc_pool_page *page;
     struct pc_instance *standbys[PC_POOL_STANDBYS];
     uint32_t timeout_ms;
+    struct pc_forbidden_calls forbidden;
     bool knows_pids; /* this process is in the helpers' pid namespace */
 };
 
@@ -84,6 +85,7 @@ static int create(struct pc_instance *helper, struct pc_pool **created)
         return pc_fail_errno(errno, "process: cannot allocate a pool's record");
     (void)madvise(pool, sizeof *pool, MADV_DONTDUMP); /* for the token */
     pool->timeout_ms = helper->timeout_ms;
+    pool->forbidden = helper->forbidden;
     pool->knows_pids = helper->pid != 0;
     int err = connect_pool(pool, helper);
     if (err != 0) {
@@ -135,7 +137,7 @@ static int check_ack(const struct pc_pool *pool, uint64_t nonce, int err, uint32
         return TRY_AGAIN;
     }
     if (err == -EOWNERDEAD && fork_error != 0)
-        return pc_fail_to_start(&(struct pc_report){.step = PC_START_FORK, .error = fork_error});
+        return pc_fail_to_fork(fork_error);
     return err == -EOWNERDEAD ? TRY_AGAIN : err;
 }
 
@@ -178,7 +180,7 @@ static int try_request(const struct pc_pool *pool, struct pc_instance *own, bool
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err = pc_connection_create(pool->timeout_ms, &helper, &helper_fds);
+    int err = pc_connection_create(pool->timeout_ms, &pool->forbidden, &helper, &helper_fds);
     if (err != 0)
         return err;
     helper->channel->is_standby = is_standby;

@@ -8,29 +8,35 @@
 #include <inttypes.h>
 #include <poll.h>
 
-static int fail_to_drop_privileges(int error)
+int pc_fail_to_fork(int error)
+{
+    return pc_fail_errno(error > 0 ? error : EPROTO,
+                         "process: cannot start the helper; check the limits on "
+                         "processes (ulimit -u) and memory");
+}
+
+static int fail_to_drop_privileges(const struct pc_instance *helper, int error)
 {
     static const int calls[] = {SYS_capset, SYS_setresgid, SYS_setresuid, -1};
 
-    int err = pc_require_calls(&pc_confinement.forbidden, calls,
+    int err = pc_require_calls(&helper->forbidden, calls,
                                ", so that the helper can drop its privileges, or run the program "
                                "as a user with no capabilities");
     return err != 0 ? err : pc_fail_errno(error, "process: the helper cannot drop its privileges");
 }
 
-int pc_fail_to_start(const struct pc_report *report)
+static int fail_to_start(const struct pc_instance *helper, const struct pc_report *report)
 {
     int error = report->error > 0 ? report->error : EPROTO;
 
     switch (report->step) {
     case PC_START_FORK:
     case PC_START_THREAD:
-        return pc_fail_errno(error, "process: cannot start the helper; check the limits on "
-                                    "processes (ulimit -u) and memory");
+        return pc_fail_to_fork(error);
     case PC_START_EXEC:
         return pc_fail_errno(error, "process: cannot run the vault's program from memory");
     case PC_START_PRIVILEGES:
-        return fail_to_drop_privileges(error);
+        return fail_to_drop_privileges(helper, error);
     case PC_START_FILTER:
         return pc_fail_errno(error, "process: the helper cannot install its seccomp filter%s",
                              pc_has_met_filter() ? ", which a system-call filter may forbid" : "");
@@ -75,7 +81,7 @@ static int read_report(struct pc_instance *helper, int fd, struct pc_deadline de
         return pc_fail(EOWNERDEAD, "process: before it was ready, %s", privcall_error());
     }
     if (report.step != PC_START_READY)
-        return pc_fail_to_start(&report);
+        return fail_to_start(helper, &report);
     helper->pid = (pid_t)report.detail;
     return 0;
 }

@@ -7,5 +7,5 @@
 int pc_await_report(struct pc_instance *helper, struct pc_helper_fds *helper_fds,
                     struct pc_deadline deadline);
 
-/* The errno and the words for a step that failed. */
-int pc_fail_to_start(const struct pc_report *report);
+/* Gives -`error`, with the words for a process or thread that the kernel refused. */
+int pc_fail_to_fork(int error);

@@ -240,7 +240,7 @@ static int run_intermediate(struct spawn *spawn)
     if (child > 0)
         waitpid(child, NULL, __WCLONE);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof saved);
-    return child > 0 ? 0 : pc_fail_to_start(&(struct pc_report){PC_START_FORK, error, 0});
+    return child > 0 ? 0 : pc_fail_to_fork(error);
 }
 
 int pc_spawn_helper(const struct pc_launch *launch, const struct pc_helper_fds *helper_fds,
