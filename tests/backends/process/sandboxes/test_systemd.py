@@ -12,7 +12,7 @@ import pytest
 
 from backends.process.sandboxes.filters import facts_in, named_calls
 from support import installation
-from support.programs import run
+from support.programs import SOURCE, run
 
 pytestmark = [pytest.mark.thorough, pytest.mark.slow]
 
@@ -55,10 +55,10 @@ class Container:
 
 
 def make_root(release, root, build):
-    listing = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    mirror = run([SOURCE / "scripts/debian-mirror"]).stdout.strip()
     include = f"--include={PACKAGES},{LIBELF[release]}"
     debootstrap = ["/usr/sbin/debootstrap", "--variant=minbase", include]
-    run([*AS_ROOT, *debootstrap, release, root, run(listing).stdout.split()[0]], timeout=700)
+    run([*AS_ROOT, *debootstrap, release, root, mirror], timeout=700)
     run([*AS_ROOT, "env", f"DESTDIR={root}", "cmake", "--install", build, "--prefix", "/usr"])
     run([*AS_ROOT, "cp", build / "tests/process-filtered", root / "usr/bin"])
 
