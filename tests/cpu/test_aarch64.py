@@ -3,7 +3,7 @@
 import pytest
 
 from support import cmocka, installation
-from support.programs import SOURCE, run
+from support.programs import PYTEST_IN_GUEST, SOURCE, run
 
 pytestmark = [pytest.mark.thorough, pytest.mark.guest]
 
@@ -77,8 +77,7 @@ def test_the_suites_in_c_pass(cross, program, pages):
 
 @each_page_size
 def test_the_audit_and_nginx_with_a_linked_key_pass(cross, pages):
-    again = ["PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "python3", "-m", "pytest", "--assert=plain", "-q"]
-    again += [f"tests/{test}" for test in IN_PYTHON]
+    again = [*PYTEST_IN_GUEST, *(f"tests/{test}" for test in IN_PYTHON)]
 
     output = run([*in_guest(cross, pages), *again], cwd=SOURCE, timeout=850).stdout
 

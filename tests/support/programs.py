@@ -9,6 +9,11 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 
+# A guest is slow to load plug-ins and to rewrite assertions.
+PYTEST_IN_GUEST = (
+    "env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest --assert=plain -q".split()
+)
+
 Command = Sequence[str | Path]
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from keys.servers.processes import PYTHON
 from support import cmocka
-from support.programs import SOURCE, run
+from support.programs import PYTEST_IN_GUEST, SOURCE, run
 
 ROTATED = "test_recipes.py::test_it_serves_tls_12_and_13_and_a_reload_picks_up_a_rotated_key"
 LOCK_LIMIT = "test_nginx.py::test_a_low_lock_limit_is_refused_by_name_only_where_there_is_swap"
@@ -35,9 +34,7 @@ modprobe zram && echo 64M >/sys/block/zram0/disksize &&
 def test_nginx_passes_on_ring(build, chosen):
     guest = [cmocka.GUEST, "--timeout", "800", "--"]
     settings = {"PRIVCALL_BUILD": str(build), "PRIVCALL_TEST_BACKEND": "ring"}
-    # The emulator is slow to load plug-ins and to rewrite assertions.
-    again = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", PYTHON, "-m", "pytest", "--assert=plain"]
-    again += ["-q", *(f"tests/keys/servers/{test}" for test in chosen)]
+    again = [*PYTEST_IN_GUEST, *(f"tests/keys/servers/{test}" for test in chosen)]
     command = [*guest, "sh", "-c", WITH_SWAP, "sh", *again]
     output = run(command, env=settings, cwd=SOURCE, timeout=850).stdout
     assert f"\n{len(chosen)} passed in " in output, output

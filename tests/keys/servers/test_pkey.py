@@ -6,10 +6,10 @@ import pytest
 
 from keys.servers.audit import audit, results
 from keys.servers.clients import gnutls
-from keys.servers.processes import PYTHON, wait_for
+from keys.servers.processes import wait_for
 from keys.servers.recipes import Apache, Haproxy, Nginx, Postgres, Python
 from support.pkeys import KEYED_MARKS, has_keys, with_keys
-from support.programs import SOURCE, run
+from support.programs import PYTEST_IN_GUEST, SOURCE, run
 
 # In the guest each takes minutes. There, CI has the provider on pkey in tests/host/stack.
 pytestmark = [pytest.mark.slow, *KEYED_MARKS, *([] if has_keys() else [pytest.mark.thorough])]
@@ -23,10 +23,10 @@ ON_PKEY = {
 
 
 def run_in_the_guest(build, request):
-    again = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", PYTHON, "-m", "pytest", "--assert=plain"]
-    command = [*with_keys(), "env", "-u", "PRIVCALL_TEST_WITHOUT_KEYS", *again, request.node.nodeid]
+    again = [*PYTEST_IN_GUEST, request.node.nodeid]
+    command = [*with_keys(), "env", "-u", "PRIVCALL_TEST_WITHOUT_KEYS", *again]
     output = run(command, env={"PRIVCALL_BUILD": str(build)}, cwd=SOURCE, timeout=600).stdout
-    assert " 1 passed" in output, output
+    assert "\n1 passed in " in output, output
 
 
 def test_nginx_serves_outlives_a_worker_and_picks_up_a_rotated_key(build, request, make_site):
