@@ -93,8 +93,8 @@ def test_with_swap_each_failure_to_lock_memory_names_the_limit(build, run):
 @pytest.mark.parametrize(
     ("release", "fact"),
     [
-        ("0:close:6", "program descriptors"),
-        ("0:munmap:2", "program KiB"),
+        ("0:close:3", "program descriptors"),
+        ("0:munmap:1", "program KiB"),
         ("2:close:2", "helper descriptors"),
     ],
 )

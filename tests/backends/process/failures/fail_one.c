@@ -4,7 +4,8 @@
  *
  * Traces a program with all its threads and offspring, numbered as they appear. Lists the system
  * calls and allocations between its marks, or makes one of them fail with ENOMEM. strace cannot
- * do this: it would fail that call in every task.
+ * do this: it would fail that call in every task. Counts leave out what is not between the marks,
+ * since the dynamic loader makes other calls on each system.
  */
 #include "backends/process/failures/marks.h"
 #include "cpu/cpu.h"
@@ -62,7 +63,7 @@ static bool is_victim(struct task *task, int number)
                    ++task->counts[number]);
     free(name);
     bool is_chosen = victim != NULL && strcmp(call, victim) == 0;
-    if (is_chosen || (victim == NULL && is_between_marks))
+    if (is_chosen || victim == NULL)
         dprintf(STDOUT_FILENO, "call: %s\n", call);
     return is_chosen;
 }
@@ -109,7 +110,7 @@ static void enter_call(struct task *task, uint64_t number, const uint64_t *argum
     if (number == SYS_mark && arguments[0] != MARK_ALLOCATION) {
         is_between_marks = arguments[0] == MARK_START;
         wants_to_be_alone = arguments[0] == MARK_ALONE;
-    } else if (number < MAX_NUMBER && is_victim(task, (int)number)) {
+    } else if (is_between_marks && number < MAX_NUMBER && is_victim(task, (int)number)) {
         has_struck = true;
         begin_failure(task, number, arguments[0]);
     }
