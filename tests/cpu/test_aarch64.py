@@ -17,6 +17,7 @@ IN_PYTHON = [
     "tools/audit/test_audit.py::test_this_machine_agrees_with_the_table_on_every_row_that_applies",
     "tools/audit/test_audit.py::test_a_helper_that_can_be_read_is_reported_as_a_leak",
     "tools/doctor/test_doctor.py::test_what_needs_x86_says_so_on_another_cpu_and_only_there",
+    "tools/run/test_run_settings.py::test_the_programs_libcrypto_is_found_through_the_path[3.0]",
     "keys/servers/test_proof.py::"
     "test_the_audit_finds_a_plain_key_in_nginx_and_never_a_linked_one[P-256]",
     "keys/servers/test_recipes.py::"

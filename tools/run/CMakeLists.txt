@@ -1,5 +1,6 @@
 privcall_add_command(run libcrypto.c main.c)
-target_link_libraries(privcall-run PRIVATE tools-common PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
+target_link_libraries(privcall-run PRIVATE tools-common privcall-cpu-headers
+                      PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
 add_dependencies(privcall-run privcall-provider)
 
 set(folder "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall")

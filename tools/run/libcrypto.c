@@ -2,10 +2,10 @@
 #include "run/libcrypto.h"
 
 #include "common/strings.h"
+#include "cpu/cpu.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <limits.h>
 #include <openssl/crypto.h>
 #include <openssl/x509.h>
@@ -17,8 +17,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define LOADER "/lib64/" LD_SO
 
 /* The path has no symbolic link, since the loader takes $ORIGIN from it. */
 static bool resolve_executable(const char *path, char resolved[PATH_MAX])
@@ -52,7 +50,7 @@ static bool find_executable(const char *command, char resolved[PATH_MAX])
 /* Lists the libraries as ldd does, which runs none of the executable's code. Gives 0 on failure. */
 static pid_t start_listing(char *executable, int output)
 {
-    char *arguments[] = {LOADER, "--list", executable, NULL};
+    char *arguments[] = {PC_CPU_LOADER, "--list", executable, NULL};
     posix_spawn_file_actions_t actions;
     pid_t child;
 
@@ -60,7 +58,7 @@ static pid_t start_listing(char *executable, int output)
         return 0;
     if (posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) != 0 ||
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) != 0 ||
-        posix_spawn(&child, LOADER, &actions, NULL, arguments, environ) != 0)
+        posix_spawn(&child, PC_CPU_LOADER, &actions, NULL, arguments, environ) != 0)
         child = 0;
     posix_spawn_file_actions_destroy(&actions);
     return child;

@@ -5,6 +5,8 @@
 #define PC_CPU_ELF_MACHINE EM_AARCH64
 #define PC_CPU_FLAVOUR     PC_FLAVOUR_AARCH64
 
+#define PC_CPU_LOADER "/lib/ld-linux-aarch64.so.1"
+
 #define PC_CPU_MACHINE_FLAG "-mlittle-endian"
 #define PC_CPU_STUB_FLAGS   "-mbranch-protection=standard"
 

@@ -5,6 +5,9 @@
 #define PC_CPU_ELF_MACHINE EM_X86_64
 #define PC_CPU_FLAVOUR     PC_FLAVOUR_X86_64
 
+/* The dynamic loader, where the ABI puts it. */
+#define PC_CPU_LOADER "/lib64/ld-linux-x86-64.so.2"
+
 /* What `privcall build` tells the compiler: for all code, and for the stubs in the program. */
 #define PC_CPU_MACHINE_FLAG "-m64"
 #define PC_CPU_STUB_FLAGS   "-fcf-protection"
