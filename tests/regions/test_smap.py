@@ -6,11 +6,18 @@ import re
 import pytest
 
 from regions.batch import Outcome, real_programs
+from support.cpu import IS_X86
 from support.programs import SOURCE, run
 
 pytestmark = pytest.mark.slow
 
 MONITOR = "src/regions/smap/CMakeFiles/privcall-smap.dir/monitor/*.o"
+AIMED_AT_X86 = {
+    "an edited signal frame",
+    "edited flags that the program pops",
+    "the same in code made at run time",
+    "the same where that code has a switch too",
+}
 
 
 @pytest.mark.mechanisms
@@ -81,10 +88,12 @@ def assert_agrees_with_the_table(report, columns):
 
     assert list(audited) == list(documented)
     for name, check in audited.items():
-        assert check["control"]["result"] == "open", name
+        applies = IS_X86 or name not in AIMED_AT_X86
+        for column in ["control", *columns]:
+            result = documented[name][column] if applies else "n/a"
+            assert check[column]["result"] == result, name
         for column in columns:
-            result = documented[name][column]
-            assert check[column] == {"result": result, "documented_gap": result == "open"}, name
+            assert check[column]["documented_gap"] == (documented[name][column] == "open"), name
 
 
 @pytest.mark.mechanisms

@@ -12,6 +12,8 @@ from support.commands import COMMANDS, MECHANISMS
 from support.programs import SOURCE, run
 
 pytestmark = pytest.mark.slow
+# Another CPU leaves out the tests that need x86-64 or its emulators.
+needs_every_test = pytest.mark.x86
 
 TESTS = SOURCE / "tests"
 BARE_MACHINE = {f"PRIVCALL_TEST_WITHOUT_{name}": "1" for name in ("KEYS", "ROOT", "CORE_DUMPS")}
@@ -46,6 +48,7 @@ def shares():
     return {command: collect("--command", command, env=BARE_MACHINE) for command in COMMANDS}
 
 
+@needs_every_test
 def test_the_three_commands_on_a_bare_machine_share_out_this_machines_tests(whole, shares):
     shared_out = Counter(test for output in shares.values() for test in ids_in(output))
 
@@ -61,6 +64,7 @@ def test_a_command_says_how_many_tests_it_left_to_each_of_the_others(shares, com
     }
 
 
+@needs_every_test
 @pytest.mark.parametrize(
     "test",
     [
@@ -73,6 +77,7 @@ def test_what_a_machine_lacks_moves_a_test_to_the_emulator(shares, test):
     assert f"::{test}\n" in shares["test-emulated"]
 
 
+@needs_every_test
 def test_every_test_in_python_is_collected_and_none_is_defined_under_a_condition(whole):
     collected = {
         (test.split("::")[0], test.split("[")[0].split("::")[-1]) for test in ids_in(whole)

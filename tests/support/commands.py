@@ -1,6 +1,6 @@
 """A pytest plug-in that gives each test to one of the three commands, by its marks.
 
-Every machine collects the same tests. What a machine lacks changes only a test's marks.
+Every x86-64 machine collects the same tests. What a machine lacks changes only a test's marks.
 """
 
 import os

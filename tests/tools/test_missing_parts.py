@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
+from support.cpu import IS_X86
 from support.programs import run
 
-NO_MODULE = "cannot load its module"
+NO_MODULE = "cannot load its module" if IS_X86 else "it needs an x86-64 CPU"
+GET_MECHANISMS = "-DPRIVCALL_MECHANISMS=ON" if IS_X86 else "build for x86-64"
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +27,8 @@ def privcall(build, tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("scan", ["this build lacks the command", "-DPRIVCALL_MECHANISMS=ON"]),
-        ("rewrite", ["this build lacks the command", "-DPRIVCALL_MECHANISMS=ON"]),
+        ("scan", ["this build lacks the command", GET_MECHANISMS]),
+        ("rewrite", ["this build lacks the command", GET_MECHANISMS]),
         ("key", ["this build lacks the command", "libssl-dev"]),
         ("doctor", ["cannot run", "No such file"]),
     ],

@@ -56,4 +56,5 @@ def test_apache_does_not_start_with_an_encrypted_key_which_it_would_export(encry
     server.extra = f"SSLPassPhraseDialog exec:{asker}"
     with pytest.raises(AssertionError, match="did not start"), server:
         pass
-    assert 'assertion "derlen > 0" failed' in server.log()
+    last_words = ['assertion "derlen > 0" failed', "Memory allocation failed, aborting"]
+    assert any(words in server.log() for words in last_words), server.log()

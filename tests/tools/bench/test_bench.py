@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.cpu import IS_X86
 from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import run
 
@@ -57,9 +58,8 @@ def subjects(report, part):
 
 def test_regions_are_measured_by_default(report):
     assert set(subjects(report, "regions")) >= set(REGIONS)
-    assert subjects(report, "switches")[:3] == [
-        f"{subject}-mprotect" for subject in ("getpid", "switch", "shadow-stack")
-    ]
+    switches = ["getpid-mprotect", "switch-mprotect", *["shadow-stack-mprotect"] * IS_X86]
+    assert subjects(report, "switches")[: len(switches)] == switches
 
 
 @pytest.mark.parametrize("prefix", [pytest.param(with_keys(), marks=KEYED_MARKS, id="keys")])

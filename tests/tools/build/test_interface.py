@@ -24,7 +24,7 @@ each_language = pytest.mark.parametrize(
 # The type in the routine, the type in the header, and a value at the edge of its range.
 INTEGERS = [
     ("bool", "bool", "true"),
-    ("char", "char", "-128"),
+    ("char", "char", "-128") if IS_X86 else ("char", "uint8_t", "255"),
     ("unsigned char", "unsigned char", "255"),
     ("const short int", "short int", "-32768"),
     ("unsigned", "unsigned", "UINT32_MAX"),
