@@ -104,11 +104,11 @@ static bool is_in_page(const unsigned char *page)
     return starts_within(page, PAGE);
 }
 
-/* Terabytes that describe other memory, and hold none of its bytes. */
+/* Terabytes that describe other memory, and hold none of its bytes. They start a page early. */
 static bool is_sanitizer_shadow(__attribute__((unused)) const struct mapping *mapping)
 {
 #ifdef __SANITIZE_ADDRESS__
-    return (uintptr_t)mapping->start >= ASAN_SHADOW_START &&
+    return (uintptr_t)mapping->start + mapping->size > ASAN_SHADOW_START &&
            (uintptr_t)mapping->start < ASAN_SHADOW_END;
 #else
     return false;
