@@ -89,11 +89,11 @@ def assert_agrees_with_the_table(report, columns):
     assert list(audited) == list(documented)
     for name, check in audited.items():
         applies = IS_X86 or name not in AIMED_AT_X86
-        for column in ["control", *columns]:
-            result = documented[name][column] if applies else "n/a"
-            assert check[column]["result"] == result, name
+        assert check["control"]["result"] == ("open" if applies else "n/a"), name
         for column in columns:
-            assert check[column]["documented_gap"] == (documented[name][column] == "open"), name
+            result = documented[name][column]
+            expected = {"result": result if applies else "n/a", "documented_gap": result == "open"}
+            assert check[column] == expected, name
 
 
 @pytest.mark.mechanisms
