@@ -74,10 +74,15 @@ static enum pc_status ask(struct lane *lane, uint32_t request, uint64_t first, u
     return frame.status;
 }
 
+static pthread_barrier_t all_have_set;
+
 static void *serve(void *argument)
 {
     struct lane *lane = argument;
 
+    /* A lane that reached the lock before the others began would leave nothing to race with. */
+    assert_int_equal(ask(lane, SET, 0, 0), PC_DONE);
+    pthread_barrier_wait(&all_have_set);
     for (uint32_t round = 0; round < ROUNDS; round++) {
         enum pc_status status = ask(lane, SET, round, 0);
         require(status == PC_LOCKED || (status == PC_DONE && round <= ROUNDS / 2));
@@ -94,6 +99,7 @@ TEST(set_up_routines_the_lock_and_other_routines_do_not_race)
 {
     static struct lane lanes[LANES];
 
+    require(pthread_barrier_init(&all_have_set, NULL, LANES) == 0);
     for (size_t i = 0; i < LANES; i++)
         require(pthread_create(&lanes[i].thread, NULL, serve, &lanes[i]) == 0);
     for (size_t i = 0; i < LANES; i++)
