@@ -98,6 +98,13 @@ void mark_offspring(void)
     require(snprintf(mark, sizeof mark, " %lu ", number) > 0);
 }
 
+void stop_process(pid_t pid)
+{
+    require(kill(pid, SIGSTOP) == 0);
+    for (const pid_t *thread = threads_of(pid); *thread; thread++)
+        assert_eventually(status_of(*thread, "State")[0] == 'T');
+}
+
 bool has_ended(pid_t pid)
 {
     const char *status = proc_text(pid, "status");

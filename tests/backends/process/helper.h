@@ -28,6 +28,9 @@ void mark_offspring(void);
 const pid_t *offspring(void);
 size_t count_offspring(void);
 
+/* Waits until each thread has stopped, since one that still runs may answer a call. */
+void stop_process(pid_t pid);
+
 bool has_ended(pid_t pid);
 void set_limit(int resource, rlim_t limit);
 

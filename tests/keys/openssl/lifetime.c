@@ -106,8 +106,7 @@ TEST(helpers_that_are_stopped_cost_one_time_out)
     struct linked linked = make_linked("P-256");
     pid_t helper = active_helper(&linked);
 
-    require(kill(helper, SIGSTOP) == 0);
-    assert_eventually(status_of(helper, "State")[0] == 'T');
+    stop_process(helper);
     assert_false(signs(&linked));
     assert_error_says("1500 ms");
     assert_true(signs(&linked));
@@ -216,7 +215,7 @@ TEST(helpers_that_are_all_stopped_during_a_load_lose_no_key)
 
     require(unlink(linked.sample.path) == 0);
     for (const pid_t *pid = offspring(); *pid; pid++)
-        require(kill(*pid, SIGSTOP) == 0);
+        stop_process(*pid);
     for (int load = 0; load < 2; load++) {
         assert_null(read_link(NULL, other.path));
         assert_error_says("1000 ms");

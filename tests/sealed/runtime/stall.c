@@ -14,9 +14,7 @@ static pid_t stop_own_vault(void)
     pid_t pid = (pid_t)(own_channel()->slots[PC_CONTROL].reply_futex & FUTEX_TID_MASK);
 
     assert_string_equal(proc_text(pid, "comm"), "privcall-vault\n");
-    require(kill(pid, SIGSTOP) == 0);
-    for (const pid_t *thread = threads_of(pid); *thread; thread++)
-        assert_eventually(status_of(*thread, "State")[0] == 'T');
+    stop_process(pid);
     return pid;
 }
 

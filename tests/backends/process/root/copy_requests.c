@@ -29,10 +29,8 @@ static void open_and_borrow_orders(void)
     IN_CHILD () { /* for the second standby */
     }
     helper = helper_pid();
-    for (const pid_t *pid = offspring(); *pid; pid++) {
-        require(kill(*pid, SIGSTOP) == 0);
-        assert_eventually(status_of(*pid, "State")[0] == 'T');
-    }
+    for (const pid_t *pid = offspring(); *pid; pid++)
+        stop_process(*pid);
     int pidfd = (int)syscall(SYS_pidfd_open, helper, 0);
     for (int fd = 1;; fd++) { /* past the fd socket */
         require(fd < 16);

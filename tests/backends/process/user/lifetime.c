@@ -190,9 +190,7 @@ static pid_t open_and_stop(uint32_t timeout_ms)
     stay_on_one_core(); /* or the next call might first wait for a new lane */
     open_probe_with(OPTIONS(.timeout_ms = timeout_ms));
     pid_t helper = helper_pid();
-    require(kill(helper, SIGSTOP) == 0);
-    for (const pid_t *thread = threads_of(helper); *thread; thread++)
-        assert_eventually(status_of(*thread, "State")[0] == 'T');
+    stop_process(helper);
     return helper;
 }
 

@@ -45,12 +45,6 @@ static void end(pid_t helper)
     assert_eventually(has_ended(helper));
 }
 
-static void stop(pid_t helper)
-{
-    require(kill(helper, SIGSTOP) == 0);
-    assert_eventually(status_of(helper, "State")[0] == 'T');
-}
-
 static void resume(pid_t helper)
 {
     (void)kill(helper, SIGCONT);
@@ -166,7 +160,7 @@ TEST(a_child_recovers_from_the_one_busy_copy_that_is_left_in_another_process)
     pid_t child;
     IN_BACKGROUND (child) {
         ASK(get);
-        stop(getppid()); /* or its calls would replace the standbys */
+        stop_process(getppid()); /* or its calls would replace the standbys */
         for_helpers_but(parents, end);
         int err = probe_get(vault, NULL);
         resume(getppid());
@@ -187,7 +181,7 @@ TEST(a_child_recovers_once_stopped_helpers_go_on, SLOW)
     open_with(PRIVCALL_STATELESS, 500);
     IN_CHILD () {
         ASK(get);
-        for_helpers_but(0, stop);
+        for_helpers_but(0, stop_process);
         for (int call = 0; call < 3; call++)
             REFUSED(ETIMEDOUT, get);
         for_helpers_but(0, resume);
