@@ -41,10 +41,30 @@ void *pc_operation_new(struct pc_provider *provider, const struct pc_operation_k
     return operation;
 }
 
+static bool borrows_plain(const struct pc_operation *operation)
+{
+    return operation->origin != NULL && operation->plain == operation->origin->plain;
+}
+
+static void free_plain(struct pc_operation *operation)
+{
+    if (operation->plain != NULL && !borrows_plain(operation))
+        COMMON(operation, free, freectx)(operation->plain);
+}
+
+bool pc_operation_own_plain(struct pc_operation *operation)
+{
+    void *plain = borrows_plain(operation) ? COMMON(operation, duplicate, dupctx)(operation->plain)
+                                           : operation->plain;
+
+    if (plain != NULL)
+        operation->plain = plain;
+    return plain != NULL;
+}
+
 static void destroy(struct pc_operation *operation)
 {
-    if (operation->plain != NULL)
-        COMMON(operation, free, freectx)(operation->plain);
+    free_plain(operation);
     EVP_MD_CTX_free(operation->hash);
     pc_key_pair_release(operation->peer);
     pc_key_pair_release(operation->key);
@@ -62,9 +82,9 @@ void pc_operation_free(void *context)
     }
 }
 
-void *pc_operation_duplicate(void *context)
+struct pc_operation *pc_operation_copy(const struct pc_operation *original,
+                                       struct pc_operation *origin)
 {
-    const struct pc_operation *original = context;
     OSSL_FUNC_keyexch_dupctx_fn *duplicate = COMMON(original, duplicate, dupctx);
     struct pc_operation *copy = duplicate != NULL ? malloc(sizeof *copy) : NULL;
 
@@ -73,11 +93,13 @@ void *pc_operation_duplicate(void *context)
     /* Other threads may be changing the count, so it is not read. */
     memcpy(&copy->origin, &original->origin, sizeof *copy - offsetof(struct pc_operation, origin));
     atomic_init(&copy->copies, 0);
-    if (copy->origin != NULL)
-        copy->origin->copies++;
+    copy->origin = origin;
+    if (origin != NULL)
+        origin->copies++;
     pc_key_pair_share(copy->key);
     pc_key_pair_share(copy->peer);
-    copy->plain = duplicate(original->plain);
+    if (!borrows_plain(copy))
+        copy->plain = duplicate(original->plain);
     copy->hash = original->hash != NULL ? EVP_MD_CTX_new() : NULL;
     if (copy->plain != NULL &&
         (original->hash == NULL ||
@@ -85,6 +107,13 @@ void *pc_operation_duplicate(void *context)
         return copy;
     pc_operation_free(copy);
     return NULL;
+}
+
+void *pc_operation_duplicate(void *context)
+{
+    const struct pc_operation *original = context;
+
+    return pc_operation_copy(original, original->origin);
 }
 
 int pc_operation_refuse(const struct pc_operation *operation, const char *what)
@@ -128,8 +157,7 @@ static int make_plain_context(struct pc_operation *operation, const struct pc_pl
                       : OSSL_FUNC_keyexch_newctx(create)(provider);
     if (plain == NULL)
         return 0;
-    if (operation->plain != NULL)
-        COMMON(operation, free, freectx)(operation->plain);
+    free_plain(operation);
     operation->functions = functions;
     operation->plain_provider = provider;
     operation->plain = plain;
@@ -170,7 +198,7 @@ static int prepare(struct pc_operation *operation, int id, bool is_private,
     if (pc_find_function(operation->functions, id)->function == NULL)
         return lacks_operation(operation);
     operation->is_private = is_private;
-    return understands(operation, params);
+    return pc_operation_own_plain(operation) && understands(operation, params);
 }
 
 int pc_operation_start(struct pc_operation *operation, int id, bool is_private,
@@ -218,7 +246,9 @@ int pc_operation_set_params(void *context, const OSSL_PARAM params[])
     struct pc_operation *operation = context;
     OSSL_FUNC_keyexch_set_ctx_params_fn *set = COMMON(operation, set, set_ctx_params);
 
-    return set != NULL && understands(operation, params) ? set(operation->plain, params) : 0;
+    return set != NULL && pc_operation_own_plain(operation) && understands(operation, params)
+               ? set(operation->plain, params)
+               : 0;
 }
 
 /* With no context there is no key, and so no list. */

@@ -66,6 +66,12 @@ void *pc_operation_new(struct pc_provider *provider, const struct pc_operation_k
 void *pc_operation_duplicate(void *context);
 void pc_operation_free(void *context);
 
+/* A copy that keeps `origin` alive, and borrows its plain context if the original has that one. */
+struct pc_operation *pc_operation_copy(const struct pc_operation *original,
+                                       struct pc_operation *origin);
+/* Call this before anything changes the plain context. */
+bool pc_operation_own_plain(struct pc_operation *operation);
+
 /*
  * These make the plain context, and start it with its function `id`, whose result they give. With
  * no keydata, they start again with the key that they had.

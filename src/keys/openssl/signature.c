@@ -171,7 +171,7 @@ static int set_hash_params(void *context, const OSSL_PARAM params[])
     OSSL_FUNC_signature_set_ctx_md_params_fn *set =
         PC_PLAIN(operation, SIGNATURE_SET_CTX_MD_PARAMS, signature_set_ctx_md_params);
 
-    return set != NULL && set(operation->plain, params) &&
+    return set != NULL && pc_operation_own_plain(operation) && set(operation->plain, params) &&
            (operation->hash == NULL || EVP_MD_CTX_set_params(operation->hash, params));
 }
 

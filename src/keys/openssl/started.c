@@ -25,13 +25,10 @@ static void swap(struct pc_operation *one, struct pc_operation *other)
 
 static bool become_copy(struct pc_operation *operation, struct pc_operation *origin)
 {
-    struct pc_operation *copy = pc_operation_duplicate(origin);
+    struct pc_operation *copy = pc_operation_copy(origin, origin);
 
     if (copy == NULL)
         return false;
-    pc_operation_free(copy->origin);
-    copy->origin = origin;
-    origin->copies++;
     swap(operation, copy);
     pc_operation_free(copy);
     return true;

@@ -1,7 +1,8 @@
 /*
  * libssl starts two signatures in each handshake, and a start costs ten times as much as a copy. So
- * a key keeps a freshly started operation for each digest, which is only ever copied. A copy of
- * OpenSSL 3.0's ECDSA context points into its origin, which must therefore outlive it.
+ * a key keeps a freshly started operation for each digest, which is only ever copied. A copy
+ * borrows its origin's plain context until it has to change it. Even then the origin must outlive
+ * it, since a copy of OpenSSL 3.0's ECDSA context points into the first.
  */
 #pragma once
 

@@ -126,6 +126,21 @@ static bool set_scalar(EC_KEY *key, const struct pc_ec_key *packed)
     return is_set;
 }
 
+/* The same bytes as i2d_ECDSA_SIG(), which takes several times as long. */
+static size_t encode(const ECDSA_SIG *signature, unsigned char *der)
+{
+    const BIGNUM *numbers[] = {ECDSA_SIG_get0_r(signature), ECDSA_SIG_get0_s(signature)};
+    const int sizes[] = {BN_num_bits(numbers[0]) / 8 + 1, BN_num_bits(numbers[1]) / 8 + 1};
+    unsigned char *end = der;
+
+    ASN1_put_object(&end, 1, 2 + sizes[0] + 2 + sizes[1], V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
+    for (int i = 0; i < 2; i++) {
+        ASN1_put_object(&end, 0, sizes[i], V_ASN1_INTEGER, V_ASN1_UNIVERSAL);
+        end += BN_bn2binpad(numbers[i], end, sizes[i]);
+    }
+    return (size_t)(end - der);
+}
+
 static enum pc_reason sign(EC_KEY *key, const struct pc_key_request *request,
                            struct pc_answer *answer)
 {
@@ -143,11 +158,11 @@ static enum pc_reason sign(EC_KEY *key, const struct pc_key_request *request,
                                               hash, digest, size);
     else
         return PC_KEY_BAD_SCHEME;
-    int written =
-        signature != NULL ? i2d_ECDSA_SIG(signature, &(unsigned char *){answer->data}) : 0;
+    if (signature == NULL)
+        return PC_KEY_BAD_INPUT;
+    answer->size = encode(signature, answer->data);
     ECDSA_SIG_free(signature);
-    answer->size = (size_t)written;
-    return written > 0 ? PC_KEY_OK : PC_KEY_BAD_INPUT;
+    return PC_KEY_OK;
 }
 
 /*

@@ -10,6 +10,7 @@
 #include "keys/vault/generate.h"
 #include "keys/vault/heap.h"
 #include "keys/vault/operations.h"
+#include "keys/vault/random.h"
 #include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
 
@@ -25,7 +26,6 @@ static void warm_up(void)
     const struct pc_ec_key known = {PC_EC_MARK, {1}, NID_X9_62_prime256v1};
     struct pc_answer answer = {.size = sizeof answer.data};
 
-    /* This starts the random generator too. Each copy reseeds: see src/vault/libc_overrides.c. */
     (void)pc_ec_operate(&known, (privcall_in){0},
                         &(struct pc_key_request){PC_SIGN, .input = {"", 0}}, &answer);
     EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(NULL, "RSA", NULL));
@@ -40,15 +40,14 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
         OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT;
 
     pc_cache_start(cache_budget);
-    if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_seal_start() ||
-        !pc_decode_start())
+    if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_random_start() ||
+        !pc_seal_start() || !pc_decode_start())
         return PC_KEY_NO_MEMORY;
     warm_up();
     return PC_KEY_OK;
 }
 
-/* Whoever chooses the wrapping key can read every key that is loaded, so this too ends at the lock.
- */
+/* Whoever chooses the wrapping key can read every loaded key, so this too ends at the lock. */
 PRIVCALL_DEFINE_SETUP(read_wrapping_key, privcall_file, file)
 {
     return pc_seal_with(file) ? PC_KEY_OK : PC_KEY_DAMAGED;
