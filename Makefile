@@ -44,7 +44,7 @@ demo:
 
 # Each test belongs to one of these three. CONTRIBUTING.md says to which.
 test: packages = lint bench-tls
-test-emulated: packages = lint-emulated deb bochs riscv verilog
+test-emulated: packages = lint-emulated bench-tls deb bochs riscv verilog
 test-thorough: packages = lint-emulated bench-tls deb bochs riscv verilog clangs debian-13 sandboxes arm
 test test-emulated test-thorough test-quick:
 	$(build-tests)

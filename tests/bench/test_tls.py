@@ -15,7 +15,7 @@ import pytest
 
 from support.programs import run
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 LAYOUTS = ["pinned", "unpinned"]
 SIZES = ["1", "5", "20", "50", "100", "500"]

@@ -45,7 +45,9 @@ def configure(project, *options, check=True):
     return project.run("cmake", "-S", ".", "-B", "b", search, *options, check=check)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(
+    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.long)]
+)
 def test_a_vault_is_rebuilt_when_an_input_changes_and_only_then(project, tmp_path, generator):
     def expect(total):
         assert "Building vault" in project.run("cmake", "--build", "b").stdout

@@ -13,7 +13,7 @@ from support.pkeys import KEYED_MARKS, with_keys
 from support.programs import run
 from support.toolchain import NATIVE, PING, Project
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 LIBDIR = f"lib/{CPU}-linux-gnu"
 MECHANISMS = [
