@@ -75,6 +75,8 @@ static struct pc_key *create(const char *path, const struct pc_service_link *lin
     char *exponent = mempcpy(public_value, report->public_value, report->public_size);
     memcpy(exponent, report->exponent, report->exponent_size);
     key->is_encrypted = loaded->is_encrypted;
+    if (link != NULL)
+        key->service = link->address;
     key->description = (struct pc_key_description){
         .type = report->type,
         .came_with_certificate = report->has_certificate != 0,
@@ -90,19 +92,30 @@ static struct pc_key *create(const char *path, const struct pc_service_link *lin
     return NULL;
 }
 
-int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
-                struct pc_failure *failure)
+/* Through `link`'s service if there is one, and else from the key file at `path`. */
+static int load(const char *path, const struct pc_service_link *link, pc_ask_passphrase *ask,
+                void *ask_argument, struct pc_key **key, struct pc_failure *failure)
 {
     struct pc_loaded_key *loaded;
 
     pc_keys_hold();
-    int err = pc_key_file_load(path, path, ask, ask_argument, &loaded, failure);
-    *key = err == 0 ? create(path, NULL, loaded) : NULL;
+    int err = link != NULL ? pc_service_load(link, ask, ask_argument, &loaded, failure)
+                           : pc_key_file_load(path, path, ask, ask_argument, &loaded, failure);
+    *key = err == 0 ? create(path, link, loaded) : NULL;
     pc_loaded_key_free(loaded);
-    if (*key == NULL) {
-        pc_keys_release();
-        return err != 0 ? err : pc_failed(failure, PC_KEY_NO_MEMORY);
-    }
+    if (*key != NULL)
+        return 0;
+    pc_keys_release();
+    return err != 0 ? err : pc_failed(failure, PC_KEY_NO_MEMORY);
+}
+
+int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
+                struct pc_failure *failure)
+{
+    int err = load(path, NULL, ask, ask_argument, key, failure);
+
+    if (err != 0)
+        return err;
     pthread_mutex_lock(&mutex);
     LIST_INSERT_HEAD(&keys, *key, in_list);
     pthread_mutex_unlock(&mutex);
@@ -112,22 +125,13 @@ int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, st
 int pc_key_load_link(const struct pc_link *link, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_key **key, struct pc_failure *failure)
 {
-    struct pc_loaded_key *loaded;
-
     if (!link->is_service)
         return pc_key_load(link->path, ask, ask_argument, key, failure);
-    pc_keys_hold();
     pc_service_sockets_hold();
-    int err = pc_service_load(&link->service, ask, ask_argument, &loaded, failure);
-    *key = err == 0 ? create(link->path, &link->service, loaded) : NULL;
-    pc_loaded_key_free(loaded);
-    if (*key == NULL) {
+    int err = load(link->path, &link->service, ask, ask_argument, key, failure);
+    if (err != 0)
         pc_service_sockets_release();
-        pc_keys_release();
-        return err != 0 ? err : pc_failed(failure, PC_KEY_NO_MEMORY);
-    }
-    (*key)->service = link->service.address;
-    return 0;
+    return err;
 }
 
 static bool is_served(const struct pc_key *key)
@@ -142,26 +146,22 @@ const struct pc_key_description *pc_key_describe(const struct pc_key *key)
 
 struct call {
     const struct pc_key *key;
-    enum pc_key_action action;
-    const struct pc_key_job *job; /* NULL to take the key out of the vault's cache */
-    size_t room;
+    struct pc_sealed_job work; /* which has no job, to take the key out of the vault's cache */
 };
 
 static int call_stub(struct privcall_vault *vault, int64_t *result, void *arguments)
 {
-    const struct call *call = arguments;
+    struct call *call = arguments;
     const struct pc_key *key = call->key;
-    const struct pc_key_job *job = call->job;
 
     if (key->vault_number != pc_connection_vault_number()) {
         *result = PC_KEY_LOST;
         return 0;
     }
-    if (job == NULL)
+    if (call->work.job == NULL)
         return key_vault_forget(vault, result, key->sealed, key->sealed_size);
-    return pc_sealed_key_call(
-        vault, result,
-        &(struct pc_sealed_job){{key->sealed, key->sealed_size}, call->action, job, call->room});
+    call->work.sealed = (struct pc_span){key->sealed, key->sealed_size};
+    return pc_sealed_key_call(vault, result, &call->work);
 }
 
 static int try_call(struct call *call, struct pc_failure *failure)
@@ -239,7 +239,7 @@ static int use(struct pc_key *key, enum pc_key_action action, const struct pc_ke
 {
     /* A caller that does not know its room says SIZE_MAX, which is more than a call may ask for. */
     size_t room = MIN(*job->size, PC_RESULT_MAX);
-    struct call call = {key, action, job, room};
+    struct call call = {key, {.action = action, .job = job, .room = room}};
     unsigned vault_number = key->vault_number;
 
     if (is_served(key))

@@ -167,6 +167,13 @@ bool pc_service_link_parse_der(const unsigned char *der, size_t size, struct pc_
     return parse_der((struct span){der, size}, link) == PC_KEY_OK && link->is_service;
 }
 
+bool pc_der_starts_as_service_link(const unsigned char start[PC_LINK_DER_START])
+{
+    static const unsigned char version[] = {V_ASN1_INTEGER, 1, SERVICE_VERSION};
+
+    return memcmp(start + (start[1] < 0x80 ? 2 : 3), version, sizeof version) == 0;
+}
+
 enum pc_reason pc_link_find(const char *text, size_t size, struct pc_link *link)
 {
     const char *begin = memmem(text, size, PC_LINK_BEGIN, strlen(PC_LINK_BEGIN));

@@ -264,7 +264,7 @@ static int load_with_passphrase(struct exchange *exchange, pc_ask_passphrase *as
     size_t size = 0;
     int err = -EKEYREJECTED;
 
-    if (exchange->address->user != 0 && exchange->address->user != geteuid())
+    if (!pc_service_is_trusted(exchange->address))
         return pc_failed_with(failure, PC_KEY_NEEDS_PASSPHRASE,
                               "only root's key service, or this user's own, is given one");
     if (ask(ask_argument, passphrase, sizeof passphrase, &size) && size <= sizeof passphrase) {

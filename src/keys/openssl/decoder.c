@@ -16,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ANY_BEGIN       "-----BEGIN "
@@ -130,16 +129,15 @@ static void free_link(struct found_link *link)
     free(link);
 }
 
-/* Reads six bytes of a block, where a key has only its size and a version of 0 or 1. */
+/* Reads no further than the block's version, so it reads no secret of a plain key. */
 static bool starts_as_service_link(const struct pc_provider *provider, OSSL_CORE_BIO *in)
 {
-    static const unsigned char version_2[] = {V_ASN1_INTEGER, 1, 2};
-    char text[8 + 1];
-    unsigned char der[6];
+    unsigned char der[PC_LINK_DER_START];
+    char text[sizeof der / 3 * 4 + 1];
 
     return provider->read_line(in, text, sizeof text) == sizeof text - 1 &&
            EVP_DecodeBlock(der, (const unsigned char *)text, sizeof text - 1) == sizeof der &&
-           memcmp(der + (der[1] < 0x80 ? 2 : 3), version_2, sizeof version_2) == 0;
+           pc_der_starts_as_service_link(der);
 }
 
 static int find_link(void *provider, OSSL_CORE_BIO *in, int selection, OSSL_CALLBACK *pass_on,
@@ -190,8 +188,8 @@ static enum pc_reason why_links_are_refused(const struct pc_provider *provider,
     if (!link->is_service && provider->refuses_file_links)
         return PC_KEY_FILE_LINK_REFUSED;
     /* An uploader's own service could hold up each handshake until its time-out. */
-    if (link->is_service && provider->refuses_file_links && link->service.address.user != 0 &&
-        link->service.address.user != geteuid())
+    if (link->is_service && provider->refuses_file_links &&
+        !pc_service_is_trusted(&link->service.address))
         return PC_KEY_SERVICE_REFUSED;
     if (is_openssh())
         return PC_KEY_PROGRAM_UNSUPPORTED;
@@ -227,14 +225,13 @@ static bool load_once(const struct pc_provider *provider, struct found_link *lin
  * A link does not tell its key's type. So the first loader to run loads the key, and the loader for
  * the key's type passes it on.
  */
-static int load_link(enum pc_key_type key_type, struct pc_provider *provider, OSSL_CORE_BIO *in,
+static int load_link(enum pc_key_type key_type, struct pc_provider *provider,
                      OSSL_CALLBACK *pass_on, void *argument, OSSL_PASSPHRASE_CALLBACK *ask,
                      void *ask_argument)
 {
     struct found_link *link = current_link;
     int type = OSSL_OBJECT_PKEY;
 
-    (void)in;
     if (link == NULL)
         return 1;
     link->ask = ask;
@@ -266,19 +263,25 @@ static int load_relabelled(enum pc_key_type key_type, struct pc_provider *provid
                            OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)
 {
     OSSL_FUNC_BIO_read_ex_fn *read_bytes = PC_FIND(provider->core, BIO_READ_EX, BIO_read_ex);
-    struct found_link *link = calloc(1, sizeof *link);
-    struct found_link *outer = current_link;
+    unsigned char der[PC_SERVICE_LINK_DER_MAX];
     size_t size;
     int result = 1;
 
+    /* Most keys that come here are plain ones, of which only the start may be read. */
+    if (read_bytes == NULL || !read_bytes(in, der, PC_LINK_DER_START, &size) ||
+        size != PC_LINK_DER_START || !pc_der_starts_as_service_link(der))
+        return 1;
+    struct found_link *link = calloc(1, sizeof *link);
     if (link == NULL)
         return pc_raise_reason(provider, PC_KEY_NO_MEMORY, NULL);
-    if (read_bytes != NULL && read_bytes(in, link->text, PC_SERVICE_LINK_DER_MAX, &size) &&
-        pc_service_link_parse_der((const unsigned char *)link->text, size, &link->parsed)) {
+    if (read_bytes(in, der + PC_LINK_DER_START, sizeof der - PC_LINK_DER_START, &size) &&
+        pc_service_link_parse_der(der, PC_LINK_DER_START + size, &link->parsed)) {
+        struct found_link *outer = current_link;
         current_link = link;
-        result = load_link(key_type, provider, in, pass_on, argument, ask, ask_argument);
+        result = load_link(key_type, provider, pass_on, argument, ask, ask_argument);
         current_link = outer;
     }
+    explicit_bzero(der, sizeof der);
     if (link->failure.reason != PC_KEY_OK)
         result = pc_raise(provider, &link->failure);
     free_link(link);
@@ -292,13 +295,13 @@ static const OSSL_DISPATCH finder[] = {
     {0},
 };
 
-#define DECODER(name, load, type)                                                                  \
+#define DECODER(name, load, ...)                                                                   \
     static int decode_##name(void *provider, OSSL_CORE_BIO *in, int selection,                     \
                              OSSL_CALLBACK *pass_on, void *argument,                               \
                              OSSL_PASSPHRASE_CALLBACK *ask, void *ask_argument)                    \
     {                                                                                              \
-        (void)selection;                                                                           \
-        return load(PC_KEY_##type, provider, in, pass_on, argument, ask, ask_argument);            \
+        (void)in, (void)selection;                                                                 \
+        return load(__VA_ARGS__, pass_on, argument, ask, ask_argument);                            \
     }                                                                                              \
     static const OSSL_DISPATCH name[] = {                                                          \
         PC_FUNCTION(DECODER_NEWCTX, pc_codec_new),                                                 \
@@ -307,10 +310,10 @@ static const OSSL_DISPATCH finder[] = {
         PC_FUNCTION(DECODER_DECODE, decode_##name),                                                \
         {0},                                                                                       \
     };
-#define LOADER(type, names) DECODER(loader_##type, load_link, type)
+#define LOADER(type, names) DECODER(loader_##type, load_link, PC_KEY_##type, provider)
 PC_EACH_KEY_TYPE(LOADER)
-DECODER(relabelled_rsa, load_relabelled, RSA)
-DECODER(relabelled_ec, load_relabelled, EC)
+DECODER(relabelled_rsa, load_relabelled, PC_KEY_RSA, provider, in)
+DECODER(relabelled_ec, load_relabelled, PC_KEY_EC, provider, in)
 
 #define ALGORITHM(type, names)                                                                     \
     {names, "provider=privcall,input=der,structure=" LINK_STRUCTURE, loader_##type,                \

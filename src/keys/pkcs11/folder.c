@@ -106,7 +106,7 @@ static const char *check_for_machine(const struct pc_link *link)
 {
     if (!link->is_service)
         return "this folder takes only service links; make it with `privcall key link --service`";
-    if (link->service.address.user != 0 && link->service.address.user != geteuid())
+    if (!pc_service_is_trusted(&link->service.address))
         return "this folder takes only links to root's key service, or to this user's own";
     return NULL;
 }
