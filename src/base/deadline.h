@@ -37,6 +37,14 @@ static inline struct timespec pc_timespec(uint64_t ns)
                              .tv_nsec = (long)(ns % PC_NS_PER_S)};
 }
 
+/* No limit stays no limit. */
+static inline uint32_t pc_timeout_times(uint32_t timeout_ms, uint32_t factor)
+{
+    uint64_t product = (uint64_t)timeout_ms * factor;
+
+    return product < UINT32_MAX ? (uint32_t)product : UINT32_MAX;
+}
+
 /* Starts the count if this is its first use. While it gives false, wait until at_ns at most. */
 static inline bool pc_deadline_passed(struct pc_deadline *deadline)
 {

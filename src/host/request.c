@@ -166,10 +166,19 @@ static int receive_output(struct transfer *transfer, struct pc_request *request)
     return frame->status == PC_DONE ? 0 : pc_fail_with_status(frame->status, frame->result);
 }
 
+static _Thread_local uint32_t timeout_factor = 1;
+
+void pc_request_stretch_timeout(uint32_t factor)
+{
+    timeout_factor = factor;
+}
+
 int pc_request_run(struct pc_request *request, struct privcall_vault *vault, struct pc_lane *lane)
 {
-    struct transfer transfer = {
-        .vault = vault, .lane = lane, .deadline.timeout_ms = vault->timeout_ms};
+    struct transfer transfer = {.vault = vault,
+                                .lane = lane,
+                                .deadline.timeout_ms =
+                                    pc_timeout_times(vault->timeout_ms, timeout_factor)};
     int err = 0;
 
     if (request->fd_count != 0)

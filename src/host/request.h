@@ -27,6 +27,9 @@ struct pc_request {
 int pc_request_parse(struct pc_request *request, const struct pc_image_routine *routine,
                      const uint64_t *words, size_t word_count);
 
+/* Multiplies the time-out of this thread's later requests. The key client looks this up by name. */
+void pc_request_stretch_timeout(uint32_t factor) PC_EXPORT(stretch_timeout);
+
 /* Runs the whole call and wipes the lane. Results as the back end's exchange(). */
 int pc_request_run(struct pc_request *request, struct privcall_vault *vault, struct pc_lane *lane);
 

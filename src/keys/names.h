@@ -13,11 +13,18 @@
 #define PC_PARAM_IKME               "ikme"
 #define PC_PARAM_DETERMINISTIC      "deterministic"
 #define PC_PARAM_SEED               "seed"
+#define PC_PARAM_TLS_VERSION        "tls-version"
 
+/* clang-format off */
 static const char *const pc_key_type_names[PC_KEY_TYPE_COUNT] = {
-    "RSA",       "EC",        "ED25519",   "ED448",      "RSA-PSS",    "X25519",      "X448",
+    "RSA", "EC", "ED25519", "ED448", "RSA-PSS", "X25519", "X448",
     "ML-DSA-44", "ML-DSA-65", "ML-DSA-87", "ML-KEM-512", "ML-KEM-768", "ML-KEM-1024",
+    "SLH-DSA-SHA2-128s", "SLH-DSA-SHA2-128f", "SLH-DSA-SHA2-192s", "SLH-DSA-SHA2-192f",
+    "SLH-DSA-SHA2-256s", "SLH-DSA-SHA2-256f", "SLH-DSA-SHAKE-128s", "SLH-DSA-SHAKE-128f",
+    "SLH-DSA-SHAKE-192s", "SLH-DSA-SHAKE-192f", "SLH-DSA-SHAKE-256s", "SLH-DSA-SHAKE-256f",
+    "SM2",
 };
+/* clang-format on */
 
 static const char *const pc_key_word_names[PC_WORD_COUNT] = {
     [PC_WORD_CURVE] = OSSL_PKEY_PARAM_GROUP_NAME,

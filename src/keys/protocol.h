@@ -13,7 +13,7 @@
 #define PC_RSA_MIN_BITS   2048
 #define PC_RSA_MAX_BITS   16384 /* as in libcrypto */
 #define PC_RSA_MAX_BYTES  (PC_RSA_MAX_BITS / 8)
-#define PC_RESULT_MAX     4627  /* of any operation: a signature by ML-DSA-87 */
+#define PC_RESULT_MAX     49856 /* of any operation: a signature by SLH-DSA-SHA2-256f */
 #define PC_PUBLIC_MAX     2592  /* of any public value: that of ML-DSA-87 */
 #define PC_SEALED_MAX     10240 /* the largest RSA key, with five primes */
 #define PC_PREMASTER_SIZE 48
@@ -42,12 +42,31 @@ enum pc_key_type {
     PC_KEY_ML_KEM_512,
     PC_KEY_ML_KEM_768,
     PC_KEY_ML_KEM_1024,
+    PC_KEY_SLH_DSA_SHA2_128S,
+    PC_KEY_SLH_DSA_SHA2_128F,
+    PC_KEY_SLH_DSA_SHA2_192S,
+    PC_KEY_SLH_DSA_SHA2_192F,
+    PC_KEY_SLH_DSA_SHA2_256S,
+    PC_KEY_SLH_DSA_SHA2_256F,
+    PC_KEY_SLH_DSA_SHAKE_128S,
+    PC_KEY_SLH_DSA_SHAKE_128F,
+    PC_KEY_SLH_DSA_SHAKE_192S,
+    PC_KEY_SLH_DSA_SHAKE_192F,
+    PC_KEY_SLH_DSA_SHAKE_256S,
+    PC_KEY_SLH_DSA_SHAKE_256F,
+    PC_KEY_SM2,
     PC_KEY_TYPE_COUNT,
 };
 
 static inline bool pc_key_is_rsa(enum pc_key_type type)
 {
     return type == PC_KEY_RSA || type == PC_KEY_RSA_PSS;
+}
+
+/* Such a key names its curve, and its public value is a point. */
+static inline bool pc_key_has_curve(enum pc_key_type type)
+{
+    return type == PC_KEY_EC || type == PC_KEY_SM2;
 }
 
 static inline bool pc_key_is_eddsa(enum pc_key_type type)
@@ -71,15 +90,20 @@ static inline bool pc_key_is_ml_kem(enum pc_key_type type)
     return type >= PC_KEY_ML_KEM_512 && type <= PC_KEY_ML_KEM_1024;
 }
 
+static inline bool pc_key_is_slh_dsa(enum pc_key_type type)
+{
+    return type >= PC_KEY_SLH_DSA_SHA2_128S && type <= PC_KEY_SLH_DSA_SHAKE_256F;
+}
+
 static inline bool pc_key_is_post_quantum(enum pc_key_type type)
 {
-    return pc_key_is_ml_dsa(type) || pc_key_is_ml_kem(type);
+    return pc_key_is_ml_dsa(type) || pc_key_is_ml_kem(type) || pc_key_is_slh_dsa(type);
 }
 
 /* Such a key takes the whole message and a context string, where others take a digest. */
 static inline bool pc_key_signs_messages(enum pc_key_type type)
 {
-    return pc_key_is_eddsa(type) || pc_key_is_ml_dsa(type);
+    return pc_key_is_eddsa(type) || pc_key_is_ml_dsa(type) || pc_key_is_slh_dsa(type);
 }
 
 /* A routine's value, and the reason code of the provider's errors. */
@@ -146,7 +170,7 @@ enum pc_key_action {
 /* Departures from the usual way to sign. */
 enum pc_variant {
     PC_VARIANT_NONE,
-    PC_VARIANT_DETERMINISTIC, /* ECDSA as in RFC 6979, or ML-DSA with no randomness */
+    PC_VARIANT_DETERMINISTIC, /* ECDSA as in RFC 6979, or ML-DSA or SLH-DSA with no randomness */
     PC_VARIANT_CONTEXT,       /* Ed25519ctx */
     PC_VARIANT_PREHASH,       /* Ed25519ph or Ed448ph */
     PC_VARIANT_PREHASHED,     /* the same, of a message that the caller has hashed */
@@ -181,8 +205,12 @@ struct pc_scheme {
     int32_t salt_length;
     uint32_t tls_version;
     uint32_t other_tls_version; /* accepted too, unless it is 0 */
-    uint32_t variant;           /* enum pc_variant */
+    uint16_t variant;           /* enum pc_variant */
+    uint16_t is_slow;           /* set for SLH-DSA, whose signature can take seconds */
 };
+
+/* A slow signature gets this many times the usual time-out. */
+#define PC_SLOW_FACTOR 12
 
 enum pc_key_word {
     PC_WORD_CURVE, /* such as "prime256v1" */

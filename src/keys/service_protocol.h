@@ -24,7 +24,7 @@
 #define PC_PASSPHRASE_MAX      1024 /* as much as OpenSSL gives a program's callback */
 #define PC_CAPABILITY_TAG_SIZE 32
 #define PC_CAPABILITY_MAX      (PC_CAPABILITY_TAG_SIZE + PC_LINK_ID_SIZE + PC_SEALED_MAX)
-#define PC_REPLY_MAX           (sizeof(struct pc_key_report) + PC_CAPABILITY_MAX)
+#define PC_REPLY_MAX           PC_RESULT_MAX
 #define PC_JOB_MAX             (16U << 20) /* an input and its label together */
 
 struct pc_service_address {
@@ -67,6 +67,7 @@ struct pc_service_reply {
 _Static_assert(sizeof(struct pc_service_request) == 60 && sizeof(struct pc_key_report) == 4896 &&
                    PC_SEALED_MAX == 10240 && PC_KEY_SERVICE_REFUSED == 46,
                "this needs a new PC_SERVICE_VERSION");
+_Static_assert(sizeof(struct pc_key_report) + PC_CAPABILITY_MAX <= PC_REPLY_MAX, "a load fits");
 
 /*
  * The service has two names that are spelled alike. A chroot loses the path, and a network

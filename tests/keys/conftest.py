@@ -1,4 +1,4 @@
-"""A build whose key vault has ML-DSA and ML-KEM, whichever libcrypto the system has."""
+"""A build whose key vault has the post-quantum kinds, whichever libcrypto the system has."""
 
 import pytest
 
@@ -24,6 +24,7 @@ def new_build(build):
         timeout=600,
     )
     targets = ["privcall-cli", "privcall-key", "privcall-run", "privcall-audit", "privcall-serve"]
+    targets.append("privcall-status")
     run([*alone, "ninja", "-C", folder, *targets], timeout=600)
     return folder
 

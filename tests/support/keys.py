@@ -14,6 +14,12 @@ CURVES = ["P-256", "P-384", "P-521"]
 EDDSA = ["ED25519", "ED448"]
 KINDS = ["RSA-2048", *CURVES, *EDDSA]
 ML_DSA = ["ML-DSA-44", "ML-DSA-65", "ML-DSA-87"]
+SLH_DSA = [
+    f"SLH-DSA-{family}-{bits}{aim}"
+    for family in ("SHA2", "SHAKE")
+    for bits in (128, 192, 256)
+    for aim in "sf"
+]
 ML_KEM = ["ML-KEM-512", "ML-KEM-768", "ML-KEM-1024"]
 
 

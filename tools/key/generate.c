@@ -40,6 +40,19 @@ static const struct kind {
     {"mlkem512", PC_KEY_ML_KEM_512, 0},
     {"mlkem768 mlkem", PC_KEY_ML_KEM_768, 0},
     {"mlkem1024", PC_KEY_ML_KEM_1024, 0},
+    {"slhdsasha2128s", PC_KEY_SLH_DSA_SHA2_128S, 0},
+    {"slhdsasha2128f", PC_KEY_SLH_DSA_SHA2_128F, 0},
+    {"slhdsasha2192s", PC_KEY_SLH_DSA_SHA2_192S, 0},
+    {"slhdsasha2192f", PC_KEY_SLH_DSA_SHA2_192F, 0},
+    {"slhdsasha2256s", PC_KEY_SLH_DSA_SHA2_256S, 0},
+    {"slhdsasha2256f", PC_KEY_SLH_DSA_SHA2_256F, 0},
+    {"slhdsashake128s", PC_KEY_SLH_DSA_SHAKE_128S, 0},
+    {"slhdsashake128f", PC_KEY_SLH_DSA_SHAKE_128F, 0},
+    {"slhdsashake192s", PC_KEY_SLH_DSA_SHAKE_192S, 0},
+    {"slhdsashake192f", PC_KEY_SLH_DSA_SHAKE_192F, 0},
+    {"slhdsashake256s", PC_KEY_SLH_DSA_SHAKE_256S, 0},
+    {"slhdsashake256f", PC_KEY_SLH_DSA_SHAKE_256F, 0},
+    {"sm2", PC_KEY_SM2, 0},
 };
 
 /* The file's name until it is whole, if it needs one. */

@@ -84,7 +84,8 @@ static struct pc_seen_key *see_public_half(const X509 *certificate)
     int size = 0;
 
     X509_PUBKEY_get0_param(&algorithm, &encoded, &size, NULL, X509_get_X509_PUBKEY(certificate));
-    if (public_half != NULL && EVP_PKEY_is_a(public_half, "EC"))
+    if (public_half != NULL &&
+        (EVP_PKEY_is_a(public_half, "EC") || EVP_PKEY_is_a(public_half, "SM2")))
         return see_point(public_half, (struct pc_span){encoded, (size_t)size});
     if (public_half == NULL || !EVP_PKEY_get_bn_param(public_half, OSSL_PKEY_PARAM_RSA_N, &modulus))
         return pc_see_key(OBJ_obj2nid(algorithm), 0, (struct pc_span){encoded, (size_t)size});
@@ -144,9 +145,9 @@ static struct pc_seen_key *see_recorded_key(const struct pc_key_record *record)
 {
     char curve[sizeof record->curve + 1] = "";
     const char *type = record->type < PC_KEY_TYPE_COUNT ? pc_key_type_names[record->type] : "";
-    int algorithm = pc_key_is_rsa(record->type) ? EVP_PKEY_RSA
-                    : record->type == PC_KEY_EC ? EVP_PKEY_EC
-                                                : OBJ_txt2nid(type);
+    int algorithm = pc_key_is_rsa(record->type)      ? EVP_PKEY_RSA
+                    : pc_key_has_curve(record->type) ? EVP_PKEY_EC
+                                                     : OBJ_txt2nid(type);
 
     memcpy(curve, record->curve, sizeof record->curve);
     return pc_see_key(algorithm, OBJ_sn2nid(curve),

@@ -20,6 +20,9 @@
 #define MIN_PEM_END_SIZE 16
 #define MAX_CERTIFICATES 20000
 
+/* An algorithm in DER, all but the last byte. */
+#define NIST_SIGNATURES "\x30\x0b\x06\x09\x60\x86\x48\x01\x65\x03\x04\x03"
+
 #define HAS(at, end, text)                                                                         \
     ((size_t)((end) - (at)) >= sizeof(text) - 1 && memcmp(at, text, sizeof(text) - 1) == 0)
 
@@ -140,6 +143,21 @@ static void find_eddsa(const struct pc_memory_piece *piece, const unsigned char 
         (void)pc_see_key(algorithm, 0, (struct pc_span){at + sizeof public_start, size});
 }
 
+/* RFC 9909: the algorithm, and then the private key, whose second half is the public one. */
+static void find_slh_dsa(const struct pc_memory_piece *piece, const unsigned char *at,
+                         const unsigned char *end)
+{
+    const unsigned char *last_arc = at + strlen(NIST_SIGNATURES);
+    size_t size;
+    const unsigned char *key = last_arc < end && *last_arc >= 20 && *last_arc <= 31
+                                   ? content_of(last_arc + 1, end, V_ASN1_OCTET_STRING, &size)
+                                   : NULL;
+
+    if (key != NULL && (size == 64 || size == 96 || size == 128) &&
+        looks_random(key, PC_MIN_SUSPECT_SIZE))
+        add(piece, key, size, PC_ANY_ALGORITHM);
+}
+
 static int compare_elements(const void *left_item, const void *right_item)
 {
     const struct pc_span *left = left_item, *right = right_item;
@@ -211,6 +229,8 @@ static void scan_der(const struct pc_memory_piece *piece, const unsigned char *s
             find_ec_end(piece, start, at, end);
         else if (HAS(at, end, "\x2b\x65\x70") || HAS(at, end, "\x2b\x65\x71"))
             find_eddsa(piece, at, end);
+        else if (HAS(at, end, NIST_SIGNATURES))
+            find_slh_dsa(piece, at, end);
         else if (*at == 0x30 && !piece->is_in_program)
             find_certificate(at, end);
     }

@@ -147,6 +147,15 @@ static void try_raw_key(const struct trial *trial, struct suspect *suspect)
     EVP_PKEY_free(key);
 }
 
+/* An SLH-DSA key is a secret and then the public half, of the same size. */
+static void try_joined_halves(const struct trial *trial, struct suspect *suspect)
+{
+    size_t size = trial->keys[0]->public_value.size;
+
+    if (suspect->size >= 2 * size)
+        look_up(trial, suspect, suspect->bytes + size, size);
+}
+
 static void try_suspect(const struct trial *trial, struct suspect *suspect)
 {
     int algorithm = trial->keys[0]->algorithm;
@@ -156,8 +165,11 @@ static void try_suspect(const struct trial *trial, struct suspect *suspect)
             try_prime(trial, suspect, is_reversed);
         else if (trial->point != NULL)
             try_scalar(trial, suspect, is_reversed);
-        else if (!is_reversed && algorithm != EVP_PKEY_EC)
+        else if (!is_reversed && (algorithm == EVP_PKEY_ED25519 || algorithm == EVP_PKEY_ED448 ||
+                                  algorithm == EVP_PKEY_X25519 || algorithm == EVP_PKEY_X448))
             try_raw_key(trial, suspect);
+        else if (!is_reversed && algorithm != EVP_PKEY_EC)
+            try_joined_halves(trial, suspect);
     }
 }
 

@@ -197,7 +197,9 @@ static int ask_service(struct exchange *exchange, struct pc_failure *failure)
     int cancel_state;
     int err;
 
-    exchange->deadline = (struct pc_deadline){.timeout_ms = pc_connection_timeout_ms()};
+    exchange->deadline = (struct pc_deadline){
+        .timeout_ms = pc_timeout_times(pc_connection_timeout_ms(),
+                                       exchange->request.scheme.is_slow ? PC_SLOW_FACTOR : 1)};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     while ((err = try_once(exchange, failure)) != 0 &&
            is_worth_another_try(exchange, failure->reason))

@@ -4,7 +4,7 @@ target_link_libraries(keys-pair PUBLIC keys-client keys-protocol PkgConfig::PRIV
 
 add_library(privcall-provider MODULE assumed_config.c cipher.c decoder.c encoder.c entry.c
             exchange.c fetch_order.c kem.c key_manager.c libcrypto.c message_signature.c
-            operation.c plain.c provider.c signature.c started.c verify.c)
+            operation.c plain.c provider.c signature.c sm2_signature.c started.c verify.c)
 target_compile_definitions(privcall-provider PRIVATE PC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(privcall-provider PRIVATE keys-pair privcall-base-headers)
 privcall_set_exports(privcall-provider exports.map)

@@ -1,4 +1,4 @@
-/* RSA decryption in the vault, and encryption in the program. */
+/* RSA and SM2 decryption in the vault, and encryption in the program. */
 #include "keys/names.h"
 #include "keys/openssl/operation.h"
 
@@ -11,6 +11,7 @@ static void *new_context(void *provider)
         OSSL_ASYM_CIPHER_PARAM_OAEP_DIGEST,
         OSSL_ASYM_CIPHER_PARAM_OAEP_DIGEST_PROPS,
         OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL,
+        OSSL_ASYM_CIPHER_PARAM_PROPERTIES,
         OSSL_ASYM_CIPHER_PARAM_MGF1_DIGEST,
         OSSL_ASYM_CIPHER_PARAM_MGF1_DIGEST_PROPS,
         OSSL_ASYM_CIPHER_PARAM_TLS_CLIENT_VERSION,
@@ -86,8 +87,8 @@ static bool read_oaep(struct pc_operation *operation, struct pc_scheme *scheme,
            pc_operation_find_digest(operation, mask_digest, &scheme->mask_digest);
 }
 
-static bool read_scheme(struct pc_operation *operation, struct pc_scheme *scheme,
-                        struct pc_span *label)
+static bool read_rsa_scheme(struct pc_operation *operation, struct pc_scheme *scheme,
+                            struct pc_span *label)
 {
     OSSL_PARAM params[] = {
         OSSL_PARAM_int(OSSL_ASYM_CIPHER_PARAM_PAD_MODE, &scheme->padding),
@@ -108,6 +109,20 @@ static bool read_scheme(struct pc_operation *operation, struct pc_scheme *scheme
     return scheme->padding != PC_PADDING_OAEP || read_oaep(operation, scheme, label);
 }
 
+static bool read_sm2_scheme(struct pc_operation *operation, size_t size, struct pc_scheme *scheme)
+{
+    char digest[PC_NAME_MAX] = "";
+    OSSL_PARAM params[] = {
+        OSSL_PARAM_utf8_string(OSSL_ASYM_CIPHER_PARAM_DIGEST, digest, sizeof digest),
+        OSSL_PARAM_END,
+    };
+
+    if (size > PC_RESULT_MAX)
+        return pc_operation_refuse(operation, "decrypting an SM2 message of over 49,856 bytes");
+    return pc_operation_get_params(operation, params) &&
+           pc_operation_find_digest(operation, digest, &scheme->digest);
+}
+
 static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, size_t room,
                             const unsigned char *input, size_t input_size)
 {
@@ -122,7 +137,8 @@ static int decrypt_in_vault(void *context, unsigned char *output, size_t *size, 
         return result;
     /* Failing only when the message does not fit would tell its length. */
     if (!pc_operation_has_room(operation, room, *size) ||
-        !read_scheme(operation, &scheme, &job.label))
+        !(operation->key->type == PC_KEY_SM2 ? read_sm2_scheme(operation, *size, &scheme)
+                                             : read_rsa_scheme(operation, &scheme, &job.label)))
         return 0;
     return pc_operation_use_key(operation, PC_DECRYPT, &job);
 }
@@ -137,6 +153,6 @@ static const OSSL_DISPATCH functions[] = {
 };
 
 const OSSL_ALGORITHM pc_ciphers[] = {
-    {PC_CIPHER_NAME, "provider=privcall", functions, "RSA decryption by a key in a vault"},
+    {PC_CIPHER_NAME, "provider=privcall", functions, "RSA or SM2 decryption by a key in a vault"},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "keys/openssl/algorithms.h"
 #include "keys/openssl/assumed_config.h"
 #include "keys/openssl/fetch_order.h"
+#include "keys/openssl/signature.h"
 
 #include <openssl/core_names.h>
 #include <pthread.h>
@@ -10,6 +11,16 @@
 #include <string.h>
 
 #define OWN_NAME "privcall"
+
+static const OSSL_ALGORITHM signatures[] = {
+    {PC_SIGNATURE_NAME, "provider=privcall", pc_digest_signature_functions,
+     "RSA or ECDSA by a key in a vault"},
+    {PC_MESSAGE_SIGNATURE_NAME, "provider=privcall", pc_message_signature_functions,
+     "EdDSA, ML-DSA or SLH-DSA by a key in a vault"},
+    {PC_SM2_SIGNATURE_NAME, "provider=privcall", pc_sm2_signature_functions,
+     "SM2 by a key in a vault"},
+    {0},
+};
 
 static OSSL_ITEM reasons[PC_KEY_REASON_COUNT];
 
@@ -55,7 +66,7 @@ static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *
     case OSSL_OP_DECODER:
         return pc_decoders + first;
     case OSSL_OP_SIGNATURE:
-        return pc_signatures;
+        return signatures;
     case OSSL_OP_ASYM_CIPHER:
         return pc_ciphers;
     case OSSL_OP_KEYEXCH:

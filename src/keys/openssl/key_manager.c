@@ -193,7 +193,7 @@ static bool is_legacy_accessor(const struct pc_keydata *keydata, OSSL_CALLBACK *
 {
     const struct pc_libcrypto *theirs = &keydata->provider->libcrypto;
     const void *(*accessor)(const EVP_PKEY *) =
-        keydata->type == PC_KEY_EC ? theirs->get_ec_key : theirs->get_rsa;
+        pc_key_has_curve(keydata->type) ? theirs->get_ec_key : theirs->get_rsa;
     OSSL_PARAM nothing[] = {OSSL_PARAM_END};
     OSSL_CALLBACK *passed = NULL;
     EVP_PKEY *probe = NULL;
@@ -223,7 +223,7 @@ static int export(void *data, int selection, OSSL_CALLBACK *callback, void *argu
         *legacy_probe = callback;
     if (keydata->key == NULL)
         return 0;
-    if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && keydata->type != PC_KEY_EC)
+    if (selection == OSSL_KEYMGMT_SELECT_DOMAIN_PARAMETERS && !pc_key_has_curve(keydata->type))
         return export_no_params(keydata, callback, argument);
     if (pc_includes_private(selection) && pc_keydata_is_private(keydata) &&
         !is_legacy_accessor(keydata, callback))

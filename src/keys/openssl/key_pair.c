@@ -122,7 +122,8 @@ static int check_by_signing(EVP_MD_CTX *verifier, const struct pc_key_pair *pair
     static const unsigned char text[] = "privcall key check";
     EVP_PKEY_CTX *context = EVP_MD_CTX_get_pkey_ctx(verifier);
     const EVP_MD *hash = EVP_MD_CTX_get0_md(verifier);
-    struct pc_scheme scheme = {.padding = pair->type == PC_KEY_RSA ? PC_PADDING_PKCS1 : 0};
+    struct pc_scheme scheme = {.padding = pair->type == PC_KEY_RSA ? PC_PADDING_PKCS1 : 0,
+                               .is_slow = pc_key_is_slh_dsa(pair->type)};
     unsigned char digest[EVP_MAX_MD_SIZE];
     size_t size = PC_RESULT_MAX;
     struct pc_key_job job = {&scheme, {text, sizeof text}, .output = signature, .size = &size};
@@ -140,9 +141,14 @@ static int check_by_signing(EVP_MD_CTX *verifier, const struct pc_key_pair *pair
             scheme.salt_length = PC_SALT_AS_LONG_AS_DIGEST;
     }
     int err = pc_key_pair_use(pair, PC_SIGN, &job, failure);
-    if (err == 0 && EVP_DigestVerify(verifier, signature, size, text, sizeof text) <= 0)
-        return pc_failed(failure, PC_KEY_MISMATCHED);
-    return err;
+    if (err != 0)
+        return err;
+    /* SM2's verifier of messages would hash a prefix too. */
+    bool is_valid = pair->type == PC_KEY_SM2
+                        ? EVP_PKEY_verify_init(context) > 0 &&
+                              EVP_PKEY_verify(context, signature, size, digest, job.input.size) > 0
+                        : EVP_DigestVerify(verifier, signature, size, text, sizeof text) > 0;
+    return is_valid ? 0 : pc_failed(failure, PC_KEY_MISMATCHED);
 }
 
 int pc_key_pair_check(OSSL_LIB_CTX *library, const struct pc_key_pair *pair,

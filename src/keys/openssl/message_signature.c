@@ -1,4 +1,4 @@
-/* EdDSA and ML-DSA signatures. The whole message goes to the vault. */
+/* EdDSA, ML-DSA and SLH-DSA signatures. The whole message goes to the vault. */
 #include "base/macros.h"
 #include "keys/names.h"
 #include "keys/openssl/signature.h"
@@ -55,9 +55,11 @@ static bool note_params(struct pc_operation *operation, const OSSL_PARAM params[
     struct pc_message_settings *settings = &operation->message;
     int value;
 
-    /* libcrypto takes any other number for "no". */
-    if (deterministic != NULL && OSSL_PARAM_get_int(deterministic, &value))
-        settings->variant = value == 1 ? PC_VARIANT_DETERMINISTIC : PC_VARIANT_NONE;
+    /* libcrypto takes a number other than 0 or 1 for "yes" in SLH-DSA, and for "no" in ML-DSA. */
+    if (deterministic != NULL && OSSL_PARAM_get_int(deterministic, &value)) {
+        bool is_on = pc_key_is_slh_dsa(operation->key->type) ? value != 0 : value == 1;
+        settings->variant = is_on ? PC_VARIANT_DETERMINISTIC : PC_VARIANT_NONE;
+    }
     if (instance != NULL && !note_instance(operation, instance))
         return false;
     return context == NULL ||
@@ -112,8 +114,10 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
 {
     struct pc_operation *operation = context;
     const struct pc_message_settings *settings = &operation->message;
-    const struct pc_scheme scheme = {.variant = settings->takes_hash ? PC_VARIANT_PREHASHED
-                                                                     : settings->variant};
+    const struct pc_scheme scheme = {
+        .variant = settings->takes_hash ? PC_VARIANT_PREHASHED : settings->variant,
+        .is_slow = pc_key_is_slh_dsa(operation->key->type),
+    };
     const struct pc_key_job job = {
         &scheme, {input, input_size}, {settings->context, settings->context_size}, signature, size};
     struct pc_failure failure;
@@ -138,7 +142,7 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
 static int refuse_part(void *context, const unsigned char *data, size_t size)
 {
     (void)data, (void)size;
-    return pc_operation_refuse(context, "EdDSA and ML-DSA take the message in one piece");
+    return pc_operation_refuse(context, "this type of key takes the message in one piece");
 }
 
 static int refuse_to_finish(void *context, unsigned char *signature, size_t *size, size_t room)

@@ -19,9 +19,11 @@ const char *pc_operation_name(enum pc_key_type type, int operation)
     case OSSL_OP_SIGNATURE:
         if (pc_key_signs_messages(type))
             return PC_MESSAGE_SIGNATURE_NAME;
+        if (type == PC_KEY_SM2)
+            return PC_SM2_SIGNATURE_NAME;
         return type == PC_KEY_EC || pc_key_is_rsa(type) ? PC_SIGNATURE_NAME : NULL;
     case OSSL_OP_ASYM_CIPHER:
-        return pc_key_is_rsa(type) ? PC_CIPHER_NAME : NULL;
+        return pc_key_is_rsa(type) || type == PC_KEY_SM2 ? PC_CIPHER_NAME : NULL;
     case OSSL_OP_KEYEXCH:
         return derives ? PC_EXCHANGE_NAME : NULL;
     case OSSL_OP_KEM:

@@ -10,6 +10,7 @@
 #include "keys/openssl/plain.h"
 
 #define PC_NAME_MAX    64
+#define PC_SM3_SIZE    32
 #define PC_NOT_OFFERED (-2) /* what OpenSSL gives for an operation that a type of key lacks */
 
 /* A kind of operation, such as a signature, with OpenSSL's numbers for its functions. */
@@ -47,13 +48,16 @@ struct pc_operation {
     void *plain;              /* the plain provider's context for the operation */
     struct pc_key_pair *peer; /* may be NULL */
     EVP_MD_CTX *hash;         /* NULL unless a message to sign is hashed here */
-    /* The settings of EdDSA and ML-DSA, which cannot be read back. */
-    struct pc_message_settings {
-        enum pc_variant variant;
-        bool takes_hash;
-        size_t context_size;
-        unsigned char context[UINT8_MAX];
-    } message;
+    /* Settings that cannot be read back. */
+    union {
+        struct pc_message_settings {
+            enum pc_variant variant;
+            bool takes_hash;
+            size_t context_size;
+            unsigned char context[UINT8_MAX];
+        } message;
+        unsigned char sm2_prefix[PC_SM3_SIZE]; /* see sm2_signature.c */
+    };
 };
 
 /* The plain provider's function, or NULL. */

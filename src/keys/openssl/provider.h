@@ -22,7 +22,7 @@ struct pc_provider {
     /* Both are so for the copy that `privcall enable` gives to every program. */
     bool refuses_file_links;
     bool has_other_name;
-    bool has_newer_key_types; /* the program's OpenSSL has ML-DSA and ML-KEM */
+    bool has_newer_key_types; /* the program's OpenSSL has the post-quantum ones */
     /* See fetch_order.h. */
     atomic_bool has_fetched_others;
     atomic_uint failed_flushes;

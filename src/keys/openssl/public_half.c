@@ -31,7 +31,7 @@ static bool push_settings(OSSL_PARAM_BLD *builder, const struct pc_key_descripti
         if (settings->numbers[i] >= 0 &&
             !OSSL_PARAM_BLD_push_int(builder, pc_key_number_names[i], settings->numbers[i]))
             return false;
-    return key->type != PC_KEY_EC || settings->has_seed ||
+    return !pc_key_has_curve(key->type) || settings->has_seed ||
            OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_EC_SEED, "", 0);
 }
 

@@ -1,4 +1,4 @@
-/* RSA and ECDSA signatures. Hashing stays in the program. */
+/* RSA and ECDSA signatures, and most of SM2's. Hashing stays in the program. */
 #include "keys/openssl/signature.h"
 
 #include "keys/names.h"
@@ -26,7 +26,7 @@ static void *new_context(void *provider, const char *properties)
     return pc_operation_new(provider, &kind);
 }
 
-static int start_signing(void *context, void *keydata, const OSSL_PARAM params[])
+int pc_sign_init(void *context, void *keydata, const OSSL_PARAM params[])
 {
     return pc_operation_start(context, OSSL_FUNC_SIGNATURE_SIGN_INIT, true, keydata, params);
 }
@@ -83,8 +83,8 @@ static bool read_ecdsa_scheme(struct pc_operation *operation, size_t input_size,
     return pc_operation_find_digest(operation, digest, &scheme->digest);
 }
 
-static int sign(void *context, unsigned char *signature, size_t *size, size_t room,
-                const unsigned char *digest, size_t digest_size)
+int pc_sign(void *context, unsigned char *signature, size_t *size, size_t room,
+            const unsigned char *digest, size_t digest_size)
 {
     struct pc_operation *operation = context;
     struct pc_scheme scheme = {0};
@@ -95,13 +95,13 @@ static int sign(void *context, unsigned char *signature, size_t *size, size_t ro
     if (signature == NULL)
         return 1;
     if (!pc_operation_has_room(operation, room, *size) ||
-        !(operation->key->type == PC_KEY_EC ? read_ecdsa_scheme
-                                            : read_rsa_scheme)(operation, digest_size, &scheme))
+        !(pc_key_is_rsa(operation->key->type) ? read_rsa_scheme
+                                              : read_ecdsa_scheme)(operation, digest_size, &scheme))
         return 0;
     return pc_operation_use_key(operation, PC_SIGN, &job);
 }
 
-static int start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
+int pc_start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
 {
     char name[PC_NAME_MAX] = "";
     OSSL_PARAM wanted[] = {OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, name, sizeof name),
@@ -131,20 +131,20 @@ static int start_signing_message(void *context, const char *digest_name, void *k
     int result = pc_operation_start_with_digest(context, OSSL_FUNC_SIGNATURE_DIGEST_SIGN_INIT, true,
                                                 digest_name, keydata, params);
     if (result > 0)
-        result = start_hash(context, params);
+        result = pc_start_hash(context, params);
     if (result > 0 && is_usual)
         pc_started_keep(context, keydata, digest_name);
     return result;
 }
 
-static int update_signing(void *context, const unsigned char *data, size_t size)
+int pc_digest_sign_update(void *context, const unsigned char *data, size_t size)
 {
     struct pc_operation *operation = context;
 
     return operation->hash != NULL && EVP_DigestUpdate(operation->hash, data, size);
 }
 
-static int finish_signing(void *context, unsigned char *signature, size_t *size, size_t room)
+int pc_digest_sign_final(void *context, unsigned char *signature, size_t *size, size_t room)
 {
     struct pc_operation *operation = context;
     unsigned char digest[EVP_MAX_MD_SIZE];
@@ -153,7 +153,7 @@ static int finish_signing(void *context, unsigned char *signature, size_t *size,
     if (signature != NULL &&
         (operation->hash == NULL || !EVP_DigestFinal_ex(operation->hash, digest, &digest_size)))
         return 0;
-    return sign(operation, signature, size, room, digest, digest_size);
+    return pc_sign(operation, signature, size, room, digest, digest_size);
 }
 
 static int get_hash_params(void *context, OSSL_PARAM params[])
@@ -193,13 +193,13 @@ static const OSSL_PARAM *settable_hash_params(void *context)
     return list_hash_params(context, OSSL_FUNC_SIGNATURE_SETTABLE_CTX_MD_PARAMS);
 }
 
-static const OSSL_DISPATCH functions[] = {
+const OSSL_DISPATCH pc_digest_signature_functions[] = {
     PC_COMMON_FUNCTIONS(SIGNATURE, new_context, pc_operation_set_params),
-    PC_FUNCTION(SIGNATURE_SIGN_INIT, start_signing),
-    PC_FUNCTION(SIGNATURE_SIGN, sign),
+    PC_FUNCTION(SIGNATURE_SIGN_INIT, pc_sign_init),
+    PC_FUNCTION(SIGNATURE_SIGN, pc_sign),
     PC_FUNCTION(SIGNATURE_DIGEST_SIGN_INIT, start_signing_message),
-    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, update_signing),
-    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_FINAL, finish_signing),
+    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, pc_digest_sign_update),
+    PC_FUNCTION(SIGNATURE_DIGEST_SIGN_FINAL, pc_digest_sign_final),
     PC_FUNCTION(SIGNATURE_VERIFY_INIT, pc_verify_init),
     PC_FUNCTION(SIGNATURE_VERIFY, pc_verify),
     PC_FUNCTION(SIGNATURE_VERIFY_RECOVER_INIT, pc_verify_recover_init),
@@ -211,12 +211,5 @@ static const OSSL_DISPATCH functions[] = {
     PC_FUNCTION(SIGNATURE_GETTABLE_CTX_MD_PARAMS, gettable_hash_params),
     PC_FUNCTION(SIGNATURE_SET_CTX_MD_PARAMS, set_hash_params),
     PC_FUNCTION(SIGNATURE_SETTABLE_CTX_MD_PARAMS, settable_hash_params),
-    {0},
-};
-
-const OSSL_ALGORITHM pc_signatures[] = {
-    {PC_SIGNATURE_NAME, "provider=privcall", functions, "RSA or ECDSA by a key in a vault"},
-    {PC_MESSAGE_SIGNATURE_NAME, "provider=privcall", pc_message_signature_functions,
-     "EdDSA or ML-DSA by a key in a vault"},
     {0},
 };

@@ -1,4 +1,4 @@
-/* What the two kinds of signature share. */
+/* What the kinds of signature share. */
 #pragma once
 
 #include "keys/openssl/operation.h"
@@ -18,4 +18,13 @@ OSSL_FUNC_signature_digest_verify_update_fn pc_digest_verify_update;
 OSSL_FUNC_signature_digest_verify_final_fn pc_digest_verify_final;
 OSSL_FUNC_signature_digest_verify_fn pc_digest_verify;
 
-extern const OSSL_DISPATCH pc_message_signature_functions[];
+/* For keys that sign a digest. */
+OSSL_FUNC_signature_sign_init_fn pc_sign_init;
+OSSL_FUNC_signature_sign_fn pc_sign;
+OSSL_FUNC_signature_digest_sign_update_fn pc_digest_sign_update;
+OSSL_FUNC_signature_digest_sign_final_fn pc_digest_sign_final;
+/* Starts the operation's own hash, with the digest that the plain context names. */
+int pc_start_hash(struct pc_operation *operation, const OSSL_PARAM params[]);
+
+extern const OSSL_DISPATCH pc_digest_signature_functions[], pc_message_signature_functions[],
+    pc_sm2_signature_functions[];

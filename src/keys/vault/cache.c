@@ -15,7 +15,7 @@
 #define COST_BASE     3072
 #define COST_PER_BYTE 6
 /* The largest of these keys takes this much once expanded, even if only its seed was sealed. */
-#define COST_POST_QUANTUM 40960
+#define COST_LATTICE 40960
 
 struct pc_cached_key {
     unsigned char name[PC_SEAL_NAME_SIZE];
@@ -112,8 +112,9 @@ static struct pc_cached_key *decode(const void *name, const unsigned char *plain
         return NULL;
     }
     *entry = (struct pc_cached_key){.key = key, .type = pc_type_of(key)};
-    entry->cost =
-        pc_key_is_post_quantum(entry->type) ? COST_POST_QUANTUM : COST_BASE + COST_PER_BYTE * size;
+    entry->cost = pc_key_is_ml_dsa(entry->type) || pc_key_is_ml_kem(entry->type)
+                      ? COST_LATTICE
+                      : COST_BASE + COST_PER_BYTE * size;
     memcpy(entry->name, name, sizeof entry->name);
     return entry;
 }

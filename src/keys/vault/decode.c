@@ -8,14 +8,11 @@
 #include <openssl/x509.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Object identifiers. */
 #define NIST_SIGNATURES "2.16.840.1.101.3.4.3."
 #define NIST_KEMS       "2.16.840.1.101.3.4.4."
-#define FIRST_SLH_DSA   20
-#define LAST_SLH_DSA    31
 
 /* Making a decoder costs ten times as much as using one, so the vault keeps one. */
 static pthread_mutex_t decoder_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -72,21 +69,23 @@ static bool is_rsa_public_key(const struct pc_der *der)
 static enum pc_reason refuse_unknown_type(const char *identifier, struct pc_key_report *report)
 {
     static const struct {
-        const char *identifier;
-        enum pc_key_type type;
+        const char *arc;
+        int first_number;
+        enum pc_key_type first, last;
     } newer[] = {
-        {NIST_SIGNATURES "17", PC_KEY_ML_DSA_44}, {NIST_SIGNATURES "18", PC_KEY_ML_DSA_65},
-        {NIST_SIGNATURES "19", PC_KEY_ML_DSA_87}, {NIST_KEMS "1", PC_KEY_ML_KEM_512},
-        {NIST_KEMS "2", PC_KEY_ML_KEM_768},       {NIST_KEMS "3", PC_KEY_ML_KEM_1024},
+        {NIST_SIGNATURES, 17, PC_KEY_ML_DSA_44, PC_KEY_ML_DSA_87},
+        {NIST_SIGNATURES, 20, PC_KEY_SLH_DSA_SHA2_128S, PC_KEY_SLH_DSA_SHAKE_256F},
+        {NIST_KEMS, 1, PC_KEY_ML_KEM_512, PC_KEY_ML_KEM_1024},
     };
+    char known[sizeof report->name];
 
-    for (size_t i = 0; i < sizeof newer / sizeof newer[0]; i++)
-        if (strcmp(identifier, newer[i].identifier) == 0)
-            return pc_refuse(report, PC_KEY_OLD_LIBCRYPTO, pc_key_type_names[newer[i].type]);
-    if (strncmp(identifier, NIST_SIGNATURES, strlen(NIST_SIGNATURES)) == 0) {
-        long number = strtol(identifier + strlen(NIST_SIGNATURES), NULL, 10);
-        if (number >= FIRST_SLH_DSA && number <= LAST_SLH_DSA)
-            identifier = "SLH-DSA";
+    for (size_t i = 0; i < sizeof newer / sizeof newer[0]; i++) {
+        int number = newer[i].first_number;
+        for (enum pc_key_type type = newer[i].first; type <= newer[i].last; type++) {
+            (void)snprintf(known, sizeof known, "%s%d", newer[i].arc, number++);
+            if (strcmp(identifier, known) == 0)
+                return pc_refuse(report, PC_KEY_OLD_LIBCRYPTO, pc_key_type_names[type]);
+        }
     }
     return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, identifier);
 }
@@ -161,13 +160,25 @@ static enum pc_reason describe_point(const EVP_PKEY *key, const char *name,
     return PC_KEY_OK;
 }
 
-static bool is_supported_curve(const char *name, int bits)
+static bool is_supported_curve(enum pc_key_type type, const char *name, int bits)
 {
     int curve = OBJ_sn2nid(name);
 
+    if (type == PC_KEY_SM2)
+        return curve == NID_sm2;
     return curve == NID_X9_62_prime256v1 || curve == NID_secp384r1 || curve == NID_secp521r1 ||
            curve == NID_secp256k1 ||
            (strncmp(name, "brainpool", strlen("brainpool")) == 0 && bits >= 256);
+}
+
+/* With a scalar of the order less one, libcrypto's SM2 signature would never end. */
+static bool has_valid_scalar(const EVP_PKEY *key)
+{
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, (EVP_PKEY *)key, NULL);
+    bool is_valid = context != NULL && EVP_PKEY_private_check(context) > 0;
+
+    EVP_PKEY_CTX_free(context);
+    return is_valid;
 }
 
 static enum pc_reason describe_ec(const EVP_PKEY *key, struct pc_key_report *report)
@@ -177,8 +188,10 @@ static enum pc_reason describe_ec(const EVP_PKEY *key, struct pc_key_report *rep
 
     if (!EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL))
         return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, "EC on a curve with no name");
-    if (!is_supported_curve(curve, EVP_PKEY_get_bits(key)))
+    if (!is_supported_curve(report->type, curve, EVP_PKEY_get_bits(key)))
         return pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, curve);
+    if (report->type == PC_KEY_SM2 && !has_valid_scalar(key))
+        return PC_KEY_DAMAGED;
     /* A copy of such a key would give its generator the point's format, and so other bytes. */
     if (EVP_PKEY_get_int_param(key, OSSL_PKEY_PARAM_EC_DECODED_FROM_EXPLICIT_PARAMS,
                                &is_explicit) &&
@@ -213,7 +226,7 @@ enum pc_reason pc_describe(const struct pc_der *der, const EVP_PKEY *key,
         reason = pc_refuse(report, PC_KEY_TYPE_UNSUPPORTED, EVP_PKEY_get0_type_name(key));
     else if (pc_key_is_rsa(report->type))
         reason = describe_rsa(key, report);
-    else if (report->type == PC_KEY_EC)
+    else if (pc_key_has_curve(report->type))
         reason = describe_ec(key, report);
     else
         reason = describe_point(key, OSSL_PKEY_PARAM_PUB_KEY, report);

@@ -150,6 +150,45 @@ static enum pc_reason decrypt(EVP_PKEY *key, const struct pc_key_request *reques
     return reason;
 }
 
+/* The input is a digest that already covers the signer's identity. */
+static enum pc_reason sign_with_sm2(EVP_PKEY *key, const struct pc_key_request *request,
+                                    struct pc_answer *answer)
+{
+    if (request->scheme.variant != PC_VARIANT_NONE)
+        return PC_KEY_BAD_SCHEME;
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
+    enum pc_reason reason = PC_KEY_OK;
+
+    if (context == NULL || EVP_PKEY_sign_init(context) <= 0)
+        reason = PC_KEY_NO_MEMORY;
+    else if (EVP_PKEY_sign(context, answer->data, &answer->size, pc_bytes_of(request->input),
+                           request->input.len) <= 0)
+        reason = PC_KEY_BAD_INPUT;
+    EVP_PKEY_CTX_free(context);
+    return reason;
+}
+
+/* libcrypto takes only a point on the curve, and gives a message only if its hash is right. */
+static enum pc_reason decrypt_with_sm2(EVP_PKEY *key, const struct pc_key_request *request,
+                                       struct pc_answer *answer)
+{
+    int digest = request->scheme.digest != NID_undef ? request->scheme.digest : NID_sm3;
+    const OSSL_PARAM params[] = {digest_param(OSSL_ASYM_CIPHER_PARAM_DIGEST, digest),
+                                 OSSL_PARAM_END};
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
+    enum pc_reason reason = PC_KEY_OK;
+
+    if (context == NULL || !pc_answer_enlarge(answer, PC_RESULT_MAX))
+        reason = PC_KEY_NO_MEMORY;
+    else if (!is_unset_or_real_digest(digest) || EVP_PKEY_decrypt_init_ex(context, params) <= 0)
+        reason = PC_KEY_BAD_SCHEME;
+    else if (EVP_PKEY_decrypt(context, answer->large, &answer->size, pc_bytes_of(request->input),
+                              request->input.len) <= 0)
+        reason = PC_KEY_BAD_INPUT;
+    EVP_PKEY_CTX_free(context);
+    return reason;
+}
+
 /* libcrypto refuses a peer of small order. */
 static enum pc_reason derive(const struct pc_lease *lease, privcall_in encoded,
                              struct pc_answer *answer)
@@ -173,8 +212,13 @@ enum pc_reason pc_operate(struct pc_lease *lease, const struct pc_key_request *r
         return sign_with_rsa(lease, request, answer);
     if (request->action == PC_SIGN && pc_key_is_eddsa(lease->type))
         return pc_eddsa_sign(lease->key, lease->type, request, answer);
-    if (request->action == PC_SIGN && pc_key_is_ml_dsa(lease->type))
-        return pc_ml_dsa_sign(lease->key, request, answer);
+    if (request->action == PC_SIGN &&
+        (pc_key_is_ml_dsa(lease->type) || pc_key_is_slh_dsa(lease->type)))
+        return pc_post_quantum_sign(lease->key, request, answer);
+    if (request->action == PC_SIGN && lease->type == PC_KEY_SM2)
+        return sign_with_sm2(lease->key, request, answer);
+    if (request->action == PC_DECRYPT && lease->type == PC_KEY_SM2)
+        return decrypt_with_sm2(lease->key, request, answer);
     if (request->action == PC_DECRYPT && pc_key_is_ml_kem(lease->type))
         return pc_ml_kem_decapsulate(lease->key, request->input, answer);
     if (request->action == PC_DECRYPT && lease->type == PC_KEY_RSA)

@@ -124,25 +124,31 @@ static enum pc_reason search_safes(struct search *search, const STACK_OF(PKCS7) 
     return reason == PC_KEY_CIPHER_UNSUPPORTED ? PC_KEY_OLD_PKCS12 : reason;
 }
 
-static enum pc_reason search_with(privcall_in passphrase, const STACK_OF(PKCS7) * safes,
-                                  struct pc_der *der, struct pc_key_report *report)
+static enum pc_reason search_with(struct search *search, const STACK_OF(PKCS7) * safes,
+                                  struct pc_der *der)
 {
-    struct search search = {.decryption = {passphrase, .report = report}};
-    enum pc_reason reason = search_safes(&search, safes);
-
+    search->key = (struct pc_der){0};
+    enum pc_reason reason = search_safes(search, safes);
     pc_der_release(der);
-    *der = search.key;
+    *der = search->key;
     return reason;
 }
 
-/* A file that was exported with no password is still encrypted, in either of two ways. */
+/*
+ * A file that was exported with no password is still encrypted, in either of two ways. Both tries
+ * share one limit of work, and a file that has no room for the second is taken to need a password.
+ */
 static enum pc_reason search_without_passphrase(const STACK_OF(PKCS7) * safes, struct pc_der *der,
                                                 struct pc_key_report *report)
 {
-    enum pc_reason reason = search_with((privcall_in){"", 0}, safes, der, report);
+    struct search search = {.decryption = {{"", 0}, .report = report}};
+    enum pc_reason reason = search_with(&search, safes, der);
 
-    return reason == PC_KEY_WRONG_PASSPHRASE ? search_with((privcall_in){0}, safes, der, report)
-                                             : reason;
+    if (reason != PC_KEY_WRONG_PASSPHRASE)
+        return reason;
+    search.decryption.passphrase.data = NULL;
+    reason = search_with(&search, safes, der);
+    return reason == PC_KEY_TOO_MUCH_WORK ? PC_KEY_WRONG_PASSPHRASE : reason;
 }
 
 enum pc_reason pc_pkcs12_unpack(const privcall_in *passphrase, struct pc_der *der,
@@ -155,7 +161,8 @@ enum pc_reason pc_pkcs12_unpack(const privcall_in *passphrase, struct pc_der *de
         return PC_KEY_OK;
     STACK_OF(PKCS7) *safes = PKCS12_unpack_authsafes(file);
     if (safes != NULL && passphrase != NULL && passphrase->len != 0)
-        reason = search_with(*passphrase, safes, der, report);
+        reason = search_with(&(struct search){.decryption = {*passphrase, .report = report}}, safes,
+                             der);
     else if (safes != NULL)
         reason = search_without_passphrase(safes, der, report);
     sk_PKCS7_pop_free(safes, PKCS7_free);

@@ -3,8 +3,8 @@
 
 #include "keys/names.h"
 
-enum pc_reason pc_ml_dsa_sign(EVP_PKEY *key, const struct pc_key_request *request,
-                              struct pc_answer *answer)
+enum pc_reason pc_post_quantum_sign(EVP_PKEY *key, const struct pc_key_request *request,
+                                    struct pc_answer *answer)
 {
     int is_deterministic = request->scheme.variant == PC_VARIANT_DETERMINISTIC;
     const OSSL_PARAM params[] = {
@@ -17,12 +17,14 @@ enum pc_reason pc_ml_dsa_sign(EVP_PKEY *key, const struct pc_key_request *reques
 
     if (request->scheme.variant != PC_VARIANT_NONE && !is_deterministic)
         return PC_KEY_BAD_SCHEME;
+    if (!pc_answer_enlarge(answer, (size_t)EVP_PKEY_get_size(key)))
+        return PC_KEY_NO_MEMORY;
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
     if (signer == NULL)
         return PC_KEY_NO_MEMORY;
     if (EVP_DigestSignInit_ex(signer, NULL, NULL, NULL, NULL, key, params) <= 0)
         reason = PC_KEY_BAD_SCHEME;
-    else if (EVP_DigestSign(signer, answer->data, &answer->size, pc_bytes_of(request->input),
+    else if (EVP_DigestSign(signer, answer->large, &answer->size, pc_bytes_of(request->input),
                             request->input.len) <= 0)
         reason = PC_KEY_BAD_INPUT;
     EVP_MD_CTX_free(signer);

@@ -75,6 +75,11 @@ static enum pc_reason put_sealed(const unsigned char *plain, size_t size, privca
     return PC_KEY_OK;
 }
 
+static bool is_packed(enum pc_key_type type)
+{
+    return type == PC_KEY_EC || pc_key_is_eddsa(type) || pc_key_only_derives(type);
+}
+
 static enum pc_reason put_packed(const EVP_PKEY *key, enum pc_key_type type, privcall_out out)
 {
     union {
@@ -99,9 +104,8 @@ static enum pc_reason put_key(const struct pc_der *der, struct pc_key_report *re
     enum pc_reason reason = pc_describe(der, key, report);
 
     if (reason == PC_KEY_OK)
-        reason = pc_key_is_rsa(report->type) || pc_key_is_post_quantum(report->type)
-                     ? put_sealed(der->data, (size_t)der->size, out)
-                     : put_packed(key, report->type, out);
+        reason = is_packed(report->type) ? put_packed(key, report->type, out)
+                                         : put_sealed(der->data, (size_t)der->size, out);
     EVP_PKEY_free(key);
     return reason;
 }
@@ -159,13 +163,16 @@ static enum pc_reason operate(privcall_in sealed, const struct pc_key_request *r
     struct pc_answer answer;
 
     answer.size = sizeof answer.data;
+    answer.large = NULL;
     enum pc_reason reason = pc_ec_operate_again(sealed, request, &answer);
     if (reason == PC_KEY_LOST)
         reason = unseal_and_operate(sealed, request, &answer);
     if (reason == PC_KEY_OK)
-        (void)privcall_put(out, answer.data, answer.size);
+        (void)privcall_put(out, answer.large != NULL ? answer.large : answer.data, answer.size);
     else
         ERR_clear_error();
+    if (answer.large != NULL)
+        OPENSSL_free(answer.large); /* which wipes it */
     /* A finished signature is no secret, and signing is what has to be fast. */
     if (request->action != PC_SIGN || reason != PC_KEY_OK)
         explicit_bzero(&answer, sizeof answer);

@@ -51,6 +51,8 @@ DIFFERENCES = [(r"decrypt .*pad-mode=#7", "a fixed output in place of a random o
 DIFFERENCES_ON_3_0 = [(r"decrypt ", "goes on where the plain key says pkcs decoding error")]
 # OpenSSL refuses a sender's seed of the wrong size, which a plain key would not look at.
 DIFFERENCES_OF_ML_KEM = [(r"decapsulate .*ikme=", "fails without naming the cause")]
+# An SM2 ciphertext has a random length, so it may or may not fit.
+DIFFERENCES_OF_SM2 = [(r"encrypt .* room -1", "")]
 
 MESSAGES = {"digest-sign", "digest-verify"}
 DIGESTS = {"sign", "verify", *MESSAGES, "digest-sign-in-parts", "digest-verify-in-parts"}
@@ -64,6 +66,7 @@ OPERATIONS = {
     "restricted": (DIGESTS, set()),
     **dict.fromkeys(["P-256", "P-384", "P-521"], ({*DIGESTS, "derive"}, DHKEM)),
     **dict.fromkeys(["secp256k1", "brainpoolP320r1"], ({*DIGESTS, "derive"}, set())),
+    "SM2": ({*DIGESTS, "encrypt", "decrypt"}, set()),
     **dict.fromkeys(["ED25519", "ED448"], (MESSAGES, EDDSA)),
     **dict.fromkeys(["X25519", "X448"], ({"derive"}, DHKEM)),
 }
@@ -102,6 +105,8 @@ def compare(keys, openssl, program, kind):
     }
     if kind.startswith("ML-KEM"):
         allowed["differs"] += DIFFERENCES_OF_ML_KEM
+    if kind == "SM2":
+        allowed["differs"] += DIFFERENCES_OF_SM2
     lines = [line.split("\t") for line in output.splitlines()]
     odd = [
         each for each in lines if each[0] in allowed and not is_among(allowed[each[0]], *each[1:])
@@ -127,7 +132,11 @@ def test_a_link_does_what_the_plain_key_does_or_refuses_by_name(keys, openssl, p
 @pytest.mark.parametrize("openssl", ["3.5", "4.0"], indirect=True)
 @pytest.mark.parametrize(
     ("kind", "expected"),
-    [("ML-DSA-44", {*MESSAGES, "sign-message"}), ("ML-KEM-768", {"encapsulate", "decapsulate"})],
+    [
+        ("ML-DSA-44", {*MESSAGES, "sign-message"}),
+        ("SLH-DSA-SHA2-128f", {*MESSAGES, "sign-message"}),
+        ("ML-KEM-768", {"encapsulate", "decapsulate"}),
+    ],
 )
 def test_so_does_a_link_to_a_post_quantum_key(new_keys, openssl, program, kind, expected):
     assert compare(new_keys, openssl, program, kind) >= expected

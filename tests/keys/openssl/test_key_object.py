@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 EXPLICIT = ["-param_enc", "explicit"]
 RESTRICTED = [f"rsa_pss_keygen_{each}" for each in ("md:SHA384", "mgf1_md:SHA256", "saltlen:24")]
 KINDS = ["RSA-2048", "P-256", "brainpoolP384r1", "ED25519", "X448"]
-MORE_KINDS = ["RSA-PSS-2048", "P-384", "P-521", "secp256k1", "ED448", "X25519"]
+MORE_KINDS = ["RSA-PSS-2048", "P-384", "P-521", "secp256k1", "ED448", "X25519", "SM2"]
 ENCODINGS = {
     "compressed": ["-conv_form", "compressed"],
     "hybrid": ["-conv_form", "hybrid"],
@@ -59,6 +59,8 @@ def assert_same_answers(keys, questioner, key, has_odd_encoding=False):
             assert answer == "refused", question
         elif MAY_BE_REFUSED.match(question):
             assert answer in (expected, "refused"), question
+        elif question == "decode as EC" and key.stem == "SM2":
+            assert answer == "refused"  # OpenSSL takes a plain one for either type
         elif FAILING.match(question):
             assert answer in ("failed", "refused"), question
         elif question == "stack":
@@ -89,7 +91,12 @@ def test_a_link_answers_as_its_key_does(keys, questioner, kind):
 @pytest.mark.conda
 @pytest.mark.parametrize(
     ("openssl", "kind"),
-    [("3.5", "ML-DSA-87"), ("4.0", "ML-DSA-87"), ("3.5", "ML-KEM-1024")],
+    [
+        ("3.5", "ML-DSA-87"),
+        ("4.0", "ML-DSA-87"),
+        ("3.5", "ML-KEM-1024"),
+        ("3.5", "SLH-DSA-SHA2-128f"),
+    ],
     indirect=["openssl"],
 )
 def test_so_does_a_link_to_a_post_quantum_key(new_keys, questioner, kind):

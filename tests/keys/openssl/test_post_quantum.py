@@ -1,4 +1,4 @@
-"""ML-DSA and ML-KEM keys, in a vault that was built with OpenSSL 3.5 and in one that was not."""
+"""Post-quantum keys, in a vault that was built with OpenSSL 3.5 and in one that was not."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import pytest
 from support import openssl as versions
 from support.key_links import link_text
 from support.key_service import KeyService
-from support.keys import ML_DSA, ML_KEM
+from support.keys import ML_DSA, ML_KEM, SLH_DSA
 from support.programs import run
 from support.tls_server import server
 
@@ -61,8 +61,9 @@ def test_the_largest_key_does_so_through_the_service(new_keys):
 
 
 @pytest.mark.long
-def test_ml_dsa_signs_as_the_plain_key_does(new_keys):
-    me = new_keys.identity("ML-DSA-87")
+@pytest.mark.parametrize("kind", ["ML-DSA-87", "SLH-DSA-SHA2-128f"])
+def test_a_link_signs_as_the_plain_key_does(new_keys, kind):
+    me = new_keys.identity(kind)
     (new_keys.folder / "message").write_bytes(os.urandom(100_000))
     for is_deterministic in 0, 1:
         common = ["-in", "message", *options("context-string:here")]
@@ -71,6 +72,45 @@ def test_ml_dsa_signs_as_the_plain_key_does(new_keys):
         plain(new_keys, *sign, "-inkey", me.key, "-out", "theirs")
         plain(new_keys, "pkeyutl", "-verify", *common, "-inkey", me.key, "-sigfile", "ours")
         assert (read(new_keys, "ours") == read(new_keys, "theirs")) == is_deterministic
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(each, marks=[] if each == "SLH-DSA-SHA2-256f" else pytest.mark.thorough)
+        for each in SLH_DSA
+    ],
+)
+def test_a_new_slh_dsa_key_signs_a_certificate_through_the_service(new_keys, kind):
+    key = new_keys.folder / "key"
+    run([new_keys.privcall, "key", "generate", key, "--type", kind])
+    with (
+        tempfile.TemporaryDirectory() as short,
+        KeyService(new_keys.privcall, Path(short)) as service,
+    ):
+        link = service.link(key)
+        new_keys.openssl("req", "-x509", "-key", link, "-subj", "/CN=root", "-out", "root")
+    plain(new_keys, "verify", "-check_ss_sig", "-CAfile", "root", "root")
+    public = plain(new_keys, "pkey", "-in", key, "-pubout")
+    assert plain(new_keys, "x509", "-in", "root", "-pubkey", "-noout") == public
+    assert f"Signature Algorithm: {kind}" in plain(new_keys, "x509", "-in", "root", "-text")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_served", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_the_slowest_signature_may_outlast_the_usual_time_out(new_keys, is_served):
+    key, link = new_keys.key("SLH-DSA-SHAKE-192s"), new_keys.folder / "link"
+    link.write_bytes(link_text(key))
+    hurried = ["env", "PRIVCALL_TIMEOUT_MS=2000"]
+    with (
+        tempfile.TemporaryDirectory() as short,
+        KeyService(new_keys.privcall, Path(short), hurried) as service,
+    ):
+        sign = [new_keys.program, "pkeyutl", "-sign", "-in", link, "-out", "signature", "-inkey"]
+        sign.append(service.link(key) if is_served else link)
+        run([*hurried, new_keys.privcall, "run", "--", *sign], cwd=new_keys.folder)
+    plain(new_keys, "pkeyutl", "-verify", "-in", link, "-inkey", key, "-sigfile", "signature")
 
 
 @pytest.mark.long
@@ -140,10 +180,11 @@ def test_an_older_openssl_is_offered_no_such_keys(build, keys):
         managers = run([*command, "list", "-key-managers"]).stdout.splitlines()
         ours = [line for line in managers if line.endswith("@ privcall")]
         assert any("ED25519" in line for line in ours)
-        assert any("ML-" in line for line in ours) == is_offered
+        for family in "ML-", "SLH-":
+            assert any(family in line for line in ours) == is_offered
 
 
-@pytest.mark.parametrize("kind", ["ML-DSA-65", "ML-KEM-768"])
+@pytest.mark.parametrize("kind", ["ML-DSA-65", "SLH-DSA-SHAKE-256f", "ML-KEM-768"])
 def test_an_older_vault_or_program_names_the_cause(build, keys, kind):
     key, link = keys.folder / "key", keys.folder / "link"
     run([versions.find("3.5", build).program, "genpkey", "-algorithm", kind, "-out", key])

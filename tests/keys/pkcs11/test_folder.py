@@ -136,9 +136,10 @@ def test_a_service_link_works_until_it_is_revoked(token):
 
 @pytest.mark.long
 @pytest.mark.conda
-def test_a_key_that_pkcs11_has_no_name_for_is_refused_and_hides_no_other(token, new_keys):
+@pytest.mark.parametrize("kind", ["ML-DSA-44", "SLH-DSA-SHA2-128f", "SM2"])
+def test_a_key_that_pkcs11_has_no_name_for_is_refused_and_hides_no_other(token, new_keys, kind):
     token.add("other", "P-256")
-    identity = new_keys.identity("ML-DSA-44")
+    identity = new_keys.identity(kind)
     with (
         tempfile.TemporaryDirectory() as short,
         KeyService(new_keys.privcall, Path(short)) as service,

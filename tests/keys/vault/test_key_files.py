@@ -18,7 +18,6 @@ ENCRYPT = ["-passout", f"pass:{PASSPHRASE}"]
 PKCS8 = ["pkcs8", "-topk8", *ENCRYPT]
 LEGACY = ["-provider", "legacy", "-provider", "default"]
 EC_PARAMETERS = armour("EC PARAMETERS", bytes.fromhex("06082a8648ce3d030107"))
-SLH_DSA = bytes.fromhex("608648016503040314")
 
 FORMATS = {
     "PKCS#8": ["pkey"],
@@ -107,7 +106,6 @@ def test_a_file_that_is_no_key_is_named_for_what_it_is(keys):
     me = keys.identity("RSA-2048")
     pem, der = me.key.read_bytes(), convert(me.key, FORMATS["PKCS#8 DER"]).read_bytes()
     future = element(2, b"\0") + element(0x30, element(6, b"\x2a\x03\x04")) + element(4, b"key")
-    slh_dsa = element(2, b"\0") + element(0x30, element(6, SLH_DSA)) + element(4, bytes(64))
     for cause, content in [
         ("holds a public key", me.public.read_bytes()),
         (
@@ -138,7 +136,6 @@ def test_a_file_that_is_no_key_is_named_for_what_it_is(keys):
             "is Microsoft's PVK",
             convert(me.key, ["rsa", "-outform", "PVK", "-pvk-none"]).read_bytes(),
         ),
-        ("is SLH-DSA", armour("PRIVATE KEY", element(0x30, slh_dsa))),
         ("is 1.2.3.4", armour("PRIVATE KEY", element(0x30, future))),
         (
             "encryption is obsolete",
@@ -169,13 +166,22 @@ def test_a_wrong_passphrase_is_named(keys, form):
     [
         ("brainpoolP224r1", "is brainpoolP224r1"),
         ("P-224", "is secp224r1"),
-        ("SM2", "is SM2"),
         ("RSA-PSS-1024", "is RSA-1024"),
         ("RSA-2047", "is RSA-2047"),
     ],
 )
 def test_other_keys_are_refused_by_name(keys, kind, name):
     assert_refused(keys, keys.key(kind), name)
+
+
+def test_an_sm2_key_that_could_never_finish_a_signature_is_refused(keys):
+    order = 0xFFFFFFFEFFFFFFFFFFFFFFFFFFFFFFFF7203DF6B21C6052B53BBF40939D54123
+    curve = element(0xA0, element(6, bytes.fromhex("2a811ccf5501822d")))
+    for scalar in order - 1, order - 2:
+        fields = element(2, b"\1") + element(4, scalar.to_bytes(32)) + curve
+        (keys.folder / f"{order - scalar}").write_bytes(element(0x30, fields))
+    assert_refused(keys, keys.folder / "1", "is damaged")
+    keys.link(keys.folder / "2")
 
 
 def test_a_file_that_asks_for_endless_work_is_refused_at_once(keys):

@@ -67,21 +67,35 @@ def test_an_empty_password_is_not_asked_for(keys, options):
     assert keys.openssl("pkey", "-in", link, "-pubout").stdout == me.public.read_text()
 
 
-def test_nor_is_no_password_which_gives_another_key_than_an_empty_one(keys):
+def with_no_password(me, iterations):
     def derive(purpose, size):
-        settings = ["digest:SHA1", "pass:", "salt:saltsalt", "iter:1", f"id:{purpose}"]
+        settings = ["digest:SHA1", "pass:", "salt:saltsalt", f"iter:{iterations}", f"id:{purpose}"]
         options = [word for each in settings for word in ("-kdfopt", each)]
         output = run(["openssl", "kdf", "-keylen", size, *options, "PKCS12KDF"]).stdout
         return output.strip().replace(":", "")
 
-    me, path = keys.identity("P-256"), keys.folder / "none.p12"
+    path = me.key.with_name("none.p12")
+    count = iterations.to_bytes(iterations.bit_length() // 8 + 1)
     cipher = ["-des-ede3-cbc", "-K", derive(1, "24"), "-iv", derive(2, "8")]
     run(["openssl", "enc", *cipher, "-in", in_der(me.key), "-out", path])
-    scheme = named("0c0103", element(0x30, element(4, b"saltsalt") + element(2, b"\1")))
+    scheme = named("0c0103", element(0x30, element(4, b"saltsalt") + element(2, count)))
     shrouded = element(0x30, scheme + element(4, path.read_bytes()))
     path.write_bytes(bundle(data(named("0c0a0102", element(0xA0, shrouded)))))
-    link = keys.link(path)
+    return path
+
+
+def test_nor_is_no_password_which_gives_another_key_than_an_empty_one(keys):
+    me = keys.identity("P-256")
+    link = keys.link(with_no_password(me, 1))
     assert keys.openssl("pkey", "-in", link, "-pubout").stdout == me.public.read_text()
+
+
+@pytest.mark.thorough
+def test_those_two_tries_share_the_limit_of_work(keys):
+    path = with_no_password(keys.identity("P-256"), 5_000_001)
+    command = [keys.privcall, "key", "link", path, "-o", keys.folder / "out"]
+    result = run(["setsid", "-w", *command], env={"PRIVCALL_TIMEOUT_MS": "80000"}, check=False)
+    assert "the key file is encrypted" in result.stderr
 
 
 @pytest.mark.thorough

@@ -113,7 +113,7 @@ static void add_forms(const unsigned char *bytes, size_t size, enum pc_key_part 
 static void add_number(const EVP_PKEY *key, const OSSL_PARAM *param, enum pc_key_part part)
 {
     unsigned char bytes[MAX_NUMBER_SIZE];
-    bool is_ec = EVP_PKEY_is_a(key, "EC");
+    bool is_ec = EVP_PKEY_is_a(key, "EC") || EVP_PKEY_is_a(key, "SM2");
     BIGNUM *number = NULL;
 
     if (!OSSL_PARAM_get_BN(param, &number))
@@ -146,12 +146,17 @@ static void add_seed(const EVP_PKEY *key, const OSSL_PARAM *param)
     EVP_MD_CTX_free(context);
 }
 
-/* These keys have public parts among their private bytes (FIPS 203 and 204), which are left out. */
+/* These keys have public parts among their private bytes (FIPS 203 to 205), which are left out. */
 static bool add_post_quantum(const EVP_PKEY *key, const OSSL_PARAM *param)
 {
     const char *type = EVP_PKEY_get0_type_name(key);
     const unsigned char *bytes = param->data;
 
+    if (strncmp(type, "SLH-DSA", strlen("SLH-DSA")) == 0 &&
+        strcmp(param->key, OSSL_PKEY_PARAM_PRIV_KEY) == 0) {
+        add_forms(bytes, param->data_size / 2, PC_PART_SEED, V_ASN1_OCTET_STRING);
+        return true;
+    }
     if (strncmp(type, "ML-", strlen("ML-")) != 0)
         return false;
     if (strcmp(param->key, "seed") == 0)

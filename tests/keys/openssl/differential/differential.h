@@ -6,10 +6,11 @@
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
 #define MAX_SETTINGS 8
+#define RESULT_MAX   17100 /* a signature by SLH-DSA-SHA2-128f */
 
 struct bytes {
     size_t size;
-    unsigned char data[4700];
+    unsigned char data[RESULT_MAX];
 };
 
 struct context {
