@@ -11,6 +11,7 @@ import pytest
 from keys.servers.processes import PYTHON
 from keys.servers.sites import Site
 from support import cmocka
+from support.key_service import KeyService
 from support.programs import SOURCE, run
 
 PARTS = ["bin/privcall", "lib/libprivcall.so.*", "lib/ossl-modules/*", "lib/privcall/openssl.cnf"]
@@ -49,6 +50,12 @@ def folder(top):
 @pytest.fixture
 def make_site(privcall, folder):
     return functools.partial(Site, privcall, folder)
+
+
+@pytest.fixture
+def service(privcall, folder):
+    with KeyService(privcall, folder) as service:
+        yield service
 
 
 @pytest.fixture

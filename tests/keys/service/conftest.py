@@ -1,4 +1,4 @@
-"""A service, an Ed25519 key with a link to it, and programs that hold that key."""
+"""An Ed25519 key with a service link, and programs that hold that key."""
 
 import contextlib
 
@@ -6,16 +6,10 @@ import pytest
 
 from keys.servers import conftest as servers
 from keys.service.holder import Holder
-from support.key_service import KeyService
 
 top, privcall, folder, make_site = servers.top, servers.privcall, servers.folder, servers.make_site
+service = servers.service
 pytest_itemcollected, pytest_pyfunc_call = servers.pytest_itemcollected, servers.pytest_pyfunc_call
-
-
-@pytest.fixture
-def service(privcall, folder):
-    with KeyService(privcall, folder) as service:
-        yield service
 
 
 @pytest.fixture
