@@ -40,8 +40,8 @@ privcall_add_fuzzer(service LIBRARIES -lcrypto
                             src/keys/service/clients.c src/keys/service/entry.c src/keys/service/registry.c
                             src/keys/client/service.c src/keys/client/failure.c)
 privcall_add_fuzzer(memory LIBRARIES -lcrypto
-                    SOURCES tools/status/files.c tools/status/keys.c tools/status/scan.c tools/common/memory.c
-                            tools/common/strings.c)
+                    SOURCES tools/status/files.c tools/status/keys.c tools/status/openssh.c tools/status/scan.c
+                            tools/common/memory.c tools/common/strings.c)
 privcall_add_fuzzer(padding SOURCES src/keys/vault/pkcs1.c LIBRARIES -lcrypto)
 if(NOT PRIVCALL_MECHANISMS)
   return()

@@ -5,7 +5,7 @@ if(NOT PRIVCALL_HAVE_LIBSSL_FOUND)
 endif()
 
 # Apart from the rest, so that it can be fuzzed.
-add_library(status-scan STATIC files.c keys.c scan.c suspects.c)
+add_library(status-scan STATIC files.c keys.c openssh.c scan.c suspects.c)
 target_link_libraries(status-scan PUBLIC audit-memory-walk tools-common keys-client keys-protocol
                       privcall-base PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
 

@@ -6,21 +6,23 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <openssl/pem.h>
 #include <search.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-#define MAX_NAMES 10000
+#define MAX_NAME_BYTES (256U << 20)
 
 struct named_file {
+    const struct named_file *next;
     const char *path;
     pid_t pid;
 };
 
-static struct named_file files[MAX_NAMES];
-static size_t file_count;
+static const struct named_file *files;
 
 static int compare(const void *left, const void *right)
 {
@@ -30,13 +32,22 @@ static int compare(const void *left, const void *right)
 static void add_name(const unsigned char *start, size_t size, pid_t pid)
 {
     static void *names;
-    char *path = pc_format("%.*s", (int)size, start);
+    static size_t total_bytes;
 
-    if (file_count < MAX_NAMES && tfind(path, &names, compare) == NULL &&
-        tsearch(path, &names, compare) != NULL)
-        files[file_count++] = (struct named_file){path, pid};
-    else
+    if (total_bytes > MAX_NAME_BYTES) {
+        pc_seen.gap = "it holds too many names of files; use `privcall audit --pid` for each key";
+        return;
+    }
+    char *path = pc_format("%.*s", (int)size, start);
+    if (tfind(path, &names, compare) != NULL) {
         free(path);
+        return;
+    }
+    (void)tsearch(path, &names, compare);
+    struct named_file *file = pc_resize(NULL, 1, sizeof *file);
+    *file = (struct named_file){files, path, pid};
+    files = file;
+    total_bytes += 4 * sizeof *file + size;
 }
 
 static bool is_in_path(unsigned char byte)
@@ -44,7 +55,8 @@ static bool is_in_path(unsigned char byte)
     return byte > ' ' && strchr("\"'<=", byte) == NULL;
 }
 
-void pc_find_file_names(const struct pc_memory_piece *piece)
+/* These may be relative, or within a longer text. */
+static void find_usual_names(const struct pc_memory_piece *piece)
 {
     static const char *const endings[] = {".pem", ".crt", ".cert", ".cer", ".key"};
     const unsigned char *end = piece->bytes + piece->size;
@@ -67,6 +79,34 @@ void pc_find_file_names(const struct pc_memory_piece *piece)
     }
 }
 
+/* A C string that is a full path may have any ending, and spaces. */
+static void find_full_paths(const struct pc_memory_piece *piece)
+{
+    const unsigned char *end = piece->bytes + piece->size, *at = piece->bytes;
+
+    for (const unsigned char *start; (start = memchr(at, '/', (size_t)(end - at))) != NULL;) {
+        for (at = start; at < end && *at >= ' ';)
+            at++;
+        if (at < end && *at == '\0' && at - start < PATH_MAX)
+            add_name(start, (size_t)(at - start), piece->process->pid);
+    }
+}
+
+void pc_find_file_names(const struct pc_memory_piece *piece)
+{
+    find_usual_names(piece);
+    find_full_paths(piece);
+}
+
+/* To read one of the kernel's files can have an effect. Most have no size, apart from these. */
+static bool is_stored(int place)
+{
+    struct statfs system;
+
+    return fstatfs(place, &system) == 0 && system.f_type != SYSFS_MAGIC &&
+           system.f_type != PROC_SUPER_MAGIC;
+}
+
 /* The name is untrusted, and merely to open a device or a pipe can have an effect. */
 static ssize_t read_regular_file(const struct named_file *file, char *text, size_t room)
 {
@@ -81,9 +121,8 @@ static ssize_t read_regular_file(const struct named_file *file, char *text, size
     if (place < 0 && (file->path[0] != '/' || (place = open(file->path, O_PATH | O_CLOEXEC)) < 0))
         return -1;
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", place);
-    /* Files in /proc have no size. */
     int fd = fstat(place, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-                     (size_t)status.st_size <= room
+                     (size_t)status.st_size <= room && is_stored(place)
                  ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                  : -1;
     if (fd >= 0) {
@@ -109,11 +148,14 @@ static int no_passphrase(char *passphrase, int room, int is_for_writing, void *a
     return -1;
 }
 
-static bool has_private_key(const char *text)
+static bool has_plain_key(const char *text)
 {
-    for (const char *at = text; (at = strstr(at, "-----END ")) != NULL; at++)
-        if (memmem(at, strcspn(at, "\r\n"), "PRIVATE KEY", strlen("PRIVATE KEY")) != NULL &&
-            !pc_ends_as_service_link((const unsigned char *)text, (const unsigned char *)at))
+    for (const char *begin = text, *end; (begin = strstr(begin, "-----BEGIN ")) != NULL &&
+                                         (end = strstr(begin, "-----END ")) != NULL;
+         begin = end)
+        if (memmem(end, strcspn(end, "\r\n"), "PRIVATE KEY", strlen("PRIVATE KEY")) != NULL &&
+            memmem(begin, (size_t)(end - begin), "ENCRYPTED", strlen("ENCRYPTED")) == NULL &&
+            !pc_ends_as_service_link((const unsigned char *)begin, (const unsigned char *)end))
             return true;
     return false;
 }
@@ -128,7 +170,7 @@ static void look_at(const char *path, const char *text, int size)
         return;
     struct pc_seen_key *key = pc_see_certificate(certificate);
     X509_free(certificate);
-    if (!has_private_key(text) || strstr(text, "ENCRYPTED") != NULL)
+    if (!has_plain_key(text))
         key->has_own_file = true;
     else if (is_target_of_link(path))
         key->mixed_target = path;
@@ -136,16 +178,20 @@ static void look_at(const char *path, const char *text, int size)
         key->mixed_file = path;
 }
 
-void pc_read_certificate_files(void)
+void pc_read_certificate_files(uint64_t deadline_ns)
 {
     static char text[PC_KEY_FILE_MAX + 1];
 
-    for (size_t i = 0; pc_seen.links != NULL && i < file_count; i++) {
-        ssize_t size = read_regular_file(&files[i], text, sizeof text - 1);
+    for (const struct named_file *file = files; pc_seen.links != NULL && file != NULL;
+         file = file->next) {
+        if (pc_is_too_late(deadline_ns))
+            return;
+        ssize_t size = read_regular_file(file, text, sizeof text - 1);
         if (size <= 0)
             continue;
         text[size] = '\0';
-        look_at(files[i].path, text, (int)size);
+        if (strstr(text, "CERTIFICATE-----") != NULL)
+            look_at(file->path, text, (int)size);
         explicit_bzero(text, (size_t)size);
     }
 }

@@ -9,4 +9,4 @@
 void pc_find_file_names(const struct pc_memory_piece *piece);
 
 /* Notes on each key which of those files start with its certificate. */
-void pc_read_certificate_files(void);
+void pc_read_certificate_files(uint64_t deadline_ns);

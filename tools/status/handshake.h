@@ -30,7 +30,6 @@ struct pc_handshake {
     const struct pc_seen_key *wanted; /* asked for by its certificate's name, unless NULL */
     enum pc_preamble preamble;
     enum pc_port_answer answer;
-    bool is_before_search; /* so a link that it used has counted it */
     const char *why_not_tried;
     struct pc_seen_key *key; /* that it presented, or NULL */
     SSL *tls;

@@ -1,5 +1,6 @@
 #include "status/keys.h"
 
+#include "base/deadline.h"
 #include "common/memory.h"
 #include "common/strings.h"
 #include "keys/names.h"
@@ -12,6 +13,14 @@
 #define MAX_NAME_SIZE 253 /* of a host */
 
 struct pc_inventory pc_seen;
+
+bool pc_is_too_late(uint64_t deadline_ns)
+{
+    if (pc_now_ns() <= deadline_ns)
+        return false;
+    pc_seen.gap = "the time ran out; raise --time-limit";
+    return true;
+}
 
 static void *copy(const void *bytes, size_t size)
 {
@@ -193,6 +202,15 @@ bool pc_see_record(const struct pc_key_record *record, size_t room, pid_t pid)
     if (record->is_lost != 0)
         link->fault = PC_KEY_LOST;
     return true;
+}
+
+bool pc_has_used_a_link(void)
+{
+    const struct pc_seen_link *link = pc_seen.links;
+
+    while (link != NULL && link->uses == 0)
+        link = link->next;
+    return link != NULL;
 }
 
 /* The start may have been overwritten, so this goes by the last two fields: an id and a token. */

@@ -45,9 +45,14 @@ struct pc_inventory {
 
 extern struct pc_inventory pc_seen;
 
+/* If it is, this sets the gap. */
+bool pc_is_too_late(uint64_t deadline_ns);
+
 /* Each gives the key's one entry, which it makes if need be. */
 struct pc_seen_key *pc_see_key(int algorithm, int curve, struct pc_span public_value);
 struct pc_seen_key *pc_see_certificate(X509 *certificate);
+
+bool pc_has_used_a_link(void);
 
 /*
  * Whether the base64 from `start` to `end` ends as a service link does. Such a block is no key,

@@ -1,5 +1,4 @@
-/* Checks what a server's links lead to. No key file is opened, and no request is sent to a service.
- */
+/* Checks what a server's links lead to. It opens no key file, and sends a service no request. */
 #include "common/files.h"
 #include "common/memory.h"
 #include "common/strings.h"

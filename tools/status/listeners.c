@@ -110,22 +110,23 @@ static void mark_sockets_of(pid_t pid, const struct table *table)
     closedir(folder);
 }
 
-bool pc_share_a_listener(pid_t one, pid_t other)
+bool pc_works_for(pid_t child, pid_t parent)
 {
-    struct table table = read_table(one);
-    bool is_shared = false;
+    struct table table = read_table(child);
+    bool is_found = false;
     size_t count = 0;
 
-    mark_sockets_of(one, &table);
+    mark_sockets_of(child, &table);
     for (size_t i = 0; i < table.count; i++)
         if (table.rows[i].owner != 0)
             table.rows[count++] = (struct row){.inode = table.rows[i].inode};
-    table.count = count;
-    mark_sockets_of(other, &table);
+    if (count != 0)
+        table.count = count;
+    mark_sockets_of(parent, &table);
     for (size_t i = 0; i < table.count; i++)
-        is_shared |= table.rows[i].owner != 0;
+        is_found |= table.rows[i].owner != 0;
     free(table.rows);
-    return is_shared;
+    return is_found;
 }
 
 static int open_network(pid_t pid)

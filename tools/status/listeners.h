@@ -16,7 +16,8 @@ struct pc_listener {
 };
 
 struct pc_listener *pc_find_listeners(const struct pc_pids *pids);
-bool pc_share_a_listener(pid_t one, pid_t other);
+/* Whether the child shares a listening socket of its parent's, or has none while its parent has. */
+bool pc_works_for(pid_t child, pid_t parent);
 
 /* Starts to connect, without blocking. Gives the socket, or -1 and errno. */
 int pc_listener_connect(const struct pc_listener *listener);

@@ -86,7 +86,7 @@ static void refuse_worker(void)
 
     if (stat(pc_format("/proc/%d/exe", server.top), &own) == 0 &&
         stat(pc_format("/proc/%d/exe", parent), &other) == 0 && own.st_dev == other.st_dev &&
-        own.st_ino == other.st_ino && pc_share_a_listener(server.top, parent)) {
+        own.st_ino == other.st_ino && pc_works_for(server.top, parent)) {
         server.obstacle =
             pc_format("Process %d is only a worker of process %d.", server.top, parent);
         server.remedy = pc_format("Run `privcall status %d`.", parent);
@@ -130,8 +130,7 @@ static void gather_evidence(uint64_t deadline_ns)
 
     pc_progress(1, 3, "making handshakes");
     for (const struct pc_listener *each = pc_find_listeners(&pids); each != NULL; each = each->next)
-        pc_shake_hands(keep(&(struct pc_handshake){.listener = each, .is_before_search = true}),
-                       deadline_ns);
+        pc_shake_hands(keep(&(struct pc_handshake){.listener = each}), deadline_ns);
 
     /* The connections are still open, so this has the processes that were started for them. */
     pc_progress(2, 3, "reading memory");
@@ -139,21 +138,28 @@ static void gather_evidence(uint64_t deadline_ns)
     pids = list_processes();
     server.search.deadline_ns = deadline_ns;
     pc_search_processes(&server.search, &pids);
-    pc_read_certificate_files();
-    free(pids.all);
     for (struct pc_handshake *each = server.handshakes; each != NULL; each = each->next)
         pc_hang_up(each);
+    pc_read_certificate_files(deadline_ns);
 
     /* A server that takes one connection at a time was waiting for ours to end. */
     for (struct pc_handshake *each = server.handshakes; each != NULL; each = each->next) {
         if (each->answer == PC_ANSWER_SILENT && each != server.handshakes) {
-            each->is_before_search = false;
             pc_shake_hands(each, deadline_ns);
             pc_hang_up(each);
         }
     }
     ask_for_sites(true, deadline_ns);
     ask_for_sites(false, deadline_ns);
+    /* The counts were read before those handshakes, which may be the only ones that work. */
+    if (pc_seen.links != NULL && !pc_has_used_a_link()) {
+        struct pc_search again = {.examine = pc_scan_records,
+                                  .overlap = PC_MAX_OVERLAP,
+                                  .is_brief = true,
+                                  .deadline_ns = deadline_ns};
+        pc_search_processes(&again, &pids);
+    }
+    free(pids.all);
     pc_check_links(&server.search);
 
     pc_progress(3, 3, "trying what may be keys");

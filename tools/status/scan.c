@@ -6,6 +6,7 @@
 
 #include "common/memory.h"
 #include "status/files.h"
+#include "status/openssh.h"
 #include "status/suspects.h"
 
 #include <openssl/err.h>
@@ -167,8 +168,7 @@ static int compare_elements(const void *left_item, const void *right_item)
     return memcmp(left->data, right->data, left->size);
 }
 
-/* OpenSSL keeps only the signed part of a certificate as DER, so this gives it a blank signature.
- */
+/* OpenSSL keeps only the signed part of a certificate as DER, so this adds a blank signature. */
 static void parse_certificate(struct pc_span signed_part)
 {
     static const unsigned char signature[] = {0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 3, 1, 0};
@@ -287,7 +287,10 @@ static void scan_pem_ends(const struct pc_memory_piece *piece)
 
     for (; (at = memmem(at, (size_t)(end - at), "-----END ", 9)) != NULL; at++) {
         const unsigned char *label = at + 9, *start = at;
-        label += HAS(label, end, "RSA ") ? 4 : HAS(label, end, "EC ") ? 3 : 0;
+        label += HAS(label, end, "RSA ") || HAS(label, end, "DSA ") ? 4
+                 : HAS(label, end, "EC ")                           ? 3
+                 : HAS(label, end, "OPENSSH ")                      ? 8
+                                                                    : 0;
         while (start > piece->bytes && at - start < MIN_BASE64_SIZE && is_in_pem(start[-1]))
             start--;
         if (HAS(label, end, "PRIVATE KEY-----") && at - start > MIN_PEM_END_SIZE &&
@@ -310,8 +313,7 @@ static bool is_small(uint64_t word)
     return word >> 48 == 0;
 }
 
-/* Takes the random words at `bytes`. A number's last few bytes may be in a small word after them.
- */
+/* Takes the random words at `bytes`. A number's last bytes may be in a small word after them. */
 static void add_random_run(const struct pc_memory_piece *piece, const unsigned char *bytes,
                            size_t room)
 {
@@ -369,30 +371,26 @@ static void scan_words(const struct pc_memory_piece *piece)
 }
 
 /* Pieces overlap, and a record must count once. Addresses only rise within a process. */
-static void scan_records(const struct pc_memory_piece *piece)
+void pc_scan_records(const struct pc_memory_piece *piece)
 {
-    static uint64_t last_address;
-    static pid_t last_pid;
-
     for (size_t at = 0; at + sizeof(struct pc_key_record) <= piece->size; at += WORD) {
         const unsigned char *bytes = piece->bytes + at;
         uint64_t address = piece->address + at;
         if (word_at(bytes) != PC_RECORD_MAGIC || word_at(bytes + WORD) != address ||
-            (piece->process->pid == last_pid && address <= last_address))
+            address <= piece->process->last_record)
             continue;
-        if (pc_see_record((const void *)bytes, piece->size - at, piece->process->pid)) {
-            last_pid = piece->process->pid;
-            last_address = address;
-        }
+        if (pc_see_record((const void *)bytes, piece->size - at, piece->process->pid))
+            piece->process->last_record = address;
     }
 }
 
 void pc_scan_piece(const struct pc_memory_piece *piece)
 {
-    scan_records(piece);
+    pc_scan_records(piece);
     scan_der(piece, piece->bytes, piece->size);
     scan_pem(piece);
     scan_pem_ends(piece);
     scan_words(piece);
+    pc_find_openssh_keys(piece);
     pc_find_file_names(piece);
 }

@@ -1,6 +1,5 @@
 #include "status/suspects.h"
 
-#include "base/deadline.h"
 #include "common/memory.h"
 
 #include <err.h>
@@ -56,7 +55,7 @@ void pc_add_suspect(const unsigned char *bytes, size_t size, int algorithm, pid_
     pc_pids_add(&(*known)->processes, pid);
 }
 
-static void convict(struct suspect *suspect, struct pc_seen_key *key)
+static void add_holders(struct suspect *suspect, struct pc_seen_key *key)
 {
     for (size_t i = 0; i < suspect->processes.count; i++)
         pc_pids_add(&key->holders, suspect->processes.all[i]);
@@ -92,7 +91,7 @@ static void look_up(const struct trial *trial, struct suspect *suspect, const vo
     for (size_t i = 0; i < trial->count; i++)
         if (size == trial->keys[i]->public_value.size &&
             memcmp(trial->keys[i]->public_value.data, public_value, size) == 0)
-            convict(suspect, trial->keys[i]);
+            add_holders(suspect, trial->keys[i]);
 }
 
 static bool read_number(const struct trial *trial, const struct suspect *suspect, size_t size,
@@ -112,7 +111,7 @@ static void try_prime(const struct trial *trial, struct suspect *suspect, bool i
     for (size_t i = 0; i < trial->count; i++)
         if (BN_mod(trial->remainder, trial->moduli[i], trial->number, trial->context) &&
             BN_is_zero(trial->remainder))
-            convict(suspect, trial->keys[i]);
+            add_holders(suspect, trial->keys[i]);
 }
 
 static bool has_room_for_just(const struct suspect *suspect, size_t size)
@@ -198,13 +197,9 @@ static void try_kind(struct pc_seen_key *first, uint64_t deadline_ns)
     }
     if (first->curve != NID_undef && (trial.group = EC_GROUP_new_by_curve_name(first->curve)))
         trial.point = must_have(EC_POINT_new(trial.group));
-    for (struct suspect *suspect = suspects; suspect != NULL; suspect = suspect->next) {
-        if (pc_now_ns() > deadline_ns) {
-            pc_seen.gap = "the time ran out; raise --time-limit";
-            break;
-        }
+    for (struct suspect *suspect = suspects; suspect != NULL && !pc_is_too_late(deadline_ns);
+         suspect = suspect->next)
         try_suspect(&trial, suspect);
-    }
     for (size_t i = 0; i < trial.count; i++)
         BN_free(trial.moduli[i]);
     free(trial.moduli);
@@ -244,5 +239,5 @@ void pc_try_suspects(uint64_t deadline_ns)
         for (struct suspect *suspect = suspects; suspect != NULL; suspect = suspect->next)
             if ((is_any ? suspect->algorithm < 0 : suspect->algorithm > 0) &&
                 !has_named_key(suspect->algorithm))
-                convict(suspect, pc_see_key(suspect->algorithm, 0, (struct pc_span){0}));
+                add_holders(suspect, pc_see_key(suspect->algorithm, 0, (struct pc_span){0}));
 }

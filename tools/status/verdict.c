@@ -163,11 +163,9 @@ static struct pc_judgement judge_use(const struct pc_server *server)
     const struct pc_handshake *first_signed = find_answer(server, PC_ANSWER_SIGNED);
     const struct pc_handshake *refused = find_answer(server, PC_ANSWER_REFUSED);
     const struct pc_handshake *untried = find_answer(server, PC_ANSWER_NOT_TRIED);
-    bool is_used = false;
+    const bool is_used = pc_has_used_a_link();
 
-    for (const struct pc_seen_link *link = pc_seen.links; link != NULL; link = link->next)
-        is_used |= link->uses != 0;
-    if (first_signed != NULL && first_signed->is_before_search && !is_used)
+    if (first_signed != NULL && !is_used)
         return cannot_tell(
             pc_format("The handshake at %s did not use the server's link.",
                       first_signed->listener->address),
@@ -193,8 +191,7 @@ static struct pc_judgement judge_use(const struct pc_server *server)
     if (is_used)
         return cannot_tell("The server has used a linked key, but no port of it answers in TLS.",
                            "Turn TLS on. If it starts TLS in some other way, or uses the key only "
-                           "as a client, search it with "
-                           "`privcall audit --pid`.");
+                           "as a client, search it with `privcall audit --pid`.");
     return fail("The server has loaded a link, but no port of it answers in TLS.",
                 "Turn TLS on in its settings.");
 }

@@ -53,7 +53,7 @@ def test_gnutls_passes_with_the_module_and_fails_with_a_plain_key(make_site, mod
     assert keys_in(check(site.key)["keys_in_memory"]) == {key_of(site)}
 
 
-def test_a_program_with_no_port_passes_once_it_has_used_its_key(make_site, module, service, folder):
+def test_an_agent_passes_once_it_has_used_its_link_and_only_with_no_plain_key(make_site, module, service, folder):
     site, socket = make_site(), folder / "agent"
     site.link = service.link(site.key)
     agent = {"SSH_AUTH_SOCK": str(socket), "SSH_ASKPASS": "echo", "SSH_ASKPASS_REQUIRE": "force"}
@@ -64,5 +64,13 @@ def test_a_program_with_no_port_passes_once_it_has_used_its_key(make_site, modul
         (folder / "public").write_text(run(["ssh-add", "-L"], env=agent).stdout)
         run(["ssh-add", "-T", folder / "public"], env=agent)
         assert has(status(site.privcall, pid), "protected", "no TCP port")
+        for kind, name in {"ed25519": "Ed25519", "ecdsa": "EC", "rsa": "RSA"}.items():
+            options = ["-b", "1024"] if kind == "rsa" else []
+            run(["ssh-keygen", "-N", "", "-t", kind, *options, "-f", folder / kind])
+            run(["ssh-add", folder / kind], env=agent)
+            report = status(site.privcall, pid)
+            assert has(report, "unprotected", "in its memory")
+            assert keys_in(report["keys_in_memory"]) == {(name, None)}
+            run(["ssh-add", "-d", folder / kind], env=agent)
         service.key("revoke", site.link)
         assert has(status(site.privcall, pid), "unprotected", "revoked")

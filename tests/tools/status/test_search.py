@@ -89,6 +89,11 @@ def test_an_encoded_key_is_found_with_no_certificate(make_site, kind):
         assert len(found(site, content)) == 1
 
 
+def test_a_key_file_of_openssh_is_found(make_site):
+    site = make_site()
+    assert len(found(site, site.encoded(PEM, serialization.PrivateFormat.OpenSSH))) == 1
+
+
 @pytest.mark.parametrize("kind", ["RSA", "P-256"])
 def test_a_key_is_found_after_the_allocator_has_overwritten_its_start(make_site, kind):
     site = make_site(kind)

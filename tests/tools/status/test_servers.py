@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from keys.servers.clients import HOST
+from keys.servers.processes import wait_for
 from keys.servers.recipes import USER, Apache, Haproxy, Nginx, Postgres, Python
 from support.programs import run
 from tools.status.checking import (
@@ -119,6 +120,29 @@ def test_a_key_that_came_in_with_the_certificate_fails(make_site, recipe, kind, 
     assert report["result"] == "unprotected" and "certificate" in report["next_step"]
 
 
+@pytest.mark.parametrize("name", ["site.bundle", "my site.pem"])
+def test_such_a_file_fails_whatever_its_name_and_whatever_else_it_holds(make_site, name):
+    site = make_site()
+    both = site.key.with_name(name)
+    both.write_bytes(site.certificate.read_bytes() + b"# UNENCRYPTED\n" + site.key.read_bytes())
+    with Nginx(site, certificate=f'"{both}"') as server:
+        assert has(status_of(server), "unprotected", f"names {both}")
+
+
+@LONG
+def test_such_a_file_is_not_lost_among_many_names(make_site):
+    site = make_site()
+    both = site.key.with_name("both.pem")
+    both.write_bytes(site.certificate.read_bytes() + site.key.read_bytes())
+    # The shell is searched before the server that it starts, and has only these names.
+    names = {part: " ".join(f"{part}{number}.key" for number in range(6000)) for part in "ab"}
+    server = Nginx(site, certificate=both, env=names)
+    server.launcher = ["sh", "-c", '"$@"; exit', "sh", *server.launcher]
+    server.launch_options = ("-g", "daemon off;")
+    with server:
+        assert has(status(site.privcall, server.master().parent), "unprotected", f"names {both}")
+
+
 def test_a_linked_file_with_both_passes_only_if_the_certificate_comes_from_another(make_site):
     site = make_site()
     site.key.write_bytes(site.key.read_bytes() + site.certificate.read_bytes())
@@ -160,6 +184,34 @@ def test_a_link_that_is_loaded_does_not_vouch_for_another_program_with_its_key(m
     site = make_site()
     with Python(site, key=site.key) as behind, Mock(site, f"relay-{behind.port}") as server:
         assert has(status_of(server), "unknown", "did not use the server's link")
+
+
+def test_nor_does_it_when_that_program_answers_only_to_its_name(make_site):
+    site = make_site()
+    behind = Nginx(site, key=site.key)
+    behind.extra = f"server {{ listen {HOST}:{behind.port} ssl; ssl_reject_handshake on; }}"
+    with behind, Mock(site, f"relay-{behind.port}") as server:
+        assert has(status_of(server), "unknown", "did not use the server's link")
+
+
+@LONG
+@pytest.mark.root
+def test_the_host_key_that_sshd_encrypts_in_its_memory_fails_a_linked_server_beside_it(make_site):
+    site = make_site()
+    server, host_key = Nginx(site), site.key.with_name("host")
+    run(["ssh-keygen", "-N", "", "-t", "ed25519", "-f", host_key])
+    # As in a container that runs both. sshd takes the same port of another loopback address.
+    sshd = f"/usr/sbin/sshd -De -f /dev/null -h {host_key} -o ListenAddress=127.0.0.2:{server.port}"
+    script = f'mount -t tmpfs none /run; mkdir /run/sshd; "$@" & exec {sshd}'
+    server.launcher = ["unshare", "--mount", "sh", "-ec", script, "sh", *server.launcher]
+    server.launch_options = ("-g", "daemon off;")
+    with server:
+        wait_for(lambda: "Server listening" in server.log(), "sshd")
+        parent = next(each for each in server.family.members() if each.name == "sshd")
+        report = status(site.privcall, parent.pid)
+        parent.kill()
+    assert has(report, "unprotected", f"Process {parent.pid} has an unnamed Ed25519 key")
+    assert sorted(ports(report)) == ["no-tls", "signed"]
 
 
 def test_a_server_with_no_key_at_all_fails(make_site):
@@ -225,6 +277,13 @@ def test_a_worker_or_a_vault_is_not_taken_for_the_server(make_site, privcall):
         assert has(report, "unknown", "only a worker")
         assert f"privcall status {server.master_pid}" in report["next_step"]
         assert has(status(privcall, server.family.helpers()[0].pid), "unknown", "is a vault")
+
+
+@LONG
+def test_nor_is_a_worker_that_has_closed_its_masters_ports(make_site, privcall):
+    with Postgres(make_site()) as server:
+        worker = wait_for(lambda: [each for each in server.workers() if "writer" in each.read("cmdline")], "a worker")[0]
+        assert has(status(privcall, worker.pid), "unknown", "only a worker")
 
 
 @LONG

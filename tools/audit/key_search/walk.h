@@ -33,6 +33,7 @@ struct pc_searched_process {
     bool has_pkey_vault;
     uint64_t bytes;             /* searched, over all passes */
     struct pc_matches *matches; /* NULL until a search for a given key finds some of it */
+    uint64_t last_record;       /* the address of the last one that `status` has counted */
 };
 
 struct pc_memory_piece {
