@@ -26,6 +26,9 @@ def test_it_passes_only_while_its_link_loads(installing, monkeypatch, recipe):
     monkeypatch.setattr(programs, "NEW_KEY", NEW_KEY)
     with installing(recipe) as program:
         for program.kind in NEW_KEY:
+            # systemd refuses a sixth start within 10 s.
+            if program.machine.has_systemd:
+                program.machine.shell("systemctl reset-failed")
             program.make_key()
             program.set_up(plain=True)
             assert has(status(program), "unprotected", "in its memory")

@@ -53,7 +53,9 @@ def test_gnutls_passes_with_the_module_and_fails_with_a_plain_key(make_site, mod
     assert keys_in(check(site.key)["keys_in_memory"]) == {key_of(site)}
 
 
-def test_an_agent_passes_once_it_has_used_its_link_and_only_with_no_plain_key(make_site, module, service, folder):
+def test_an_agent_passes_once_it_has_used_its_link_and_only_with_no_plain_key(
+    make_site, module, service, folder
+):
     site, socket = make_site(), folder / "agent"
     site.link = service.link(site.key)
     agent = {"SSH_AUTH_SOCK": str(socket), "SSH_ASKPASS": "echo", "SSH_ASKPASS_REQUIRE": "force"}

@@ -282,7 +282,10 @@ def test_a_worker_or_a_vault_is_not_taken_for_the_server(make_site, privcall):
 @LONG
 def test_nor_is_a_worker_that_has_closed_its_masters_ports(make_site, privcall):
     with Postgres(make_site()) as server:
-        worker = wait_for(lambda: [each for each in server.workers() if "writer" in each.read("cmdline")], "a worker")[0]
+        worker = wait_for(
+            lambda: [each for each in server.workers() if "writer" in each.read("cmdline")],
+            "a worker",
+        )[0]
         assert has(status(privcall, worker.pid), "unknown", "only a worker")
 
 
