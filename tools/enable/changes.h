@@ -5,12 +5,10 @@
 
 #include <sys/types.h>
 
-/* Needs root, and waits for any other `enable` or `disable`. Signals wait until the command ends.
- */
+/* Needs root, and waits for any other `enable` or `disable`. It blocks signals for good. */
 void pc_changes_begin(void);
 
-/* Writes a file of root's in one step, and makes the folders above it. A failure ends the command.
- */
+/* Writes a file in one step, and makes the folders above it. A failure ends the command. */
 void pc_changes_put(const char *path, struct pc_contents contents, mode_t mode);
 void pc_changes_put_text(const char *path, const char *text);
 

@@ -15,7 +15,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define MAX_SIZE        (1 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /*
@@ -50,8 +49,8 @@ const char *pc_config_read(const char *path)
 {
     struct stat status;
 
-    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > MAX_SIZE))
-        errx(PC_EXIT_FAILED, "%s is not a regular file of at most 1 MiB", path);
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        errx(PC_EXIT_FAILED, "%s is not a regular file", path);
     struct pc_contents contents = pc_read_file(path);
     if (strlen(contents.data) != contents.size)
         errx(PC_EXIT_FAILED, "%s has a NUL byte, which OpenSSL misreads; save it as UTF-8", path);

@@ -13,6 +13,8 @@
 #include <openssl/err.h>
 #include <string.h>
 
+#define MAX_SIZE (1 << 20)
+
 #define OURS    PC_OUR_SECTION
 #define HEADING "# Written by `privcall enable`, which also replaces it.\n"
 
@@ -99,14 +101,18 @@ static const char *find_section(struct plan *plan, const struct start *start)
     return section;
 }
 
-/* Were `default` off, and later wanted again, our line would leave programs with no algorithms. */
 static const char *find_obstacle(const struct plan *plan, const struct start *start)
 {
-    unsigned trial = pc_settings_try(plan->before, start->pointer);
+    unsigned trial = pc_settings_try(plan->before, start->pointer, NULL);
 
     if (!(trial & PC_TRIAL_STARTS))
         return "has a line that OpenSSL fails on";
-    return trial & PC_TRIAL_HAS_DEFAULT ? NULL : "leaves OpenSSL's default provider off";
+    /* Our lines activate `default`, and so would add to the algorithms in both of these cases. */
+    if (!(trial & PC_TRIAL_HAS_DEFAULT))
+        return "leaves OpenSSL's default provider off";
+    if (pc_settings_try(plan->before, start->pointer, "fips") == PC_TRIAL_STARTS)
+        return "leaves OpenSSL's default provider off for a program that loads fips";
+    return NULL;
 }
 
 static bool add_to_start(struct plan *plan, const struct start *start)
@@ -143,7 +149,7 @@ static void check(const struct plan *plan, const char *text, const char *module)
         errx(PC_EXIT_FAILED, "our lines would change the section [%s] of %s; check how it ends",
              pc_printable(changed), plan->path);
     for (size_t i = 0; i < PC_COUNT(starts); i++)
-        if (plan->is_changed[i] && pc_settings_try(after, starts[i].pointer) != wanted)
+        if (plan->is_changed[i] && pc_settings_try(after, starts[i].pointer, NULL) != wanted)
             errx(PC_EXIT_FAILED, "OpenSSL does not load the provider with %s: %s", plan->path,
                  dlopen(module, RTLD_NOW) == NULL ? dlerror() : "check how that file ends");
 }
@@ -155,6 +161,8 @@ static bool has_dollar_in_names(const char *text)
 
 const char *pc_provider_prepare(const char *path, const char *text, const char *libraries)
 {
+    if (strlen(text) > MAX_SIZE)
+        errx(PC_EXIT_FAILED, "%s must have at most 1 MiB", path);
     const char *module = pc_format("%sossl-modules/privcall.so", libraries);
     struct plan plan = {path, parse(path, text, ""), .first_lines = "", .last_lines = ""};
 

@@ -27,27 +27,32 @@ CONF *pc_settings_parse(const char *text, long *line)
     return is_parsed ? settings : NULL;
 }
 
-static int load(const CONF *settings, const char *pointer)
+static int load(const CONF *settings, const char *pointer, const char *provider)
 {
     sigset_t none;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     alarm(TRIAL_SECONDS);
-    if (CONF_modules_load(settings, pointer, 0) <= 0)
+    ERR_clear_error();
+    if (CONF_modules_load(settings, pointer, 0) <= 0) {
+        ERR_print_errors_fp(stderr);
+        return 0;
+    }
+    if (provider != NULL && OSSL_PROVIDER_load(NULL, provider) == NULL)
         return 0;
     return PC_TRIAL_STARTS | (OSSL_PROVIDER_available(NULL, "default") ? PC_TRIAL_HAS_DEFAULT : 0) |
            (OSSL_PROVIDER_available(NULL, PC_MACHINE_PROVIDER) ? PC_TRIAL_HAS_PRIVCALL : 0);
 }
 
-unsigned pc_settings_try(const CONF *settings, const char *pointer)
+unsigned pc_settings_try(const CONF *settings, const char *pointer, const char *provider)
 {
     int status;
 
     signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
     if (child == 0)
-        _exit(load(settings, pointer));
+        _exit(load(settings, pointer, provider));
     if (child < 0 || waitpid(child, &status, 0) < 0)
         err(PC_EXIT_FAILED, "cannot try OpenSSL's settings");
     return WIFEXITED(status) ? (unsigned)WEXITSTATUS(status) : 0;

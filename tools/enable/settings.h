@@ -17,9 +17,12 @@ enum pc_trial {
 /* Gives NULL if the text is wrong, and then the line's number. */
 CONF *pc_settings_parse(const char *text, long *line);
 
-/* Loads the section that `pointer`, such as openssl_conf, names. It does so in a child process. */
-unsigned pc_settings_try(const CONF *settings, const char *pointer);
-
-/* Gives the name of a section whose lines in `after` do not start with those in `before`, or NULL.
+/*
+ * In a child process, loads the section that `pointer`, such as openssl_conf, names. Unless it is
+ * NULL, it then loads `provider` as a program may. Gives 0 if either fails, and prints
+ * OpenSSL's errors for the first.
  */
+unsigned pc_settings_try(const CONF *settings, const char *pointer, const char *provider);
+
+/* Names a section whose lines in `after` do not start with those in `before`, or gives NULL. */
 const char *pc_settings_find_changed(const CONF *before, const CONF *after);

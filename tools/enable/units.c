@@ -94,8 +94,8 @@ static void put_unit(const char *name, const char *libraries)
 static void remove_state(void)
 {
     unlink(PC_MACHINE_SOCKET);
-    rmdir("/run/privcall");
-    pc_remove_folder("/run/privcall-state");
+    rmdir(pc_folder_of(PC_MACHINE_SOCKET));
+    pc_remove_folder(PC_MACHINE_STATE);
 }
 
 /* The service accepts a connection only once its vault is open, and closes one that has ended. */

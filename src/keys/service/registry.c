@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #define MACHINE_FOLDER "/etc/privcall"
-/* This is not beside the socket, whose folder may be shared with a container. */
-#define MACHINE_STATE "/run/privcall-state"
 
 #define SOCKET_NAME "/socket"
 #define FOLDER_MAX  (PC_ADDRESS_SIZE - sizeof SOCKET_NAME)
@@ -50,7 +48,7 @@ static void check_folder(const char *folder)
 static void open_the_machines(struct pc_registry *registry, bool may_create)
 {
     *registry =
-        (struct pc_registry){true, PC_MACHINE_REGISTRY, MACHINE_STATE, {0, PC_MACHINE_SOCKET}};
+        (struct pc_registry){true, PC_MACHINE_REGISTRY, PC_MACHINE_STATE, {0, PC_MACHINE_SOCKET}};
     if (geteuid() != 0)
         errx(EXIT_FAILURE, "the machine's registry is root's; run this as root, or name a "
                            "registry of your own with --registry");

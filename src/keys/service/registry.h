@@ -9,8 +9,11 @@
 
 #define PC_MACHINE_REGISTRY "/etc/privcall/registry"
 #define PC_MACHINE_SOCKET   "/run/privcall/socket"
-#define PC_ID_TEXT_SIZE     (2 * PC_LINK_ID_SIZE + 1)
-#define PC_ID_PATH_SIZE     (PC_ADDRESS_SIZE + PC_ID_TEXT_SIZE)
+/* This is not beside the socket, whose folder may be shared with a container. */
+#define PC_MACHINE_STATE "/run/privcall-state"
+
+#define PC_ID_TEXT_SIZE (2 * PC_LINK_ID_SIZE + 1)
+#define PC_ID_PATH_SIZE (PC_ADDRESS_SIZE + PC_ID_TEXT_SIZE)
 
 struct pc_registry {
     bool is_the_machines;

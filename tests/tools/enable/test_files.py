@@ -21,6 +21,7 @@ TEXTS = {
     "a byte order mark": f"\ufeff{START}",
     "only a byte order mark": "\ufeff",
     "blank lines at the end": f"{START}\n\n \n",
+    "the largest": START.ljust(2**20, "\n"),
     "its own line for Node.js": f"nodejs_conf = start\n{START}",
 }
 
@@ -97,7 +98,7 @@ def test_a_file_that_the_symbolic_link_no_longer_names_is_restored_too(machine):
     ("text", "cause"),
     [
         ("no equal sign\n", "missing equal sign, near line 1"),
-        (f"{START}no_such_module = start\n", "has a line that OpenSSL fails on"),
+        (f"{START}no_such_module = start\n", "module=no_such_module"),
         ("openssl_conf = missing\n", "has a line that OpenSSL fails on"),
         (f"{START}providers = p\n[p]\nbase = on\n[on]\nactivate = 1\n", "default provider off"),
         (f"{START}[privcall_enable_module]\n", "whose name is ours"),

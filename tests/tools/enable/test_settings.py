@@ -106,6 +106,22 @@ def test_a_program_that_loads_its_own_providers_keeps_them_and_its_ciphers(machi
     assert {"  base", "  default", "  privcall-service"} <= set(listed("list", "-providers"))
 
 
+def test_a_machine_where_a_program_may_load_only_fips_is_refused(machine):
+    """Debian 12 has no such module, so another stands in for it."""
+    folder = run(["pkg-config", "--variable=modulesdir", "libcrypto"]).stdout.strip()
+    fips = f"[my_fips]\nmodule = {folder}/legacy.so\n"
+
+    def listed():
+        return settings(machine, "openssl", "list", "-providers", "-provider", "fips")
+
+    machine.write(CONFIG, providers(fips="my_fips") + fips)
+    assert "for a program that loads fips" in machine.privcall("enable", check=False).stderr
+    assert "  fips" in listed() and "  default" not in listed()
+    machine.write(CONFIG, providers(default="on", fips="my_fips") + fips)
+    machine.privcall("enable")
+    assert {"  default", "  fips", "  privcall-service"} <= set(listed())
+
+
 POLICY_SECTIONS = "[my_ssl]\nsystem_default = my_tls\n[my_tls]\n"
 # A file, what is put above it after `enable`, what is put below it, and a sign that this counts.
 EDITS = {
