@@ -191,8 +191,7 @@ static size_t result_size_of(const struct kind *kind, const struct pc_key_descri
     return 2 * ((order_bits + 7) / 8);
 }
 
-/* This notices a stale certificate, and is no defence. A compressed point has only the first
- * number. */
+/* This only notices a stale certificate. Of a point it takes x, since it may be compressed. */
 static bool is_certificate_for(const X509 *certificate, const struct pc_key_description *key)
 {
     const unsigned char *certified;

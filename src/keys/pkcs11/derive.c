@@ -11,8 +11,7 @@
 #define PEER_MAX      256
 #define NAME_SIZE_MAX 4096
 
-/* The secret is in the program, so it cannot be sensitive, and a template that asks so is refused.
- */
+/* The secret is in the program, so a template that wants it sensitive is refused. */
 static const struct flag {
     CK_ATTRIBUTE_TYPE type;
     bool usual;

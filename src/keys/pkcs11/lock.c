@@ -18,7 +18,7 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
-/* Other threads may have stepped out, and they do not exist in the child. */
+/* Other threads may have been using a key, and they do not exist in the child. */
 static void unlock_in_child(void)
 {
     keys_in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
@@ -65,7 +65,7 @@ CK_RV pc_module_leave(CK_RV result)
     return result;
 }
 
-int pc_module_step_out(void)
+int pc_module_begin_key_use(void)
 {
     int own_state = cancel_state;
 
@@ -74,7 +74,7 @@ int pc_module_step_out(void)
     return own_state;
 }
 
-void pc_module_return(int own_state)
+void pc_module_end_key_use(int own_state)
 {
     pthread_rwlock_unlock(&keys_in_use);
     lock();

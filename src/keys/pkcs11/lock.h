@@ -21,9 +21,9 @@ CK_RV pc_module_enter(void);
 /* Gives up the lock, and passes `result` on. */
 CK_RV pc_module_leave(CK_RV result);
 
-/* Gives up the lock, but keeps every key from being freed until pc_module_return(). */
-int pc_module_step_out(void);
-/* Takes what pc_module_step_out() gave. */
-void pc_module_return(int own_state);
-/* Waits, with the lock held, until no thread that has stepped out still uses a key. */
+/* Gives up the lock, but keeps every key from being freed until pc_module_end_key_use(). */
+int pc_module_begin_key_use(void);
+/* Takes what pc_module_begin_key_use() gave. */
+void pc_module_end_key_use(int own_state);
+/* Waits, with the lock held, until no other thread uses a key. */
 void pc_module_wait_for_keys(void);

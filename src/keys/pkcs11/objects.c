@@ -55,8 +55,7 @@ void pc_object_set_number(struct pc_token_object *object, CK_ATTRIBUTE_TYPE type
     pc_object_set(object, type, (struct pc_span){&number, sizeof number});
 }
 
-/* The name is the ID too. So a search by either needs only one file, and no two keys share an ID.
- */
+/* The name is the ID too, so a search by either needs only one file, and each ID is unique. */
 struct pc_token_object *pc_object_start(CK_OBJECT_CLASS class, const char *name)
 {
     struct pc_token_object *object = calloc(1, sizeof *object);

@@ -1,5 +1,4 @@
-/* The token's objects, each a list of attributes that never changes. All needs the module's lock.
- */
+/* The token's objects, each a fixed list of attributes. All of this needs the module's lock. */
 #pragma once
 
 #include "keys/client/key.h"

@@ -1,5 +1,4 @@
-/* Programs ask a token for random bytes to see whether a session is alive. These are the kernel's.
- */
+/* Gives the kernel's random bytes. Programs ask for some to see whether a session is alive. */
 #include "keys/pkcs11/lock.h"
 #include "keys/pkcs11/sessions.h"
 

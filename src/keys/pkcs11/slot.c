@@ -28,8 +28,7 @@ CK_RV C_GetInfo(CK_INFO *info)
     return pc_module_leave(CKR_OK);
 }
 
-/* Tells the caller the size of a list. It is to be filled in if this gives CKR_OK and has a place.
- */
+/* Tells the program the size of a list. After CKR_OK, fill `list` in unless it is NULL. */
 static CK_RV offer_list(const CK_ULONG *list, CK_ULONG *count, CK_ULONG needed)
 {
     bool fits = list == NULL || *count >= needed;

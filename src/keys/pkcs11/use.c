@@ -47,11 +47,11 @@ CK_RV pc_token_key_use(const struct pc_token_key *key, enum pc_key_action action
 {
     struct pc_failure failure;
 
-    int own_state = pc_module_step_out();
+    int own_state = pc_module_begin_key_use();
     int err = pc_key_use(key->key, action, job, &failure);
     /* A peer chooses some inputs, and must not fill the log. */
     char *path = err != 0 && failure.reason != PC_KEY_BAD_INPUT ? strdup(key->path) : NULL;
-    pc_module_return(own_state);
+    pc_module_end_key_use(own_state);
     if (path != NULL)
         pc_report_failure(path, &failure);
     free(path);
