@@ -46,6 +46,4 @@ if(missing)
   message(FATAL_ERROR " pkg-config cannot find: ${missing}\n"
                       " Install the development files, or add their folder to PKG_CONFIG_PATH.\n"
                       " On Debian, `scripts/install-deps build` installs what the build needs.")
-elseif(PRIVCALL_TESTS AND PRIVCALL_WHY_NO_KEYS)
-  message(FATAL_ERROR "${PRIVCALL_WHY_NO_KEYS}, so the tests cannot be built.")
 endif()

@@ -77,3 +77,13 @@ function(privcall_install_tool)
     install(${ARGN})
   endif()
 endfunction()
+
+# Says that a part is not built, and why. The tests need every part.
+function(privcall_leave_out part note)
+  if(PRIVCALL_TESTS)
+    message(FATAL_ERROR "${note}\nThe tests cannot be built without that.")
+  endif()
+  message(STATUS "${note}")
+  # The Makefile configures quietly.
+  add_custom_target(${part}-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)
+endfunction()

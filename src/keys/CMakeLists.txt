@@ -1,8 +1,5 @@
 if(PRIVCALL_WHY_NO_KEYS)
-  set(note "${PRIVCALL_WHY_NO_KEYS}: privcall key and privcall run are left out")
-  message(STATUS "${note}")
-  # The Makefile configures quietly.
-  add_custom_target(keys-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)
+  privcall_leave_out(keys "${PRIVCALL_WHY_NO_KEYS}: privcall key and privcall run are left out")
   return()
 endif()
 

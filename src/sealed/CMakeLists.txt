@@ -14,12 +14,8 @@ if(NOT have_dependencies)
   # Whoever names a clang wants sealed fields.
   if(PRIVCALL_CLANG)
     message(FATAL_ERROR "${note} PRIVCALL_CLANG is '${PRIVCALL_CLANG}'.")
-  elseif(PRIVCALL_TESTS)
-    message(FATAL_ERROR "${note}")
   endif()
-  message(STATUS "${note}")
-  # The Makefile configures quietly.
-  add_custom_target(sealed-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)
+  privcall_leave_out(sealed "${note}")
   return()
 endif()
 enable_language(CXX)

@@ -55,4 +55,5 @@ def test_without_p11_kit_the_rest_configures_and_says_so(tmp_path):
     output = run([*configure, "-DPRIVCALL_MECHANISMS=OFF"], env=env).stdout
 
     assert "cannot find p11-kit-1: the PKCS#11 module is left out" in output
+    assert "cannot find libssl: privcall status is left out" in output
     assert "privcall-provider" in (tmp_path / "b/build.ninja").read_text()

@@ -1,6 +1,6 @@
 pkg_check_modules(PRIVCALL_HAVE_LIBSSL QUIET IMPORTED_TARGET libssl)
 if(NOT PRIVCALL_HAVE_LIBSSL_FOUND)
-  message(STATUS "pkg-config cannot find libssl: privcall status is left out")
+  privcall_leave_out(status "pkg-config cannot find libssl: privcall status is left out")
   return()
 endif()
 

@@ -1,13 +1,7 @@
 # Only p11-kit's header is used. The module is not linked to p11-kit.
 pkg_check_modules(PRIVCALL_HAVE_P11_KIT QUIET p11-kit-1)
 if(NOT PRIVCALL_HAVE_P11_KIT_FOUND)
-  set(note "pkg-config cannot find p11-kit-1: the PKCS#11 module is left out")
-  if(PRIVCALL_TESTS)
-    message(FATAL_ERROR "${note}, so the tests cannot be built.")
-  endif()
-  message(STATUS "${note}")
-  # The Makefile configures quietly.
-  add_custom_target(pkcs11-left-out ALL COMMAND "${CMAKE_COMMAND}" -E echo "${note}" VERBATIM)
+  privcall_leave_out(pkcs11 "pkg-config cannot find p11-kit-1: the PKCS#11 module is left out")
   return()
 endif()
 add_library(pkcs11-header INTERFACE)
