@@ -53,6 +53,7 @@ struct pc_pool;
 struct pc_pool_backend {
     int (*create)(struct pc_instance *locked, struct pc_pool **pool);
     int (*copy)(struct pc_pool *pool, struct pc_instance **copy);
+    unsigned (*count_standbys)(const struct pc_pool *pool); /* that live */
     /* Sees that `count` standbys live, and is cheap if they do. `active` may be NULL. */
     int (*keep_standbys)(struct pc_pool *pool, struct pc_instance *active, unsigned count);
     void (*inherit)(struct pc_pool *pool); /* in a child */

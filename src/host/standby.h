@@ -13,7 +13,7 @@ static inline bool pc_vault_has_pool(const struct privcall_vault *vault)
 int pc_standby_start(struct privcall_vault *vault);
 
 /* While a lane or the registry is held: whether pc_standby_repair() may have work. It always may
- * for a pool. */
+ * for a pool in a process with threads. */
 bool pc_standby_may_be_lost(const struct privcall_vault *vault);
 
 /* Replaces a lost standby. A failure is left for a later call to repair. */

@@ -64,10 +64,33 @@ bool pc_operation_own_plain(struct pc_operation *operation)
     return plain != NULL;
 }
 
+static bool borrows_hash(const struct pc_operation *operation)
+{
+    return operation->origin != NULL && operation->hash == operation->origin->hash;
+}
+
+static EVP_MD_CTX *copy_hash(const EVP_MD_CTX *hash)
+{
+    EVP_MD_CTX *copy = EVP_MD_CTX_new();
+
+    if (copy != NULL && EVP_MD_CTX_copy_ex(copy, hash))
+        return copy;
+    EVP_MD_CTX_free(copy);
+    return NULL;
+}
+
+EVP_MD_CTX *pc_operation_own_hash(struct pc_operation *operation)
+{
+    if (operation->hash != NULL && borrows_hash(operation))
+        operation->hash = copy_hash(operation->hash);
+    return operation->hash;
+}
+
 static void destroy(struct pc_operation *operation)
 {
     free_plain(operation);
-    EVP_MD_CTX_free(operation->hash);
+    if (!borrows_hash(operation))
+        EVP_MD_CTX_free(operation->hash);
     pc_key_pair_release(operation->peer);
     pc_key_pair_release(operation->key);
     free(operation);
@@ -102,10 +125,9 @@ struct pc_operation *pc_operation_copy(const struct pc_operation *original,
     pc_key_pair_share(copy->peer);
     if (!borrows_plain(copy))
         copy->plain = duplicate(original->plain);
-    copy->hash = original->hash != NULL ? EVP_MD_CTX_new() : NULL;
-    if (copy->plain != NULL &&
-        (original->hash == NULL ||
-         (copy->hash != NULL && EVP_MD_CTX_copy_ex(copy->hash, original->hash))))
+    if (original->hash != NULL && !borrows_hash(copy))
+        copy->hash = copy_hash(original->hash);
+    if (copy->plain != NULL && (original->hash == NULL || copy->hash != NULL))
         return copy;
     pc_operation_free(copy);
     return NULL;

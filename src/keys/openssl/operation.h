@@ -70,11 +70,13 @@ void *pc_operation_new(struct pc_provider *provider, const struct pc_operation_k
 void *pc_operation_duplicate(void *context);
 void pc_operation_free(void *context);
 
-/* A copy that keeps `origin` alive, and borrows its plain context if the original has that one. */
+/* A copy that keeps `origin` alive, and borrows its plain context and hash if the original does. */
 struct pc_operation *pc_operation_copy(const struct pc_operation *original,
                                        struct pc_operation *origin);
 /* Call this before anything changes the plain context. */
 bool pc_operation_own_plain(struct pc_operation *operation);
+/* The hash, which may then be changed. NULL if there is none, or no memory. */
+EVP_MD_CTX *pc_operation_own_hash(struct pc_operation *operation);
 
 /*
  * These make the plain context, and start it with its function `id`, whose result they give. With

@@ -112,7 +112,7 @@ int pc_start_hash(struct pc_operation *operation, const OSSL_PARAM params[])
     EVP_MD *digest = EVP_MD_fetch(operation->provider->library, name, NULL);
     if (digest == NULL)
         return pc_operation_refuse(operation, name);
-    if (operation->hash == NULL)
+    if (pc_operation_own_hash(operation) == NULL)
         operation->hash = EVP_MD_CTX_new();
     int result = operation->hash != NULL && EVP_DigestInit_ex2(operation->hash, digest, params);
     EVP_MD_free(digest);
@@ -139,9 +139,9 @@ static int start_signing_message(void *context, const char *digest_name, void *k
 
 int pc_digest_sign_update(void *context, const unsigned char *data, size_t size)
 {
-    struct pc_operation *operation = context;
+    EVP_MD_CTX *hash = pc_operation_own_hash(context);
 
-    return operation->hash != NULL && EVP_DigestUpdate(operation->hash, data, size);
+    return hash != NULL && EVP_DigestUpdate(hash, data, size);
 }
 
 int pc_digest_sign_final(void *context, unsigned char *signature, size_t *size, size_t room)
@@ -150,8 +150,8 @@ int pc_digest_sign_final(void *context, unsigned char *signature, size_t *size, 
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned digest_size = 0;
 
-    if (signature != NULL &&
-        (operation->hash == NULL || !EVP_DigestFinal_ex(operation->hash, digest, &digest_size)))
+    if (signature != NULL && (pc_operation_own_hash(operation) == NULL ||
+                              !EVP_DigestFinal_ex(operation->hash, digest, &digest_size)))
         return 0;
     return pc_sign(operation, signature, size, room, digest, digest_size);
 }
@@ -172,7 +172,8 @@ static int set_hash_params(void *context, const OSSL_PARAM params[])
         PC_PLAIN(operation, SIGNATURE_SET_CTX_MD_PARAMS, signature_set_ctx_md_params);
 
     return set != NULL && pc_operation_own_plain(operation) && set(operation->plain, params) &&
-           (operation->hash == NULL || EVP_MD_CTX_set_params(operation->hash, params));
+           (operation->hash == NULL || (pc_operation_own_hash(operation) != NULL &&
+                                        EVP_MD_CTX_set_params(operation->hash, params)));
 }
 
 static const OSSL_PARAM *list_hash_params(const struct pc_operation *operation, int id)

@@ -244,6 +244,7 @@ static void inherit(struct pc_pool *pool)
 const struct pc_pool_backend pc_process_pool = {
     .create = create,
     .copy = copy,
+    .count_standbys = count_standbys,
     .keep_standbys = keep_standbys,
     .inherit = inherit,
     .leave = leave,
