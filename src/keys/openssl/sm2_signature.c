@@ -57,7 +57,8 @@ static bool set_name(struct pc_operation *operation, const void *name, size_t si
         key != NULL &&
         EVP_PKEY_set_utf8_string_param(key, OSSL_PKEY_PARAM_EC_POINT_CONVERSION_FORMAT,
                                        OSSL_PKEY_EC_POINT_CONVERSION_FORMAT_UNCOMPRESSED) &&
-        EVP_DigestInit_ex2(hash, NULL, NULL) && EVP_MD_CTX_get_size(hash) == PC_SM3_SIZE &&
+        EVP_DigestInit_ex2(hash, NULL, NULL) &&
+        EVP_MD_get_size(EVP_MD_CTX_get0_md(hash)) == PC_SM3_SIZE &&
         EVP_DigestUpdate(hash, bits, sizeof bits) && EVP_DigestUpdate(hash, name, size) &&
         hash_number(hash, key, OSSL_PKEY_PARAM_EC_A) &&
         hash_number(hash, key, OSSL_PKEY_PARAM_EC_B) &&
