@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,8 +13,8 @@
 #define MAX_GIVEN_UP 8
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct pc_service_socket *idle[MAX_IDLE];
-static size_t idle_count;
+/* Each change is one store, so a child that is forked at any moment finds the list whole. */
+static struct pc_service_socket *_Atomic idle[MAX_IDLE];
 static unsigned long holders;
 static struct pc_service_address given_up[MAX_GIVEN_UP];
 
@@ -42,23 +43,30 @@ void pc_service_socket_close(struct pc_service_socket *connection)
     free(connection);
 }
 
-static void close_idle_and_unlock(void)
+static void close_idle(void)
 {
     int saved_errno = errno;
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    while (idle_count != 0)
-        pc_service_socket_close(idle[--idle_count]);
-    unlock();
+    for (size_t i = 0; i < MAX_IDLE; i++)
+        if (idle[i] != NULL)
+            pc_service_socket_close(atomic_exchange(&idle[i], NULL));
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 
 /* A child that kept its parent's connection could read the parent's replies. */
-__attribute__((constructor)) static void install_fork_handlers(void)
+static void start_child(void)
 {
-    (void)pthread_atfork(lock, unlock, close_idle_and_unlock);
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    close_idle();
+}
+
+/* A fork takes no lock here, since another handler may wait for a thread that signs. */
+__attribute__((constructor)) static void install_fork_handler(void)
+{
+    (void)pthread_atfork(NULL, NULL, start_child);
 }
 
 void pc_service_sockets_hold(void)
@@ -72,9 +80,8 @@ void pc_service_sockets_release(void)
 {
     lock();
     if (--holders == 0)
-        close_idle_and_unlock();
-    else
-        unlock();
+        close_idle();
+    unlock();
 }
 
 static bool is_same(const struct pc_service_address *one, const struct pc_service_address *other)
@@ -111,11 +118,9 @@ static struct pc_service_socket *take_any(const struct pc_service_address *addre
     struct pc_service_socket *found = NULL;
 
     lock();
-    for (size_t i = idle_count; found == NULL && i-- != 0;)
-        if (is_same(&idle[i]->address, address)) {
-            found = idle[i];
-            idle[i] = idle[--idle_count];
-        }
+    for (size_t i = 0; found == NULL && i < MAX_IDLE; i++)
+        if (idle[i] != NULL && is_same(&idle[i]->address, address))
+            found = atomic_exchange(&idle[i], NULL);
     unlock();
     return found;
 }
@@ -133,12 +138,15 @@ struct pc_service_socket *pc_service_socket_take_idle(const struct pc_service_ad
 
 void pc_service_socket_keep(struct pc_service_socket *connection)
 {
+    size_t i = 0;
+
     lock();
-    bool has_room = idle_count < MAX_IDLE;
-    if (has_room)
-        idle[idle_count++] = connection;
+    while (i < MAX_IDLE && idle[i] != NULL)
+        i++;
+    if (i < MAX_IDLE)
+        idle[i] = connection;
     unlock();
-    if (!has_room)
+    if (i == MAX_IDLE)
         pc_service_socket_close(connection);
 }
 

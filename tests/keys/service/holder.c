@@ -17,6 +17,7 @@ static struct pc_key *key;
 static struct pc_failure failure;
 static char result[2 * PC_RESULT_MAX + 1];
 static size_t deepest_stack;
+static bool signs_at_fork;
 
 static int load(const char *path)
 {
@@ -80,6 +81,18 @@ static int sign_in_threads(size_t count)
     return is_right ? 0 : pc_failed(&failure, PC_KEY_MISMATCHED);
 }
 
+static void sign_before_fork(void)
+{
+    if (signs_at_fork && sign_in_threads(2) != 0)
+        abort();
+}
+
+/* A fork runs the oldest handler last, when those of the client have taken their locks. */
+__attribute__((constructor(101))) static void install_fork_handler(void)
+{
+    pthread_atfork(sign_before_fork, NULL, NULL);
+}
+
 /* The child takes the commands until it is told to exit. */
 static int wait_if_parent(pid_t child)
 {
@@ -128,6 +141,8 @@ static int obey(const char *verb, const char *word)
         return sign_in_threads(strtoul(word, NULL, 10));
     if (strcmp(verb, "free") == 0)
         pc_key_free(key);
+    else if (strcmp(verb, "sign-at-fork") == 0)
+        signs_at_fork = true;
     else if (strcmp(verb, "stack") == 0)
         snprintf(result, sizeof result, "%zu", deepest_stack);
     else if (strcmp(verb, "pid") == 0)

@@ -101,6 +101,11 @@ def test_threads_share_a_key_and_may_be_cancelled(site, hold):
     assert len(os.listdir(f"/proc/{holder.process.pid}/fd")) <= 3 + 64
 
 
+def test_a_fork_handler_may_wait_for_a_thread_that_signs(site, hold):
+    holder = hold().do("load", site.link).do("sign-at-fork").do("fork")
+    holder.assert_signs_with(site.secret).do("exit").assert_signs_with(site.secret)
+
+
 def test_a_descriptor_that_the_program_has_reused_is_left_alone(site, hold, folder):
     holder = hold().do("load", site.link).assert_signs_with(site.secret)
     holder.do("reuse-descriptors", folder / "log").assert_signs_with(site.secret).do("free")
