@@ -46,8 +46,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Scale:
-    handshake_rounds: int = 36
-    handshake_turn_ms: int = 150
+    handshake_rounds: int = 120
+    handshake_turn_ms: int = 60
     signature_rounds: int = 50
     load_rounds: int = 4
     keys: int = 1000

@@ -2,12 +2,15 @@
  * What the key service and its clients exchange over a Unix stream socket: one request, then one
  * reply. Each is a header and then the bytes that it counts. The service speaks first, with a
  * greeting in the form of a reply, so that no link can make a program write to some other socket.
+ * A busy connection also gets a mailbox, through which the same messages can go.
  *
  * A server keeps its old client while the service is upgraded. So a change to these layouts, to
- * those of protocol.h, or to what a sealed key holds needs a new version. A new reason does not.
+ * those of protocol.h or mailbox.h, or to what a sealed key holds needs a new version. A new reason
+ * does not.
  */
 #pragma once
 
+#include "keys/mailbox.h"
 #include "keys/protocol.h"
 
 #include <stddef.h>
@@ -64,8 +67,15 @@ struct pc_service_reply {
     uint32_t size;
 };
 
+/* The control message with which a reply brings a mailbox. */
+union pc_one_descriptor {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
 _Static_assert(sizeof(struct pc_service_request) == 60 && sizeof(struct pc_key_report) == 4896 &&
-                   PC_SEALED_MAX == 10240 && PC_KEY_SERVICE_REFUSED == 46,
+                   PC_SEALED_MAX == 10240 && sizeof(struct pc_mailbox) == 4096 &&
+                   PC_KEY_SERVICE_REFUSED == 46,
                "this needs a new PC_SERVICE_VERSION");
 _Static_assert(sizeof(struct pc_key_report) + PC_CAPABILITY_MAX <= PC_REPLY_MAX, "a load fits");
 

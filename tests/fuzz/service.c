@@ -159,6 +159,12 @@ void pc_service_socket_close(struct pc_service_socket *connection)
     close(reply_ends[1]);
 }
 
+bool pc_service_socket_is_ours(const struct pc_service_socket *connection)
+{
+    (void)connection;
+    return true;
+}
+
 void pc_service_socket_keep(struct pc_service_socket *connection)
 {
     pc_service_socket_close(connection);

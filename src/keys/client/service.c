@@ -7,6 +7,7 @@
 #include "base/deadline.h"
 #include "base/macros.h"
 #include "keys/client/connection.h"
+#include "keys/client/mailbox.h"
 #include "keys/client/service_socket.h"
 
 #include <errno.h>
@@ -29,9 +30,10 @@ struct exchange {
     const void *label;
     struct pc_deadline deadline;
     size_t received;
+    size_t body_room;
     /* The reply is received into these two. */
     struct pc_service_reply reply;
-    char body[PC_REPLY_MAX];
+    char body[];
 };
 
 _Static_assert(offsetof(struct exchange, body) ==
@@ -58,7 +60,83 @@ static bool is_broken(ssize_t count)
 }
 
 /* If the service has closed the connection, its reply may still be there to say why. */
-static int send_request(int fd, struct exchange *exchange)
+static int send_request(int fd, struct msghdr message, struct pc_deadline *deadline)
+{
+    do {
+        ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
+        if (is_broken(count))
+            return errno == EPIPE || errno == ECONNRESET ? 0 : -errno;
+        if (count > 0 && !advance(&message, (size_t)count))
+            return 0;
+    } while (!pc_deadline_passed(deadline));
+    return -ETIMEDOUT;
+}
+
+/* A stranger's mailbox is not taken, since shrinking it would crash this program. */
+static ssize_t receive_at_once(struct pc_service_socket *connection, struct iovec room)
+{
+    union pc_one_descriptor control;
+    struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1, .msg_control = &control};
+    int fd;
+
+    if (pc_service_is_trusted(&connection->address))
+        message.msg_controllen = CMSG_LEN(sizeof fd);
+    ssize_t count = recvmsg(connection->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (count > 0 && message.msg_controllen != 0 && control.header.cmsg_type == SCM_RIGHTS &&
+        control.header.cmsg_len == CMSG_LEN(sizeof fd)) {
+        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+        pc_mailbox_accept(connection, fd);
+    }
+    return count;
+}
+
+/* A thread that waits in recvmsg() is also woken when the service reads its request. */
+static ssize_t receive_some(struct pc_service_socket *connection, struct iovec room)
+{
+    ssize_t count = receive_at_once(connection, room);
+
+    if (count >= 0 || errno != EAGAIN)
+        return count;
+    (void)poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, PC_SOCKET_TURN_MS);
+    return receive_at_once(connection, room);
+}
+
+static struct iovec room_after(struct exchange *exchange, size_t have)
+{
+    return (struct iovec){(char *)exchange + offsetof(struct exchange, reply) + have,
+                          sizeof exchange->reply + exchange->body_room - have};
+}
+
+/* Gives 0 if `have` bytes are the whole reply, and -EAGAIN if they may be its start. */
+static int check_size(struct exchange *exchange, size_t have)
+{
+    const size_t header = sizeof exchange->reply;
+
+    exchange->received = MAX(exchange->received, have);
+    if (have < header)
+        return -EAGAIN;
+    if (exchange->reply.size > exchange->body_room || have - header > exchange->reply.size)
+        return -EPROTO;
+    return have - header == exchange->reply.size ? 0 : -EAGAIN;
+}
+
+static int receive_reply(struct pc_service_socket *connection, struct exchange *exchange)
+{
+    size_t have = 0;
+
+    do {
+        ssize_t count = receive_some(connection, room_after(exchange, have));
+        if (is_broken(count))
+            return count == 0 ? -ECONNRESET : -errno;
+        have += (size_t)MAX(count, 0);
+        int err = check_size(exchange, have);
+        if (err != -EAGAIN)
+            return err;
+    } while (!pc_deadline_passed(&exchange->deadline));
+    return -ETIMEDOUT;
+}
+
+static int send_and_receive(struct pc_service_socket *connection, struct exchange *exchange)
 {
     struct pc_service_request *request = &exchange->request;
     struct iovec parts[] = {
@@ -67,49 +145,18 @@ static int send_request(int fd, struct exchange *exchange)
         {(void *)exchange->input, request->input_size},
         {(void *)exchange->label, request->label_size},
     };
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = PC_COUNT(parts)};
 
-    do {
-        ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
-        if (is_broken(count))
-            return errno == EPIPE || errno == ECONNRESET ? 0 : -errno;
-        if (count > 0 && !advance(&message, (size_t)count))
-            return 0;
-    } while (!pc_deadline_passed(&exchange->deadline));
-    return -ETIMEDOUT;
-}
-
-/* A thread that waits in recv() is also woken when the service reads its request. */
-static ssize_t receive_some(int fd, char *bytes, size_t room)
-{
-    ssize_t count = recv(fd, bytes, room, MSG_DONTWAIT);
-
-    if (count >= 0 || errno != EAGAIN)
-        return count;
-    (void)poll(&(struct pollfd){fd, POLLIN, 0}, 1, PC_SOCKET_TURN_MS);
-    return recv(fd, bytes, room, MSG_DONTWAIT);
-}
-
-static int receive_reply(int fd, struct exchange *exchange)
-{
-    const size_t header = sizeof exchange->reply;
-    char *start = (char *)exchange + offsetof(struct exchange, reply);
-    size_t have = 0;
-
-    do {
-        ssize_t count = receive_some(fd, start + have, header + sizeof exchange->body - have);
-        if (is_broken(count))
-            return count == 0 ? -ECONNRESET : -errno;
-        have += (size_t)MAX(count, 0);
-        exchange->received = MAX(exchange->received, have);
-        if (have < header)
-            continue;
-        if (exchange->reply.size > sizeof exchange->body || have - header > exchange->reply.size)
-            return -EPROTO;
-        if (have - header == exchange->reply.size)
-            return 0;
-    } while (!pc_deadline_passed(&exchange->deadline));
-    return -ETIMEDOUT;
+    if (pc_mailbox_post(connection, parts, PC_COUNT(parts),
+                        sizeof exchange->reply + request->room)) {
+        ssize_t size = pc_mailbox_receive(connection, room_after(exchange, 0), &exchange->deadline);
+        return size < 0 ? (int)size : check_size(exchange, (size_t)size);
+    }
+    if (!pc_service_socket_is_ours(connection))
+        return -ECONNRESET;
+    int err = send_request(connection->fd,
+                           (struct msghdr){.msg_iov = parts, .msg_iovlen = PC_COUNT(parts)},
+                           &exchange->deadline);
+    return err != 0 ? err : receive_reply(connection, exchange);
 }
 
 /* Gives 0 if a reply has come, and is a success. */
@@ -131,10 +178,8 @@ static int judge(int err, const struct exchange *exchange, struct pc_failure *fa
 static int try_on(struct pc_service_socket *connection, struct exchange *exchange,
                   struct pc_failure *failure)
 {
-    int err = send_request(connection->fd, exchange);
+    int err = send_and_receive(connection, exchange);
 
-    if (err == 0)
-        err = receive_reply(connection->fd, exchange);
     if (err == 0 && (exchange->reply.reason == PC_KEY_OK || exchange->request.verb == PC_VERB_USE))
         pc_service_socket_keep(connection);
     else
@@ -142,10 +187,11 @@ static int try_on(struct pc_service_socket *connection, struct exchange *exchang
     return judge(err, exchange, failure);
 }
 
-static int await_greeting(int fd, struct exchange *exchange, struct pc_failure *failure)
+static int await_greeting(struct pc_service_socket *connection, struct exchange *exchange,
+                          struct pc_failure *failure)
 {
     const size_t size = strlen(PC_SERVICE_GREETING);
-    int err = receive_reply(fd, exchange);
+    int err = receive_reply(connection, exchange);
 
     if (err == 0 && exchange->reply.reason == PC_KEY_OK &&
         (exchange->reply.size != size || memcmp(exchange->body, PC_SERVICE_GREETING, size) != 0))
@@ -167,7 +213,7 @@ static int try_once(struct exchange *exchange, struct pc_failure *failure)
     int err = pc_service_socket_open(exchange->address, &connection, failure);
     if (err != 0)
         return err;
-    err = await_greeting(connection->fd, exchange, failure);
+    err = await_greeting(connection, exchange, failure);
     if (err != 0) {
         pc_service_socket_close(connection);
         return err;
@@ -208,16 +254,19 @@ static int ask_service(struct exchange *exchange, struct pc_failure *failure)
     return err;
 }
 
-/* It is too large for the stack of one of OpenSSL's async jobs. */
+/* It can be too large for one of OpenSSL's async stacks. A small one is much quicker to allocate.
+ */
 static struct exchange *start_exchange(const struct pc_service_address *address,
-                                       enum pc_service_verb verb, struct pc_span credential)
+                                       enum pc_service_verb verb, struct pc_span credential,
+                                       size_t result_room)
 {
-    struct exchange *exchange = malloc(sizeof *exchange);
+    size_t body_room = MAX(result_room, sizeof((struct pc_failure *)NULL)->detail);
+    struct exchange *exchange = malloc(sizeof *exchange + body_room);
 
     if (exchange == NULL)
         return NULL;
-    memset(exchange, 0, offsetof(struct exchange, body));
-    exchange->address = address;
+    *exchange = (struct exchange){.address = address, .body_room = body_room};
+    exchange->request.room = (uint32_t)result_room;
     exchange->credential = credential.data;
     exchange->request.version = PC_SERVICE_VERSION;
     exchange->request.verb = verb;
@@ -229,7 +278,7 @@ static struct exchange *start_exchange(const struct pc_service_address *address,
 static void end_exchange(struct exchange *exchange)
 {
     if (exchange != NULL)
-        explicit_bzero(exchange->body, MIN(exchange->received, sizeof exchange->body));
+        explicit_bzero(exchange->body, MIN(exchange->received, exchange->body_room));
     free(exchange);
 }
 
@@ -289,8 +338,9 @@ static bool runs_as_its_owner(void)
 int pc_service_load(const struct pc_service_link *link, pc_ask_passphrase *ask, void *ask_argument,
                     struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
-    struct exchange *exchange = start_exchange(&link->address, PC_VERB_LOAD,
-                                               (struct pc_span){&link->proof, sizeof link->proof});
+    struct exchange *exchange =
+        start_exchange(&link->address, PC_VERB_LOAD,
+                       (struct pc_span){&link->proof, sizeof link->proof}, PC_REPLY_MAX);
 
     *loaded = calloc(1, sizeof **loaded);
     if (exchange == NULL || *loaded == NULL) {
@@ -313,14 +363,14 @@ int pc_service_use(const struct pc_service_address *address, struct pc_span capa
 {
     if (job->input.size > PC_JOB_MAX || job->label.size > PC_JOB_MAX - job->input.size)
         return pc_failed_with(failure, PC_KEY_BAD_INPUT, "it is larger than the limit of 16 MiB");
-    struct exchange *exchange = start_exchange(address, PC_VERB_USE, capability);
+    struct exchange *exchange =
+        start_exchange(address, PC_VERB_USE, capability, MIN(*job->size, PC_REPLY_MAX));
     if (exchange == NULL)
         return pc_failed(failure, PC_KEY_NO_MEMORY);
     struct pc_service_request *request = &exchange->request;
     request->action = action;
     if (action != PC_DERIVE)
         request->scheme = *job->scheme;
-    request->room = (uint32_t)MIN(*job->size, PC_REPLY_MAX);
     request->input_size = (uint32_t)job->input.size;
     request->label_size = (uint32_t)job->label.size;
     exchange->input = job->input.data;

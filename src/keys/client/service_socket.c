@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
-static bool is_still_ours(const struct pc_service_socket *connection)
+bool pc_service_socket_is_ours(const struct pc_service_socket *connection)
 {
     struct stat status;
 
@@ -38,8 +39,10 @@ static bool is_still_ours(const struct pc_service_socket *connection)
 
 void pc_service_socket_close(struct pc_service_socket *connection)
 {
-    if (is_still_ours(connection))
+    if (pc_service_socket_is_ours(connection))
         close(connection->fd);
+    if (connection->mailbox != NULL && connection->process == getpid())
+        munmap(connection->mailbox, sizeof *connection->mailbox);
     free(connection);
 }
 
@@ -60,6 +63,10 @@ static void close_idle(void)
 static void start_child(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    /* In a new pid namespace, the child may have its parent's number. */
+    for (size_t i = 0; i < MAX_IDLE; i++)
+        if (idle[i] != NULL)
+            idle[i]->mailbox = NULL;
     close_idle();
 }
 
@@ -130,8 +137,7 @@ struct pc_service_socket *pc_service_socket_take_idle(const struct pc_service_ad
     struct pc_service_socket *found;
 
     /* Some ways to fork run no handlers. */
-    while ((found = take_any(address)) != NULL &&
-           (found->process != getpid() || !is_still_ours(found)))
+    while ((found = take_any(address)) != NULL && found->process != getpid())
         pc_service_socket_close(found);
     return found;
 }

@@ -16,6 +16,7 @@ struct pc_service_socket {
     dev_t device;
     ino_t inode;
     struct pc_service_address address;
+    struct pc_mailbox *mailbox; /* may be NULL, and is not mapped in a child */
 };
 
 /* Idle connections are closed when the last hold is released. */
@@ -32,6 +33,9 @@ int pc_service_socket_open(const struct pc_service_address *address,
 /* Whether a request has waited in vain for this service, and no connection has worked since. */
 bool pc_service_is_given_up(const struct pc_service_address *address);
 void pc_service_set_given_up(const struct pc_service_address *address, bool is_given_up);
+
+/* Ask this before using an idle connection's descriptor. */
+bool pc_service_socket_is_ours(const struct pc_service_socket *connection);
 
 void pc_service_socket_keep(struct pc_service_socket *connection);
 void pc_service_socket_close(struct pc_service_socket *connection);

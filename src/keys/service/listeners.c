@@ -146,7 +146,7 @@ static void admit(int fd)
     if (pc_client_add(client, pc_now_ns()) && start_thread(client))
         return;
     pc_failed_with(&failure, PC_KEY_SERVICE_BUSY, "too many connections");
-    pc_send_failure(client, &failure);
+    pc_turn_away(client, &failure);
     release(client);
 }
 

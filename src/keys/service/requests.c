@@ -6,6 +6,7 @@
 
 #include "base/deadline.h"
 #include "keys/service/answers.h"
+#include "keys/service/transport.h"
 
 #include <err.h>
 #include <errno.h>
@@ -13,7 +14,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define SMALL_INPUT_MAX  4096
@@ -22,6 +22,7 @@
 
 struct connection {
     struct pc_client *client;
+    struct pc_transport transport;
     bool may_load;
     int cpu;
     uint64_t stays_until_ns;
@@ -32,27 +33,25 @@ struct connection {
     struct pc_session session;
 };
 
-static bool send_reply(int fd, enum pc_reason reason, const void *bytes, size_t size)
-{
-    struct pc_service_reply reply = {reason, (uint32_t)size};
-    struct iovec parts[] = {{&reply, sizeof reply}, {(void *)bytes, size}};
+_Static_assert(SMALL_INPUT_MAX >= PC_MAILBOX_ROOM, "a posted request fits the buffer");
 
-    /* A reply fits an empty socket, so a client that fills it is not reading. */
-    return sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2},
-                   MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)(sizeof reply + size);
-}
-
-static bool greet(const struct pc_client *client)
+static bool reply_with_failure(struct pc_transport *transport, uid_t user,
+                               const struct pc_failure *failure)
 {
-    return send_reply(client->fd, PC_KEY_OK, PC_SERVICE_GREETING, strlen(PC_SERVICE_GREETING));
-}
-
-bool pc_send_failure(const struct pc_client *client, const struct pc_failure *failure)
-{
-    if (failure->reason != PC_KEY_NEEDS_PASSPHRASE && pc_user_may_log(client->uid, pc_now_ns()))
-        warnx("user %u: %s%s%s", client->uid, pc_reason_texts[failure->reason],
+    if (failure->reason != PC_KEY_NEEDS_PASSPHRASE && pc_user_may_log(user, pc_now_ns()))
+        warnx("user %u: %s%s%s", user, pc_reason_texts[failure->reason],
               failure->detail[0] != '\0' ? ": " : "", failure->detail);
-    return send_reply(client->fd, failure->reason, failure->detail, strlen(failure->detail));
+    return pc_transport_reply(transport, failure->reason, failure->detail, strlen(failure->detail));
+}
+
+void pc_turn_away(const struct pc_client *client, const struct pc_failure *failure)
+{
+    reply_with_failure(&(struct pc_transport){.fd = client->fd}, client->uid, failure);
+}
+
+static bool refuse(struct connection *connection, const struct pc_failure *failure)
+{
+    return reply_with_failure(&connection->transport, connection->client->uid, failure);
 }
 
 /* This waits for as long as the client likes. Meanwhile the connection may be dropped as idle. */
@@ -166,18 +165,18 @@ static int answer(struct connection *connection, const unsigned char *rest,
 static bool receive_and_answer(struct connection *connection, unsigned char *rest, size_t have,
                                size_t size)
 {
-    struct pc_client *client = connection->client;
     struct pc_result *result = &connection->result;
     struct pc_failure failure;
 
-    if (!receive_rest(client->fd, rest, have, size)) {
+    if (!receive_rest(connection->client->fd, rest, have, size)) {
         pc_failed_with(&failure, PC_KEY_SERVICE_FAILED, "its input did not arrive in time");
-        pc_send_failure(client, &failure);
+        refuse(connection, &failure);
         return false;
     }
     if (answer(connection, rest, &failure) != 0)
-        return pc_send_failure(client, &failure) && failure.reason != PC_KEY_LINK_UNKNOWN;
-    bool is_sent = send_reply(client->fd, PC_KEY_OK, result->bytes, result->size);
+        return refuse(connection, &failure) && failure.reason != PC_KEY_LINK_UNKNOWN;
+    bool is_sent =
+        pc_transport_reply(&connection->transport, PC_KEY_OK, result->bytes, result->size);
     explicit_bzero(result->bytes, result->size);
     return is_sent;
 }
@@ -195,7 +194,7 @@ static bool take_turn(struct connection *connection)
     unsigned char *large = have < size ? malloc(size) : NULL;
     if (large == NULL) {
         (void)(have < size ? pc_failed(&failure, PC_KEY_NO_MEMORY) : refuse_form(&failure));
-        pc_send_failure(connection->client, &failure);
+        refuse(connection, &failure);
         return false;
     }
     bool goes_on = receive_and_answer(connection, memcpy(large, rest, have), have, size);
@@ -233,7 +232,7 @@ static bool serve_request(struct connection *connection)
     if (!receive_at_least(connection, sizeof connection->request.version))
         return false;
     if (allow(connection, &failure) != 0) {
-        pc_send_failure(connection->client, &failure);
+        refuse(connection, &failure);
         return false;
     }
     if (!pc_client_begin_turn(connection->client))
@@ -249,7 +248,9 @@ void pc_serve_requests(struct pc_client *client)
     /* This is not zeroed, so that an idle connection touches few of its pages. */
     struct connection connection;
 
-    if (!greet(client))
+    connection.transport = (struct pc_transport){.fd = client->fd};
+    if (!pc_transport_reply(&connection.transport, PC_KEY_OK, PC_SERVICE_GREETING,
+                            strlen(PC_SERVICE_GREETING)))
         return;
     connection.client = client;
     connection.may_load = true;
@@ -258,8 +259,9 @@ void pc_serve_requests(struct pc_client *client)
     memset(&connection.session, 0, offsetof(struct pc_session, entry_path));
     connection.session.user = client->uid;
     for (bool goes_on = true; goes_on; connection.may_load = false) {
-        connection.received = 0;
+        connection.received = pc_transport_take_posted(&connection.transport, connection.buffer);
         goes_on = serve_request(&connection);
         explicit_bzero(connection.buffer, connection.received);
     }
+    pc_transport_end(&connection.transport);
 }

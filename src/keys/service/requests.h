@@ -7,5 +7,5 @@
 /* Returns when the client has gone, was refused, or has broken the protocol. */
 void pc_serve_requests(struct pc_client *client);
 
-/* Tells the client the cause, and logs it. This never waits for the client. */
-bool pc_send_failure(const struct pc_client *client, const struct pc_failure *failure);
+/* Tells the client the cause, and logs it. This is for one that is not served, and never waits. */
+void pc_turn_away(const struct pc_client *client, const struct pc_failure *failure);

@@ -88,10 +88,12 @@ uint64_t pc_memory_lock_limit(void)
 
 void pc_memory_lock_new_heap(void)
 {
+    if (!swap_is_allowed)
+        return;
     char *heap_end = sbrk(0);
     char *locked_to = atomic_load_explicit(&heap_locked_to, memory_order_relaxed);
 
-    if (swap_is_allowed && heap_end > locked_to &&
+    if (heap_end > locked_to &&
         atomic_compare_exchange_strong(&heap_locked_to, &locked_to, heap_end))
         (void)lock_range(locked_to, heap_end);
 }
