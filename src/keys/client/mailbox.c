@@ -13,10 +13,9 @@
 void pc_mailbox_accept(struct pc_service_socket *connection, int fd)
 {
     const size_t size = sizeof *connection->mailbox;
-    struct pc_mailbox *mailbox = connection->mailbox == NULL
-                                     ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                                     : MAP_FAILED;
+    struct pc_mailbox *mailbox = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
+    connection->takes_mailbox = false;
     close(fd);
     if (mailbox == MAP_FAILED)
         return;

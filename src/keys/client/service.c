@@ -72,14 +72,13 @@ static int send_request(int fd, struct msghdr message, struct pc_deadline *deadl
     return -ETIMEDOUT;
 }
 
-/* A stranger's mailbox is not taken, since shrinking it would crash this program. */
 static ssize_t receive_at_once(struct pc_service_socket *connection, struct iovec room)
 {
     union pc_one_descriptor control;
     struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1, .msg_control = &control};
     int fd;
 
-    if (pc_service_is_trusted(&connection->address))
+    if (connection->takes_mailbox)
         message.msg_controllen = CMSG_LEN(sizeof fd);
     ssize_t count = recvmsg(connection->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (count > 0 && message.msg_controllen != 0 && control.header.cmsg_type == SCM_RIGHTS &&
@@ -218,6 +217,8 @@ static int try_once(struct exchange *exchange, struct pc_failure *failure)
         pc_service_socket_close(connection);
         return err;
     }
+    /* Another kind of socket may send any file, and a stranger could shrink a page to crash us. */
+    connection->takes_mailbox = pc_service_is_trusted(exchange->address);
     pc_service_set_given_up(exchange->address, false);
     return try_on(connection, exchange, failure);
 }

@@ -16,6 +16,7 @@ struct pc_service_socket {
     dev_t device;
     ino_t inode;
     struct pc_service_address address;
+    bool takes_mailbox;
     struct pc_mailbox *mailbox; /* may be NULL, and is not mapped in a child */
 };
 

@@ -229,6 +229,14 @@ def test_a_link_makes_its_program_write_to_no_other_kind_of_socket(mock, banner)
         assert "Protocol error" in answers.readline() and connection.recv(1) == b""
 
 
+def test_a_link_makes_its_program_write_to_no_file_that_another_socket_sends(mock, folder):
+    listener, answers = mock
+    (folder / "file").write_bytes(bytes(4096))
+    with listener.accept()[0] as connection, (folder / "file").open("r+b") as file:
+        socket.send_fds(connection, [b"some other protocol"], [file.fileno()])
+        assert "Protocol error" in answers.readline() and not any(file.read())
+
+
 def test_a_request_beyond_a_limit_is_sent_again(mock):
     listener, answers = mock
     for reason in (wire.BUSY, wire.BUSY, 1):
