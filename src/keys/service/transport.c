@@ -29,13 +29,16 @@ static void note_if_offer_is_read(struct pc_transport *transport)
     }
 }
 
-/* Gives its descriptor, or -1. Without the seals, a client could shrink it and crash us. */
+/*
+ * Gives its descriptor, or -1. Without the seals, a client could shrink it and crash us. A page
+ * that got its memory only when touched could raise SIGBUS where overcommit is off.
+ */
 static int make_mailbox(struct pc_transport *transport)
 {
     int fd = memfd_create("privcall-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     void *page = MAP_FAILED;
 
-    if (fd >= 0 && ftruncate(fd, sizeof *transport->mailbox) == 0 &&
+    if (fd >= 0 && fallocate(fd, 0, 0, sizeof *transport->mailbox) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         page = mmap(NULL, sizeof *transport->mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page != MAP_FAILED) {

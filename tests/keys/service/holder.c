@@ -35,7 +35,7 @@ static int load(const char *path)
 
 static int sign(const char *message)
 {
-    static unsigned char signature[PC_RESULT_MAX];
+    static unsigned char signature[1024]; /* with much more room, no request would be posted */
     size_t size = sizeof signature;
     const struct pc_key_job job = {
         &(struct pc_scheme){0}, {message, strlen(message)}, .output = signature, .size = &size};

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import re
 import signal
 import socket
 from pathlib import Path
@@ -24,19 +25,37 @@ LISTENING, POSTED = 1, 2
 
 
 class Page(ctypes.Structure):
-    _fields_ = [
+    _fields_ = (
         *((name, ctypes.c_uint32) for name in ["state", "is_mapped", "request_size", "reply_size"]),
         ("bytes", ctypes.c_ubyte * 4080),
-    ]
+    )
 
 
 def mailboxes_of(pid):
     return Path(f"/proc/{pid}/maps").read_text().count("privcall-mailbox")
 
 
+def page_of(pid):
+    """Gives a copy, or an empty page if the process has none."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    if not (found := re.search(r"^(\w+)-.*privcall-mailbox", maps, re.MULTILINE)):
+        return Page()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(int(found[1], 16))
+        return Page.from_buffer_copy(memory.read(ctypes.sizeof(Page)))
+
+
 def keep_busy(holder, site):
-    for _ in range(3 * SUCCESSES_BEFORE_OFFER):
-        holder.assert_signs_with(site.secret)
+    """Signs until a signature has come through the page, which must keep nothing of it."""
+    pid = int(holder.ask("pid").split()[1])
+
+    def signs_in_page():
+        for _ in range(SUCCESSES_BEFORE_OFFER):
+            holder.assert_signs_with(site.secret)
+        return page_of(pid).reply_size != 0
+
+    wait_for(signs_in_page, "a reply in the page")
+    assert not any(page_of(pid).bytes)
     return holder
 
 
@@ -112,8 +131,9 @@ def test_a_posted_request_is_checked_as_one_on_the_socket_is(service, site, capa
     )
 
 
-def test_a_client_cannot_resize_the_page(service, use):
+def test_the_page_has_its_memory_and_a_client_cannot_resize_it(service, use):
     with offer(service, use) as (connection, fd):
+        assert os.fstat(fd).st_blocks > 0
         for size in [0, 1 << 30]:
             with pytest.raises(PermissionError):
                 os.ftruncate(fd, size)
@@ -159,11 +179,32 @@ def test_a_busy_program_outlives_the_service_and_its_own_descriptors(service, si
     assert (folder / "log").read_bytes() == b""
 
 
+def test_a_request_that_is_posted_to_a_killed_service_is_sent_again(service, site, hold):
+    holder = hold().do("load", site.link)
+
+    def dies_while_it_listens():
+        keep_busy(holder, site)
+        service.restart()
+        return page_of(holder.process.pid).state == LISTENING
+
+    wait_for(dies_while_it_listens, "the service to listen")
+    holder.assert_signs_with(site.secret)
+
+
 def test_a_service_that_stalls_while_it_listens_gives_an_error(service, site, hold):
-    holder = keep_busy(hold(PRIVCALL_TIMEOUT_MS="3000").do("load", site.link), site)
-    with stopped(service):
-        assert "timed out" in holder.ask("sign", "x")
-    keep_busy(holder, site)
+    holder = hold(PRIVCALL_TIMEOUT_MS="1000")
+    wait_for(lambda: holder.ask("load", site.link) == "ok", "the key")
+
+    def stalls_while_it_listens():
+        for _ in range(SUCCESSES_BEFORE_OFFER):
+            holder.ask("sign", "x")
+        with stopped(service):
+            listens = page_of(holder.process.pid).state == LISTENING
+            assert not listens or "timed out" in holder.ask("sign", "late")
+        return listens
+
+    wait_for(stalls_while_it_listens, "the service to listen")
+    wait_for(lambda: holder.ask("sign", "x") == f"ok {site.secret.sign(b'x').hex()}", "a signature")
 
 
 @pytest.mark.root
@@ -173,6 +214,8 @@ def test_a_program_maps_no_page_of_a_strangers_service(privcall, make_site, hold
     (home / "key").write_bytes(site.encoded())
     os.chown(home, BOB, BOB)
     with KeyService(privcall, home, as_user(BOB)) as service:
-        holder = keep_busy(hold().do("load", service.link(home / "key", "--user=0")), site)
+        holder = hold().do("load", service.link(home / "key", "--user=0"))
+        for _ in range(2 * SUCCESSES_BEFORE_OFFER):
+            holder.assert_signs_with(site.secret)
         assert (mailboxes_of(service.process.pid), mailboxes_of(holder.process.pid)) == (1, 0)
         assert len(os.listdir(f"/proc/{holder.process.pid}/fd")) == 4
