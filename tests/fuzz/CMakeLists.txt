@@ -35,7 +35,7 @@ privcall_add_fuzzer(bundle SOURCES src/keys/pkcs11/bundle.c src/keys/client/fail
 privcall_add_fuzzer(key_file LIBRARIES -lcrypto
                     SOURCES src/keys/vault/key_file.c src/keys/vault/openssh.c src/keys/vault/pbe.c
                             src/keys/vault/pkcs12.c)
-privcall_add_fuzzer(service LIBRARIES -lcrypto
+privcall_add_fuzzer(service LIBRARIES -lcrypto -Wl,--wrap=pc_transport_take_posted
                     SOURCES src/keys/service/requests.c src/keys/service/answers.c src/keys/service/capability.c
                             src/keys/service/clients.c src/keys/service/entry.c src/keys/service/registry.c
                             src/keys/service/transport.c src/keys/client/service.c src/keys/client/mailbox.c

@@ -10,6 +10,7 @@
 #include "keys/service/key_path.h"
 #include "keys/service/requests.h"
 #include "keys/service/state.h"
+#include "keys/service/transport.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -22,6 +23,7 @@
 
 static struct pc_registry served = {.folder = "."};
 static struct input reply;
+static bool posts;
 
 struct pc_state pc_state_open(const struct pc_registry *registry)
 {
@@ -177,6 +179,22 @@ int nanosleep(const struct timespec *requested_time, struct timespec *remaining)
     return 0;
 }
 
+size_t __real_pc_transport_take_posted(struct pc_transport *transport, unsigned char *bytes);
+
+/* The piece that would start a request on the socket is moved to the mailbox. */
+size_t __wrap_pc_transport_take_posted(struct pc_transport *transport, unsigned char *bytes)
+{
+    if (posts && transport->mailbox == NULL)
+        transport->mailbox = mmap(NULL, sizeof *transport->mailbox, PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (posts) {
+        transport->mailbox->request_size =
+            (uint32_t)recv(transport->fd, transport->mailbox->bytes, PC_MAILBOX_ROOM, MSG_TRUNC);
+        transport->mailbox->state = PC_MAILBOX_POSTED;
+    }
+    return __real_pc_transport_take_posted(transport, bytes);
+}
+
 static void start(void)
 {
     static struct pc_entry entry = {.key = KEY, .link = "/a link", .users = {"7"}, .user_count = 1};
@@ -190,10 +208,11 @@ static void start(void)
     pc_answers_start(&served);
 }
 
-static void try_as_requests(struct input input)
+static void try_as_requests(struct input input, bool are_posted)
 {
     int ends[2];
 
+    posts = are_posted;
     fill_socket(input, ends);
     struct pc_client client = {.fd = ends[0], .uid = 7};
     require(pc_client_add(&client, 0));
@@ -242,7 +261,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!has_started)
         start();
     has_started = true;
-    try_as_requests((struct input){data, size});
+    try_as_requests((struct input){data, size}, false);
+    try_as_requests((struct input){data, size}, true);
     try_as_reply((struct input){data, size});
     try_as_entry((struct input){data, size});
     return 0;
