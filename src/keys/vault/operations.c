@@ -178,7 +178,8 @@ static enum pc_reason decrypt_with_sm2(EVP_PKEY *key, const struct pc_key_reques
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
     enum pc_reason reason = PC_KEY_OK;
 
-    if (context == NULL || !pc_answer_enlarge(answer, PC_RESULT_MAX))
+    /* No message is longer than its ciphertext. */
+    if (context == NULL || !pc_answer_enlarge(answer, request->input.len + 1))
         reason = PC_KEY_NO_MEMORY;
     else if (!is_unset_or_real_digest(digest) || EVP_PKEY_decrypt_init_ex(context, params) <= 0)
         reason = PC_KEY_BAD_SCHEME;
