@@ -22,6 +22,7 @@ IN_PYTHON = [
     "test_the_audit_finds_a_plain_key_in_nginx_and_never_a_linked_one[P-256]",
     "keys/servers/test_recipes.py::"
     "test_it_serves_tls_12_and_13_and_a_reload_picks_up_a_rotated_key[Nginx-RSA]",
+    "keys/service/test_mailbox.py::test_a_child_lacks_its_parents_page[fork]",
 ]
 each_page_size = pytest.mark.parametrize("pages", [4, 16, 64])
 
@@ -37,7 +38,8 @@ def cross(build):
     options = ["--toolchain", folder / "arm.cmake", "-DPRIVCALL_TESTS=ON"]
     run(["cmake", "-S", SOURCE, "-B", folder, "-G", "Ninja", *options])
     # The other tests' programs need sanitizers, which this machine's clang lacks for aarch64.
-    targets = ["src/all", "tools/all", "packaging/all", "audit-of-dumpable-helper", *PROGRAMS]
+    targets = ["src/all", "tools/all", "packaging/all", *PROGRAMS]
+    targets += ["audit-of-dumpable-helper", "keys-holder"]
     run(["cmake", "--build", folder, "--target", *targets], timeout=800)
     return folder
 
