@@ -30,7 +30,7 @@ def test_opensc_finds_no_error(token):
     output = token.tool("--test", "--allow-sw").stdout
 
     assert output.endswith("No errors\n") and "all 4 signature functions seem to work" in output
-    passed = re.findall(r"([\w-]+): (?:mgf.*\n)?OK", output)
+    passed = re.findall(r"([\w-]+): (?:(?:hash-|mgf|OAEP ).*\n)*OK", output)
     assert {"RSA-PKCS", "SHA256-RSA-PKCS", "RSA-PKCS-OAEP"} <= set(passed)
     assert re.findall(r"(\w+): not implemented", output) == ["Verify"]
 

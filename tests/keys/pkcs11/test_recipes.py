@@ -320,8 +320,8 @@ def test_the_machines_folder_refuses_a_file_link_and_a_set_uid_program_takes_no_
     listing = f"--module {MODULE} --list-objects --type privkey"
     with booting() as machine:
         make_key(machine, "EC")
-        machine.shell(f"""useradd --home-dir /tmp user; mkdir -p /etc/privcall/pkcs11 /tmp/own
-            privcall key link {KEY} -o /etc/privcall/pkcs11/service.pem --service --user user
+        machine.shell(f"""useradd --home-dir /tmp holder; mkdir -p /etc/privcall/pkcs11 /tmp/own
+            privcall key link {KEY} -o /etc/privcall/pkcs11/service.pem --service --user holder
             privcall key link {KEY} -o /etc/privcall/pkcs11/file.pem
             install -m 644 /etc/privcall/pkcs11/file.pem /tmp/own/chosen.pem
             install -m 2755 /usr/bin/pkcs11-tool /usr/local/bin/set-gid-tool
@@ -332,8 +332,8 @@ def test_the_machines_folder_refuses_a_file_link_and_a_set_uid_program_takes_no_
             return re.findall(r"label: +(.*)", machine.shell(script))
 
         assert labels(f"{chosen} pkcs11-tool {listing}") == ["chosen"]
-        assert labels(as_user("user", f"{chosen} set-gid-tool {listing}")) == ["service"]
-        assert labels(as_user("user", f"{chosen} set-uid-tool {listing}")) == []
+        assert labels(as_user("holder", f"{chosen} set-gid-tool {listing}")) == ["service"]
+        assert labels(as_user("holder", f"{chosen} set-uid-tool {listing}")) == []
         on_terminal = machine.shell(f"script -qec 'pkcs11-tool {listing}' /dev/null")
         assert "file.pem: this folder takes only service links" in on_terminal
         output = machine.run(
@@ -348,15 +348,15 @@ def test_the_owner_of_a_link_in_the_machines_folder_cannot_lead_others_to_its_ow
     link = "/etc/privcall/pkcs11/site.pem"
     with booting() as machine:
         make_key(machine, "EC")
-        machine.shell(f"""useradd --home-dir /tmp user; mkdir -p /etc/privcall/pkcs11
-            privcall key link {KEY} -o {link} --service --user user""")
-        machine.start("own", "runuser -u user -- privcall serve --registry /tmp/registry")
+        machine.shell(f"""useradd --home-dir /tmp holder; mkdir -p /etc/privcall/pkcs11
+            privcall key link {KEY} -o {link} --service --user holder""")
+        machine.start("own", "runuser -u holder -- privcall serve --registry /tmp/registry")
         machine.wait_for_log("own", "listening at")
         replace = f"""privcall key generate -o own.key
             privcall key link own.key -o own.pem --service --registry registry
             cat own.pem >{link}"""
-        machine.shell(as_user("user", replace))
+        machine.shell(as_user("holder", replace))
 
-        assert "Private Key" in machine.shell(as_user("user", f"SHELL=/bin/sh {listing}"))
+        assert "Private Key" in machine.shell(as_user("holder", f"SHELL=/bin/sh {listing}"))
         by_root = machine.shell(listing)
         assert "Private Key" not in by_root and "only links to root's key service" in by_root
