@@ -22,6 +22,7 @@ bool pc_standby_may_be_lost(const struct privcall_vault *vault)
 
     /* Another thread could be replacing the pool's standbys, so only a lone one may look. */
     if (vault->pool != NULL && __libc_single_threaded)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that table created the pool */
         return vault->keeps_standby && vault->backend->pool->count_standbys(vault->pool) == 0;
     return vault->keeps_standby && (standby == NULL || is_known_dead(vault, standby));
 }
