@@ -1,11 +1,9 @@
 """Handshakes between a linked key and GnuTLS, which checks the certificate and the signature."""
 
-import base64
-from pathlib import Path
-
 import pytest
 
 from support.keys import KINDS
+from support.memory_search import forms_of_private_key, search
 from support.programs import run
 from support.tls_server import server
 
@@ -48,38 +46,12 @@ def test_rsa_serves_every_scheme(keys, kind):
                 assert f"({scheme}-{digest})" in handshake(me.certificate, port, priority)
 
 
-def memory_of(pid):
-    with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, access = line.split()[:2]
-            if access.startswith("rw"):
-                start, end = (int(number, 16) for number in span.split("-"))
-                memory.seek(start)
-                yield memory.read(end - start)
-
-
-def private_pieces(key):
-    """A private number in both byte orders, and a line of the file that is all private."""
-    text = run(["openssl", "pkey", "-in", key, "-noout", "-text"]).stdout
-    digits = text.split("prime1:" if "prime1:" in text else "priv:")[1]
-    number = bytes.fromhex("".join(digits.split()).replace(":", "")[:60])[4:28]
-    body = "".join(key.read_text().splitlines()[1:-1])
-    start = (base64.b64decode(body).index(number) + 2) // 3 * 4
-    return [
-        number,
-        number[::-1],
-        body[start : start + 14].encode(),
-        body[start + 14 :][:14].encode(),
-    ]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["RSA-2048", "P-256", "ED25519"])
 def test_a_plain_key_is_in_the_servers_memory_and_a_linked_one_is_not(keys, kind):
     me = keys.identity(kind)
-    pieces = private_pieces(me.key)
+    forms = forms_of_private_key(kind, me.key)
     for key, is_found in [(me.key, True), (me.link, False)]:
         with server(keys, me.certificate, key) as (process, port):
             handshake(me.certificate, port, TLS_13)
-            found = any(piece in part for part in memory_of(process.pid) for piece in pieces)
-            assert found == is_found
+            assert bool(search(process.pid, forms)) == is_found
