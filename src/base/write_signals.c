@@ -1,7 +1,10 @@
 #include "base/write_signals.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <string.h>
+#include <unistd.h>
 
 void pc_write_signals_block(struct pc_write_signals *signals)
 {
@@ -28,4 +31,16 @@ void pc_write_signals_discard(const struct pc_write_signals *signals)
     pthread_setcancelstate(cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &signals->old_mask, NULL);
     errno = saved_errno;
+}
+
+void pc_write_to_standard_error(const char *line)
+{
+    struct pollfd output = {STDERR_FILENO, POLLOUT, 0};
+    struct pc_write_signals signals;
+
+    if (poll(&output, 1, 0) != 1 || output.revents != POLLOUT)
+        return;
+    pc_write_signals_block(&signals);
+    (void)!write(STDERR_FILENO, line, strlen(line));
+    pc_write_signals_discard(&signals);
 }

@@ -13,3 +13,6 @@ struct pc_write_signals {
 
 void pc_write_signals_block(struct pc_write_signals *signals);
 void pc_write_signals_discard(const struct pc_write_signals *signals);
+
+/* A pipe that is full does not hang the program, and one with no reader does not end it. */
+void pc_write_to_standard_error(const char *line);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <privcall/keys.h>
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,6 +22,13 @@
 
 #define PC_WRAPPING_KEY_SIZE  32
 #define PC_ML_KEM_SECRET_SIZE 32
+
+#define PC_SECRET_KEYS_MAX   200
+#define PC_SECRET_KEY_MAX    1024
+#define PC_SECRET_RESULT_MAX PRIVCALL_FERNET_SIZE(PRIVCALL_MESSAGE_MAX)
+
+/* A kind of secret for `privcall key link`: any file that can hardly be other than random keys. */
+#define PC_SECRET_EVIDENT ((enum privcall_secret_kind)(PRIVCALL_AES_GCM + 1))
 
 /* A key file may ask for this much work to derive a key from its passphrase: some seconds. */
 #define PC_ITERATIONS_MAX    10000000
@@ -158,6 +167,20 @@ enum pc_reason {
     PC_KEY_PATH_UNSAFE,
     PC_KEY_FILE_LINK_REFUSED,
     PC_KEY_SERVICE_REFUSED,
+    /* Of secrets, and of the C library */
+    PC_KEY_SECRET_IS_PEM,
+    PC_KEY_SECRET_NOT_TEXT,
+    PC_KEY_SECRET_NOT_FERNET,
+    PC_KEY_SECRET_NOT_AES,
+    PC_KEY_SECRET_NOT_BASE64,
+    PC_KEY_SECRET_UNCLEAR,
+    PC_KEY_SECRET_TOO_BIG,
+    PC_KEY_MESSAGE_TOO_BIG,
+    PC_KEY_NOT_AUTHENTIC,
+    PC_KEY_EXPIRED,
+    PC_KEY_NO_ROOM,
+    PC_KEY_VARIABLE_UNSET,
+    PC_KEY_INTERRUPTED,
     PC_KEY_REASON_COUNT,
 };
 
@@ -165,6 +188,19 @@ enum pc_key_action {
     PC_SIGN,
     PC_DECRYPT,
     PC_DERIVE,
+    /* Only a secret does these. Its PC_SIGN is the MAC under its newest key. */
+    PC_ENCRYPT,
+    PC_SIGN_WITH_ALL, /* the MAC under each key, the newest first */
+    PC_ACTION_COUNT,
+};
+
+/*
+ * In seconds since 1970. Fernet's label is a big-endian timestamp to encrypt. To decrypt, it is
+ * this, or empty if any timestamp will do.
+ */
+struct pc_time_window {
+    uint64_t earliest;
+    uint64_t latest;
 };
 
 /* Departures from the usual way to sign. */
@@ -174,6 +210,9 @@ enum pc_variant {
     PC_VARIANT_CONTEXT,       /* Ed25519ctx */
     PC_VARIANT_PREHASH,       /* Ed25519ph or Ed448ph */
     PC_VARIANT_PREHASHED,     /* the same, of a message that the caller has hashed */
+    /* A MAC under a key that is derived from the secret and a salt, which is the label. */
+    PC_VARIANT_SALT_PREFIX, /* the hash of the salt and then the secret, as in Django */
+    PC_VARIANT_SALT_MAC,    /* the secret's HMAC of the salt, as in Flask */
 };
 
 /* RSA's paddings, with the numbers that OpenSSL gives them. */

@@ -47,6 +47,8 @@ enum pc_service_verb {
     PC_VERB_LOAD_WITH_PASSPHRASE, /* which is the input */
     /* The credential is a capability. The reply is the result. */
     PC_VERB_USE,
+    /* As PC_VERB_LOAD, with an empty report. The action is an enum privcall_secret_kind. */
+    PC_VERB_LOAD_SECRET,
 };
 
 struct pc_service_request {

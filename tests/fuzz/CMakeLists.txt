@@ -39,7 +39,7 @@ privcall_add_fuzzer(service LIBRARIES -lcrypto -Wl,--wrap=pc_transport_take_post
                     SOURCES src/keys/service/requests.c src/keys/service/answers.c src/keys/service/capability.c
                             src/keys/service/clients.c src/keys/service/entry.c src/keys/service/registry.c
                             src/keys/service/transport.c src/keys/client/service.c src/keys/client/mailbox.c
-                            src/keys/client/failure.c)
+                            src/keys/client/failure.c src/keys/client/wait.c)
 privcall_add_fuzzer(memory LIBRARIES -lcrypto
                     SOURCES tools/status/files.c tools/status/keys.c tools/status/openssh.c tools/status/scan.c
                             tools/common/memory.c tools/common/strings.c)

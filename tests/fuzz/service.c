@@ -9,6 +9,7 @@
 #include "keys/service/answers.h"
 #include "keys/service/key_path.h"
 #include "keys/service/requests.h"
+#include "keys/service/secrets.h"
 #include "keys/service/state.h"
 #include "keys/service/transport.h"
 
@@ -54,20 +55,20 @@ struct pc_counts *pc_counts_map(const struct pc_registry *registry,
     return &counts;
 }
 
-int pc_key_path_open(const char *path, struct pc_failure *failure)
+int pc_key_path_open_to_read(const char *path, struct pc_failure *failure)
 {
     (void)failure;
     require(strcmp(path, KEY) == 0);
     return open("/", O_PATH);
 }
 
-int pc_key_file_load(const char *path, const char *name, pc_ask_passphrase *ask, void *ask_argument,
-                     struct pc_loaded_key **loaded, struct pc_failure *failure)
+int pc_key_file_load_open(int fd, const char *name, pc_ask_passphrase *ask, void *ask_argument,
+                          struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
     char passphrase[PC_PASSPHRASE_MAX];
     size_t size = 0;
 
-    (void)path, (void)name;
+    (void)fd, (void)name;
     require((*loaded = calloc(1, sizeof **loaded)) != NULL);
     memcpy((*loaded)->sealed, SEALED, (*loaded)->sealed_size = strlen(SEALED));
     return ask(ask_argument, passphrase, sizeof passphrase, &size) && size % 2 != 0
@@ -88,11 +89,35 @@ int pc_sealed_key_call(struct privcall_vault *vault, int64_t *result, void *argu
     (void)vault;
     require(call->sealed.size == strlen(SEALED) &&
             memcmp(call->sealed.data, SEALED, call->sealed.size) == 0);
-    require(call->action <= PC_DERIVE && call->room <= PC_RESULT_MAX);
+    require(call->action < PC_ACTION_COUNT && call->room <= PC_RESULT_MAX);
     free(memcpy(malloc(job->input.size + 1), job->input.data, job->input.size));
     memset(job->output, 1, call->room);
     *result = memchr(job->label.data, '!', job->label.size) != NULL ? PC_KEY_BAD_INPUT : PC_KEY_OK;
     return 0;
+}
+
+int pc_secrets_load(const uint8_t id[PC_LINK_ID_SIZE], uint32_t kind, const char *path,
+                    struct pc_failure *failure)
+{
+    require(memcmp(id, (uint8_t[PC_LINK_ID_SIZE]){0}, PC_LINK_ID_SIZE) == 0 &&
+            strcmp(path, KEY) == 0);
+    return kind == PRIVCALL_HMAC ? 0 : pc_failed(failure, PC_KEY_BAD_SCHEME);
+}
+
+struct privcall_secret *pc_secrets_find(const uint8_t id[PC_LINK_ID_SIZE], uint32_t kind)
+{
+    (void)id, (void)kind;
+    return NULL;
+}
+
+int pc_secret_use(struct privcall_secret *secret, enum pc_key_action action,
+                  const struct pc_key_job *job, struct pc_failure *failure)
+{
+    (void)secret, (void)action;
+    require(*job->size <= PC_SECRET_RESULT_MAX);
+    memset(job->output, 1, *job->size);
+    /* The client of a large reply would never read it. */
+    return *job->size > PC_REPLY_MAX ? pc_failed(failure, PC_KEY_NO_ROOM) : 0;
 }
 
 int pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *result,
@@ -239,7 +264,7 @@ static void try_as_reply(struct input input)
         require(failure.reason != PC_KEY_OK && strchr(failure.detail, '\n') == NULL);
     free(key);
     reply = input;
-    if (pc_service_use(&link.address, (struct pc_span){0}, PC_SIGN, &job, &failure) == 0)
+    if (pc_service_use(&link.address, (struct pc_span){0}, PC_SIGN, &job, size, &failure) == 0)
         require(size <= sizeof output);
 }
 

@@ -6,6 +6,7 @@
 #include "key/link_file.h"
 #include "key/paths.h"
 #include "key/service_link.h"
+#include "keys/client/secret.h"
 #include "keys/openssl/key_pair.h"
 
 #include <err.h>
@@ -33,6 +34,28 @@ static bool ask_passphrase(void *file, char *passphrase, size_t room, size_t *si
     return true;
 }
 
+/* A secret's first byte may happen to be that of DER, so a damaged key may be a secret too. */
+static bool is_secret(const char *path, enum pc_reason why_no_key)
+{
+    struct privcall_secret *secret;
+    struct pc_failure failure;
+
+    if (why_no_key != PC_KEY_NOT_FOUND && why_no_key != PC_KEY_CUT_OFF &&
+        why_no_key != PC_KEY_DAMAGED)
+        return false;
+    if (pc_secret_load(path, NULL, PC_SECRET_EVIDENT, &secret, &failure) != 0) {
+        if (failure.reason == PC_KEY_SECRET_UNCLEAR)
+            warnx("%s is no key for a secret: a key has 16 or more characters, no space and no # "
+                  "in front, or else is written as base64:...",
+                  failure.detail);
+        return false;
+    }
+    pc_secret_free(secret);
+    printf("%s holds a secret for HMAC, Fernet or AES-GCM, and no private key.\n",
+           pc_printable(path));
+    return true;
+}
+
 static void check_key(const char *path, const char *passphrase_file)
 {
     struct pc_link link = {0};
@@ -47,7 +70,7 @@ static void check_key(const char *path, const char *passphrase_file)
               "key too; give the certificate a file of its own",
               path);
     pc_key_pair_release(key);
-    if (!works)
+    if (!works && !is_secret(path, failure.reason))
         errx(PC_EXIT_FAILED, "%s: %s", pc_reason_texts[failure.reason],
              failure.detail[0] != '\0' ? failure.detail : path);
 }

@@ -19,7 +19,8 @@
 static const char usage[] =
     SYNOPSIS "\n"
              "\n"
-             "A link is a PEM file that a program names in place of its private key.\n"
+             "A link is a PEM file that a program names in place of its private key,\n"
+             "or of its file of keys for HMAC, Fernet or AES-GCM.\n"
              "\n"
              "Commands:\n"
              "  link      Checks KEY in a vault and writes LINK. With --service, the key\n"

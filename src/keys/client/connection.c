@@ -221,6 +221,11 @@ int pc_connection_open_and_call(pc_stub_call *call, void *arguments, int64_t *re
     return pass_on(err, failure);
 }
 
+int pc_connection_open(struct pc_failure *failure)
+{
+    return ensure_open(false, failure);
+}
+
 int pc_connection_open_shared(int fd, struct pc_failure *failure)
 {
     wrapping_key_fd = fd;

@@ -11,6 +11,9 @@
 /* The caller has a hold. 0 means no limit. */
 uint32_t pc_connection_timeout_ms(void);
 
+/* The caller has a hold. Opens the vault, unless it is open. */
+int pc_connection_open(struct pc_failure *failure);
+
 /*
  * For the key service, which has a hold: opens the vault. It and any that replaces it read their
  * wrapping key from `fd`, so that sealed keys outlast the process. The descriptor must stay open.

@@ -69,12 +69,31 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
         "the key's path has a symbolic link that belongs neither to root nor to the key's owner",
     [PC_KEY_FILE_LINK_REFUSED] =
         "the machine-wide provider takes no file link; link with --service, or use `privcall run`",
+    [PC_KEY_SECRET_IS_PEM] = "this is PEM, such as a private key or a link, and not a secret",
+    [PC_KEY_SECRET_NOT_TEXT] =
+        "the secret is not UTF-8 text, or has an invisible character; save it as plain UTF-8",
+    [PC_KEY_SECRET_NOT_FERNET] = "a Fernet key must be 32 bytes in base64, with nothing around it",
+    [PC_KEY_SECRET_NOT_AES] =
+        "an AES key must be 16 or 32 bytes in hex or base64, with nothing around it",
+    [PC_KEY_SECRET_NOT_BASE64] = "what follows `base64:` is not a key in base64",
+    [PC_KEY_SECRET_UNCLEAR] =
+        "one of several keys is short, has a space or starts with #; use `base64:KEY` or `# NOTE`",
+    [PC_KEY_SECRET_TOO_BIG] =
+        "a secret may have at most 200 keys, of 1,024 bytes each and 9,600 together",
+    [PC_KEY_MESSAGE_TOO_BIG] = "the message or its associated data is over the limit of 4 MiB",
+    [PC_KEY_NOT_AUTHENTIC] = "the message is damaged, or none of the secret's keys made it",
+    [PC_KEY_EXPIRED] = "the token has expired, or is from the future",
+    [PC_KEY_NO_ROOM] = "the output needs more room",
+    [PC_KEY_VARIABLE_UNSET] =
+        "the environment variable is not set, or was wiped by an earlier load",
+    [PC_KEY_INTERRUPTED] = "the wait for the key service was interrupted",
 };
 
 static int errno_of(enum pc_reason reason)
 {
     switch (reason) {
     case PC_KEY_FILE_MISSING:
+    case PC_KEY_VARIABLE_UNSET:
         return ENOENT;
     case PC_KEY_FILE_DENIED:
     case PC_KEY_LINK_NOT_YOURS:
@@ -100,6 +119,16 @@ static int errno_of(enum pc_reason reason)
         return EOWNERDEAD;
     case PC_KEY_NO_MEMORY:
         return ENOMEM;
+    case PC_KEY_MESSAGE_TOO_BIG:
+        return E2BIG;
+    case PC_KEY_NOT_AUTHENTIC:
+        return EBADMSG;
+    case PC_KEY_EXPIRED:
+        return EKEYEXPIRED;
+    case PC_KEY_NO_ROOM:
+        return ENOSPC;
+    case PC_KEY_INTERRUPTED:
+        return EINTR;
     default:
         return EINVAL;
     }

@@ -8,11 +8,13 @@
 
 #include "key_vault.h"
 #include "keys/client/connection.h"
+#include "keys/client/environment.h"
 #include "keys/client/key_file.h"
 #include "keys/client/record.h"
 #include "keys/client/sealed_key.h"
 #include "keys/client/service.h"
 #include "keys/client/service_socket.h"
+#include "keys/client/source.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -28,7 +30,7 @@ struct pc_key {
     atomic_uint vault_number;
     void *sealed;
     size_t sealed_size;
-    bool is_encrypted;
+    const char *why_not_again;         /* or NULL if its file can be read again */
     struct pc_service_address service; /* its path is empty unless the key is the service's */
     struct pc_key_record *record;
     LIST_ENTRY(pc_key) in_list;
@@ -74,7 +76,8 @@ static struct pc_key *create(const char *path, const struct pc_service_link *lin
     char *public_value = mempcpy(key->path, path, path_size);
     char *exponent = mempcpy(public_value, report->public_value, report->public_size);
     memcpy(exponent, report->exponent, report->exponent_size);
-    key->is_encrypted = loaded->is_encrypted;
+    if (loaded->is_encrypted)
+        key->why_not_again = "is encrypted, and no passphrase is kept";
     if (link != NULL)
         key->service = link->address;
     key->description = (struct pc_key_description){
@@ -92,15 +95,11 @@ static struct pc_key *create(const char *path, const struct pc_service_link *lin
     return NULL;
 }
 
-/* Through `link`'s service if there is one, and else from the key file at `path`. */
-static int load(const char *path, const struct pc_service_link *link, pc_ask_passphrase *ask,
-                void *ask_argument, struct pc_key **key, struct pc_failure *failure)
+/* Ends a load that began with a hold, and whose result so far is `err`. */
+static int finish_load(int err, const char *path, const struct pc_service_link *link,
+                       struct pc_loaded_key *loaded, struct pc_key **key,
+                       struct pc_failure *failure)
 {
-    struct pc_loaded_key *loaded;
-
-    pc_keys_hold();
-    int err = link != NULL ? pc_service_load(link, ask, ask_argument, &loaded, failure)
-                           : pc_key_file_load(path, path, ask, ask_argument, &loaded, failure);
     *key = err == 0 ? create(path, link, loaded) : NULL;
     pc_loaded_key_free(loaded);
     if (*key != NULL)
@@ -109,29 +108,80 @@ static int load(const char *path, const struct pc_service_link *link, pc_ask_pas
     return err != 0 ? err : pc_failed(failure, PC_KEY_NO_MEMORY);
 }
 
+static void remember(struct pc_key *key)
+{
+    pthread_mutex_lock(&mutex);
+    LIST_INSERT_HEAD(&keys, key, in_list);
+    pthread_mutex_unlock(&mutex);
+}
+
 int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
                 struct pc_failure *failure)
 {
-    int err = load(path, NULL, ask, ask_argument, key, failure);
+    struct pc_loaded_key *loaded;
 
-    if (err != 0)
-        return err;
-    pthread_mutex_lock(&mutex);
-    LIST_INSERT_HEAD(&keys, *key, in_list);
-    pthread_mutex_unlock(&mutex);
-    return 0;
+    pc_keys_hold();
+    int err = pc_key_file_load(path, path, ask, ask_argument, &loaded, failure);
+    err = finish_load(err, path, NULL, loaded, key, failure);
+    if (*key != NULL)
+        remember(*key);
+    return err;
 }
 
 int pc_key_load_link(const struct pc_link *link, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_key **key, struct pc_failure *failure)
 {
+    struct pc_loaded_key *loaded;
+
     if (!link->is_service)
         return pc_key_load(link->path, ask, ask_argument, key, failure);
     pc_service_sockets_hold();
-    int err = load(link->path, &link->service, ask, ask_argument, key, failure);
+    pc_keys_hold();
+    int err = pc_service_load(&link->service, ask, ask_argument, &loaded, failure);
+    err = finish_load(err, link->path, &link->service, loaded, key, failure);
     if (err != 0)
         pc_service_sockets_release();
     return err;
+}
+
+int pc_key_load_variable(const char *name, pc_ask_passphrase *ask, void *ask_argument,
+                         struct pc_key **key, struct pc_failure *failure)
+{
+    struct pc_loaded_key *loaded = NULL;
+
+    pc_keys_hold();
+    int fd = pc_variable_open(name, failure);
+    int err = fd < 0 ? fd : pc_key_file_load_open(fd, name, ask, ask_argument, &loaded, failure);
+    err = finish_load(err, name, NULL, loaded, key, failure);
+    if (fd >= 0)
+        close(fd);
+    if (*key != NULL) {
+        pc_variable_wipe(name);
+        (*key)->why_not_again = "was wiped from the environment";
+        remember(*key);
+    }
+    return err;
+}
+
+struct load_arguments {
+    pc_ask_passphrase *ask;
+    void *ask_argument;
+    struct pc_key **key;
+};
+
+static int load_from_source(const struct pc_link *link, void *arguments, struct pc_failure *failure)
+{
+    const struct load_arguments *load = arguments;
+
+    return pc_key_load_link(link, load->ask, load->ask_argument, load->key, failure);
+}
+
+int pc_key_load_any(const char *path, pc_ask_passphrase *ask, void *ask_argument,
+                    struct pc_key **key, struct pc_failure *failure)
+{
+    *key = NULL;
+    return pc_source_load(path, load_from_source, &(struct load_arguments){ask, ask_argument, key},
+                          failure);
 }
 
 static bool is_served(const struct pc_key *key)
@@ -218,9 +268,8 @@ static int read_again(struct pc_key *key, struct pc_failure *failure)
     struct pc_failure cause;
     int err = 0;
 
-    if (key->is_encrypted)
-        return pc_failed_with(failure, PC_KEY_LOST, "%s is encrypted, and no passphrase is kept",
-                              key->path);
+    if (key->why_not_again != NULL)
+        return pc_failed_with(failure, PC_KEY_LOST, "%s %s", key->path, key->why_not_again);
     if (pc_key_file_load(key->path, key->path, NULL, NULL, &loaded, &cause) != 0) {
         err = pc_failed_with(failure, PC_KEY_LOST, "%s: %s", pc_reason_texts[cause.reason],
                              cause.detail);
@@ -244,7 +293,7 @@ static int use(struct pc_key *key, enum pc_key_action action, const struct pc_ke
 
     if (is_served(key))
         return pc_service_use(&key->service, (struct pc_span){key->sealed, key->sealed_size},
-                              action, job, failure);
+                              action, job, room, failure);
     if (key->used_in != pc_connection_copy_number())
         key->used_in = pc_connection_copy_number();
     int err = try_call(&call, failure);
@@ -272,7 +321,7 @@ static bool read_lost_keys_again(bool is_vault_lost)
     bool has_all = true;
 
     for (struct pc_key *key = LIST_FIRST(&keys); key != NULL; key = LIST_NEXT(key, in_list))
-        if (!key->is_encrypted &&
+        if (key->why_not_again == NULL &&
             (is_vault_lost || key->vault_number != pc_connection_vault_number()))
             has_all &= read_again(key, &ignored) == 0;
     return has_all;

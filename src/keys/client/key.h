@@ -11,6 +11,7 @@
 #include "keys/client/link.h"
 
 #include <stddef.h>
+#include <string.h>
 
 struct pc_key;
 
@@ -43,8 +44,26 @@ struct pc_key_job {
 void pc_keys_hold(void);
 void pc_keys_release(void);
 
+/*
+ * For a language's runtime, before it loads a key. While a call waits for the key service, it calls
+ * `check` at least ten times a second, with no lock held. True ends the call with -EINTR.
+ */
+void pc_keys_set_interrupt_check(bool (*check)(void));
+
 /* Writes a passphrase of at most `room` bytes and its size, or gives false. */
 typedef bool pc_ask_passphrase(void *argument, char *passphrase, size_t room, size_t *size);
+
+/* Its argument is a pc_span, or NULL if there is no passphrase. */
+static inline bool pc_give_passphrase(void *given, char *passphrase, size_t room, size_t *size)
+{
+    const struct pc_span *span = given;
+
+    if (span == NULL || span->size > room)
+        return false;
+    memcpy(passphrase, span->data, span->size);
+    *size = span->size;
+    return true;
+}
 
 /* `path` names a key file, not a link. `ask` is called only if it is encrypted, and may be NULL. */
 int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, struct pc_key **key,
@@ -52,6 +71,12 @@ int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, st
 /* The same for either kind of link. With a service link, the key stays in the service's vault. */
 int pc_key_load_link(const struct pc_link *link, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_key **key, struct pc_failure *failure);
+/* The same for a variable's value, which is wiped and unset if it loads. */
+int pc_key_load_variable(const char *name, pc_ask_passphrase *ask, void *ask_argument,
+                         struct pc_key **key, struct pc_failure *failure);
+/* The same for a path that may name a key file or a link, and may be relative. */
+int pc_key_load_any(const char *path, pc_ask_passphrase *ask, void *ask_argument,
+                    struct pc_key **key, struct pc_failure *failure);
 /* Takes NULL. */
 void pc_key_free(struct pc_key *key);
 

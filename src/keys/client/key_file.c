@@ -29,7 +29,7 @@ static int check_status(const struct stat *status, const char *path, struct pc_f
 }
 
 /* Checks before opening, which can disturb a device, and after, in case the file was replaced. */
-static int open_key_file(const char *path, const char *name, int *fd, struct pc_failure *failure)
+int pc_key_file_open(const char *path, const char *name, struct pc_failure *failure)
 {
     struct stat status;
 
@@ -38,10 +38,14 @@ static int open_key_file(const char *path, const char *name, int *fd, struct pc_
     int err = check_status(&status, name, failure);
     if (err != 0)
         return err;
-    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (*fd < 0 || fstat(*fd, &status) != 0)
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
         return pc_failed_to_open(failure, name);
-    return check_status(&status, name, failure);
+    err = fstat(fd, &status) != 0 ? pc_failed_to_open(failure, name)
+                                  : check_status(&status, name, failure);
+    if (err != 0)
+        close(fd);
+    return err != 0 ? err : fd;
 }
 
 static int call_load(struct privcall_vault *vault, int64_t *result, void *arguments)
@@ -77,20 +81,29 @@ static int read_in_vault(struct load *load, const char *path, pc_ask_passphrase 
     return pc_failed_with(failure, reason, "%s%s%s", path, name[0] != '\0' ? " is " : "", name);
 }
 
-int pc_key_file_load(const char *path, const char *name, pc_ask_passphrase *ask, void *ask_argument,
-                     struct pc_loaded_key **loaded, struct pc_failure *failure)
+int pc_key_file_load_open(int fd, const char *name, pc_ask_passphrase *ask, void *ask_argument,
+                          struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
-    struct load load = {.fd = -1, .key = calloc(1, sizeof *load.key)};
+    struct load load = {.fd = fd, .key = calloc(1, sizeof *load.key)};
 
     *loaded = load.key;
     if (load.key == NULL)
         return pc_failed(failure, PC_KEY_NO_MEMORY);
-    int err = open_key_file(path, name, &load.fd, failure);
-    if (err == 0)
-        err = read_in_vault(&load, name, ask, ask_argument, failure);
-    if (load.fd >= 0)
-        close(load.fd);
+    int err = read_in_vault(&load, name, ask, ask_argument, failure);
     explicit_bzero(&load, sizeof load);
+    return err;
+}
+
+int pc_key_file_load(const char *path, const char *name, pc_ask_passphrase *ask, void *ask_argument,
+                     struct pc_loaded_key **loaded, struct pc_failure *failure)
+{
+    int fd = pc_key_file_open(path, name, failure);
+
+    *loaded = NULL;
+    if (fd < 0)
+        return fd;
+    int err = pc_key_file_load_open(fd, name, ask, ask_argument, loaded, failure);
+    close(fd);
     return err;
 }
 

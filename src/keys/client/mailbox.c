@@ -1,6 +1,7 @@
 #include "keys/client/mailbox.h"
 
 #include "base/futex.h"
+#include "keys/client/wait.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -69,8 +70,9 @@ ssize_t pc_mailbox_receive(const struct pc_service_socket *connection, struct io
     for (bool has_waited = false; mailbox->state == PC_MAILBOX_AWAITED; has_waited = true) {
         if (has_waited && is_closed(connection))
             break;
-        if (has_waited && pc_deadline_passed(deadline))
-            return -ETIMEDOUT;
+        int err = has_waited ? pc_may_wait(deadline) : 0;
+        if (err != 0)
+            return err;
         pc_futex_wait(&mailbox->state, PC_MAILBOX_AWAITED, pc_now_ns() + LOOK_AT_SOCKET_NS);
     }
     uint32_t size = mailbox->reply_size;

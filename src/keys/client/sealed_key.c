@@ -24,6 +24,10 @@ int pc_sealed_key_call(struct privcall_vault *vault, int64_t *result, void *argu
     if (call->action == PC_DERIVE)
         return key_vault_derive(vault, result, sealed.data, sealed.size, job->input.data,
                                 job->input.size, job->output, job->size);
+    if (call->action != PC_SIGN && call->action != PC_DECRYPT) {
+        *result = PC_KEY_BAD_SCHEME;
+        return 0;
+    }
     if (job->scheme->is_slow)
         stretch_timeout(PC_SLOW_FACTOR);
     int err = (call->action == PC_SIGN ? key_vault_sign : key_vault_decrypt)(

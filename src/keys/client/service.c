@@ -9,6 +9,7 @@
 #include "keys/client/connection.h"
 #include "keys/client/mailbox.h"
 #include "keys/client/service_socket.h"
+#include "keys/client/wait.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -62,14 +63,16 @@ static bool is_broken(ssize_t count)
 /* If the service has closed the connection, its reply may still be there to say why. */
 static int send_request(int fd, struct msghdr message, struct pc_deadline *deadline)
 {
+    int err;
+
     do {
         ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
         if (is_broken(count))
             return errno == EPIPE || errno == ECONNRESET ? 0 : -errno;
         if (count > 0 && !advance(&message, (size_t)count))
             return 0;
-    } while (!pc_deadline_passed(deadline));
-    return -ETIMEDOUT;
+    } while ((err = pc_may_wait(deadline)) == 0);
+    return err;
 }
 
 static ssize_t receive_at_once(struct pc_service_socket *connection, struct iovec room)
@@ -122,17 +125,18 @@ static int check_size(struct exchange *exchange, size_t have)
 static int receive_reply(struct pc_service_socket *connection, struct exchange *exchange)
 {
     size_t have = 0;
+    int err;
 
     do {
         ssize_t count = receive_some(connection, room_after(exchange, have));
         if (is_broken(count))
             return count == 0 ? -ECONNRESET : -errno;
         have += (size_t)MAX(count, 0);
-        int err = check_size(exchange, have);
+        err = check_size(exchange, have);
         if (err != -EAGAIN)
             return err;
-    } while (!pc_deadline_passed(&exchange->deadline));
-    return -ETIMEDOUT;
+    } while ((err = pc_may_wait(&exchange->deadline)) == 0);
+    return err;
 }
 
 static int send_and_receive(struct pc_service_socket *connection, struct exchange *exchange)
@@ -163,6 +167,8 @@ static int judge(int err, const struct exchange *exchange, struct pc_failure *fa
 {
     const struct pc_service_reply *reply = &exchange->reply;
 
+    if (err == -EINTR)
+        return pc_failed(failure, PC_KEY_INTERRUPTED);
     if (err != 0)
         return pc_failed_with(failure,
                               err == -ECONNRESET ? PC_KEY_SERVICE_DOWN : PC_KEY_SERVICE_FAILED,
@@ -249,14 +255,18 @@ static int ask_service(struct exchange *exchange, struct pc_failure *failure)
                                        exchange->request.scheme.is_slow ? PC_SLOW_FACTOR : 1)};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     while ((err = try_once(exchange, failure)) != 0 &&
-           is_worth_another_try(exchange, failure->reason))
+           is_worth_another_try(exchange, failure->reason)) {
         nanosleep(&pause, NULL);
+        if (pc_may_wait(&exchange->deadline) == -EINTR) {
+            err = pc_failed(failure, PC_KEY_INTERRUPTED);
+            break;
+        }
+    }
     pthread_setcancelstate(cancel_state, NULL);
     return err;
 }
 
-/* It can be too large for one of OpenSSL's async stacks. A small one is much quicker to allocate.
- */
+/* It can be too large for one of OpenSSL's async stacks. A small one is quicker to allocate. */
 static struct exchange *start_exchange(const struct pc_service_address *address,
                                        enum pc_service_verb verb, struct pc_span credential,
                                        size_t result_room)
@@ -336,11 +346,12 @@ static bool runs_as_its_owner(void)
     return getauxval(AT_EUID) != getauxval(AT_UID) && geteuid() == getauxval(AT_EUID);
 }
 
-int pc_service_load(const struct pc_service_link *link, pc_ask_passphrase *ask, void *ask_argument,
-                    struct pc_loaded_key **loaded, struct pc_failure *failure)
+/* `kind` is 0 for a private key. */
+static int load(const struct pc_service_link *link, uint32_t kind, pc_ask_passphrase *ask,
+                void *ask_argument, struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
     struct exchange *exchange =
-        start_exchange(&link->address, PC_VERB_LOAD,
+        start_exchange(&link->address, kind != 0 ? PC_VERB_LOAD_SECRET : PC_VERB_LOAD,
                        (struct pc_span){&link->proof, sizeof link->proof}, PC_REPLY_MAX);
 
     *loaded = calloc(1, sizeof **loaded);
@@ -348,6 +359,7 @@ int pc_service_load(const struct pc_service_link *link, pc_ask_passphrase *ask, 
         end_exchange(exchange);
         return pc_failed(failure, PC_KEY_NO_MEMORY);
     }
+    exchange->request.action = kind;
     int err =
         runs_as_its_owner() ? pc_failed(failure, PC_KEY_SET_UID) : ask_service(exchange, failure);
     if (err != 0 && failure->reason == PC_KEY_NEEDS_PASSPHRASE && ask != NULL)
@@ -358,14 +370,25 @@ int pc_service_load(const struct pc_service_link *link, pc_ask_passphrase *ask, 
     return err;
 }
 
+int pc_service_load(const struct pc_service_link *link, pc_ask_passphrase *ask, void *ask_argument,
+                    struct pc_loaded_key **loaded, struct pc_failure *failure)
+{
+    return load(link, 0, ask, ask_argument, loaded, failure);
+}
+
+int pc_service_load_secret(const struct pc_service_link *link, enum privcall_secret_kind kind,
+                           struct pc_loaded_key **loaded, struct pc_failure *failure)
+{
+    return load(link, kind, NULL, NULL, loaded, failure);
+}
+
 int pc_service_use(const struct pc_service_address *address, struct pc_span capability,
-                   enum pc_key_action action, const struct pc_key_job *job,
+                   enum pc_key_action action, const struct pc_key_job *job, size_t room,
                    struct pc_failure *failure)
 {
     if (job->input.size > PC_JOB_MAX || job->label.size > PC_JOB_MAX - job->input.size)
         return pc_failed_with(failure, PC_KEY_BAD_INPUT, "it is larger than the limit of 16 MiB");
-    struct exchange *exchange =
-        start_exchange(address, PC_VERB_USE, capability, MIN(*job->size, PC_REPLY_MAX));
+    struct exchange *exchange = start_exchange(address, PC_VERB_USE, capability, room);
     if (exchange == NULL)
         return pc_failed(failure, PC_KEY_NO_MEMORY);
     struct pc_service_request *request = &exchange->request;
@@ -381,7 +404,8 @@ int pc_service_use(const struct pc_service_address *address, struct pc_span capa
         err = refuse_reply(exchange, failure);
     if (err == 0) {
         *job->size = exchange->reply.size;
-        memcpy(job->output, exchange->body, *job->size);
+        if (*job->size != 0)
+            memcpy(job->output, exchange->body, *job->size);
     }
     end_exchange(exchange);
     return err;

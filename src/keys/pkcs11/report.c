@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/write_signals.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,19 +41,6 @@ static bool is_repeated(const char *line)
     return false;
 }
 
-/* A pipe that is full must not hang the program, and one with no reader must not end it. */
-static void write_to_standard_error(const char *line)
-{
-    struct pollfd output = {STDERR_FILENO, POLLOUT, 0};
-    struct pc_write_signals signals;
-
-    if (poll(&output, 1, 0) != 1 || output.revents != POLLOUT)
-        return;
-    pc_write_signals_block(&signals);
-    (void)!write(STDERR_FILENO, line, strlen(line));
-    pc_write_signals_discard(&signals);
-}
-
 static void report(const char *path, const char *problem, const char *detail)
 {
     char *line;
@@ -68,7 +54,7 @@ static void report(const char *path, const char *problem, const char *detail)
         if (uses_syslog)
             syslog(LOG_AUTHPRIV | LOG_WARNING, "%s", line);
         if (!uses_syslog || isatty(STDERR_FILENO))
-            write_to_standard_error(line);
+            pc_write_to_standard_error(line);
     }
     free(line);
 }

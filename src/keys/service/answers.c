@@ -4,6 +4,7 @@
 #include "keys/client/key_file.h"
 #include "keys/client/sealed_key.h"
 #include "keys/service/key_path.h"
+#include "keys/service/secrets.h"
 #include "keys/service/state.h"
 
 #include <err.h>
@@ -55,17 +56,6 @@ static int check_not_revoked(const struct pc_session *session, struct pc_failure
                           "%s: %s", session->entry_path, strerror(errno));
 }
 
-static bool give_passphrase(void *given, char *passphrase, size_t room, size_t *size)
-{
-    const struct pc_span *span = given;
-
-    if (span == NULL || span->size > room)
-        return false;
-    memcpy(passphrase, span->data, span->size);
-    *size = span->size;
-    return true;
-}
-
 static int put_loaded_key(struct pc_capability *capability, const struct pc_loaded_key *key,
                           struct pc_result *result, struct pc_failure *failure)
 {
@@ -82,21 +72,32 @@ static int put_loaded_key(struct pc_capability *capability, const struct pc_load
 int pc_answer_load(struct pc_session *session, const struct pc_span *passphrase,
                    struct pc_result *result, struct pc_failure *failure)
 {
-    char same_file[sizeof "/proc/self/fd/-2147483648"];
     struct pc_loaded_key *key;
     int err = check_not_revoked(session, failure);
-    int fd = err != 0 ? err : pc_key_path_open(session->entry.key, failure);
+    int fd = err != 0 ? err : pc_key_path_open_to_read(session->entry.key, failure);
 
     if (fd < 0)
         return fd;
-    (void)snprintf(same_file, sizeof same_file, "/proc/self/fd/%d", fd);
-    err = pc_key_file_load(same_file, session->entry.key, give_passphrase, (void *)passphrase, &key,
-                           failure);
+    err = pc_key_file_load_open(fd, session->entry.key, pc_give_passphrase, (void *)passphrase,
+                                &key, failure);
     close(fd);
     if (err == 0)
         err = put_loaded_key(&session->capability, key, result, failure);
     pc_loaded_key_free(key);
     return err;
+}
+
+int pc_answer_load_secret(struct pc_session *session, uint32_t kind, struct pc_result *result,
+                          struct pc_failure *failure)
+{
+    int err = check_not_revoked(session, failure);
+
+    if (err == 0)
+        err = pc_secrets_load(session->capability.id, kind, session->entry.key, failure);
+    if (err != 0)
+        return err;
+    const struct pc_loaded_key key = {.sealed_size = 1, .sealed = {(unsigned char)kind}};
+    return put_loaded_key(&session->capability, &key, result, failure);
 }
 
 int pc_allow_use(struct pc_session *session, struct pc_span given, struct pc_failure *failure)
@@ -109,6 +110,7 @@ int pc_allow_use(struct pc_session *session, struct pc_span given, struct pc_fai
         return 0;
     session->capability_size = 0;
     session->counts = NULL;
+    session->secret = NULL;
     if (given.size > sizeof *capability ||
         !pc_capability_is_genuine(memcpy(capability, given.data, given.size), given.size))
         return pc_failed_with(failure, PC_KEY_LOST,
@@ -133,6 +135,40 @@ static void count(struct pc_session *session, enum pc_key_action action)
         ++*(action == PC_SIGN ? &session->counts->signatures : &session->counts->other_uses);
 }
 
+static bool is_for_secret(const struct pc_session *session)
+{
+    return session->capability_size == PC_CAPABILITY_HEAD + 1;
+}
+
+size_t pc_answer_room(const struct pc_session *session)
+{
+    return is_for_secret(session) ? PC_SECRET_RESULT_MAX : PC_RESULT_MAX;
+}
+
+/* After a restart of the service, the first use of a secret loads it. */
+static int find_secret(struct pc_session *session, struct pc_failure *failure)
+{
+    const uint8_t *id = session->capability.id;
+    uint32_t kind = session->capability.sealed[0];
+
+    session->secret = pc_secrets_find(id, kind);
+    if (session->secret != NULL)
+        return 0;
+    int err = pc_registry_read(registry, id, &session->entry, failure);
+    if (err == 0)
+        err = pc_secrets_load(id, kind, session->entry.key, failure);
+    session->secret = pc_secrets_find(id, kind);
+    return err;
+}
+
+static int use_secret(struct pc_session *session, enum pc_key_action action,
+                      const struct pc_key_job *job, struct pc_failure *failure)
+{
+    int err = session->secret == NULL ? find_secret(session, failure) : 0;
+
+    return err != 0 ? err : pc_secret_use(session->secret, action, job, failure);
+}
+
 int pc_answer_use(struct pc_session *session, enum pc_key_action action,
                   const struct pc_key_job *job, struct pc_failure *failure)
 {
@@ -143,7 +179,9 @@ int pc_answer_use(struct pc_session *session, enum pc_key_action action,
     int err = check_not_revoked(session, failure);
 
     if (err == 0)
-        err = pc_connection_open_and_call(pc_sealed_key_call, &call, &reason, failure);
+        err = is_for_secret(session)
+                  ? use_secret(session, action, job, failure)
+                  : pc_connection_open_and_call(pc_sealed_key_call, &call, &reason, failure);
     if (err != 0 || reason != PC_KEY_OK)
         return err != 0 ? err : pc_failed(failure, reason);
     count(session, action);

@@ -1,6 +1,7 @@
 /*
  * What a client gets for a load, and sends with each use: a tag, the link's id and the sealed key.
  * The tag binds the other two, so a revoked link's key cannot pass under another link's id.
+ * For a secret, one byte with its kind takes the sealed key's place.
  */
 #pragma once
 

@@ -1,6 +1,8 @@
 /* Follows a path one name at a time, so that nothing can change between a check and its use. */
 #include "keys/service/key_path.h"
 
+#include "keys/client/key_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -94,4 +96,17 @@ int pc_key_path_open(const char *path, struct pc_failure *failure)
     if (err != 0)
         move_to(&walk, err);
     return walk.fd;
+}
+
+int pc_key_path_open_to_read(const char *path, struct pc_failure *failure)
+{
+    char same_file[sizeof "/proc/self/fd/-2147483648"];
+    int found = pc_key_path_open(path, failure);
+
+    if (found < 0)
+        return found;
+    (void)snprintf(same_file, sizeof same_file, "/proc/self/fd/%d", found);
+    int fd = pc_key_file_open(same_file, path, failure);
+    close(found);
+    return fd;
 }

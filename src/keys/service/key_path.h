@@ -9,3 +9,5 @@
 
 /* Gives an O_PATH descriptor of the file, or a negative errno. `path` is absolute. */
 int pc_key_path_open(const char *path, struct pc_failure *failure);
+/* The same, but the descriptor can be read, and is checked as any key file is. */
+int pc_key_path_open_to_read(const char *path, struct pc_failure *failure);

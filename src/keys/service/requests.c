@@ -38,7 +38,10 @@ _Static_assert(SMALL_INPUT_MAX >= PC_MAILBOX_ROOM, "a posted request fits the bu
 static bool reply_with_failure(struct pc_transport *transport, uid_t user,
                                const struct pc_failure *failure)
 {
-    if (failure->reason != PC_KEY_NEEDS_PASSPHRASE && pc_user_may_log(user, pc_now_ns()))
+    bool is_routine = failure->reason == PC_KEY_NEEDS_PASSPHRASE ||
+                      failure->reason == PC_KEY_NOT_AUTHENTIC || failure->reason == PC_KEY_EXPIRED;
+
+    if (!is_routine && pc_user_may_log(user, pc_now_ns()))
         warnx("user %u: %s%s%s", user, pc_reason_texts[failure->reason],
               failure->detail[0] != '\0' ? ": " : "", failure->detail);
     return pc_transport_reply(transport, failure->reason, failure->detail, strlen(failure->detail));
@@ -98,11 +101,12 @@ static bool is_well_formed(const struct pc_service_request *request, bool may_lo
 
     switch (request->verb) {
     case PC_VERB_LOAD:
+    case PC_VERB_LOAD_SECRET:
         return is_load && request->input_size == 0;
     case PC_VERB_LOAD_WITH_PASSPHRASE:
         return is_load && request->input_size <= PC_PASSPHRASE_MAX;
     case PC_VERB_USE:
-        return request->action <= PC_DERIVE && request->credential_size <= PC_CAPABILITY_MAX &&
+        return request->action < PC_ACTION_COUNT && request->credential_size <= PC_CAPABILITY_MAX &&
                request->input_size <= PC_JOB_MAX &&
                request->label_size <= PC_JOB_MAX - request->input_size;
     default:
@@ -143,7 +147,8 @@ static int allow(struct connection *connection, struct pc_failure *failure)
     return pc_allow_load(&connection->session, (const struct pc_link_proof *)credential, failure);
 }
 
-static int answer(struct connection *connection, const unsigned char *rest,
+/* The result goes to `output`, whose room is the size in the connection's result. */
+static int answer(struct connection *connection, const unsigned char *rest, unsigned char *output,
                   struct pc_failure *failure)
 {
     const struct pc_service_request *request = &connection->request;
@@ -151,21 +156,41 @@ static int answer(struct connection *connection, const unsigned char *rest,
     const struct pc_key_job job = {&request->scheme,
                                    {rest, request->input_size},
                                    {rest + request->input_size, request->label_size},
-                                   result->bytes,
+                                   output,
                                    &result->size};
 
+    if (request->verb == PC_VERB_LOAD_SECRET)
+        return pc_answer_load_secret(&connection->session, request->action, result, failure);
     if (request->verb != PC_VERB_USE)
         return pc_answer_load(&connection->session,
                               request->verb == PC_VERB_LOAD ? NULL : &job.input, result, failure);
-    result->size = MIN(request->room, PC_RESULT_MAX);
     return pc_answer_use(&connection->session, request->action, &job, failure);
+}
+
+static bool answer_and_reply(struct connection *connection, const unsigned char *rest)
+{
+    struct pc_result *result = &connection->result;
+    struct pc_failure failure;
+    bool goes_on;
+
+    result->size = MIN(connection->request.room, pc_answer_room(&connection->session));
+    unsigned char *large = result->size > sizeof result->bytes ? malloc(result->size) : NULL;
+    unsigned char *output = result->size > sizeof result->bytes ? large : result->bytes;
+    if ((output == NULL ? pc_failed(&failure, PC_KEY_NO_MEMORY)
+                        : answer(connection, rest, output, &failure)) != 0) {
+        goes_on = refuse(connection, &failure) && failure.reason != PC_KEY_LINK_UNKNOWN;
+    } else {
+        goes_on = pc_transport_reply(&connection->transport, PC_KEY_OK, output, result->size);
+        explicit_bzero(output, result->size);
+    }
+    free(large);
+    return goes_on;
 }
 
 /* Gives whether the connection can go on. `rest` has room for the input and the label. */
 static bool receive_and_answer(struct connection *connection, unsigned char *rest, size_t have,
                                size_t size)
 {
-    struct pc_result *result = &connection->result;
     struct pc_failure failure;
 
     if (!receive_rest(connection->client->fd, rest, have, size)) {
@@ -173,12 +198,7 @@ static bool receive_and_answer(struct connection *connection, unsigned char *res
         refuse(connection, &failure);
         return false;
     }
-    if (answer(connection, rest, &failure) != 0)
-        return refuse(connection, &failure) && failure.reason != PC_KEY_LINK_UNKNOWN;
-    bool is_sent =
-        pc_transport_reply(&connection->transport, PC_KEY_OK, result->bytes, result->size);
-    explicit_bzero(result->bytes, result->size);
-    return is_sent;
+    return answer_and_reply(connection, rest);
 }
 
 static bool take_turn(struct connection *connection)

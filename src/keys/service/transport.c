@@ -4,8 +4,10 @@
 #include "base/futex.h"
 #include "keys/service_protocol.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -13,6 +15,8 @@
 /* A process that signs once, as each of PostgreSQL's does, would gain nothing from a mailbox. */
 #define SUCCESSES_BEFORE_OFFER 8
 #define LISTEN_NS              (50ULL * PC_NS_PER_MS)
+#define OUTPUT_TIMEOUT_NS      (5ULL * PC_NS_PER_S)
+#define OUTPUT_TURN_MS         100
 
 /* The kernel limits the descriptors that we have in flight, and loading a key sends one too. */
 #define MAX_UNREAD_OFFERS 128
@@ -62,6 +66,21 @@ static int offer_if_due(struct pc_transport *transport, enum pc_reason reason)
     return fd;
 }
 
+/* The client has a turn, which it may not keep for long. */
+static bool send_rest(int fd, const unsigned char *bytes, size_t sent, size_t size)
+{
+    const uint64_t deadline = pc_now_ns() + OUTPUT_TIMEOUT_NS;
+
+    while (sent < size && pc_now_ns() < deadline) {
+        (void)poll(&(struct pollfd){fd, POLLOUT, 0}, 1, OUTPUT_TURN_MS);
+        ssize_t count = send(fd, bytes + sent, size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (count < 0 && errno != EAGAIN)
+            return false;
+        sent += (size_t)MAX(count, 0);
+    }
+    return sent == size;
+}
+
 static bool send_reply(struct pc_transport *transport, struct pc_service_reply reply,
                        const void *bytes)
 {
@@ -78,10 +97,12 @@ static bool send_reply(struct pc_transport *transport, struct pc_service_reply r
     } else if (transport->mailbox != NULL && transport->mailbox->is_mapped) {
         transport->mailbox->state = PC_MAILBOX_LISTENING;
     }
-    /* A reply fits an empty socket, so a client that fills it is not reading. */
     ssize_t count = sendmsg(transport->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (offered >= 0)
         close(offered);
+    /* Any other reply fits an empty socket, so a client that fills it is not reading. */
+    if (reply.size > PC_REPLY_MAX && count >= (ssize_t)sizeof reply)
+        return send_rest(transport->fd, bytes, (size_t)count - sizeof reply, reply.size);
     return count == (ssize_t)(sizeof reply + reply.size);
 }
 

@@ -13,6 +13,7 @@
 #include "keys/vault/random.h"
 #include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
+#include "keys/vault/symmetric.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -41,7 +42,7 @@ PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
 
     pc_cache_start(cache_budget);
     if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_random_start() ||
-        !pc_seal_start() || !pc_decode_start())
+        !pc_seal_start() || !pc_decode_start() || !pc_symmetric_start())
         return PC_KEY_NO_MEMORY;
     warm_up();
     return PC_KEY_OK;
@@ -62,6 +63,8 @@ PRIVCALL_DEFINE_SETUP(generate, uint32_t, type, uint32_t, bits, privcall_file_ou
     ERR_clear_error();
     return reason;
 }
+
+_Static_assert(sizeof(struct pc_secret_keys) <= PC_SEAL_PLAIN_MAX, "any secret can be sealed");
 
 static enum pc_reason put_sealed(const unsigned char *plain, size_t size, privcall_out out)
 {
@@ -208,6 +211,47 @@ PRIVCALL_DEFINE(decrypt, privcall_in, sealed, privcall_in, scheme, privcall_in, 
 PRIVCALL_DEFINE(derive, privcall_in, sealed, privcall_in, peer, privcall_out, secret)
 {
     return operate(sealed, &(struct pc_key_request){PC_DERIVE, .input = peer}, secret);
+}
+
+/* `line` gets the number of the line that was refused as a uint32_t, or else 0. */
+PRIVCALL_DEFINE(load_secret, privcall_file, file, uint32_t, kind, privcall_out, line, privcall_out,
+                sealed)
+{
+    struct pc_secret_keys keys;
+    uint32_t bad_line = 0;
+
+    enum pc_reason reason = pc_secret_file_read(file, kind, &keys, &bad_line);
+    if (reason == PC_KEY_OK)
+        reason = put_sealed((const unsigned char *)&keys, pc_secret_keys_size(&keys), sealed);
+    explicit_bzero(&keys, sizeof keys);
+    ERR_clear_error();
+    (void)privcall_put(line, &bad_line, sizeof bad_line);
+    return reason;
+}
+
+PRIVCALL_DEFINE(use_secret, privcall_in, sealed, uint32_t, action, privcall_in, scheme, privcall_in,
+                input, privcall_in, label, privcall_out, out)
+{
+    struct pc_key_request request = {action, .input = input, .label = label};
+    union {
+        unsigned char plain[PC_SEAL_PLAIN_MAX];
+        struct pc_secret_keys keys;
+    } secret;
+
+    if (!pc_has_sealed_size(sealed))
+        return PC_KEY_LOST;
+    if (scheme.len != sizeof request.scheme)
+        return PC_KEY_BAD_SCHEME;
+    memcpy(&request.scheme, scheme.data, scheme.len);
+    enum pc_reason reason = pc_unseal(sealed, secret.plain);
+    if (reason == PC_KEY_OK)
+        reason = secret.plain[0] == PC_SECRET_MARK
+                     ? pc_symmetric_operate(&secret.keys, &request, out)
+                     : PC_KEY_BAD_SCHEME;
+    explicit_bzero(&secret, sealed.len - PC_SEAL_NAME_SIZE);
+    if (reason != PC_KEY_OK)
+        ERR_clear_error();
+    return reason;
 }
 
 /* Wipes the key from the cache. Gives the number of keys that remain there. */
