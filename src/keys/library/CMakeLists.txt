@@ -12,7 +12,7 @@ privcall_install_pc(privcall-keys.pc.in)
 # For the Python and Rust packages, which carry the library inside. It needs only libcrypto.
 get_target_property(parts privcall PARTS)
 list(REMOVE_ITEM parts privcall-regions)
-list(APPEND parts privcall-base keys-client keys-pair keys-library)
+list(APPEND parts privcall-base privcall-abi keys-client keys-pair keys-library)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
 get_target_property(vault keys-vault SOURCES)
 list(FILTER vault INCLUDE REGEX "\\.o$")
