@@ -18,3 +18,6 @@ endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder} folders/${folder})
 endforeach()
+
+# The tests of the Rust crate link it.
+set_target_properties(privcall-keys-static PROPERTIES EXCLUDE_FROM_ALL OFF)
