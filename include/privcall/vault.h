@@ -5,7 +5,7 @@
  *     PRIVCALL_DEFINE(name, type, argument, ...) { body }
  *     PRIVCALL_DEFINE_SETUP(name, type, argument, ...) { body }
  *
- * A routine takes 0 to 6 arguments, each an integer or one of the four types below, and returns
+ * A routine takes 0 to 6 arguments, each an integer or one of the types below, and returns
  * int64_t. Returning -1 to -4095 fails the call with that errno. Any lower value fails it with
  * -EIO if the caller takes no result. Routines run side by side; a set-up routine runs alone, and
  * is refused after privcall_lock().
@@ -29,6 +29,12 @@ typedef struct {
     size_t len;
 } privcall_file;
 
+/* The same for one line of a terminal, socket, pipe or file, without its LF or CRLF. */
+typedef struct {
+    const char *data;
+    size_t len;
+} privcall_line;
+
 struct privcall_sink;
 
 /* Collects bytes for the caller's buffer. They leave the vault only if the routine succeeds. */
@@ -40,6 +46,16 @@ typedef struct {
 typedef struct {
     struct privcall_sink *sink;
 } privcall_file_out;
+
+/* A file or pipe of any size, for privcall_read(). The program never holds the bytes. */
+typedef struct {
+    struct privcall_sink *source;
+} privcall_stream;
+
+/* The same for privcall_write(). Its bytes leave at once, even if the routine then fails. */
+typedef struct {
+    struct privcall_sink *target;
+} privcall_stream_out;
 
 /* Appends to a privcall_out or privcall_file_out. Gives 0, or -ENOSPC, which fails the call. */
 #define privcall_put(out, bytes, count) privcall_sink_put((out).sink, (bytes), (count))
@@ -55,6 +71,24 @@ int privcall_sink_reserve(struct privcall_sink *sink, size_t count);
 /* How many more bytes an output has room for. */
 #define privcall_room(out) privcall_sink_room((out).sink)
 size_t privcall_sink_room(const struct privcall_sink *sink);
+
+/*
+ * Reads `count` bytes of a privcall_stream, and fewer only at its end. Gives their number, or a
+ * negative errno, which fails the call.
+ */
+#define privcall_read(stream, bytes, count) privcall_sink_read((stream).source, (bytes), (count))
+__attribute__((warn_unused_result)) int64_t privcall_sink_read(struct privcall_sink *sink,
+                                                               void *bytes, size_t count);
+
+/* Writes all `count` bytes to a privcall_stream_out. Gives 0, or an error as privcall_read(). */
+#define privcall_write(stream, bytes, count) privcall_sink_write((stream).target, (bytes), (count))
+int privcall_sink_write(struct privcall_sink *sink, const void *bytes, size_t count);
+
+/*
+ * Gives -code. If the routine returns that, the caller's privcall_error() has this text, cut to 200
+ * bytes. The text leaves the vault, so put no secret in it.
+ */
+__attribute__((cold, format(printf, 2, 3))) int privcall_fail(int code, const char *format, ...);
 
 /* Compares in a time that depends on `count` alone. */
 __attribute__((warn_unused_result)) bool privcall_equal(const void *left, const void *right,

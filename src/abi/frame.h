@@ -9,6 +9,10 @@
  * window takes further steps: the vault replies PC_MORE_INPUT or PC_MORE_OUTPUT, and the program
  * answers PC_REQUEST_CONTINUE. Every piece but the last fills the window.
  *
+ * The vault never waits for a privcall_line. It replies PC_MORE_INPUT with that argument's number,
+ * from 1, as the result. The program waits for the file, and continues with the number of bytes
+ * that are ready as the first argument. Or it gives up, with PC_REQUEST_ABANDON.
+ *
  * The frame's layout is the same in every flavour, and built vaults depend on it: see
  * PC_RUNTIME_VERSION in image.h.
  */
@@ -16,9 +20,12 @@
 
 #include <privcall/detail/routine.h>
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define PC_MAX_CALL_BYTES (16U << 20) /* inputs, outputs and files together */
+#define PC_MAX_LINE_BYTES 4096        /* without the line's end */
+#define PC_MAX_TEXT_BYTES 200         /* from privcall_fail() */
 #define PC_MAX_LANES      128
 #define PC_MAX_ERRNO      4095
 
@@ -34,6 +41,7 @@
 /* Any lower request is a routine's index. */
 #define PC_REQUEST_CONTINUE 0x80000000U
 #define PC_REQUEST_LOCK     0x80000001U
+#define PC_REQUEST_ABANDON  0x80000002U /* wipes an unfinished call, and replies PC_NO_ROUTINE */
 
 enum pc_status {
     PC_DONE = 0,
@@ -49,6 +57,18 @@ enum pc_status {
     PC_READ_FAILED = 10,  /* result is a negative errno */
     PC_WRITE_FAILED = 11, /* result is a negative errno */
     PC_MALFORMED = 12,    /* the request broke this protocol, or changed while the vault ran it */
+    PC_NO_LINE = 13,      /* the file was at its end */
+    PC_LINE_TOO_LONG = 14,
+};
+
+/*
+ * Why a routine failed, or may be about to. It is all zero between calls: the vault clears it when
+ * a routine succeeds, and the program after any failure. The program trusts none of it.
+ */
+struct pc_frame_failure {
+    char refused_call[32]; /* the name of the last that the sandbox refused to this routine */
+    uint32_t text_size;    /* of the routine's own text, which starts the window */
+    uint32_t reserved;
 };
 
 struct pc_frame {
@@ -62,6 +82,8 @@ struct pc_frame {
             uint32_t lengths[PRIVCALL_MAX_ARGUMENTS]; /* of each privcall_out, by argument */
         };
     };
+    struct pc_frame_failure failure;
 };
 
-_Static_assert(sizeof(struct pc_frame) == 56, "a frame and a back end's word share a cache line");
+_Static_assert(offsetof(struct pc_frame, failure) == 56 && sizeof(struct pc_frame) == 96,
+               "all that a successful call touches shares a cache line with a back end's word");

@@ -32,7 +32,7 @@ static bool is_sound(const struct pc_image_routine *routine)
     if (!is_name(routine->name) || routine->argument_count > PRIVCALL_MAX_ARGUMENTS)
         return false;
     for (unsigned i = 0; i < routine->argument_count; i++)
-        if (routine->kinds[i] == PRIVCALL_KIND_NONE || routine->kinds[i] > PRIVCALL_KIND_FILE_OUT)
+        if (routine->kinds[i] == PRIVCALL_KIND_NONE || routine->kinds[i] > PRIVCALL_LAST_KIND)
             return false;
     return true;
 }

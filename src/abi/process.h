@@ -170,4 +170,4 @@ struct pc_report {
 
 _Static_assert(offsetof(struct pc_channel, slots) == 128, "new fields take the padding");
 _Static_assert(sizeof(struct pc_slot) == 128 && offsetof(struct pc_slot, frame) == 8,
-               "the state, the futex and the frame fill one cache line");
+               "the state, the futex and a request fill one cache line");

@@ -2,6 +2,7 @@
 #include "host/call.h"
 
 #include "abi/image_reader.h"
+#include "host/failure.h"
 #include "host/request.h"
 #include "host/standby.h"
 
@@ -97,6 +98,7 @@ int pc_call_finish_integers(struct privcall_vault *vault, int64_t *result, uint3
     }
     if (err == 0)
         err = pc_fail_with_status(frame->status, frame->result);
+    pc_failure_take(lane, err);
     explicit_bzero(frame->arguments, sizeof frame->arguments);
     fail_in_routine(vault, result, index, err);
     pc_lane_release(&vault->lanes, lane);

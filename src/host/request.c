@@ -1,6 +1,8 @@
 #include "host/request.h"
 
 #include "base/page.h"
+#include "host/failure.h"
+#include "host/line.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,6 +23,18 @@ static int parse_bytes(struct pc_request *request, struct pc_stream *stream, uns
     return 0;
 }
 
+static int parse_fd(struct pc_request *request, unsigned index, uint8_t kind, uint64_t fd)
+{
+    if (fd > INT32_MAX)
+        return pc_fail(EBADF, "argument %u is not an open file", index + 1);
+    request->fds[request->fd_count++] = (int)fd;
+    if (kind != PRIVCALL_KIND_LINE)
+        return 0;
+    request->line_fds[index] = (int)fd;
+    request->lines |= 1U << index;
+    return pc_line_check((int)fd);
+}
+
 static int parse_argument(struct pc_request *request, unsigned index, uint8_t kind,
                           const uint64_t *words)
 {
@@ -32,13 +46,9 @@ static int parse_argument(struct pc_request *request, unsigned index, uint8_t ki
         if (request->lengths[index] == NULL)
             return pc_fail(EINVAL, "argument %u has no place for its length", index + 1);
         return parse_bytes(request, &request->output, index, words[0], *request->lengths[index]);
-    case PRIVCALL_KIND_FILE:
-    case PRIVCALL_KIND_FILE_OUT:
-        if (words[0] > INT32_MAX)
-            return pc_fail(EBADF, "argument %u is not an open file", index + 1);
-        request->fds[request->fd_count++] = (int)words[0];
-        return 0;
     default:
+        if (PRIVCALL_KIND_IS_FD(kind))
+            return parse_fd(request, index, kind, words[0]);
         request->arguments[index] = words[0];
         return 0;
     }
@@ -127,6 +137,34 @@ static int step(struct transfer *transfer, uint32_t code)
     return err == PC_DEAD_ALREADY && code == PC_REQUEST_CONTINUE ? -EOWNERDEAD : err;
 }
 
+/* The vault wipes what it has of the call, and closes its files. */
+static int abandon(struct transfer *transfer, int err)
+{
+    transfer->deadline = (struct pc_deadline){.timeout_ms = transfer->deadline.timeout_ms};
+    int fault = step(transfer, PC_REQUEST_ABANDON);
+    return fault == 0 ? err : fault == PC_DEAD_ALREADY ? -EOWNERDEAD : fault;
+}
+
+/* Lets the vault read its lines as their bytes come. */
+__attribute__((noinline)) static int feed_lines(struct transfer *transfer,
+                                                const struct pc_request *request)
+{
+    struct pc_frame *frame = transfer->lane->frame;
+    struct pc_line line = {.fd = -1, .lanes = &transfer->vault->lanes};
+    int err = 0;
+
+    while (err == 0 && frame->status == PC_MORE_INPUT) {
+        uint64_t index = (uint64_t)frame->result - 1;
+        int ready = index < PRIVCALL_MAX_ARGUMENTS && (request->lines >> index & 1) != 0
+                        ? pc_line_await(&line, request->line_fds[index], &transfer->deadline)
+                        : pc_fail_with_status(PC_MALFORMED, 0);
+        frame->arguments[0] = ready > 0 ? (uint64_t)ready : 0;
+        err = ready >= 0 ? step(transfer, PC_REQUEST_CONTINUE) : abandon(transfer, ready);
+    }
+    pc_line_finish(&line, err == 0);
+    return err;
+}
+
 static int send_input(struct transfer *transfer, struct pc_request *request)
 {
     struct pc_frame *frame = transfer->lane->frame;
@@ -136,6 +174,8 @@ static int send_input(struct transfer *transfer, struct pc_request *request)
     memcpy(frame->arguments, request->arguments, sizeof frame->arguments);
     int err = step(transfer, request->code);
     while (err == 0 && frame->status == PC_MORE_INPUT) {
+        if (frame->result != 0)
+            return feed_lines(transfer, request);
         move_piece(transfer, &input, TO_WINDOW);
         err = step(transfer, PC_REQUEST_CONTINUE);
     }
@@ -188,6 +228,8 @@ int pc_request_run(struct pc_request *request, struct privcall_vault *vault, str
         err = send_input(&transfer, request);
     if (err == 0)
         err = receive_output(&transfer, request);
+    if (err < 0)
+        pc_failure_take(lane, err);
 
     /* A vault that ended in mid-call may have left any part of a reply. */
     if (err == -EOWNERDEAD || err == -ETIMEDOUT || err == -EPROTO)
@@ -202,36 +244,4 @@ void pc_request_finish(const struct pc_request *request, int err)
     for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
         if (request->lengths[i] != NULL)
             *request->lengths[i] = err == 0 || err == -ENOSPC ? request->reply_lengths[i] : 0;
-}
-
-int pc_fail_with_status(uint32_t status, int64_t detail)
-{
-    int code = detail < 0 && detail >= -PC_MAX_ERRNO ? (int)-detail : EPROTO;
-
-    switch (status) {
-    case PC_ROUTINE_FAILED:
-        return pc_fail_errno(code, "the routine failed");
-    case PC_NO_ROOM:
-        return pc_fail(ENOSPC, "an output needs more room; its length now says how much");
-    case PC_NO_ROUTINE:
-        return pc_fail(ENOSYS, "the vault has no such routine");
-    case PC_LOCKED:
-        return pc_fail(EPERM, "a set-up routine cannot run after privcall_lock()");
-    case PC_TOO_BIG:
-        return pc_fail(E2BIG, "the call's inputs, files and outputs pass the limit of %u MiB",
-                       PC_MAX_CALL_BYTES >> 20);
-    case PC_OUT_OF_RANGE:
-        return pc_fail(ERANGE, "argument %u does not fit its type in the vault",
-                       (unsigned)detail + 1);
-    case PC_NO_MEMORY:
-        return pc_fail(ENOMEM, "the vault has no memory for the call's bytes; on a machine with "
-                               "swap, the locked-memory limit (ulimit -l) bounds it");
-    case PC_READ_FAILED:
-        return pc_fail_errno(code, "the vault cannot read the file");
-    case PC_WRITE_FAILED:
-        return pc_fail_errno(code, "the vault cannot write the file");
-    default:
-        return pc_fail(EPROTO, "the request was malformed or changed during the call, or the vault "
-                               "had no free descriptor for its files");
-    }
 }

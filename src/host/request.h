@@ -18,6 +18,8 @@ struct pc_request {
     size_t *lengths[PRIVCALL_MAX_ARGUMENTS];
     int fds[PRIVCALL_MAX_ARGUMENTS];
     size_t fd_count;
+    int line_fds[PRIVCALL_MAX_ARGUMENTS]; /* by argument */
+    unsigned lines;                       /* a bit for each argument that is a line */
 
     int64_t result;
     uint32_t reply_lengths[PRIVCALL_MAX_ARGUMENTS];
@@ -35,6 +37,3 @@ int pc_request_run(struct pc_request *request, struct privcall_vault *vault, str
 
 /* Tells the caller each output's length: what was written, what is needed, or 0. */
 void pc_request_finish(const struct pc_request *request, int err);
-
-/* The errno and the words for a reply that is not PC_DONE. */
-int pc_fail_with_status(uint32_t status, int64_t detail);

@@ -64,6 +64,8 @@ void pc_call_reset(struct pc_call *call)
     }
     call->phase = PC_PHASE_IDLE;
     call->put_status = PC_DONE;
+    call->io_status = PC_DONE;
+    call->io_error = 0;
     call->routine = NULL;
     call->bytes = 0;
     call->streamed = 0;

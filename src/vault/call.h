@@ -6,7 +6,7 @@
 
 struct pc_call;
 
-/* The vault's copy of one argument. Routines meet it only as a sink. */
+/* The vault's copy of one argument. Routines meet it only behind an output or a stream. */
 struct privcall_sink {
     struct pc_call *call;
     struct pc_buffer buffer;
@@ -15,6 +15,7 @@ struct privcall_sink {
     size_t claimed; /* that, and what is reserved for further puts */
     int fd;
     bool has_fd;
+    bool is_read; /* to the end of its file or line */
 };
 
 enum pc_phase {
@@ -26,6 +27,8 @@ enum pc_phase {
 struct pc_call {
     enum pc_phase phase;
     enum pc_status put_status; /* PC_DONE until a put fails */
+    enum pc_status io_status;  /* PC_DONE until a read or a write fails */
+    int io_error;              /* its negative errno */
     const struct privcall_routine *routine;
     size_t bytes;    /* counted against PC_MAX_CALL_BYTES */
     size_t streamed; /* how far the output has passed through the window */

@@ -92,6 +92,7 @@ static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint6
     struct privcall_sink *copy = &call->sinks[index];
     uint8_t kind = call->routine->kinds[index];
 
+    copy->call = call;
     switch (kind) {
     case PRIVCALL_KIND_IN:
         if (!pc_call_charge(call, value))
@@ -99,10 +100,14 @@ static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint6
         copy->room = (size_t)value;
         return pc_buffer_reserve(&copy->buffer, copy->room) ? PC_DONE : PC_NO_MEMORY;
     case PRIVCALL_KIND_FILE:
+    case PRIVCALL_KIND_LINE:
+        return value == 0 ? PC_DONE : PC_MALFORMED;
+    case PRIVCALL_KIND_STREAM:
+    case PRIVCALL_KIND_STREAM_OUT:
+        call->arguments[index].sink = copy;
         return value == 0 ? PC_DONE : PC_MALFORMED;
     case PRIVCALL_KIND_FILE_OUT:
     case PRIVCALL_KIND_OUT:
-        copy->call = call;
         copy->room =
             kind == PRIVCALL_KIND_OUT && value < PC_MAX_CALL_BYTES ? value : PC_MAX_CALL_BYTES;
         call->arguments[index].sink = copy;
@@ -135,21 +140,21 @@ static enum pc_status run(struct pc_call *call)
 {
     const struct privcall_routine *routine = call->routine;
 
-    enum pc_status status = pc_files_read(call);
-    if (status != PC_DONE)
-        return status;
     for (unsigned i = 0; i < routine->argument_count; i++) {
         struct pc_buffer *buffer = &call->sinks[i].buffer;
-        if (routine->kinds[i] != PRIVCALL_KIND_IN && routine->kinds[i] != PRIVCALL_KIND_FILE)
+        uint8_t kind = routine->kinds[i];
+        if (kind != PRIVCALL_KIND_IN && kind != PRIVCALL_KIND_FILE && kind != PRIVCALL_KIND_LINE)
             continue;
         buffer->data[buffer->len] = '\0';
         call->arguments[i].bytes.data = buffer->data;
         call->arguments[i].bytes.len = buffer->len;
     }
     struct pc_outcome outcome = pc_run_routine(routine, call->arguments);
-    status = outcome.status;
+    enum pc_status status = outcome.status;
     call->result = outcome.result;
 
+    if (call->io_status != PC_DONE)
+        return call->io_status;
     /* A routine that passes on a put's -ENOSPC has the same cause as one that ignores it. */
     bool failed_by_itself = status == PC_ROUTINE_FAILED && call->result != -ENOSPC;
     if (call->put_status == PC_DONE || failed_by_itself)
@@ -165,7 +170,10 @@ static enum pc_status advance(struct pc_call *call, const struct request *reques
     if (call->phase == PC_PHASE_INPUT) {
         if (!pc_call_copy_in(call, window))
             return has_changed(request, frame) ? PC_MALFORMED : PC_MORE_INPUT;
-        enum pc_status status = run(call);
+        uint64_t ready = request->code == PC_REQUEST_CONTINUE ? request->arguments[0] : 0;
+        enum pc_status status = pc_files_read(call, ready);
+        if (status == PC_DONE)
+            status = run(call);
         if (has_changed(request, frame))
             return PC_MALFORMED;
         if (status == PC_DONE)
@@ -179,7 +187,9 @@ static enum pc_status advance(struct pc_call *call, const struct request *reques
 
 static void report(struct pc_call *call, volatile struct pc_frame *frame, enum pc_status status)
 {
-    reply(frame, status, status == PC_MALFORMED ? 0 : call->result);
+    int64_t result = call->io_error != 0 ? call->io_error : call->result;
+
+    reply(frame, status, status == PC_MALFORMED ? 0 : result);
     if (status == PC_DONE || status == PC_MORE_OUTPUT || status == PC_NO_ROOM)
         for (unsigned i = 0; i < call->routine->argument_count; i++)
             if (call->routine->kinds[i] == PRIVCALL_KIND_OUT)

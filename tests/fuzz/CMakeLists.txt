@@ -28,7 +28,8 @@ function(privcall_add_fuzzer name)
   add_custom_target(fuzz-${name} ALL DEPENDS "${program}")
 endfunction()
 
-privcall_add_fuzzer(frame SOURCES src/vault/dispatch.c src/vault/call.c src/vault/buffer.c src/vault/files.c)
+privcall_add_fuzzer(frame SOURCES src/vault/dispatch.c src/vault/call.c src/vault/buffer.c src/vault/files.c
+                    src/vault/failure.c)
 privcall_add_fuzzer(link SOURCES src/keys/client/link.c LIBRARIES -lcrypto)
 privcall_add_fuzzer(bundle SOURCES src/keys/pkcs11/bundle.c src/keys/client/failure.c src/keys/client/link.c
                     LIBRARIES -lcrypto)

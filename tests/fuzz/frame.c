@@ -4,6 +4,7 @@
  */
 #include "fuzz/fuzz.h"
 #include "vault/dispatch.h"
+#include "vault/failure.h"
 
 /* A vault's lock is for good, and each input needs an unlocked one. */
 #include "vault/setup.c" /* NOLINT(bugprone-suspicious-include) */
@@ -25,6 +26,8 @@ enum conduct {
     FILES_ARE_MISSING = 8,
     FILES_ARE_BACKWARDS = 16,
     FILES_HAVE_TEXT = 32,
+    HAS_A_TEXT = 64,
+    IS_REFUSED = 128,
 };
 
 static struct privcall_routine routines[ROUTINES];
@@ -75,6 +78,17 @@ static int put_secret(struct privcall_sink *sink)
     return err | privcall_sink_put(sink, secret, count - count / 3);
 }
 
+static void use_stream(uint8_t kind, struct privcall_sink *stream)
+{
+    static char piece[6000];
+    size_t count = put_size % sizeof piece;
+
+    if (kind == PRIVCALL_KIND_STREAM)
+        require(privcall_sink_read(stream, piece, count) <= (int64_t)count);
+    else
+        require(privcall_sink_write(stream, piece, count) <= 0);
+}
+
 static int64_t run_routine(const union privcall_argument *arguments)
 {
     require(first_frame.request < ROUTINES);
@@ -91,22 +105,34 @@ static int64_t run_routine(const union privcall_argument *arguments)
             require(kind == PRIVCALL_KIND_FILE ||
                     arguments[i].bytes.len == first_frame.arguments[i]);
             require(arguments[i].bytes.data[arguments[i].bytes.len] == '\0');
+        } else if (kind == PRIVCALL_KIND_LINE) {
+            require(arguments[i].bytes.len <= PC_MAX_LINE_BYTES);
+            require(!memchr(arguments[i].bytes.data, '\n', arguments[i].bytes.len));
+            require(arguments[i].bytes.data[arguments[i].bytes.len] == '\0');
+        } else if (kind == PRIVCALL_KIND_STREAM || kind == PRIVCALL_KIND_STREAM_OUT) {
+            use_stream(kind, arguments[i].sink);
         } else {
             err |= put_secret(arguments[i].sink);
         }
     }
     if (conduct & FRAME_CHANGES)
         frame.arguments[put_size % PRIVCALL_MAX_ARGUMENTS] ^= 1;
-    return conduct & FAILS ? -EIO : conduct & PASSES_ON_NO_ROOM ? err : 0;
+    if (conduct & HAS_A_TEXT)
+        privcall_fail(EIO, "%*s", (int)(put_size % 300), "why");
+    if (conduct & IS_REFUSED)
+        pc_failure_note_refusal("openat");
+    return privcall_def_finish(conduct & FAILS ? -EIO : conduct & PASSES_ON_NO_ROOM ? err : 0);
 }
 
 static int open_file(bool is_output)
 {
-    static const char text[5000];
+    char text[5000] = "";
     int ends[2];
 
     if (is_output || !(conduct & FILES_HAVE_TEXT))
         return open("/dev/null", is_output ? O_WRONLY : O_RDONLY);
+    text[put_size % (sizeof text - 1)] = '\r';
+    text[put_size % (sizeof text - 1) + 1] = '\n';
     require(pipe(ends) == 0 && write(ends[1], text, sizeof text) > 0 && close(ends[1]) == 0);
     return ends[0];
 }
@@ -119,9 +145,10 @@ int pc_backend_take_files(struct pc_call *call, int *fds, size_t count)
         return -1;
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
         uint8_t kind = call->routine->kinds[i];
-        if (kind < PRIVCALL_KIND_FILE)
+        if (!PRIVCALL_KIND_IS_FD(kind))
             continue;
-        int fd = open_file((kind == PRIVCALL_KIND_FILE_OUT) != !!(conduct & FILES_ARE_BACKWARDS));
+        bool is_output = kind == PRIVCALL_KIND_FILE_OUT || kind == PRIVCALL_KIND_STREAM_OUT;
+        int fd = open_file(is_output != !!(conduct & FILES_ARE_BACKWARDS));
         require(fd >= 0 && fd < 64 && given < count);
         given_fds |= 1ULL << fd;
         fds[given++] = fd;
@@ -136,12 +163,15 @@ static void define_routine(struct privcall_routine *routine, struct input *input
 
     *routine = (struct privcall_routine){run_routine, shape >> 7, shape % 128 % 7, {0}};
     for (unsigned i = 0; i < routine->argument_count; i++)
-        routine->kinds[i] = 1 + take_number(input, 1) % PRIVCALL_KIND_FILE_OUT;
+        routine->kinds[i] = 1 + take_number(input, 1) % PRIVCALL_LAST_KIND;
 }
 
 static void check_reply(void)
 {
-    require(frame.status <= PC_MALFORMED);
+    require(frame.status <= PC_LINE_TOO_LONG);
+    require(frame.failure.text_size <= (conduct & HAS_A_TEXT ? PC_MAX_TEXT_BYTES : 0));
+    if (frame.status == PC_DONE || frame.status == PC_MORE_OUTPUT || frame.status == PC_MORE_INPUT)
+        require(frame.failure.text_size == 0 && frame.failure.refused_call[0] == '\0');
     if (frame.status != PC_DONE && frame.status != PC_MORE_OUTPUT) {
         require(window[0] != SECRET);
         return;
@@ -176,13 +206,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     pc_locked = refuses_setup = was_locked = false;
     given_fds = 0;
+    pc_failure_use_lane(&frame, window);
     for (unsigned i = 0; i < ROUTINES; i++)
         define_routine(&routines[i], &input);
     for (unsigned i = 0; i < MAX_STEPS && input.size != 0; i++)
         take_step(&input);
 
     /* Any new request drops a stream that was left unfinished. */
-    frame = (struct pc_frame){.request = ROUTINES};
+    frame = (struct pc_frame){.request = PC_REQUEST_ABANDON};
     pc_dispatch(&lane, &frame, window);
     require(frame.status == PC_NO_ROUTINE && lane.phase == PC_PHASE_IDLE);
     for (int fd = 0; fd < 64; fd++)

@@ -43,7 +43,7 @@ static void use(const struct privcall_image *image)
         require(strlen(routine->name) < PC_IMAGE_NAME_SIZE);
         require(routine->argument_count <= PRIVCALL_MAX_ARGUMENTS);
         for (unsigned j = 0; j < routine->argument_count; j++)
-            require(routine->kinds[j] >= 1 && routine->kinds[j] <= PRIVCALL_KIND_FILE_OUT);
+            require(routine->kinds[j] >= 1 && routine->kinds[j] <= PRIVCALL_LAST_KIND);
     }
     for (uint32_t kind = PC_FLAVOUR_X86_64; kind <= PC_FLAVOUR_I386; kind++)
         if (is_accepted(pc_image_find_flavour(image, kind, &flavour)))

@@ -67,7 +67,7 @@ static struct pc_routine take_routine(struct reader *reader)
     routine.name = take_string(&text);
     routine.place = pc_format("%s:%u", full_path(take_string(&text), reader->source), record->line);
     for (unsigned i = 0; i < record->argument_count; i++) {
-        if (record->kinds[i] == PRIVCALL_KIND_NONE || record->kinds[i] > PRIVCALL_KIND_FILE_OUT)
+        if (record->kinds[i] == PRIVCALL_KIND_NONE || record->kinds[i] > PRIVCALL_LAST_KIND)
             stop_damaged(reader);
         routine.types[i] = take_string(&text);
         routine.arguments[i] = take_string(&text);

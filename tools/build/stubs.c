@@ -44,7 +44,7 @@ static struct parameters stub_parameters(const struct pc_routine *routine)
             add_parameter(&parameters, is_input ? "const void *" : "void *", names[i]);
             add_parameter(&parameters, is_input ? "size_t" : "size_t *",
                           pc_claim_parameter_name(&taken, length));
-        } else if (kind == PRIVCALL_KIND_FILE || kind == PRIVCALL_KIND_FILE_OUT) {
+        } else if (PRIVCALL_KIND_IS_FD(kind)) {
             add_parameter(
                 &parameters, "int",
                 pc_claim_parameter_name(&taken, pc_format("%s_fd", routine->arguments[i])));

@@ -18,6 +18,9 @@ static const char *const kind_names[] = {
     [PRIVCALL_KIND_OUT] = "privcall_out",
     [PRIVCALL_KIND_FILE] = "privcall_file",
     [PRIVCALL_KIND_FILE_OUT] = "privcall_file_out",
+    [PRIVCALL_KIND_LINE] = "privcall_line",
+    [PRIVCALL_KIND_STREAM] = "privcall_stream",
+    [PRIVCALL_KIND_STREAM_OUT] = "privcall_stream_out",
 };
 
 static const char *flavour_name(uint32_t kind)

@@ -27,6 +27,12 @@ struct privcall_record {
     uint8_t kinds[PRIVCALL_MAX_ARGUMENTS];
 };
 
+/* Every way out of a thunk leads through here, so that no failure is left for a later call. */
+static inline int64_t privcall_def_finish(int64_t privcall_result)
+{
+    return privcall_has_failure ? privcall_settle_failure(privcall_result) : privcall_result;
+}
+
 /* clang-format cannot tell where these macros stand for operators. */
 /* clang-format off */
 
@@ -47,6 +53,9 @@ struct privcall_record {
      PRIVCALL_DEF_IF(type, privcall_out, PRIVCALL_KIND_OUT)                                        \
      PRIVCALL_DEF_IF(type, privcall_file, PRIVCALL_KIND_FILE)                                      \
      PRIVCALL_DEF_IF(type, privcall_file_out, PRIVCALL_KIND_FILE_OUT)                              \
+     PRIVCALL_DEF_IF(type, privcall_line, PRIVCALL_KIND_LINE)                                      \
+     PRIVCALL_DEF_IF(type, privcall_stream, PRIVCALL_KIND_STREAM)                                  \
+     PRIVCALL_DEF_IF(type, privcall_stream_out, PRIVCALL_KIND_STREAM_OUT)                          \
      PRIVCALL_KIND_NONE)
 
 /* EACH_n applies `f` to the last n pairs of type and name, with `sep()` between them. */
@@ -73,8 +82,8 @@ struct privcall_record {
 #define PRIVCALL_DEF_CHECK(left, type, name)                                                       \
     _Static_assert(sizeof(char[1 + PRIVCALL_DEF_KIND(type)]) > 1,                                  \
                    "argument `" #name "` has the type `" #type "`, which cannot enter a vault; "   \
-                   "use an integer of up to 64 bits, privcall_in, privcall_out, privcall_file or " \
-                   "privcall_file_out");
+                   "use an integer of up to 64 bits, privcall_in, privcall_out, privcall_file, "   \
+                   "privcall_file_out, privcall_line, privcall_stream or privcall_stream_out");
 #define PRIVCALL_DEF_PARAMETER(left, type, name) __typeof__(type) name
 #define PRIVCALL_DEF_TYPE(left, type, name)      __typeof__(type)
 #define PRIVCALL_DEF_KIND_OF(left, type, name)   PRIVCALL_DEF_KIND(type)
@@ -100,9 +109,9 @@ struct privcall_record {
     {                                                                                              \
         enum { privcall_count = count };                                                           \
         (void)privcall_arguments;                                                                  \
-        return ((int64_t (*)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_TYPE, void, __VA_ARGS__)))      \
-                privcall_body_##name)(                                                             \
-            PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__));                         \
+        return privcall_def_finish(                                                                \
+            ((int64_t (*)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_TYPE, void, __VA_ARGS__)))         \
+             privcall_body_##name)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__))); \
     }                                                                                              \
     extern const struct privcall_routine privcall_entry_##name;                                    \
     const struct privcall_routine privcall_entry_##name = {                                        \

@@ -23,7 +23,15 @@ enum privcall_kind {
     PRIVCALL_KIND_OUT = 11,
     PRIVCALL_KIND_FILE = 12,
     PRIVCALL_KIND_FILE_OUT = 13,
+    PRIVCALL_KIND_LINE = 14,
+    PRIVCALL_KIND_STREAM = 15,
+    PRIVCALL_KIND_STREAM_OUT = 16,
 };
+
+#define PRIVCALL_LAST_KIND PRIVCALL_KIND_STREAM_OUT
+
+/* Whether the stub takes a descriptor for an argument of this kind. */
+#define PRIVCALL_KIND_IS_FD(kind) ((kind) >= PRIVCALL_KIND_FILE)
 
 /* Starts with the bytes of the argument's own type, so that a thunk can copy them out. */
 union privcall_argument {
@@ -41,6 +49,14 @@ struct privcall_routine {
     uint8_t argument_count;
     uint8_t kinds[PRIVCALL_MAX_ARGUMENTS];
 };
+
+/*
+ * A thunk passes its routine's result through privcall_settle_failure() if this is set: the routine
+ * has called privcall_fail(), or been refused a system call. Some gates call a thunk directly, so
+ * the dispatcher cannot do it.
+ */
+extern __thread unsigned char privcall_has_failure;
+__attribute__((cold)) int64_t privcall_settle_failure(int64_t result);
 
 /* Written by `privcall build`, in the order of the image's routine list. */
 extern const struct privcall_routine *const privcall_routine_table[];

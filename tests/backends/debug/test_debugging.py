@@ -149,9 +149,8 @@ def test_asan_in_a_protected_build_is_refused_with_the_way_out(build, tmp_path):
 
 
 def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fork(build):
-    suites = [
-        SOURCE / f"tests/backends/conformance/{name}.c" for name in ("arguments", "files", "setup")
-    ]
+    whole = ("arguments", "error_text", "files", "lines", "setup", "streams")
+    suites = [SOURCE / f"tests/backends/conformance/{name}.c" for name in whole]
     names = [
         *cmocka.names_in(*suites),
         "buffers_around_the_size_of_the_window_come_back_whole",

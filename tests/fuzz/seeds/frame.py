@@ -1,9 +1,10 @@
 """Calls of each kind of argument, spelt as frame.c reads them."""
 
 I8, U32, IN, OUT, FILE, FILE_OUT = 2, 7, 10, 11, 12, 13
+LINE, STREAM, STREAM_OUT = 14, 15, 16
 CONTINUE, LOCK = 2, 3
 WINDOW = 256 << 10
-FILES_HAVE_TEXT = 32
+FAILS, FILES_HAVE_TEXT, HAS_A_TEXT, IS_REFUSED = 1, 32, 64, 128
 
 
 def value(number):
@@ -25,3 +26,7 @@ def seeds():
     streaming = step(0, WINDOW + 1, 2 * WINDOW) + step(CONTINUE, puts=WINDOW + 1) + step(CONTINUE)
     yield routine(IN, OUT) + routine() + streaming
     yield routine(FILE, FILE_OUT) + routine() + step(0, conduct=FILES_HAVE_TEXT, puts=10)
+    line = step(0, conduct=FILES_HAVE_TEXT, puts=4096) + step(CONTINUE, 9) + step(CONTINUE, 5000)
+    yield routine(LINE, OUT) + routine() + line
+    yield routine(STREAM, STREAM_OUT) + routine() + step(0, conduct=FILES_HAVE_TEXT, puts=5500)
+    yield routine() + routine(IN) + step(1, 9, conduct=FAILS | HAS_A_TEXT | IS_REFUSED, puts=250)

@@ -6,6 +6,7 @@
 #include "backends/debug/entry.h"
 #include "backends/debug/vault/handlers.h"
 #include "vault/dispatch.h"
+#include "vault/failure.h"
 #include "vault/support.h"
 
 #include <errno.h>
@@ -116,7 +117,9 @@ static int exchange(struct pc_instance *instance, struct pc_lane *held,
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
 
+    pc_failure_use_lane(&lane->frame, held->window);
     pc_dispatch(&lane->call, &lane->frame, held->window);
+    pc_failure_use_lane(NULL, NULL);
 
     drop_files(lane);
     if (lane->frame.status == PC_WRITE_FAILED && lane->frame.result == -EPIPE)

@@ -1,6 +1,7 @@
 /* The pkey back end's vault half. libc's first thread is the control lane, and adds the others. */
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
+#include "vault/failure.h"
 #include "vault/half.h"
 #include "vault/setup.h"
 #include "vault/support.h"
@@ -68,6 +69,8 @@ static void *serve(void *lanes_call)
 {
     call = lanes_call;
     frame = (struct pc_frame *)syscall(PC_SYS_FRAME);
+    if (call != NULL)
+        pc_failure_use_lane(frame, (char *)frame + PC_PKEY_WINDOW_AT);
     /* The compiler takes it that syscall() never calls back, and would drop all these stores. */
     __asm__ volatile("" : : "r"(&call), "r"(&frame), "r"(lanes_call) : "memory");
     syscall(PC_SYS_SERVE, step);

@@ -9,6 +9,7 @@
 #include "base/futex.h"
 #include "cpu/cpu.h"
 #include "vault/dispatch.h"
+#include "vault/failure.h"
 #include "vault/support.h"
 
 #include <errno.h>
@@ -133,6 +134,7 @@ static void *serve(void *argument)
     void *window = pc_channel->windows[worker->lane];
 
     pc_crash_use_stack((char *)worker->stack + PC_STACK_SIZE - PC_SIGNAL_STACK_SIZE);
+    pc_failure_use_lane(&slot->frame, window);
     for (uint32_t state = PC_SLOT_ASLEEP;;) {
         await_request(worker, slot, state);
         if (!enter_call(worker))

@@ -2,6 +2,7 @@
 #include "backends/ring/vault/runtime.h"
 
 #include "abi/image.h"
+#include "vault/failure.h"
 #include "vault/setup.h"
 #include "vault/support.h"
 
@@ -42,10 +43,11 @@ int pc_backend_take_files(struct pc_call *call, int *fds, size_t count)
 
 static void *serve_lane(void *memory)
 {
+    void *window = (unsigned char *)memory + PC_RING_WINDOW_AT;
     struct pc_call call = {0};
 
-    pc_ring_serve(pc_dispatch, &call, memory, (unsigned char *)memory + PC_RING_WINDOW_AT,
-                  empty_calls, privcall_routine_count);
+    pc_failure_use_lane(memory, window);
+    pc_ring_serve(pc_dispatch, &call, memory, window, empty_calls, privcall_routine_count);
 }
 
 static int add_lane(void)
