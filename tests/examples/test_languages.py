@@ -1,20 +1,19 @@
-"""The commands for Python and Rust in docs/building.md work, and so do their examples."""
+"""The manual's commands for Python, Go and Rust work, and so do their examples."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from support.installation import blocks
 from support.programs import SOURCE, run
-from support.toolchain import Project
+from support.toolchain import PING, Project
 
 pytestmark = pytest.mark.slow
 
-SECTION = (SOURCE / "docs/building.md").read_text().split("\n## Python and Rust")[1]
-BLOCKS = re.findall(r"```sh\n(.*?)```", SECTION.split("\n## ")[0], re.DOTALL)
-FROM_PYTHON, FROM_RUST, IN_RUST = BLOCKS
+FROM_PYTHON, FROM_GO, WITH_CARGO, WITH_RUSTC = blocks("bindings.md", "sh")
+(IN_RUST,) = (block for block in blocks("building.md", "sh") if "rustc" in block)
 # Debian's is the oldest that the page promises. A developer may have a newer one as well.
 OWN_RUST = str(Path(shutil.which("rustc") or "/usr/bin/rustc").parent)
 each_rust = pytest.mark.parametrize(
@@ -40,6 +39,13 @@ REDEEM = r"""
     GIVES(v_redeem(vault, &result, "green", 5), 1);
 """
 
+WITH_CTYPES = """
+from ctypes import *
+library, vault, result = CDLL("./libv.so"), c_void_p(), c_int64()
+opened = library.privcall_open(byref(vault), byref(c_char.in_dll(library, "v_image")), None)
+print(opened, library.v_ping(vault, byref(result)), result.value)
+"""
+
 USES_STD = """
 #[no_mangle]
 pub extern "C" fn try_std(what: i32) -> i64 {
@@ -57,9 +63,7 @@ pub extern "C" fn try_std(what: i32) -> i64 {
 def project(build, tmp_path):
     project = Project(build, tmp_path)
     (tmp_path / "examples").symlink_to(SOURCE / "examples")
-    flags = " ".join(project.link_flags())
-    project.write("privcall.pc", f"Name: privcall\nDescription:\nVersion: 0\nLibs: {flags}")
-    project.env["PKG_CONFIG_PATH"] = str(tmp_path)
+    project.offer_pkg_config()
     return project
 
 
@@ -77,7 +81,7 @@ def assert_checks_passwords(project, *program):
     outcome = guess("out/password", "sesame\r\nsesame\0\n\n" + "x\n" * 3 + "sesame\n")
     assert (outcome.returncode, outcome.stdout) == (1, "accepted\n" + "rejected\n" * 5)
     assert "passwords_check: the routine failed: Permission denied" in outcome.stderr
-    for path, cause in [("/dev/null", "passwords_load"), ("missing", "No such file")]:
+    for path, cause in [("/dev/null", "passwords_load"), ("missing", "o such file")]:
         outcome = guess(path, "")
         assert outcome.returncode == 1 and cause in outcome.stderr
         assert len(outcome.stderr.splitlines()) == 1
@@ -85,14 +89,43 @@ def assert_checks_passwords(project, *program):
 
 def test_python_calls_a_vault(project):
     assert follow(project, FROM_PYTHON) == "rejected\naccepted\n"
-    program = ["/usr/bin/python3", "examples/python/passwords.py", "out/libpasswords.so"]
-    assert_checks_passwords(project, *program)
+    assert_checks_passwords(project, "/usr/bin/python3", "out/main.py")
+    (excerpt,) = blocks("bindings.md", "python")
+    project.write("out/excerpt.py", f"import passwords\n{excerpt}print(is_right)")
+    assert follow(project, "cd out && python3 excerpt.py") == "False\n"
 
 
-@each_rust
-def test_rust_calls_a_vault(project, rust_folder):
-    assert follow(project, FROM_RUST, rust_folder) == "rejected\naccepted\n"
+@pytest.mark.long
+def test_the_python_example_passes_mypy(project):
+    follow(project, FROM_PYTHON)
+    project.env["PRIVCALL_BUILD"] = str(project.prefix)
+    project.run(SOURCE / "scripts/lint", "--command", "test", "out/main.py", "out/passwords")
+
+
+@pytest.mark.long
+def test_go_calls_a_vault(project):
+    assert follow(project, FROM_GO) == "rejected\naccepted\n"
     assert_checks_passwords(project, "out/caller")
+    assert follow(project, "cd out && go vet ./... && gofmt -d .") == ""
+
+
+@pytest.mark.long
+def test_rust_calls_a_vault_with_cargo(project):
+    assert follow(project, WITH_CARGO, OWN_RUST) == "rejected\naccepted\n"
+    assert_checks_passwords(project, "out/target/debug/caller")
+    follow(project, "cd out && cargo clippy -- -Dwarnings 2>&1 && cargo fmt --check", OWN_RUST)
+
+
+@pytest.mark.long
+def test_rust_calls_a_vault_without_cargo(project):
+    assert follow(project, WITH_RUSTC) == "rejected\naccepted\n"
+    assert_checks_passwords(project, "out/caller")
+
+
+def test_the_plain_stubs_can_be_called_from_a_shared_library(project):
+    project.build(PING)
+    follow(project, "cc -shared -o libv.so out/v.o $(pkg-config --libs privcall)")
+    assert project.run("/usr/bin/python3", "-c", WITH_CTYPES).stdout == "0 0 42\n"
 
 
 @each_rust

@@ -119,6 +119,15 @@ class Project:
     def link_flags(self) -> list[str]:
         return [f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib", "-lprivcall"]
 
+    def offer_pkg_config(self) -> None:
+        """A build folder has no privcall.pc of its own."""
+        self.write(
+            "privcall.pc",
+            f"libdir={self.prefix}/lib\nName: privcall\nDescription:\nVersion: 0\n"
+            f"Cflags: -I{self.prefix}/include\nLibs: {' '.join(self.link_flags())}",
+        )
+        self.env["PKG_CONFIG_PATH"] = str(self.folder)
+
     def write_program(self, body: str) -> None:
         self.write("app.c", PROGRAM.replace("BODY", body))
 

@@ -126,6 +126,7 @@ def test_completion_offers_the_options_in_the_help(build, command):
         ("inspect ", "FILES"),
         ("build -o ", "FILES"),
         ("build --name ", ""),
+        ("build --bindings ", "python go rust"),
         ("build v.c -- --de", "FILES"),
         ("key ", "generate link list show revoke"),
         ("key link ", "FILES"),

@@ -1,4 +1,5 @@
 /* privcall build: sources in, a typed header and one object out. */
+#include "build/bindings/package.h"
 #include "build/compiler.h"
 #include "build/depfile.h"
 #include "build/generate.h"
@@ -30,7 +31,8 @@ static const char *with_debug_loader(const char *stubs, const char *loader)
     return object;
 }
 
-static struct pc_contents build_object(struct pc_built_vault *vault, const char *header)
+/* Returns its path. */
+static const char *build_object(struct pc_built_vault *vault, const char *header)
 {
     const char *image = pc_scratch_path("image");
     const char *source = pc_scratch_path("stubs.c");
@@ -52,14 +54,21 @@ static struct pc_contents build_object(struct pc_built_vault *vault, const char 
         pc_add_input(&vault->inputs, loader);
         object = with_debug_loader(object, loader);
     }
-    return pc_read_file(object);
+    return object;
 }
 
 int pc_command_build(int argc, char **argv)
 {
     struct pc_build_options options = pc_parse_build_options(argc, argv);
+    struct pc_outputs outputs = {0};
 
-    pc_check_output(&options);
+    pc_plan_package(&options, &outputs);
+    pc_add_output(&outputs, (struct pc_output){.path = options.header_path,
+                                               .mark = PC_HEADER_MARK,
+                                               .may_be_empty = true});
+    /* The object is the last, since a build system takes it to stand for all. */
+    pc_add_output(&outputs, (struct pc_output){.path = options.object_path});
+    pc_check_outputs(&options, &outputs);
     pc_scratch_open();
 
     struct pc_built_vault vault = pc_build_flavours(&options);
@@ -67,9 +76,13 @@ int pc_command_build(int argc, char **argv)
 
     pc_write_header(&vault, header);
 
-    struct pc_contents object = build_object(&vault, header);
+    const char *object = build_object(&vault, header);
+
+    pc_fill_package(&options, &vault, object, &outputs);
+    pc_fill_output(&outputs, options.header_path, pc_read_file(header));
+    pc_fill_output(&outputs, options.object_path, pc_read_file(object));
     if (options.depfile_path)
-        pc_publish_depfile(&options, &vault.inputs);
-    pc_publish_output(&options, pc_read_file(header), object);
+        pc_publish_depfile(&options, &outputs, &vault.inputs);
+    pc_publish_outputs(&outputs);
     return PC_EXIT_OK;
 }

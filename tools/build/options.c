@@ -23,6 +23,9 @@ static const char help[] =
     "  -o PATH              Where to write. A missing folder is created.\n"
     "  --name NAME          The prefix of the vault's C names. The default is the\n"
     "                       last part of PATH.\n"
+    "  --bindings python|go|rust\n"
+    "                       Also make the folder PATH a package of that language,\n"
+    "                       with a typed method for each routine. It may be repeated.\n"
     "  --pkg-config NAME    Compile and link with this library, and with all that it\n"
     "                       needs on this system. Repeat it for each library.\n"
     "  --depfile FILE       Also write a Make rule that lists all that was read.\n"
@@ -34,6 +37,7 @@ static const char help[] =
     "Environment:\n"
     "  CC                 The compiler, gcc or clang. The default is cc.\n"
     "  PKG_CONFIG         The program behind --pkg-config. The default is pkg-config.\n"
+    "  AR                 The archiver for --bindings rust. The default is ar.\n"
     "  TMPDIR             Where temporary files go.\n"
     "  SOURCE_DATE_EPOCH  The time that __DATE__ and __TIME__ give. The default is 0.\n"
     "\n"
@@ -149,12 +153,19 @@ static void set_output(struct pc_build_options *options, const char *path)
         pc_stop_usage("-o %s has an extension; leave it off, and .h and .o are added", path);
     options->header_path = pc_format("%s.h", path);
     options->object_path = pc_format("%s.o", path);
+    options->package_path = path;
     if (!options->name)
         options->name = pc_name_from_file(stem);
     pc_check_vault_name(options->name);
 }
 
-static struct pc_list packages;
+static struct pc_list bindings, packages;
+
+static void take_language(const char *name)
+{
+    if (!pc_list_has(&bindings, name))
+        pc_list_add(&bindings, name);
+}
 
 static void take_package(const char *name)
 {
@@ -173,6 +184,7 @@ struct pc_build_options pc_parse_build_options(int argc, char **argv)
         .help = help,
         .options = {{"-o", .value = &output},
                     {"--name", .value = &options.name},
+                    {"--bindings", .take = take_language},
                     {"--pkg-config", .take = take_package},
                     {"--depfile", .value = &options.depfile_path},
                     /* A short form such as --debug would not say what is given up. */
@@ -184,6 +196,7 @@ struct pc_build_options pc_parse_build_options(int argc, char **argv)
 
     pc_read_command_line(&line, argc, argv);
     set_output(&options, output);
+    options.bindings = bindings;
     options.packages = packages;
     if (options.depfile_path && !*basename(options.depfile_path))
         pc_stop_usage("--depfile `%s` has no file name", options.depfile_path);

@@ -7,8 +7,10 @@ struct pc_build_options {
     const char *name;
     const char *header_path;
     const char *object_path;
+    const char *package_path; /* the folder for the bindings */
     const char *depfile_path; /* or NULL */
     bool is_debug;
+    struct pc_list bindings; /* the names of languages, each once */
     struct pc_list sources;
     struct pc_list libraries; /* archives and objects given by path; also in link_flags */
     struct pc_list packages;  /* by their names for pkg-config */
