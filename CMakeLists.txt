@@ -54,6 +54,10 @@ if(NOT PRIVCALL_TOOLS)
   return()
 endif()
 
+# SKBUILD is set under pip.
+if(SKBUILD OR PRIVCALL_TESTS)
+  add_subdirectory(bindings/python)
+endif()
 add_subdirectory(packaging)
 # The Debian packages are built from a copy without the examples and the tests.
 if(PROJECT_IS_TOP_LEVEL AND EXISTS "${PROJECT_SOURCE_DIR}/examples")

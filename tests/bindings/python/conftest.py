@@ -1,0 +1,36 @@
+"""The package as the build made it, and the three ways to name a key to it."""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.key_service import KeyService
+
+
+@pytest.fixture(scope="session")
+def privcall(build):
+    """test_installed.py runs these tests again in virtual environments, which have the wheel."""
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.prefix == sys.base_prefix:
+            patch.syspath_prepend(build / "python")
+        return importlib.import_module("privcall")
+
+
+@pytest.fixture
+def service(build):
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
+        KeyService(build / "bin/privcall", Path(folder)) as service,
+    ):
+        yield service
+
+
+@pytest.fixture(params=["file", "file link", "service link"])
+def name_of(request, keys):
+    """Gives the path by which a program is to load a key's file."""
+    if request.param == "service link":
+        return request.getfixturevalue("service").link
+    return keys.link if request.param == "file link" else lambda path: path
