@@ -41,7 +41,11 @@ REQUIRE(OPEN(&next) == -E2BIG && privcall_region_create(&region, 16, 2, &next.kn
 
 @pytest.mark.parametrize(
     ("library", "listed"),
-    [("libprivcall.so", "libprivcall.exports"), ("ossl-modules/privcall.so", "provider.exports")],
+    [
+        ("libprivcall.so", "libprivcall.exports"),
+        ("libprivcall-keys.so", "keys.exports"),
+        ("ossl-modules/privcall.so", "provider.exports"),
+    ],
 )
 def test_exports_and_their_versions_are_exactly_those_listed(build, library, listed):
     symbols = run(["nm", "-D", "--defined-only", "--with-symbol-versions", build / "lib" / library])

@@ -44,6 +44,9 @@ privcall_add_fuzzer(service LIBRARIES -lcrypto -Wl,--wrap=pc_transport_take_post
 privcall_add_fuzzer(memory LIBRARIES -lcrypto
                     SOURCES tools/status/files.c tools/status/keys.c tools/status/openssh.c tools/status/scan.c
                             tools/common/memory.c tools/common/strings.c)
+privcall_add_fuzzer(secret LIBRARIES -lcrypto
+                    SOURCES src/keys/vault/secret_file.c src/keys/vault/symmetric.c src/keys/vault/base64.c
+                            src/vault/equal.c)
 privcall_add_fuzzer(padding SOURCES src/keys/vault/pkcs1.c LIBRARIES -lcrypto)
 if(NOT PRIVCALL_MECHANISMS)
   return()

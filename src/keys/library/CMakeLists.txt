@@ -7,6 +7,7 @@ privcall_set_exports(privcall-keys exports.map)
 set_target_properties(privcall-keys PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS privcall-keys LIBRARY DESTINATION ${PRIVCALL_LIBDIR})
+add_library(privcall::keys ALIAS privcall-keys)
 privcall_install_pc(privcall-keys.pc.in)
 
 # For the Python and Rust packages, which carry the library inside. It needs only libcrypto.

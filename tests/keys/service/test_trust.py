@@ -251,8 +251,8 @@ def test_a_malformed_or_outsize_request_ends_only_its_connection(service, site):
     for bad in [
         b"GET / HTTP/1.0\r\n\r\n",
         request(USE, capability, version=wire.VERSION + 1),
-        request(3, capability),
-        request(USE, capability, action=3),
+        request(4, capability),
+        request(USE, capability, action=5),
         request(USE, capability, sizes=(1 << 16, 0, 0)),
         request(USE, capability, sizes=(size, most + 1, 0)),
         request(USE, capability, sizes=(size, most, 1)),
@@ -260,6 +260,7 @@ def test_a_malformed_or_outsize_request_ends_only_its_connection(service, site):
         request(USE, bytes(size), sizes=(size, most, 0)),
         request(USE, capability) + b"more",
         request(LOAD, proof[:-1]),
+        request(wire.LOAD_SECRET, proof, b"more"),
         request(wire.LOAD_WITH_PASSPHRASE, proof, bytes(1025)),
     ]:
         with wire.Connection(service) as connection:

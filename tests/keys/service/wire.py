@@ -8,11 +8,11 @@ import struct
 from support.key_links import armour, element
 
 VERSION = 0x706B0001
-LOAD, LOAD_WITH_PASSPHRASE, USE = range(3)
+LOAD, LOAD_WITH_PASSPHRASE, USE, LOAD_SECRET = range(4)
 GREETING = b"privcall key service"
 BUSY = 40
 TAG_SIZE, ID_SIZE, TOKEN_SIZE = 32, 16, 32
-HEADER = struct.Struct("=III28xiIIII")
+HEADER = struct.Struct("=III28siIIII")
 
 
 def proof_in(link):
@@ -27,9 +27,20 @@ def link_text(address, user, proof):
     return armour("PRIVCALL KEY LINK", element(0x30, fields))
 
 
-def request(verb, credential, message=b"", *, version=VERSION, action=0, cpu=-1, sizes=None):
+def request(
+    verb,
+    credential,
+    message=b"",
+    *,
+    version=VERSION,
+    action=0,
+    cpu=-1,
+    sizes=None,
+    room=4096,
+    scheme=b"",
+):
     sizes = sizes or (len(credential), len(message), 0)
-    return HEADER.pack(version, verb, action, cpu, 4096, *sizes) + credential + message
+    return HEADER.pack(version, verb, action, scheme, cpu, room, *sizes) + credential + message
 
 
 def reply(data, reason=0):
