@@ -78,6 +78,7 @@ static void check_replaceable(const struct pc_build_options *options,
 
 void pc_check_outputs(const struct pc_build_options *options, const struct pc_outputs *outputs)
 {
+    /* Backwards, so that a bad -o is reported for the object, which every build has. */
     for (size_t i = outputs->count; i-- > 0;)
         check_replaceable(options, &outputs->items[i]);
 }

@@ -60,34 +60,51 @@ static const char *argument(const struct pc_parameter *parameter)
     }
 }
 
-static void print_method(FILE *out, const struct pc_method *method)
+static void print_signature(FILE *out, const struct pc_method *method, size_t output_count)
 {
     static const char *const types[] = {
         [PC_PASS_BOOL] = "bool",   [PC_PASS_SIGNED] = "int", [PC_PASS_UNSIGNED] = "int",
         [PC_PASS_BYTES] = "Bytes", [PC_PASS_ROOM] = "int",   [PC_PASS_FILE] = "File"};
-    struct pc_list parameters = {0}, arguments = {0};
-    const char *outputs = "", *output_types = "", *buffers = "";
+    struct pc_list parameters = {0};
+    const char *type = "int";
 
     pc_list_add(&parameters, "self");
-    pc_list_add(&arguments, pc_format("\"%s\"", method->stub));
-    for (const struct pc_parameter *each = method->parameters;
-         each < method->parameters + method->count; each++) {
-        pc_list_add(&parameters, pc_format("%s: %s", each->name, types[each->passing]));
-        pc_list_add(&arguments, argument(each));
-        if (!each->output)
-            continue;
-        buffers = pc_format("%1$s        %2$s = _Output(\"%3$s\", %3$s)\n", buffers, each->output,
-                            each->name);
-        outputs = pc_format("%s, %s.written()", outputs, each->output);
-        output_types = pc_format("%s, bytes", output_types);
-    }
-    fputc('\n', out);
+    for (unsigned i = 0; i < method->count; i++)
+        pc_list_add(&parameters, pc_format("%s: %s", method->parameters[i].name,
+                                           types[method->parameters[i].passing]));
+    for (size_t i = 0; i < output_count; i++)
+        type = pc_format("%s, bytes", type);
     print_list(out, 4, pc_format("def %s", method->name), &parameters,
-               *outputs ? pc_format(" -> tuple[int%s]:", output_types) : " -> int:");
-    fprintf(out, "        \"\"\"Calls %s\"\"\"\n%s", method->summary, buffers);
-    print_list(out, 8, *outputs ? "_result = self._call" : "return self._call", &arguments, "");
-    if (*outputs)
-        fprintf(out, "        return _result%s\n", outputs);
+               output_count > 0 ? pc_format(" -> tuple[%s]:", type) : " -> int:");
+}
+
+static void print_method(FILE *out, const struct pc_method *method)
+{
+    struct pc_list rooms = pc_parameter_names(method, PC_PASS_ROOM);
+    struct pc_list outputs = pc_output_names(method);
+    struct pc_list arguments = {0};
+
+    fputc('\n', out);
+    print_signature(out, method, outputs.count);
+    fprintf(out, "        \"\"\"Calls %s\"\"\"\n", method->summary);
+    for (size_t i = 0; i < outputs.count; i++) {
+        struct pc_list room = {0};
+
+        pc_list_add_each(&room, pc_format("\"%s\"", rooms.items[i]), rooms.items[i], NULL);
+        print_list(out, 8, pc_format("%s = _Output", outputs.items[i]), &room, "");
+    }
+    pc_list_add(&arguments, pc_format("\"%s\"", method->stub));
+    for (unsigned i = 0; i < method->count; i++)
+        pc_list_add(&arguments, argument(&method->parameters[i]));
+    if (outputs.count == 0) {
+        print_list(out, 8, "return self._call", &arguments, "");
+        return;
+    }
+    print_list(out, 8, "_result = self._call", &arguments, "");
+    fputs("        return _result", out);
+    for (size_t i = 0; i < outputs.count; i++)
+        fprintf(out, ", %s.written()", outputs.items[i]);
+    fputc('\n', out);
 }
 
 static const char *link_library(const char *object)

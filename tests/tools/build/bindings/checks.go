@@ -74,6 +74,16 @@ func filesAreFiles(vault *sample.Vault) {
 	same(all(errors.Is(failure(syscall.EPERM, all(vault.Load(source))), os.ErrPermission)), true)
 }
 
+func linesStreamsAndARoutinesOwnErrorText(vault *sample.Vault) {
+	lines, writer, _ := os.Pipe()
+	source, target := must(os.Open("go.mod")), must(os.Create("copy"))
+	go writer.WriteString("title\n\n")
+	same(all(vault.Relay(lines, source, target)), 5, nil)
+	same(all(string(must(os.ReadFile("copy")))), "title"+string(must(os.ReadFile("go.mod"))))
+	same(all(failure(syscall.ENOKEY, all(vault.Relay(lines, source, target)))),
+		"sample_relay: the routine failed: the title is 100% empty")
+}
+
 func anErrorBelongsToItsCall(vault *sample.Vault) {
 	var group sync.WaitGroup
 	for errno := syscall.Errno(1); errno <= 32; errno++ {
@@ -96,7 +106,7 @@ func optionsReachTheLibrary(vault *sample.Vault) {
 	failure(syscall.EINVAL, all(sample.Open(&sample.Options{Backends: "process\x00"})))
 	failure(syscall.ERANGE, all(sample.Open(&sample.Options{Timeout: -1})))
 	failure(syscall.ERANGE, all(sample.Open(&sample.Options{Timeout: 50 * 24 * time.Hour})))
-	other := must(sample.Open(&sample.Options{Restart: true, Timeout: 3 * time.Second}))
+	other := must(sample.Open(&sample.Options{Restart: true, Timeout: 5 * time.Second}))
 	defer other.Close()
 	same(all(other.Lock(), other.Checkpoint(0)), nil, nil)
 	failure(syscall.ETIMEDOUT, all(other.Wait()))
@@ -143,7 +153,7 @@ func main() {
 	for _, check := range []func(*sample.Vault){
 		integersKeepTheirWidthAndSign, bytesGoInAndOutAndARoutineRunsOnce, filesAreFiles,
 		anErrorBelongsToItsCall, optionsReachTheLibrary, closeWaitsForCallsAndRefusesLaterOnes,
-		namesThatClashStillWork,
+		linesStreamsAndARoutinesOwnErrorText, namesThatClashStillWork,
 	} {
 		vault := must(sample.Open(nil))
 		check(vault)

@@ -6,8 +6,11 @@ import errno
 import gc
 import os
 import pickle
+import pty
 import signal
+import socket
 import sys
+import termios
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -89,6 +92,45 @@ def check_files_are_objects_or_descriptors(vault):
     assert isinstance(failure(errno.EPERM, vault.load, 0), PermissionError)
 
 
+def check_lines_streams_and_a_routines_own_error_text(vault):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, open("large", "w+b") as source, open("relayed", "wb") as target:
+        source.truncate(17 << 20)
+        theirs.sendall(b"title\n\n")
+        assert vault.relay(ours, source, target) == 5
+        assert os.path.getsize("relayed") == 5 + (17 << 20)
+        error = failure(errno.ENOKEY, vault.relay, ours, source, target)
+        assert error.strerror == "sample_relay: the routine failed: the title is 100% empty"
+    os.remove("relayed")
+
+
+def check_ctrl_c_ends_the_wait_at_a_prompt_and_the_vault_lives_on(vault):
+    def has_echo():
+        return termios.tcgetattr(terminal)[3] & termios.ECHO
+
+    def type_at_the_prompt(keys):
+        while has_echo():
+            time.sleep(0.001)
+        os.write(terminal, keys)
+
+    interrupted, tell = os.pipe()
+    child, terminal = pty.fork()
+    if child == 0:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with open(os.devnull, "r+b") as nothing:
+            try:
+                vault.relay(sys.stdin, nothing, nothing)
+            except KeyboardInterrupt:
+                os.write(tell, b"%d" % bool(termios.tcgetattr(0)[3] & termios.ECHO))
+                os._exit(vault.relay(sys.stdin, nothing, nothing))
+        os._exit(0)
+    os.close(tell)
+    type_at_the_prompt(b"half\x03")
+    assert os.read(interrupted, 1) == b"1"
+    type_at_the_prompt(b"sesame\n")
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == len("sesame")
+
+
 def check_a_negative_value_is_an_error(vault):
     assert vault.give((1 << 63) - 1) == (1 << 63) - 1
     assert failure(errno.EIO, vault.give, -17280).result == -17280
@@ -96,21 +138,18 @@ def check_a_negative_value_is_an_error(vault):
 
 def check_an_error_belongs_to_its_call(vault):
     def fail(number):
-        for _ in range(200):
-            assert failure(number, vault.give, -number).strerror.endswith(os.strerror(number))
+        assert failure(number, vault.give, -number).strerror.endswith(os.strerror(number))
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(fail, range(1, 5)))
+        list(pool.map(fail, [1, 2, 3, 4] * 200))
 
-    def interrupt(*_):
-        failure(errno.EDOM, vault.give, -errno.EDOM)
-        signal.setitimer(signal.ITIMER_REAL, 0.0001)
-
-    signal.signal(signal.SIGALRM, interrupt)
-    interrupt()
-    for number in range(1, 11):
-        fail(number)
-    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    # A handler runs on the caller's own thread, as soon as the call has returned.
+    signal.signal(signal.SIGALRM, lambda *_: fail(errno.EDOM))
+    for microseconds in list(range(1, 50)) * 20:
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+        fail(errno.EPERM)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, lambda *_: None)
 
 
 def check_options_reach_the_library(vault):
@@ -119,15 +158,15 @@ def check_options_reach_the_library(vault):
     failure(errno.EINVAL, sample.Vault, backends="process\0")
     for timeout in (-1, 1e7, float("nan")):
         failure(errno.ERANGE, sample.Vault, timeout=timeout)
-    with sample.Vault(timeout=3, no_fork=True, accept_swap=True) as other:
+    with sample.Vault(timeout=60, no_fork=True, accept_swap=True) as other:
         if os.fork() == 0:
             os._exit("NO_FORK" not in failure(errno.EOWNERDEAD, other.give, 1).strerror)
         assert os.wait()[1] == 0
 
 
 def check_a_call_times_out(_):
-    with sample.Vault(timeout=3) as vault:
-        assert "3000 ms" in failure(errno.ETIMEDOUT, vault.wait).strerror
+    with sample.Vault(timeout=5) as vault:
+        assert "5000 ms" in failure(errno.ETIMEDOUT, vault.wait).strerror
 
 
 def check_a_restart_goes_back_to_the_checkpoint(_):

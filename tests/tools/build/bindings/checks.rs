@@ -50,6 +50,21 @@ fn files_are_files(vault: &Vault) -> io::Result<()> {
     Ok(())
 }
 
+fn lines_streams_and_a_routines_own_error_text(vault: &Vault) -> io::Result<()> {
+    fs::write("original", "title\ntext")?;
+    let (source, target) = (File::open("original")?, File::create("copy")?);
+    assert_eq!(vault.relay(&source, &source, &target)?, 5);
+    assert_eq!(fs::read("copy")?, b"titletext");
+    fs::write("original", "\n")?;
+    let error = vault.relay(File::open("original")?, source, target);
+    let message = error.unwrap_err().to_string();
+    assert_eq!(
+        message,
+        "sample_relay: the routine failed: the title is 100% empty"
+    );
+    Ok(())
+}
+
 fn an_error_belongs_to_its_call(vault: &Vault) -> io::Result<()> {
     let fail = |errno: i32| {
         for _ in 0..200 {
@@ -76,7 +91,7 @@ fn options_reach_the_library(vault: &Vault) -> io::Result<()> {
     }
     let timeout = Duration::MAX;
     failure(ERANGE, Vault::open_with(Options { timeout, ..usual }));
-    let (timeout, restart) = (Duration::from_secs(3), true);
+    let (timeout, restart) = (Duration::from_secs(5), true);
     let other = Vault::open_with(Options {
         timeout,
         restart,
@@ -130,6 +145,7 @@ fn main() -> io::Result<()> {
         integers_keep_their_width_and_sign,
         bytes_go_in_and_out_and_a_routine_runs_once,
         files_are_files,
+        lines_streams_and_a_routines_own_error_text,
         an_error_belongs_to_its_call,
         options_reach_the_library,
         dropping_closes,

@@ -1,5 +1,7 @@
 """Each language's package works as its user needs, and satisfies that language's linters."""
 
+import builtins
+import keyword
 import re
 import shutil
 from pathlib import Path
@@ -13,6 +15,14 @@ HERE = Path(__file__).parent
 SAMPLE = HERE / "vault/sample.c"
 PYTHON_CHECKS = re.findall(r"^def check_(\w+)", (HERE / "checks.py").read_text(), re.MULTILINE)
 EVERY_LANGUAGE = [f"--bindings={name}" for name in ("python", "go", "rust")]
+
+# What C, or the test's own routines, would refuse as a name.
+NOT_IN_C = """
+    a1 a2 a3 a4 asm auto bool break case char const continue default do double else enum extern
+    false float for goto if image inline int int8_t int64_t linux long register restrict return
+    short signed size_t sizeof static struct switch true typedef typeof uint8_t uint32_t union unix
+    unsigned void volatile while
+"""
 
 pytestmark = pytest.mark.slow
 long, thorough = pytest.mark.long, pytest.mark.thorough
@@ -96,6 +106,33 @@ def test_rust_passes_clippy_and_rustfmt(sample):
     manifest = "--manifest-path=out/sample/Cargo.toml"
     sample.run("cargo", "clippy", "--offline", manifest, "--target-dir=target", "--", "-Dwarnings")
     sample.run("cargo", "fmt", "--check", manifest)
+
+
+@thorough
+def test_every_word_of_the_languages_and_the_templates_can_be_a_name(build, tmp_path):
+    project = Project(build, tmp_path)
+    files = [path for path in (SOURCE / "tools/build/bindings").rglob("*") if path.is_file()]
+    text = " ".join([*(path.read_text() for path in files), *keyword.kwlist, *dir(builtins)])
+    text = re.sub(r"/\*[^\n]*|//.*|\b(?:pc|PC|PRIVCALL|privcall)_\w+|\\\w", " ", text)
+    words = set(re.findall(r"\b[a-z]\w*", text)) - set(NOT_IN_C.split())
+    # Of the words that would be one method, the shortest stays.
+    words = {word.replace("_", "").lower(): word for word in sorted(words, key=len)[::-1]}
+    shapes = ["int8_t, W, privcall_in, a1, privcall_file, a2, bool, a3, privcall_out, a4"]
+    shapes += ["privcall_out, W, privcall_in, a1, privcall_file, a2, int64_t, a3"]
+    for at, shape in enumerate(shapes):
+        lines = [
+            f"PRIVCALL_DEFINE(W, {shape}) {{ return 0; }}".replace("W", w) for w in words.values()
+        ]
+        assert len(lines) > 500
+        project.source("\n".join(lines), f"vault/{at}.c")
+        project.privcall("build", "-o", f"out/v{at}", *EVERY_LANGUAGE, f"vault/{at}.c")
+    project.offer_pkg_config()
+    project.write("go.mod", "module checks\n\ngo 1.19")
+    project.env["PRIVCALL_BUILD"] = str(build)
+    for at in range(len(shapes)):
+        project.run(SOURCE / "scripts/lint", "--command", "test", f"out/v{at}/__init__.py")
+        project.run("go", "vet", f"./out/v{at}")
+        project.run("cargo", "clippy", f"--manifest-path=out/v{at}/Cargo.toml", "--", "-Dwarnings")
 
 
 @long

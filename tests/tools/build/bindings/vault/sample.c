@@ -46,6 +46,19 @@ PRIVCALL_DEFINE(copy, privcall_file, from, privcall_file_out, to)
     return privcall_put(to, from.data, from.len);
 }
 
+PRIVCALL_DEFINE(relay, privcall_line, title, privcall_stream, from, privcall_stream_out, to)
+{
+    char piece[4096];
+    int64_t len;
+
+    if (title.len == 0)
+        return privcall_fail(ENOKEY, "the title is 100%% empty");
+    (void)privcall_write(to, title.data, title.len);
+    while ((len = privcall_read(from, piece, sizeof piece)) > 0)
+        (void)privcall_write(to, piece, (size_t)len);
+    return (int64_t)title.len;
+}
+
 PRIVCALL_DEFINE(give, int64_t, value)
 {
     return value;
@@ -56,7 +69,7 @@ PRIVCALL_DEFINE(crash)
     abort();
 }
 
-/* Returns 1 some time after the next routine has given 1. */
+/* Returns a while after the release, so that a close can come in between. */
 PRIVCALL_DEFINE(wait)
 {
     waiters++;
