@@ -76,7 +76,7 @@ int pc_image_check(const struct privcall_image *image)
 {
     if (memcmp(image->magic, PC_IMAGE_MAGIC, sizeof image->magic) != 0)
         return pc_fail(ENOEXEC, "not a vault image; pass &NAME_image from `privcall build`");
-    if (image->version != PC_IMAGE_VERSION)
+    if (image->version == 0 || image->version > PC_IMAGE_VERSION)
         return too_new("image format", image->version, PC_IMAGE_VERSION);
 
     const char *part = damaged_part(image);

@@ -50,6 +50,11 @@ enum pc_pkey_system_call {
      * and is left out of the copy. Only while exclusive. A vault must cope with -ENOSYS.
      */
     PC_SYS_OMIT_FREED,
+    /*
+     * (function): the guard calls function(number, first argument) for each system call that it
+     * refuses on this lane, with all signals blocked. The function must make none itself.
+     */
+    PC_SYS_ON_REFUSAL,
 };
 
 /* The requests in the control lane's frame. Its result is then a negative errno, or as stated. */

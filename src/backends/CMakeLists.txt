@@ -1,3 +1,16 @@
+add_executable(privcall-name-system-calls name_system_calls.c)
+target_link_libraries(privcall-name-system-calls PRIVATE PkgConfig::SECCOMP)
+set_target_properties(privcall-name-system-calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+add_custom_command(OUTPUT system_call_names.c COMMAND privcall-name-system-calls system_call_names.c
+                   DEPENDS privcall-name-system-calls)
+add_custom_target(privcall-system-call-names DEPENDS system_call_names.c)
+
+# Each protected flavour compiles these for itself.
+add_library(privcall-refusals INTERFACE)
+target_sources(privcall-refusals INTERFACE refusals.c "${CMAKE_CURRENT_BINARY_DIR}/system_call_names.c")
+target_link_libraries(privcall-refusals INTERFACE privcall-vault)
+add_dependencies(privcall-refusals privcall-system-call-names)
+
 add_subdirectory(process)
 add_subdirectory(debug)
 privcall_add_part(backends open.c)

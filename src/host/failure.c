@@ -73,21 +73,38 @@ static const char *made_printable(char *text)
 }
 
 /* The vault may still be running, so each part is copied before it is looked at. */
-void pc_failure_take(struct pc_lane *lane, int err)
+static void take_text(struct pc_lane *lane, bool is_wanted, int err)
 {
-    struct pc_frame_failure failure = *(volatile struct pc_frame_failure *)&lane->frame->failure;
-    size_t size = failure.text_size < PC_MAX_TEXT_BYTES ? failure.text_size : PC_MAX_TEXT_BYTES;
-    bool is_dead = err == -EOWNERDEAD || err == -ETIMEDOUT;
-    bool has_failed = lane->frame->status == PC_ROUTINE_FAILED && lane->frame->result == err;
+    uint32_t size = *(volatile uint32_t *)&lane->frame->failure.text_size;
     char text[PC_MAX_TEXT_BYTES + 1] = "";
 
+    size = size < PC_MAX_TEXT_BYTES ? size : PC_MAX_TEXT_BYTES;
     memcpy(text, lane->window, size);
     explicit_bzero(lane->window, size);
-    explicit_bzero(&lane->frame->failure, sizeof failure);
-    failure.refused_call[sizeof failure.refused_call - 1] = '\0';
-    if (has_failed && text[0] != '\0')
+    if (is_wanted && text[0] != '\0')
         pc_fail(-err, "the routine failed: %s", made_printable(text));
-    if ((has_failed || is_dead) && failure.refused_call[0] != '\0')
+}
+
+static void take_refusal(struct pc_frame *frame, bool has_failed, int err)
+{
+    char name[sizeof frame->failure.refused_call + 1] = "";
+
+    memcpy(name, frame->failure.refused_call, sizeof frame->failure.refused_call);
+    frame->failure = (struct pc_frame_failure){0};
+    if ((has_failed || err == -EOWNERDEAD || err == -ETIMEDOUT) && name[0] != '\0')
         pc_fail(-err, "%s; the last call that the sandbox refused was %s", privcall_error(),
-                made_printable(failure.refused_call));
+                made_printable(name));
+}
+
+void pc_failure_take(struct pc_lane *lane, int err)
+{
+    bool has_failed = lane->frame->status == PC_ROUTINE_FAILED && lane->frame->result == err;
+
+    take_text(lane, has_failed, err);
+    take_refusal(lane->frame, has_failed, err);
+}
+
+void pc_failure_take_at_start(struct pc_frame *frame, int err)
+{
+    take_refusal(frame, false, err);
 }

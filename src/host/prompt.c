@@ -19,7 +19,8 @@ static struct {
     int fd;
     atomic_bool is_hidden; /* `settings` are to be put back */
     atomic_bool is_interrupted;
-    struct termios settings;
+    bool has_settings;
+    struct termios settings; /* as they were when the job first had the foreground */
     struct sigaction actions[PC_COUNT(caught)]; /* the program's own */
 } prompt;
 
@@ -96,15 +97,16 @@ int pc_prompt_begin(int fd)
     if (atomic_exchange(&prompt.owner, self) == self)
         return pc_fail(EBUSY, "another thread is reading a line from a terminal");
     prompt.fd = fd;
+    prompt.has_settings = false;
     prompt.is_hidden = false;
     prompt.is_interrupted = false;
     return 1;
 }
 
-static int hide(struct termios settings)
+static int hide(void)
 {
-    if (!prompt.is_hidden)
-        prompt.settings = settings;
+    struct termios settings = prompt.settings;
+
     prompt.is_hidden = true;
     catch_signals();
     settings.c_iflag |= ICRNL;
@@ -126,8 +128,11 @@ int pc_prompt_keep_up(void)
     }
     if (tcgetattr(prompt.fd, &settings) != 0)
         return -errno;
+    if (!prompt.has_settings)
+        prompt.settings = settings;
+    prompt.has_settings = true;
     /* A shell puts its own settings back when a job stops. */
-    return prompt.is_hidden && (settings.c_lflag & ECHO) == 0 ? 0 : hide(settings);
+    return prompt.is_hidden && (settings.c_lflag & ECHO) == 0 ? 0 : hide();
 }
 
 void pc_prompt_end(bool is_complete)

@@ -19,6 +19,8 @@ static _Thread_local struct {
 
 void pc_failure_use_lane(volatile struct pc_frame *frame, void *window)
 {
+    if (privcall_has_failure)
+        privcall_settle_failure(0);
     lane.shared = frame != NULL ? &frame->failure : NULL;
     lane.window = window;
 }
@@ -48,7 +50,7 @@ int privcall_fail(int code, const char *format, ...)
                                                                           : -code;
     va_list arguments;
 
-    if (lane.shared == NULL)
+    if (lane.window == NULL)
         return result;
     va_start(arguments, format);
     if (vsnprintf(lane.text, sizeof lane.text, format, arguments) < 0)

@@ -1,4 +1,5 @@
 /* The calls that link.rsp redirects here: they act the same on every back end. */
+#include "vault/failure.h"
 #include "vault/support.h"
 
 #include <privcall/vault.h>
@@ -35,6 +36,7 @@ pid_t __wrap_getpid(void)
 /* A vault's own processes and threads would outlive its wipe, and be torn by a copy. */
 pid_t __wrap_fork(void)
 {
+    pc_failure_note_refusal("fork");
     errno = ENOSYS;
     return -1;
 }
@@ -46,6 +48,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     (void)attributes;
     (void)start;
     (void)argument;
+    pc_failure_note_refusal("pthread_create");
     return EAGAIN;
 }
 
@@ -54,6 +57,7 @@ int __wrap_thrd_create(thrd_t *thread, thrd_start_t start, void *argument)
     (void)thread;
     (void)start;
     (void)argument;
+    pc_failure_note_refusal("thrd_create");
     return thrd_error;
 }
 

@@ -57,6 +57,7 @@ TEST(a_null_image_or_place_for_the_vault_gives_einval)
 TEST(a_damaged_header_gives_enoexec)
 {
     assert_damage_refused(image->magic[7] ^= 1);
+    assert_damage_refused(image->version = 0);
     assert_damage_refused(image->size = 0);
     assert_damage_refused(image->size = UINT32_MAX);
     assert_damage_refused(memset(image->name, 'x', sizeof image->name));

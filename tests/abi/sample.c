@@ -2,6 +2,7 @@
 #include <privcall/vault.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 static char secret[32];
@@ -31,6 +32,22 @@ PRIVCALL_DEFINE(echo, privcall_in, bytes, privcall_out, copy)
 PRIVCALL_DEFINE(save, privcall_file_out, file)
 {
     return privcall_put(file, secret, secret_len);
+}
+
+PRIVCALL_DEFINE(relay, privcall_line, line, privcall_stream, from, privcall_stream_out, to)
+{
+    char piece[4];
+    int64_t count = privcall_read(from, piece, sizeof piece);
+
+    if (count < 0)
+        return count;
+    privcall_write(to, piece, (size_t)count);
+    return privcall_write(to, line.data, line.len);
+}
+
+PRIVCALL_DEFINE(complain)
+{
+    return open("/etc/passwd", O_RDONLY) < 0 ? privcall_fail(errno, "no file %d", 7) : 0;
 }
 
 PRIVCALL_DEFINE(add, int8_t, small, uint32_t, medium, int64_t, large)

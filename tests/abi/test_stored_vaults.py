@@ -2,15 +2,17 @@
 
 import json
 import re
+from itertools import chain
 
 import pytest
 
 from support.cmocka import GUEST
-from support.programs import SOURCE
+from support.programs import SOURCE, run
 from support.toolchain import Project
 
 FORMAT = (SOURCE / "src/abi/image.h").read_text()
 NEWEST = int(re.search(r"#define PC_IMAGE_VERSION +(\d+)", FORMAT)[1])
+VERSIONS = range(1, NEWEST + 1)
 
 CALLER = r"""
 #include "sample.h"
@@ -49,6 +51,14 @@ int main(void)
     REQUIRE(pipe(ends) == 0 && sample_save(vault, NULL, ends[1]) == 0);
     REQUIRE(read(ends[0], copy, 9) == 6 && memcmp(copy, "secret", 6) == 0);
 
+#ifdef SAMPLE_NR_RELAY /* from version 2 on */
+    REQUIRE(write(ends[1], "line\nrest", 9) == 9);
+    GIVES(sample_relay(vault, &result, ends[0], ends[0], ends[1]), 0);
+    REQUIRE(read(ends[0], copy, 9) == 8 && memcmp(copy, "restline", 8) == 0);
+    REQUIRE(sample_complain(vault, NULL) == -EACCES);
+    REQUIRE(strstr(privcall_error(), "no file 7") && strstr(privcall_error(), "openat"));
+#endif
+
     if (fork() == 0) {
         GIVES(sample_count(vault, &result), 101);
         _exit(0);
@@ -65,21 +75,26 @@ int main(void)
 }"""
 
 
-@pytest.fixture(scope="module", params=range(1, NEWEST + 1), ids="version-{}".format)
-def stored(request, build, tmp_path_factory):
-    project = Project(build, tmp_path_factory.mktemp("stored"))
-    project.run("tar", "-xf", SOURCE / f"tests/abi/data/version-{request.param}.tar.xz")
+def unpack(version, build, folder):
+    project = Project(build, folder)
+    project.run("tar", "-xf", SOURCE / f"tests/abi/data/version-{version}.tar.xz")
     project.write("caller.c", CALLER)
     project.compile(["gcc"], "caller.c", "sample.o", *project.link_flags())
     (vault,) = json.loads(project.privcall("inspect", "--json", "a.out").stdout)["vaults"]
-    assert vault["format_version"] == request.param
+    assert vault["format_version"] == version
     return project
+
+
+@pytest.fixture(scope="module")
+def stored(build, tmp_path_factory):
+    return {n: unpack(n, build, tmp_path_factory.mktemp("stored")) for n in VERSIONS}
 
 
 @pytest.mark.x86
 @pytest.mark.slow
-def test_a_stored_vault_runs_on_process(stored):
-    assert stored.run("./a.out").stdout == "process\n"
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stored_vault_runs_on_process(stored, version):
+    assert stored[version].run("./a.out").stdout == "process\n"
 
 
 @pytest.mark.x86
@@ -87,7 +102,7 @@ def test_a_stored_vault_runs_on_process(stored):
 def test_a_stored_vault_runs_under_a_filter_that_allows_its_calls(stored, build):
     def without(call):
         filtered = [build / "tests/process-filtered", "-d", call, "--", "./a.out"]
-        return stored.run(*filtered, check=False).stdout
+        return stored[1].run(*filtered, check=False).stdout
 
     assert without("reboot") == "process\n"
     assert "a system-call filter" in without("seccomp")
@@ -97,9 +112,14 @@ def test_a_stored_vault_runs_under_a_filter_that_allows_its_calls(stored, build)
 @pytest.mark.slow
 @pytest.mark.guest
 def test_a_stored_vault_runs_on_the_other_back_ends_of_its_day(stored):
-    _, *backends = (stored.folder / "backends").read_text().split()
-    script = "for name; do PRIVCALL_ACCEPT=code-gaps PRIVCALL_BACKEND=$name ./a.out || exit; done"
-    stored.env = {}
+    runs = [
+        (backend, project.folder / "a.out")
+        for project in stored.values()
+        for backend in (project.folder / "backends").read_text().split()[1:]
+    ]
+    script = 'while [ $# != 0 ]; do PRIVCALL_BACKEND=$1 "$2" || exit; shift 2; done'
+    command = ["env", "PRIVCALL_ACCEPT=code-gaps", "sh", "-c", script, "sh", *chain(*runs)]
+    backends = [backend for backend, _ in runs]
 
-    assert "ring" in backends
-    assert stored.run(GUEST, "--", "sh", "-c", script, "sh", *backends).stdout.split() == backends
+    assert backends.count("ring") == len(stored)
+    assert run([GUEST, "--", *command], timeout=300).stdout.split() == backends

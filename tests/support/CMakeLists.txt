@@ -2,6 +2,7 @@
 file(GLOB probe_sources CONFIGURE_DEPENDS vaults/probe_*.c)
 privcall_add_vault(test-vault-probe NAME probe SOURCES ${probe_sources} FLAGS -D_GNU_SOURCE)
 privcall_add_vault(test-vault-other NAME other SOURCES vaults/other.c)
+privcall_add_vault(test-vault-doomed NAME doomed SOURCES vaults/doomed.c)
 privcall_add_vault(test-vault-crypto NAME crypto SOURCES vaults/crypto.c PKG_CONFIG libcrypto)
 
 add_library(test-sanitizers INTERFACE)

@@ -23,9 +23,12 @@ static sigjmp_buf unreadable;
 void choose_secret(void)
 {
     require(getrandom((void *)masked, sizeof masked, 0) == sizeof masked);
+    /* With no NUL, LF or CR, it passes whole as a line or as a string. */
+    for (size_t i = 0; i < SECRET_SIZE; i++)
+        masked[i] ^= ((masked[i] ^ MASK) & 0x70) == 0 ? 0x10 : 0;
     /* The top bit of an integer stays clear, so that a routine may return it. */
-    masked[7] = (masked[7] & 0x7f) ^ MASK;
-    masked[0] = (masked[0] | 1) ^ MASK;
+    masked[7] = ((masked[7] ^ MASK) & 0x7f) ^ MASK;
+    masked[0] = ((masked[0] ^ MASK) | 1) ^ MASK;
 }
 
 int pipe_with_secret(void)

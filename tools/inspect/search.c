@@ -45,7 +45,7 @@ static const char *read_vault(struct pc_found_vault *vault, const struct privcal
 {
     size_t size = MAX(header->size, sizeof *header);
 
-    if (header->version != PC_IMAGE_VERSION)
+    if (header->version == 0 || header->version > PC_IMAGE_VERSION)
         return pc_format("the image has format version %u, and this privcall knows version %d; "
                          "it is newer, or damaged",
                          header->version, PC_IMAGE_VERSION);

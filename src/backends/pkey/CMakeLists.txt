@@ -43,4 +43,4 @@ add_dependencies(privcall-pkey privcall-guard-image)
 
 add_library(privcall-pkey-half INTERFACE)
 target_sources(privcall-pkey-half INTERFACE vault/main.c)
-target_link_libraries(privcall-pkey-half INTERFACE privcall-vault)
+target_link_libraries(privcall-pkey-half INTERFACE privcall-vault privcall-refusals)

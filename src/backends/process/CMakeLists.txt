@@ -13,7 +13,7 @@ add_custom_target(privcall-filter DEPENDS filter.c)
 
 add_library(privcall-process-half INTERFACE)
 target_sources(privcall-process-half INTERFACE vault/crash.c vault/pool.c vault/fd_socket.c
-               vault/main.c vault/memory.c vault/sandbox.c vault/connection.c vault/workers.c
-               "${CMAKE_CURRENT_BINARY_DIR}/filter.c")
-target_link_libraries(privcall-process-half INTERFACE privcall-base-headers privcall-vault)
+               vault/main.c vault/memory.c vault/sandbox.c vault/connection.c vault/traps.c
+               vault/workers.c "${CMAKE_CURRENT_BINARY_DIR}/filter.c")
+target_link_libraries(privcall-process-half INTERFACE privcall-base-headers privcall-vault privcall-refusals)
 add_dependencies(privcall-process-half privcall-filter)

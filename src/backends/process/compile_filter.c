@@ -5,23 +5,47 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
 /* Each acts on the helper alone, whatever its arguments. */
 static const char *const harmless[] = {
-    "brk",          "clock_getres", "clock_gettime",   "clock_nanosleep",
-    "exit",         "exit_group",   "futex",           "getcpu",
-    "getegid",      "geteuid",      "getgid",          "getpid",
-    "getrandom",    "gettid",       "gettimeofday",    "getuid",
-    "mlock",        "mlock2",       "mlockall",        "nanosleep",
-    "poll",         "ppoll",        "restart_syscall", "rseq",
-    "rt_sigaction", "rt_sigreturn", "rt_sigprocmask",  "set_robust_list",
-    "sched_yield",  "sigaltstack",  "sysinfo",         "time",
+    "brk",
+    "clock_getres",
+    "clock_gettime",
+    "clock_nanosleep",
+    "exit",
+    "exit_group",
+    "futex",
+    "getcpu",
+    "getegid",
+    "geteuid",
+    "getgid",
+    "getpid",
+    "getrandom",
+    "gettid",
+    "gettimeofday",
+    "getuid",
+    "mlock",
+    "mlock2",
+    "mlockall",
+    "nanosleep",
+    "poll",
+    "ppoll",
+    "restart_syscall",
+    "rseq",
+    "rt_sigreturn",
+    "set_robust_list",
+    "sched_yield",
+    "sigaltstack",
+    "sysinfo",
+    "time",
 };
 
 /* Libraries cope with a file that they may not open. All else unlisted fails with ENOSYS. */
@@ -76,6 +100,12 @@ static const struct rule conditional[] = {
     {"prlimit64", 2, {IS(0, 0), IS(2, 0)}},
     {"sched_getaffinity", 1, {IS(0, 0)}},
     {"sched_setaffinity", 1, {IS(0, 0)}},
+    /* Other uses of these two could keep SIGSYS from its handler, so that handler makes them. */
+    {"rt_sigaction", 1, {IS(1, 0)}},
+    {"rt_sigaction", 1, {IS(4, PC_CHECKED_ACTION)}},
+    {"rt_sigprocmask", 1, {IS(1, 0)}},
+    {"rt_sigprocmask", 1, {IS(0, SIG_UNBLOCK)}},
+    {"rt_sigprocmask", 1, {AT_LEAST(0, SIG_SETMASK + 1)}},
 };
 
 /* These change the memory at their first argument, which must lie above the page with the path. */
@@ -139,6 +169,18 @@ static int add_rules(scmp_filter_ctx filter)
     return err;
 }
 
+/*
+ * A refusal becomes a trap with the same errno, which libseccomp cannot express. The kernel skips
+ * the call either way, but vault/traps.c then learns its number.
+ */
+static uint32_t operand_of(const struct sock_filter *step)
+{
+    bool refuses =
+        step->code == (BPF_RET | BPF_K) && (step->k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+
+    return refuses ? SECCOMP_RET_TRAP | (step->k & SECCOMP_RET_DATA) : step->k;
+}
+
 static int write_as_c(FILE *compiled, const char *path)
 {
     FILE *out = fopen(path, "w");
@@ -152,7 +194,8 @@ static int write_as_c(FILE *compiled, const char *path)
                 out);
     rewind(compiled);
     for (; fread(&step, sizeof step, 1, compiled) == 1; count++)
-        (void)fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf, step.k);
+        (void)fprintf(out, "    {%#x, %u, %u, %#x},\n", step.code, step.jt, step.jf,
+                      operand_of(&step));
     (void)fprintf(out, "};\nconst struct sock_fprog pc_filter = {%u, steps};\n", count);
     int failed = ferror(out);
     return fclose(out) != 0 || failed || count == 0 ? -1 : 0;

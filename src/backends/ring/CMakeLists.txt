@@ -18,5 +18,5 @@ if(PRIVCALL_HAVE_I386)
                               PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
   privcall_add_runtime(i386 SOURCES ${vault_sources} FLAGS -m32 -fvisibility=hidden
                        LINK_FLAGS -Wl,--entry=pc_ring_start,--undefined=pc_ring_fortify)
-  target_link_libraries(privcall-runtime-i386 PRIVATE privcall-vault privcall-base-headers)
+  target_link_libraries(privcall-runtime-i386 PRIVATE privcall-vault privcall-refusals privcall-base-headers)
 endif()

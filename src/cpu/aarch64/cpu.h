@@ -18,7 +18,9 @@
 #define PC_CPU_RED_ZONE_SIZE    0
 #define PC_CPU_HAS_ADDRESS_TAGS 1
 
-#define PC_CPU_THIRD_ARGUMENT(machine) ((machine).regs[2])
+#define PC_CPU_ARGUMENT(machine, index)  ((machine).regs[index])
+#define PC_CPU_RESULT(machine)           ((machine).regs[0])
+#define PC_CPU_NEXT_INSTRUCTION(machine) ((machine).pc)
 
 #ifndef __ASSEMBLER__
 #include <stddef.h>

@@ -23,8 +23,11 @@
 /* Whether the kernel ignores the top byte of an address that any program gives it. */
 #define PC_CPU_HAS_ADDRESS_TAGS 0
 
-/* The third argument of the system call that a signal interrupted, from its mcontext_t. */
-#define PC_CPU_THIRD_ARGUMENT(machine) ((machine).gregs[REG_RDX])
+/* In the mcontext_t of a trapped system call: its first arguments, its result, and what follows. */
+#define PC_CPU_ARGUMENT(machine, index)                                                            \
+    ((machine).gregs[(const int[]){REG_RDI, REG_RSI, REG_RDX, REG_R10}[index]])
+#define PC_CPU_RESULT(machine)           ((machine).gregs[REG_RAX])
+#define PC_CPU_NEXT_INSTRUCTION(machine) ((machine).gregs[REG_RIP])
 
 #if defined __x86_64__ && !defined __ASSEMBLER__
 #include <stddef.h>

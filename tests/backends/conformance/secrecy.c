@@ -74,6 +74,31 @@ TEST(a_secret_written_to_a_file_is_nowhere_in_the_program)
     assert_only_a_control_is_found();
 }
 
+TEST(a_line_and_a_stream_are_nowhere_in_the_program)
+{
+    int ends[2];
+
+    choose_secret();
+    open_probe();
+    require(pipe(ends) == 0);
+    assert_int_equal(ASK(keep_line, pipe_with_secret()), SECRET_SIZE);
+    ASK(save_line, ends[1], SECRET_SIZE);
+    assert_pipe_gives_secret(ends[0]);
+    assert_int_equal(ASK(copy_stream, pipe_with_secret(), ends[1], 4096, 0), SECRET_SIZE);
+    assert_pipe_gives_secret(ends[0]);
+    assert_only_a_control_is_found();
+}
+
+TEST(a_text_that_the_routine_does_not_return_is_nowhere_in_the_program)
+{
+    choose_secret();
+    open_probe();
+    ASK(say_and_give, pipe_with_secret(), 0);
+    REFUSED(EACCES, say_and_give, pipe_with_secret(), -EACCES);
+    REFUSED(EINVAL, fail_with, EINVAL, "", 0);
+    assert_only_a_control_is_found();
+}
+
 static int stalled[2];
 
 static void *read_the_stalled_pipe(void *unused)

@@ -149,7 +149,7 @@ def test_asan_in_a_protected_build_is_refused_with_the_way_out(build, tmp_path):
 
 
 def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fork(build):
-    whole = ("arguments", "error_text", "files", "lines", "setup", "streams")
+    whole = ("arguments", "error_text", "files", "lines", "setup", "streams", "terminal")
     suites = [SOURCE / f"tests/backends/conformance/{name}.c" for name in whole]
     names = [
         *cmocka.names_in(*suites),

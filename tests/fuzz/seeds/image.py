@@ -14,8 +14,8 @@ def image(routines, elf):
     flavours_offset = 104 + 72 * routines
     elf_offset = flavours_offset + 2 * 16
     counts = (1024, routines, 104, 2, flavours_offset, 0)
-    header = struct.pack("<8sII64s6I", b"PRIVCALL", 1, elf_offset + len(elf), b"seed", *counts)
-    routine = struct.pack("<64sBB6s", b"routine", 0, 3, bytes([1, 10, 13]))
+    header = struct.pack("<8sII64s6I", b"PRIVCALL", 2, elf_offset + len(elf), b"seed", *counts)
+    routine = struct.pack("<64sBB6s", b"routine", 0, 4, bytes([1, 10, 13, 16]))
     flavours = b"".join(struct.pack("<4I", kind, 1, elf_offset, len(elf)) for kind in (1, 2))
     return header + routine * routines + flavours + elf
 

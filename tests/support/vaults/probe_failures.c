@@ -1,16 +1,9 @@
 /* Routines that fail with a text, or after a call that the sandbox refuses. */
 #include <privcall/vault.h>
 
-#include "probe_values.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static _Atomic int64_t empty_result;
@@ -38,12 +31,26 @@ PRIVCALL_DEFINE(set_empty_result, int64_t, result)
     return 0;
 }
 
+/* As a library that keeps all signals from itself, and from the process. */
+PRIVCALL_DEFINE(open_without_signals)
+{
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    (void)signal(SIGSYS, SIG_DFL);
+    if (sigprocmask(SIG_SETMASK, &all, &before) != 0)
+        return -errno;
+    int error = open("/dev/null", O_RDONLY) < 0 ? errno : 0;
+    return sigprocmask(SIG_SETMASK, &before, NULL) == 0 ? -error : -errno;
+}
+
 /* On ring and pkey, the gate calls a routine without arguments directly. */
 PRIVCALL_DEFINE(fail_empty)
 {
     if (empty_result != -ENOENT) {
         privcall_fail(EINVAL, "no arguments");
-        (void)!chdir("/");
+        (void)!fchdir(-1);
     }
     return empty_result;
 }

@@ -163,7 +163,7 @@ PRIVCALL_DEFINE(attempt, int, what, privcall_in, path)
     return succeeds(what, path.data) ? 0 : errno;
 }
 
-PRIVCALL_DEFINE(crash, int, how, int, zero)
+static int64_t crash(int how, int zero)
 {
     static volatile char *volatile nowhere;
 
@@ -184,6 +184,26 @@ PRIVCALL_DEFINE(crash, int, how, int, zero)
     default:
         return 1000 / zero;
     }
+}
+
+PRIVCALL_DEFINE(crash, int, how, int, zero)
+{
+    return crash(how, zero);
+}
+
+/* As a library that complains, and then gives up. */
+PRIVCALL_DEFINE(attempt_and_give, int, what, privcall_in, path, int64_t, result)
+{
+    if (!succeeds(what, path.data)) {
+        perror(path.data);
+        puts("giving up");
+    }
+    return result;
+}
+
+PRIVCALL_DEFINE(attempt_and_crash, int, what, privcall_in, path, int, how)
+{
+    return succeeds(what, path.data) ? 0 : crash(how, 1);
 }
 
 PRIVCALL_DEFINE(allocate_half_of_all_addresses)

@@ -16,6 +16,9 @@ VAULT = """int answer(void);
 PRIVCALL_DEFINE_SETUP(load, privcall_file, file, privcall_file_out, copy) { return answer(); }
 PRIVCALL_DEFINE(sign, privcall_in, text, privcall_out, mac, bool, a, short, b, uint64_t, c) {
     return 0;
+}
+PRIVCALL_DEFINE(seal, privcall_line, word, privcall_stream, from, privcall_stream_out, to) {
+    return 0;
 }"""
 
 
@@ -61,7 +64,7 @@ def test_json_has_the_routines_flavours_and_format_version(project):
 
     (vault,) = inspect(project, "out/v.o")["vaults"]
 
-    assert (vault["name"], vault["format_version"], vault["unprotected"]) == ("v", 1, False)
+    assert (vault["name"], vault["format_version"], vault["unprotected"]) == ("v", 2, False)
     assert [tuple(routine.values()) for routine in vault["routines"]] == [
         ("load", image.first_number, True, ["privcall_file", "privcall_file_out"]),
         (
@@ -69,6 +72,12 @@ def test_json_has_the_routines_flavours_and_format_version(project):
             image.first_number + 1,
             False,
             ["privcall_in", "privcall_out", "bool", "int16_t", "uint64_t"],
+        ),
+        (
+            "seal",
+            image.first_number + 2,
+            False,
+            ["privcall_line", "privcall_stream", "privcall_stream_out"],
         ),
     ]
     assert [flavour["name"] for flavour in vault["flavours"]][:2] == ["x86_64", "i386"]
@@ -81,9 +90,9 @@ def test_json_has_the_routines_flavours_and_format_version(project):
 def test_text_says_the_same(project):
     text = project.privcall("inspect", "out/v.o").stdout
 
-    assert text.startswith("out/v.o: vault v, format version 1,")
+    assert text.startswith("out/v.o: vault v, format version 2,")
     assert "load(privcall_file, privcall_file_out)  set-up\n" in text
-    assert "flavour x86_64: runtime version 2" in text and "flavour i386:" in text
+    assert "flavour x86_64: runtime version 3" in text and "flavour i386:" in text
     assert "/libcrypto.a\n" in text
     assert "DIFFERS" not in text and "UNPROTECTED" not in text
 
@@ -161,7 +170,7 @@ def test_files_without_a_vault_are_named_and_the_rest_still_shown(project, build
 @pytest.mark.parametrize(
     ("offset", "value", "cause"),
     [
-        (8, 2, "format version 2"),
+        (8, 3, "format version 3"),
         (8, 0xFFFFFFFF, "newer, or damaged"),
         (12, 0, "damaged"),
         (12, 0xFFFFFFFF, "cut short"),
@@ -169,7 +178,7 @@ def test_files_without_a_vault_are_named_and_the_rest_still_shown(project, build
         (84, 5000, "routine list is damaged"),
         (88, 0xFFFFFFF0, "routine list is damaged"),
         (96, 1, "flavour list is damaged"),
-        (104 + 2 * 72 + 8, 104, "program is damaged"),
+        (104 + 3 * 72 + 8, 104, "program is damaged"),
     ],
 )
 def test_a_damaged_field_is_named(project, offset, value, cause):

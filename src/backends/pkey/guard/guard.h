@@ -66,7 +66,8 @@ struct pc_gate_lane {
     uintptr_t idle_stack;            /* stack_pointer between steps; 0 until the lane has started */
     _Atomic uintptr_t start_address; /* where the vault's thread begins; 0 once it has */
     uintptr_t start_stack;
-    _Atomic long waiting_thread; /* the thread's id, while it may be waiting in the kernel */
+    _Atomic long waiting_thread;    /* the thread's id, while it may be waiting in the kernel */
+    void (*on_refusal)(long, long); /* the vault's, or NULL */
 };
 
 /* A stretch of the running copy's pages, at an offset from PC_AT_VAULT. */

@@ -76,6 +76,7 @@ static void reset_lane(uint32_t lane)
     state->offset = lane << PC_LANE_SHIFT;
     state->idle_stack = state->vault_fs = 0;
     state->start_address = 0;
+    state->on_refusal = NULL;
     state->stack_pointer = (uintptr_t)pc_save_empty_stack(lane);
 }
 

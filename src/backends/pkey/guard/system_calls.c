@@ -147,6 +147,21 @@ static long raise_signal(uint32_t lane, const struct pc_signal_frame *frame, int
     return 0;
 }
 
+static long emulate_or_refuse(uint32_t lane, struct pc_signal_frame *frame)
+{
+    void (*on_refusal)(long, long) = pc_gate_table.lanes[lane].on_refusal;
+    long result = -EACCES;
+
+    if (!uses_files_or_network(frame->info.si_syscall)) {
+        pc_lock_take();
+        result = emulate_with_lock(lane, frame);
+        pc_lock_release();
+    }
+    if ((result == -EACCES || result == -ENOSYS) && on_refusal != NULL)
+        on_refusal(frame->info.si_syscall, (long)ARGUMENT(RDI));
+    return result;
+}
+
 long pc_emulate(uint32_t lane, struct pc_signal_frame *frame)
 {
     switch (frame->info.si_syscall) {
@@ -177,13 +192,10 @@ long pc_emulate(uint32_t lane, struct pc_signal_frame *frame)
         return (long)pc_call_frame_of(lane);
     case PC_SYS_COUNT_FILES:
         return pc_step_info_of(lane)->file_count;
+    case PC_SYS_ON_REFUSAL:
+        pc_gate_table.lanes[lane].on_refusal = (void (*)(long, long))pc_pointer_to(ARGUMENT(RDI));
+        return 0;
     default:
-        break;
+        return emulate_or_refuse(lane, frame);
     }
-    if (uses_files_or_network(frame->info.si_syscall))
-        return -EACCES;
-    pc_lock_take();
-    long result = emulate_with_lock(lane, frame);
-    pc_lock_release();
-    return result;
 }

@@ -3,6 +3,7 @@
 
 #include "abi/image.h"
 #include "base/write_signals.h"
+#include "host/failure.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -80,6 +81,7 @@ static int fail_to_start(int err)
         return pc_fail(ENOTSUP, "pkey: this vault was built by a privcall that was configured with "
                                 "PRIVCALL_MECHANISMS=OFF; build it again with a full one, or use "
                                 "the process back end");
+    pc_failure_take_at_start(pc_pkey_frame(PC_CONTROL_LANE), err);
     return pc_fail(-err, "pkey: as it started, %s", privcall_error());
 }
 

@@ -1,6 +1,7 @@
 /* The pkey back end's vault half. libc's first thread is the control lane, and adds the others. */
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
+#include "backends/refusals.h"
 #include "vault/failure.h"
 #include "vault/half.h"
 #include "vault/setup.h"
@@ -63,6 +64,12 @@ static int take_files(struct pc_call *own, int *fds, size_t count)
     return 0;
 }
 
+static void report_failures(volatile struct pc_frame *own_frame, void *window)
+{
+    pc_failure_use_lane(own_frame, window);
+    syscall(PC_SYS_ON_REFUSAL, pc_note_refused_system_call);
+}
+
 static pc_pkey_entry step;
 
 static void *serve(void *lanes_call)
@@ -70,7 +77,7 @@ static void *serve(void *lanes_call)
     call = lanes_call;
     frame = (struct pc_frame *)syscall(PC_SYS_FRAME);
     if (call != NULL)
-        pc_failure_use_lane(frame, (char *)frame + PC_PKEY_WINDOW_AT);
+        report_failures(frame, (char *)frame + PC_PKEY_WINDOW_AT);
     /* The compiler takes it that syscall() never calls back, and would drop all these stores. */
     __asm__ volatile("" : : "r"(&call), "r"(&frame), "r"(lanes_call) : "memory");
     syscall(PC_SYS_SERVE, step);
@@ -181,10 +188,12 @@ static void start(void)
     if (syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
         __real_pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
         abort();
+    report_failures((struct pc_frame *)syscall(PC_SYS_FRAME), NULL); /* for the constructors */
 }
 
 static void run(void)
 {
+    pc_failure_use_lane(NULL, NULL);
     publish_entries();
     serve(NULL);
 }

@@ -1,6 +1,7 @@
 #include "backends/process/host/report.h"
 
 #include "backends/process/host/confinement.h"
+#include "host/failure.h"
 
 #include <privcall/privcall.h>
 
@@ -91,6 +92,8 @@ int pc_await_report(struct pc_instance *helper, struct pc_helper_fds *helper_fds
 {
     pc_helper_fds_close_theirs(helper_fds);
     int err = read_report(helper, helper_fds->report, deadline);
+    if (err != 0)
+        pc_failure_take_at_start(&helper->channel->slots[PC_CONTROL].frame, err);
     pc_helper_fds_close(helper_fds);
     return err;
 }

@@ -1,6 +1,7 @@
 #include "backends/process/vault/crash.h"
 
 #include "backends/process/vault/connection.h"
+#include "backends/process/vault/traps.h"
 #include "cpu/cpu.h"
 
 #include <signal.h>
@@ -8,11 +9,13 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-static void report_and_end(int number, siginfo_t *info, void *context)
+static void handle_fault(int number, siginfo_t *info, void *context)
 {
+    if (number == SIGSYS && pc_trap_answer(info, context))
+        return;
     /* The filter traps raise(), whose signal is the one to report. */
     if (number == SIGSYS && info->si_syscall == SYS_tgkill) {
-        long raised = (long)PC_CPU_THIRD_ARGUMENT(((ucontext_t *)context)->uc_mcontext);
+        long raised = (long)PC_CPU_ARGUMENT(((ucontext_t *)context)->uc_mcontext, 2);
         number = raised > 0 && raised < NSIG ? (int)raised : SIGSYS;
     }
     if (pc_channel != NULL)
@@ -23,7 +26,7 @@ static void report_and_end(int number, siginfo_t *info, void *context)
 void pc_crash_install_handlers(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    struct sigaction action = {.sa_sigaction = report_and_end, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigset_t blocked;
 
     sigfillset(&action.sa_mask);

@@ -17,4 +17,7 @@
 #define PC_REOPEN_PATH_ADDRESS 0x100000UL
 #define PC_LOWEST_CHANGEABLE   0x200000UL /* a power of two */
 
+/* A fifth argument by which traps.c gets its own rt_sigaction through. It is no secret. */
+#define PC_CHECKED_ACTION 0x7063616374696f6eUL
+
 extern const struct sock_fprog pc_filter;

@@ -8,6 +8,7 @@
 #include "backends/process/vault/sandbox.h"
 #include "backends/process/vault/workers.h"
 #include "base/futex.h"
+#include "vault/failure.h"
 #include "vault/half.h"
 #include "vault/support.h"
 
@@ -102,6 +103,7 @@ static void start(void)
     require(PC_START_MLOCK, pc_memory_lock(may_swap));
     require(PC_START_MLOCK, pc_memory_lock_future());
     require(PC_START_THREAD, __real_pthread_atfork(NULL, NULL, begin_copy));
+    pc_failure_use_lane(&pc_channel->slots[PC_CONTROL].frame, NULL); /* for the constructors */
 }
 
 static void finish(void)
@@ -227,6 +229,7 @@ static void answer(struct pc_slot *control)
 
 static void run(void)
 {
+    pc_failure_use_lane(NULL, NULL);
     announce_ready();
     for (;;) {
         struct pc_slot *control = &pc_channel->slots[PC_CONTROL];

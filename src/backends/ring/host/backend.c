@@ -3,6 +3,7 @@
 
 #include "abi/image.h"
 #include "base/error.h"
+#include "host/failure.h"
 
 #include <privcall/privcall.h>
 
@@ -88,9 +89,10 @@ static int start(struct pc_instance *instance, const struct pc_ring_program *pro
     pc_ring_reset_after_fork();
 
     int err = (int)pc_ring_command(instance, PC_COMMAND_NONE, instance->timeout_ms);
-    if (err == -EOWNERDEAD || err == -ETIMEDOUT)
-        return pc_fail(-err, "ring: as it started, %s", privcall_error());
-    return err;
+    if (err != -EOWNERDEAD && err != -ETIMEDOUT)
+        return err;
+    pc_failure_take_at_start((struct pc_frame *)pc_ring_lane_address(instance, 0), err);
+    return pc_fail(-err, "ring: as it started, %s", privcall_error());
 }
 
 static int open_vault(const struct pc_launch *launch, struct pc_instance **opened)

@@ -115,8 +115,18 @@ static void take_command(struct pc_call *call, volatile struct pc_frame *frame, 
     frame->result = run_command(frame->request);
 }
 
+static void before_constructors(void)
+{
+    pc_ring_has_tls = true;
+    pc_failure_use_lane((struct pc_frame *)pc_ring_lanes, NULL);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const run_first)(void) =
+    before_constructors;
+
 int main(void)
 {
+    pc_failure_use_lane(NULL, NULL);
     /* Each further arena would reserve a megabyte, and reserved memory is real memory here. */
     mallopt(M_ARENA_MAX, 1);
     if (pc_service(PC_SERVICE_SHARE, pc_address(pc_shared_start),

@@ -56,6 +56,7 @@ int64_t pc_ring_check_and_call(uint32_t index);
 /* Each of the rest gives what the system call would: a result, or a negative errno. */
 
 /* system_call.c */
+extern bool pc_ring_has_tls; /* set once libc has started */
 int32_t pc_ring_emulate(const struct pc_registers *registers);
 
 /* memory.c */

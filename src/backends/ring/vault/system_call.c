@@ -1,9 +1,11 @@
 /* Every system call of a vault comes here, and none reaches the kernel's own table. */
 #include "backends/ring/vault/runtime.h"
 
+#include "backends/refusals.h"
 #include "base/macros.h"
 
 #include <errno.h>
+#include <linux/net.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -97,7 +99,7 @@ static int32_t emulate_memory_or_file(const struct pc_registers *r)
     }
 }
 
-int32_t pc_ring_emulate(const struct pc_registers *r)
+static int32_t emulate(const struct pc_registers *r)
 {
     switch (r->eax) {
     case SYS_futex:
@@ -136,4 +138,18 @@ int32_t pc_ring_emulate(const struct pc_registers *r)
     default:
         return emulate_memory_or_file(r);
     }
+}
+
+bool pc_ring_has_tls;
+
+int32_t pc_ring_emulate(const struct pc_registers *r)
+{
+    bool is_socket = r->eax == SYS_socketcall && r->ebx == SYS_SOCKET;
+    int32_t result = emulate(r);
+
+    /* The errno of a read or a write is the file's own. */
+    if ((result == -EACCES || result == -ENOSYS) && r->eax != SYS_read && r->eax != SYS_write &&
+        pc_ring_has_tls)
+        pc_note_refused_system_call(is_socket ? SYS_socket : (long)r->eax, (long)r->ebx);
+    return result;
 }
