@@ -32,3 +32,6 @@ add_executable(keys-pkcs11 pkcs11/mechanisms.c pkcs11/token.c pkcs11/user.c samp
                "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-pkcs11 PRIVATE test-harness pkcs11-header PkgConfig::LIBSSL)
 add_dependencies(keys-pkcs11 privcall-pkcs11)
+
+add_executable(keys-secret-holder library/holder.c)
+target_link_libraries(keys-secret-holder PRIVATE privcall-keys PkgConfig::LIBSSL)

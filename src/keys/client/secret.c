@@ -10,7 +10,7 @@
 #include "keys/client/connection.h"
 #include "keys/client/environment.h"
 #include "keys/client/key_file.h"
-#include "keys/client/secret_keys.h"
+#include "keys/client/sealed_secret.h"
 #include "keys/client/service.h"
 #include "keys/client/service_socket.h"
 #include "keys/client/source.h"
@@ -276,25 +276,26 @@ static size_t input_limit(enum privcall_secret_kind kind, enum pc_key_action act
 }
 
 int pc_secret_use(struct privcall_secret *secret, enum pc_key_action action,
-                  const struct pc_key_job *given, struct pc_failure *failure)
+                  const struct pc_key_job *job, struct pc_failure *failure)
 {
     static const struct pc_scheme no_scheme;
-    const size_t room = MIN(*given->size, PC_SECRET_RESULT_MAX);
-    struct pc_key_job job = *given;
+    const size_t room = MIN(*job->size, PC_SECRET_RESULT_MAX);
+    struct pc_key_job whole = *job;
 
-    if (job.input.size > input_limit(secret->kind, action) || job.label.size > PRIVCALL_MESSAGE_MAX)
+    if (job->input.size > input_limit(secret->kind, action) ||
+        job->label.size > PRIVCALL_MESSAGE_MAX)
         return pc_failed(failure, PC_KEY_MESSAGE_TOO_BIG);
-    if (job.scheme == NULL)
-        job.scheme = &no_scheme;
+    if (whole.scheme == NULL)
+        whole.scheme = &no_scheme;
     if (secret->origin == FROM_SERVICE)
         return pc_service_use(&secret->service,
                               (struct pc_span){secret->sealed->bytes, secret->sealed->size}, action,
-                              &job, room, failure);
+                              &whole, room, failure);
     if (secret->origin == FROM_VARIABLE)
-        return pc_sealed_secret_use(secret->sealed, action, &job, room, failure);
-    int err = use_file(secret, false, action, &job, room, failure);
+        return pc_sealed_secret_use(secret->sealed, action, &whole, room, failure);
+    int err = use_file(secret, false, action, &whole, room, failure);
     if (err != 0 && failure->reason == PC_KEY_LOST)
-        err = use_file(secret, true, action, &job, room, failure);
+        err = use_file(secret, true, action, &whole, room, failure);
     return err;
 }
 

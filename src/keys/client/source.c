@@ -11,7 +11,7 @@
 /* This reads one byte at a time, and so no more of a secret than its first. */
 static bool starts_as_link(int fd)
 {
-    unsigned char byte = 0;
+    char byte = 0;
     size_t same = 0;
 
     while (PC_LINK_BEGIN[same] != '\0' && read(fd, &byte, 1) == 1 && byte == PC_LINK_BEGIN[same])

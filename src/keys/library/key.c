@@ -6,14 +6,12 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/rsa.h>
 #include <openssl/x509.h>
 #include <string.h>
 #include <sys/param.h>
 
 _Static_assert(PRIVCALL_PKCS1 == (int)PC_PADDING_PKCS1 && PRIVCALL_OAEP == (int)PC_PADDING_OAEP &&
-                   PRIVCALL_PSS == (int)PC_PADDING_PSS &&
-                   PRIVCALL_SALT_MAX - RSA_PSS_SALTLEN_MAX == 0,
+                   PRIVCALL_PSS == (int)PC_PADDING_PSS,
                "a scheme's numbers go to the vault as they are");
 
 struct privcall_key {
@@ -109,7 +107,7 @@ static int run(struct privcall_key *key, enum pc_key_action action, const struct
     size_t size = MIN(enough, PC_RESULT_MAX);
 
     job.size = &size;
-    job.output = malloc(size);
+    job.output = OPENSSL_malloc(size);
     if (job.output == NULL)
         return pc_library_result(pc_failed(&failure, PC_KEY_NO_MEMORY), &failure);
     int err = pc_key_use(key->key, action, &job, &failure);
@@ -121,7 +119,7 @@ static int run(struct privcall_key *key, enum pc_key_action action, const struct
         *given->size = err == 0 ? size : enough;
         explicit_bzero(job.output, size);
     }
-    free(job.output);
+    OPENSSL_free(job.output);
     return pc_library_result(err, &failure);
 }
 

@@ -174,16 +174,20 @@ static bool answer_and_reply(struct connection *connection, const unsigned char 
     bool goes_on;
 
     result->size = MIN(connection->request.room, pc_answer_room(&connection->session));
-    unsigned char *large = result->size > sizeof result->bytes ? malloc(result->size) : NULL;
-    unsigned char *output = result->size > sizeof result->bytes ? large : result->bytes;
-    if ((output == NULL ? pc_failed(&failure, PC_KEY_NO_MEMORY)
-                        : answer(connection, rest, output, &failure)) != 0) {
+    bool is_large = result->size > sizeof result->bytes;
+    unsigned char *output = is_large ? malloc(result->size) : result->bytes;
+    if (output == NULL) {
+        pc_failed(&failure, PC_KEY_NO_MEMORY);
+        return refuse(connection, &failure);
+    }
+    if (answer(connection, rest, output, &failure) != 0) {
         goes_on = refuse(connection, &failure) && failure.reason != PC_KEY_LINK_UNKNOWN;
     } else {
         goes_on = pc_transport_reply(&connection->transport, PC_KEY_OK, output, result->size);
         explicit_bzero(output, result->size);
     }
-    free(large);
+    if (is_large)
+        free(output);
     return goes_on;
 }
 

@@ -1,25 +1,16 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from support.key_service import KeyService
+from keys.servers import conftest as servers
 from support.keys_library import Library
+
+top, privcall, folder, service = servers.top, servers.privcall, servers.folder, servers.service
+pytest_itemcollected, pytest_pyfunc_call = servers.pytest_itemcollected, servers.pytest_pyfunc_call
 
 
 @pytest.fixture
 def library(build):
     with Library(build) as loaded:
         yield loaded
-
-
-@pytest.fixture
-def service(build):
-    with (
-        tempfile.TemporaryDirectory() as short,
-        KeyService(build / "bin/privcall", Path(short)) as running,
-    ):
-        yield running
 
 
 @pytest.fixture(params=["file", "file link", "service link"])

@@ -62,22 +62,10 @@ def test_a_key_exchange_agrees_with_the_peer(library, pair):
     assert library.output("key_exchange", key, *span(point)) == peer.exchange(ec.ECDH(), public)
 
 
-def test_the_public_key_has_a_named_curve_and_a_whole_point(library, keys, tmp_path):
+@pytest.mark.parametrize("form", [("-param_enc", "explicit"), ("-conv_form", "compressed")])
+def test_the_public_key_has_a_named_curve_and_a_whole_point(library, keys, tmp_path, form):
     usual, odd = keys.key("P-256"), tmp_path / "odd.key"
-    run(
-        [
-            "openssl",
-            "ec",
-            "-in",
-            usual,
-            "-out",
-            odd,
-            "-param_enc",
-            "explicit",
-            "-conv_form",
-            "compressed",
-        ]
-    )
+    run(["openssl", "ec", "-in", usual, "-out", odd, *form])
     assert library.public(library.key(odd)) == library.public(library.key(usual))
 
 

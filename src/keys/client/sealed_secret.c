@@ -1,5 +1,5 @@
 /* Calls the vault's routines for secrets. */
-#include "keys/client/secret_keys.h"
+#include "keys/client/sealed_secret.h"
 
 #include "key_vault.h"
 #include "keys/client/connection.h"
