@@ -69,8 +69,10 @@ def search(pid: int, forms: Mapping[str, bytes]) -> set[str]:
     assert min(map(len, forms.values())) >= PIECE
     found, size = set(), 0
     for member in family_of(pid):
-        for part in memory_of(member):
-            size += len(part)
+        for mapping in memory_of(member):
+            size += len(mapping)
+            # Most of a thread's stack is zeros, which are slow to search for each form.
+            part = mapping.replace(bytes(4096), bytes(PIECE))
             found |= {
                 name
                 for name, form in forms.items()
