@@ -1,0 +1,3 @@
+module privcall.invalid/privcall.git/bindings/go
+
+go 1.19
