@@ -54,6 +54,7 @@ function(privcall_add_runtime flavour)
   set(common "${PROJECT_SOURCE_DIR}/src/vault")
 
   add_library(${target} STATIC ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE privcall-vault-random)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME runtime
                         ARCHIVE_OUTPUT_DIRECTORY "${folder}" POSITION_INDEPENDENT_CODE OFF)
   # No LTO, even if CFLAGS ask for it: a vault may be linked by another compiler.

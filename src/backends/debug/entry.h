@@ -1,7 +1,7 @@
 /*
  * How the library enters an unprotected debug build. Its image has one flavour, a shared library
- * that holds the routines, src/vault and this back end. After the image stands the distance from
- * there to a pc_debug_entry, as 64 bits.
+ * (or a PIE that loads as one) that holds the routines, src/vault and this back end. After the
+ * image stands the distance from there to a pc_debug_entry, as 64 bits.
  *
  * The back end's table is private, so a debug build works only with a library that was built from
  * the same headers. The version that they compare ends in a hash of those.

@@ -162,6 +162,7 @@ def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fo
         "atexit_handlers_run_when_a_forked_copy_closes",
         "a_shared_variable_is_one_across_all_forks",
         "a_forked_copy_has_its_own_identity_and_random_bytes",
+        "an_open_random_stream_is_fresh_in_each_child",
     ]
     names.remove("another_vaults_stub_gives_enosys")  # which opens a protected one
     cmocka.assert_passes([build / "tests/conformance-debug", *names], len(names))

@@ -34,6 +34,16 @@ enum probe_attempt {
     TO_ABORT
 };
 
+#define WAYS_TO_OPEN 8
+
+enum probe_stream {
+    BY_FOPEN,
+    BY_FOPEN64,
+    BY_FDOPEN,
+    WITH_OWN_BUFFER,
+    WAYS_TO_STREAM
+};
+
 enum probe_place {
     IN_DATA,
     IN_HEAP,

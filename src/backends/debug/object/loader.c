@@ -3,6 +3,7 @@
  * library, which stays until exit, so that a leak report can still name its lines.
  */
 #include "backends/debug/entry.h"
+#include "backends/debug/pie_tls.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -55,6 +56,7 @@ int privcall_debug_enter(const char *library_version, pc_debug_fail *fail, const
                          size_t program_size, const struct pc_backend **backend)
 {
     const char *folder = secure_getenv("TMPDIR");
+    const ElfW(Phdr) *tls = pc_pie_tls_segment(program);
     char path[PATH_MAX];
 
     if (strcmp(library_version, PC_DEBUG_VERSION) != 0)
@@ -62,6 +64,11 @@ int privcall_debug_enter(const char *library_version, pc_debug_fail *fail, const
                     PC_DEBUG_BACKEND ": the vault is from privcall " PC_DEBUG_VERSION
                                      ", and the library is %s; build the vault again",
                     library_version);
+    if (tls != NULL && (privcall_debug_tls_fits == NULL || !privcall_debug_tls_fits(tls)))
+        return fail(ENOEXEC,
+                    PC_DEBUG_BACKEND ": the thread-local variables of the vault and the program "
+                                     "pass %d KiB; compile the vault's libraries with -fPIC",
+                    PC_PIE_TLS_DISTANCE >> 10);
     if (folder == NULL || folder[0] == '\0')
         folder = "/tmp";
     (void)snprintf(path, sizeof path, "%s/privcall-debug-XXXXXX", folder);

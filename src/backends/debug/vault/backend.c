@@ -4,9 +4,11 @@
  */
 #include "abi/image.h"
 #include "backends/debug/entry.h"
+#include "backends/debug/pie_tls.h"
 #include "backends/debug/vault/handlers.h"
 #include "vault/dispatch.h"
 #include "vault/failure.h"
+#include "vault/random_device.h"
 #include "vault/support.h"
 
 #include <errno.h>
@@ -16,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define WINDOWS_SIZE ((size_t)PC_MAX_LANES * PC_WINDOW_SIZE)
@@ -36,6 +39,31 @@ static struct lane lanes[PC_MAX_LANES];
 static unsigned char *windows;
 static pc_debug_fail *fail;
 
+/* Registered destructors, such as those of C++ globals, belong to this handle. */
+extern void *__dso_handle;
+void __cxa_finalize(void *handle);
+
+static void enter_vault(void)
+{
+    if (pc_pie_tls_load != NULL)
+        pc_pie_tls_load();
+}
+
+static void leave_vault(void)
+{
+    if (pc_pie_tls_save != NULL)
+        pc_pie_tls_save();
+}
+
+static void run_handlers(enum pc_moment moment)
+{
+    enter_vault();
+    pc_run_handlers(moment);
+    if (moment == PC_AT_CLOSE)
+        __cxa_finalize(__dso_handle);
+    leave_vault();
+}
+
 static int probe(void)
 {
     return 0;
@@ -43,7 +71,11 @@ static int probe(void)
 
 static int open_vault(const struct pc_launch *launch, struct pc_instance **instance)
 {
+    int err = pc_pie_tls_start != NULL ? pc_pie_tls_start() : 0;
+
     (void)launch;
+    if (err != 0)
+        return fail(err, PC_DEBUG_BACKEND ": the program has no thread-specific key left");
     windows = pc_share_variables() == 0 ? mmap(NULL, WINDOWS_SIZE, PROT_READ | PROT_WRITE,
                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                                         : MAP_FAILED;
@@ -72,6 +104,17 @@ static void drop_files(struct lane *lane)
         close(lane->fds[--lane->fd_count]);
 }
 
+/* In a busy program, a plain duplicate could get a number that stands for the random device. */
+static int duplicate(int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+    if (!pc_is_random_fd(copy))
+        return copy;
+    syscall(SYS_close, copy);
+    return fcntl(fd, F_DUPFD_CLOEXEC, PC_RANDOM_FD + 1);
+}
+
 static int attach_files(struct pc_instance *instance, struct pc_lane *held, const int *fds,
                         size_t count, struct pc_deadline *deadline)
 {
@@ -81,7 +124,7 @@ static int attach_files(struct pc_instance *instance, struct pc_lane *held, cons
     for (; lane->fd_count < count; lane->fd_count++) {
         int fd = fds[lane->fd_count];
 
-        lane->fds[lane->fd_count] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        lane->fds[lane->fd_count] = duplicate(fd);
         if (lane->fds[lane->fd_count] < 0) {
             int error = errno;
             drop_files(lane);
@@ -117,9 +160,11 @@ static int exchange(struct pc_instance *instance, struct pc_lane *held,
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
 
+    enter_vault();
     pc_failure_use_lane(&lane->frame, held->window);
     pc_dispatch(&lane->call, &lane->frame, held->window);
     pc_failure_use_lane(NULL, NULL);
+    leave_vault();
 
     drop_files(lane);
     if (lane->frame.status == PC_WRITE_FAILED && lane->frame.result == -EPIPE)
@@ -134,7 +179,7 @@ static int copy(struct pc_instance *source, bool for_child, struct pc_instance *
 {
     *made = for_child ? source : &standby;
     if (*made == &active)
-        pc_run_handlers(PC_BEFORE_FORK);
+        run_handlers(PC_BEFORE_FORK);
     return 0;
 }
 
@@ -142,7 +187,7 @@ static int adopt(struct pc_instance *instance)
 {
     if (instance == &active) {
         pc_renew_process_id();
-        pc_run_handlers(PC_AFTER_FORK_IN_CHILD);
+        run_handlers(PC_AFTER_FORK_IN_CHILD);
     }
     return 0;
 }
@@ -150,14 +195,14 @@ static int adopt(struct pc_instance *instance)
 static void disown(struct pc_instance *instance, enum pc_fork_side side)
 {
     if (instance == &active && side == PC_IN_PARENT)
-        pc_run_handlers(PC_AFTER_FORK_IN_PARENT);
+        run_handlers(PC_AFTER_FORK_IN_PARENT);
 }
 
 static void close_vault(struct pc_instance *instance)
 {
     if (instance != &active)
         return;
-    pc_run_handlers(PC_AT_CLOSE);
+    run_handlers(PC_AT_CLOSE);
     munmap(windows, WINDOWS_SIZE);
 }
 

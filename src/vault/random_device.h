@@ -1,0 +1,13 @@
+/* The descriptors that stand for /dev/urandom and /dev/random inside a vault. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The highest that select() takes. The file arguments of all lanes together stay below them. */
+#define PC_RANDOM_STREAM_FD 1022 /* what fileno() gives */
+#define PC_RANDOM_FD        1023
+
+static inline bool pc_is_random_fd(int fd)
+{
+    return fd == PC_RANDOM_FD || fd == PC_RANDOM_STREAM_FD;
+}
