@@ -8,7 +8,7 @@
  * A routine takes 0 to 6 arguments, each an integer or one of the types below, and returns
  * int64_t. Returning -1 to -4095 fails the call with that errno. Any lower value fails it with
  * -EIO if the caller takes no result. Routines run side by side; a set-up routine runs alone, and
- * is refused after privcall_lock().
+ * is refused after privcall_lock(). In C++, an exception that leaves a routine fails the call.
  */
 #ifndef PRIVCALL_VAULT_H
 #define PRIVCALL_VAULT_H
@@ -16,6 +16,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /* A private copy of the caller's bytes with a NUL after it, wiped when the routine returns. */
 typedef struct {
@@ -98,5 +102,9 @@ __attribute__((warn_unused_result)) bool privcall_equal(const void *left, const 
 #define PRIVCALL_SHARED __attribute__((section(".privcall.shared")))
 
 #include <privcall/detail/define.h>
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

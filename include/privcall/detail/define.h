@@ -10,6 +10,7 @@
 /* Makes gcc report a mistake at the user's line rather than in here. */
 #pragma GCC system_header
 
+#include <privcall/detail/language.h>
 #include <privcall/detail/routine.h>
 
 #define PRIVCALL_RECORD_SECTION ".privcall.records"
@@ -36,13 +37,12 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
 /* clang-format cannot tell where these macros stand for operators. */
 /* clang-format off */
 
-/* Unlike _Generic, this takes void, arrays and incomplete types, so that we can name them. */
-#define PRIVCALL_DEF_IF(type, other, kind) __builtin_types_compatible_p(type, other) ? (kind):
+#define PRIVCALL_DEF_IF(type, other, kind) PRIVCALL_DEF_IS(type, other) ? (kind):
 #define PRIVCALL_DEF_BY_SIGN(type, base, signed_kind)                                              \
     PRIVCALL_DEF_IF(type, signed base, signed_kind)                                                \
     PRIVCALL_DEF_IF(type, unsigned base, (signed_kind) + 1)
 #define PRIVCALL_DEF_KIND(type)                                                                    \
-    (PRIVCALL_DEF_IF(type, _Bool, PRIVCALL_KIND_BOOL)                                              \
+    (PRIVCALL_DEF_IF(type, bool, PRIVCALL_KIND_BOOL)                                               \
      PRIVCALL_DEF_IF(type, char, (char)-1 < 0 ? PRIVCALL_KIND_I8 : PRIVCALL_KIND_U8)               \
      PRIVCALL_DEF_BY_SIGN(type, char, PRIVCALL_KIND_I8)                                            \
      PRIVCALL_DEF_BY_SIGN(type, short, PRIVCALL_KIND_I16)                                          \
@@ -80,7 +80,7 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
 
 /* `left` counts the arguments from this one to the last. sizeof keeps clang's message short. */
 #define PRIVCALL_DEF_CHECK(left, type, name)                                                       \
-    _Static_assert(sizeof(char[1 + PRIVCALL_DEF_KIND(type)]) > 1,                                  \
+    PRIVCALL_DEF_ASSERT(sizeof(char[1 + PRIVCALL_DEF_KIND(type)]) > 1,                             \
                    "argument `" #name "` has the type `" #type "`, which cannot enter a vault; "   \
                    "use an integer of up to 64 bits, privcall_in, privcall_out, privcall_file, "   \
                    "privcall_file_out, privcall_line, privcall_stream or privcall_stream_out");
@@ -89,8 +89,7 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
 #define PRIVCALL_DEF_KIND_OF(left, type, name)   PRIVCALL_DEF_KIND(type)
 #define PRIVCALL_DEF_SPELL(left, type, name)     "\0" #type "\0" #name
 #define PRIVCALL_DEF_UNPACK(left, type, name)                                                      \
-    ((const struct __attribute__((may_alias)) { __typeof__(type) privcall_value; } *)              \
-         (privcall_arguments + privcall_count - (left)))->privcall_value
+    PRIVCALL_DEF_LOAD(type, privcall_arguments + privcall_count - (left))
 
 #define PRIVCALL_DEF_TEXT(count, name, ...)                                                        \
     #name "\0" __FILE__ PRIVCALL_DEF_JOIN(count, PRIVCALL_DEF_SPELL, __VA_ARGS__)
@@ -108,12 +107,14 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
     static int64_t privcall_thunk_##name(const union privcall_argument *privcall_arguments)        \
     {                                                                                              \
         enum { privcall_count = count };                                                           \
+        int64_t privcall_result;                                                                   \
         (void)privcall_arguments;                                                                  \
-        return privcall_def_finish(                                                                \
+        PRIVCALL_DEF_TRY(privcall_result =                                                         \
             ((int64_t (*)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_TYPE, void, __VA_ARGS__)))         \
-             privcall_body_##name)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__))); \
+             privcall_body_##name)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__)))  \
+        return privcall_def_finish(privcall_result);                                               \
     }                                                                                              \
-    extern const struct privcall_routine privcall_entry_##name;                                    \
+    PRIVCALL_DEF_EXTERN const struct privcall_routine privcall_entry_##name;                       \
     const struct privcall_routine privcall_entry_##name = {                                        \
         privcall_thunk_##name, PRIVCALL_DEF_SHAPE(count, is_setup, __VA_ARGS__)};                  \
     static const struct {                                                                          \
@@ -126,7 +127,7 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
     PRIVCALL_DEF_HEAD(count, name, __VA_ARGS__)
 
 #define PRIVCALL_DEF_REFUSE(why, is_setup, name, ...)                                              \
-    _Static_assert(0, "routine `" #name "` " why);                                                 \
+    PRIVCALL_DEF_ASSERT(0, "routine `" #name "` " why);                                            \
     __attribute__((unused)) static int64_t privcall_body_##name(void)
 #define PRIVCALL_DEF_UNPAIRED                                                                      \
     PRIVCALL_DEF_REFUSE, "has a type without a name, or a name without a type; put a comma "       \
