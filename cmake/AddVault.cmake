@@ -1,5 +1,5 @@
 # privcall_add_vault(TARGET SOURCES file... [NAME name] [PKG_CONFIG name...]
-#                    [LIBRARIES target|file...] [FLAGS flag...] [DEBUG_UNPROTECTED])
+#                    [LIBRARIES target|file...] [FLAGS flag...] [RING] [DEBUG_UNPROTECTED])
 #
 # Runs `privcall build`. A program that links TARGET gets the vault and libprivcall, and can include
 # "name.h". The files are in CMAKE_CURRENT_BINARY_DIR/TARGET.vault. See docs/building.md.
@@ -74,22 +74,23 @@ function(_privcall_find_packages)
 endfunction()
 
 # Sets `compiler` to the words that CMake starts its own commands with, also when it cross-compiles.
-function(_privcall_compiler_command)
-  string(STRIP "${CMAKE_C_COMPILER} ${CMAKE_C_COMPILER_ARG1}" words)
-  set(CMAKE_C_COMPILER_SYSROOT "${CMAKE_SYSROOT}")
+function(_privcall_compiler_command language)
+  set(prefix CMAKE_${language})
+  string(STRIP "${${prefix}_COMPILER} ${${prefix}_COMPILER_ARG1}" words)
+  set(${prefix}_COMPILER_SYSROOT "${CMAKE_SYSROOT}")
   foreach(setting TARGET EXTERNAL_TOOLCHAIN SYSROOT)
-    if(CMAKE_C_COMPILER_${setting} AND CMAKE_C_COMPILE_OPTIONS_${setting})
-      string(APPEND words " ${CMAKE_C_COMPILE_OPTIONS_${setting}}${CMAKE_C_COMPILER_${setting}}")
+    if(${prefix}_COMPILER_${setting} AND ${prefix}_COMPILE_OPTIONS_${setting})
+      string(APPEND words " ${${prefix}_COMPILE_OPTIONS_${setting}}${${prefix}_COMPILER_${setting}}")
     endif()
   endforeach()
   set(compiler "${words}" PARENT_SCOPE)
 endfunction()
 
 function(privcall_add_vault target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg DEBUG_UNPROTECTED "NAME" "SOURCES;PKG_CONFIG;LIBRARIES;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "RING;DEBUG_UNPROTECTED" "NAME" "SOURCES;PKG_CONFIG;LIBRARIES;FLAGS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_SOURCES)
     message(FATAL_ERROR "usage: privcall_add_vault(TARGET SOURCES file... [NAME name] [PKG_CONFIG name...] "
-                        "[LIBRARIES target|file...] [FLAGS flag...] [DEBUG_UNPROTECTED])")
+                        "[LIBRARIES target|file...] [FLAGS flag...] [RING] [DEBUG_UNPROTECTED])")
   endif()
   if(NOT DEFINED arg_NAME)
     string(MAKE_C_IDENTIFIER "${target}" arg_NAME)
@@ -108,6 +109,9 @@ function(privcall_add_vault target)
     get_property(inherited TARGET ${target} PROPERTY COMPILE_OPTIONS)
     list(APPEND options ${inherited})
     list(FILTER options INCLUDE REGEX "^-f(no-)?sanitize")
+  endif()
+  if(arg_RING)
+    list(APPEND mode --ring)
   endif()
   set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}" LINK_LIBRARIES "")
   target_include_directories(${target} INTERFACE "${folder}")
@@ -157,8 +161,18 @@ function(privcall_add_vault target)
     list(TRANSFORM arg_PKG_CONFIG PREPEND --pkg-config=)
   endif()
   if(CMAKE_C_COMPILER)
-    _privcall_compiler_command()
+    _privcall_compiler_command(C)
     list(APPEND environment "CC=${compiler}")
+  endif()
+  set(standard "")
+  if(sources MATCHES "\\.(cpp|cc|cxx)(;|$)")
+    if(NOT CMAKE_CXX_COMPILER_LOADED)
+      message(FATAL_ERROR "privcall_add_vault(${target}): it has C++ sources; add CXX to project()")
+    endif()
+    _privcall_compiler_command(CXX)
+    list(APPEND environment "CXX=${compiler}")
+    set(year "$<TARGET_PROPERTY:${target},CXX_STANDARD>")
+    set(standard "$<$<BOOL:${year}>:-std=gnu++${year}>")
   endif()
   # These generators add each depfile to the last, so a header that is gone would rebuild for ever.
   set(forget_old_inputs "")
@@ -172,7 +186,7 @@ function(privcall_add_vault target)
     OUTPUT "${output}.o" "${output}.h"
     COMMAND "${CMAKE_COMMAND}" -E env ${environment} ${CMAKE_CROSSCOMPILING_EMULATOR}
             "$<TARGET_FILE:privcall::cli>" build -o "${output}" --depfile "${output}.d"
-            ${mode} ${arg_PKG_CONFIG} ${sources} -- ${_privcall_vault_flags}
+            ${mode} ${arg_PKG_CONFIG} ${sources} -- ${_privcall_vault_flags} ${standard}
             "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>" "$<$<BOOL:${macros}>:-D$<JOIN:${macros},;-D>>"
             "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>" ${archives} ${arg_FLAGS}
     ${forget_old_inputs}

@@ -4,6 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 # The drivers copy programs to where an unprivileged user can run them.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+enable_language(CXX)
 include_directories(. ../tools)
 
 # The other folders use what support/ defines.

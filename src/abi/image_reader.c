@@ -96,6 +96,8 @@ int pc_image_find_flavour(const struct privcall_image *image, uint32_t kind,
             return too_new("runtime", (*flavour)->runtime_version, PC_RUNTIME_VERSION);
         return 0;
     }
-    return pc_fail(ENOEXEC, "vault %s has no %s flavour; `privcall build` says what it lacked",
-                   image->name, kind == PC_FLAVOUR_I386 ? "i386" : PC_CPU_NAME);
+    return pc_fail(ENOEXEC, "vault %s has no %s", image->name,
+                   kind == PC_FLAVOUR_I386
+                       ? "i386 flavour; build it with `privcall build --ring`, or RING in CMake"
+                       : PC_CPU_NAME " flavour; build it for this machine");
 }

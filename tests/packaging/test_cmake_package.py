@@ -99,6 +99,32 @@ def test_a_cxx_project_with_many_configurations_gets_a_vault_named_after_its_tar
     assert project.run("b/Release/app").stdout == "42 done\n"
 
 
+@pytest.mark.long
+def test_cxx_sources_get_the_projects_compiler_and_standard(project):
+    project.source("PRIVCALL_DEFINE(sum) { return __cplusplus + __clang__; }", "v.cxx")
+    project.write("plain.c", "int class;")
+    project.write_program(PRINT_SUM)
+    rules = "set(CMAKE_CXX_STANDARD 17)\nprivcall_add_vault(v SOURCES v.cxx plain.c)\n"
+    rules += "add_executable(app app.c)\ntarget_link_libraries(app v)"
+    project.write("CMakeLists.txt", START.format("C CXX") + rules)
+
+    configure(project, "-G", "Ninja", "-DCMAKE_CXX_COMPILER=clang++")
+    project.run("cmake", "--build", "b")
+
+    assert project.run("b/app").stdout == "201704 done\n"
+
+
+@pytest.mark.long
+def test_a_vault_for_ring_must_build_for_i386(project):
+    project.source("#ifdef __i386__\n#error\n#endif\nPRIVCALL_DEFINE(sum) { return 0; }")
+    project.write("CMakeLists.txt", START.format("C") + "privcall_add_vault(v SOURCES v.c RING)")
+    configure(project, "-G", "Ninja")
+
+    outcome = project.run("cmake", "--build", "b", check=False)
+
+    assert outcome.returncode != 0 and "cannot make the i386 flavour" in outcome.stdout
+
+
 def test_a_package_is_found_under_a_prefix_that_only_cmake_was_given(project, tmp_path):
     project.library("own/lib/libown.a", "int own(void) { return 42; }")
     fields = "Name: own\nDescription:\nVersion: 1\nLibs: -L${pcfiledir}/.. -lown"
@@ -141,6 +167,7 @@ def test_a_debug_vault_shares_its_programs_sanitizer(project):
             "add_library(so SHARED IMPORTED)\nprivcall_add_vault(v SOURCES v.c LIBRARIES so)",
             "so is of type SHARED_LIBRARY",
         ),
+        ("privcall_add_vault(v SOURCES v.cc)", "add CXX to project()"),
         ("find_package(privcall 99 REQUIRED)", 'requested version "99"'),
     ],
 )

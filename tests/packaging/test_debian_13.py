@@ -79,9 +79,7 @@ def test_each_step_of_the_tutorial_prints_what_it_shows(debian, tutorial):
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", sessions, re.MULTILINE)
     assert len(steps) >= 5
     for command, shown in steps:
-        printed = debian.shell(tutorial + command, check=False)
-        # The tutorial tells of this note.
-        assert re.sub(r".*left out the i386 flavour.*\n.*\n", "", printed) == shown, command
+        assert debian.shell(tutorial + command, check=False) == shown, command
 
 
 def test_the_tutorial_gets_the_flavour_for_ring(debian, tutorial):

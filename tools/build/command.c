@@ -16,7 +16,7 @@
 static const char stub_flags[] =
     PC_CPU_MACHINE_FLAG " -O2 -fPIC -fno-plt -fno-lto -g0 " PC_CPU_STUB_FLAGS;
 
-static const char *with_debug_loader(const char *stubs, const char *loader)
+static const char *with_debug_loader(const char *stubs, const char *loader, bool is_pie)
 {
     const char *object = pc_scratch_path("debug.o");
     struct pc_list command =
@@ -24,6 +24,8 @@ static const char *with_debug_loader(const char *stubs, const char *loader)
     const char *log;
 
     pc_list_add_each(&command, object, stubs, loader, NULL);
+    if (is_pie)
+        pc_list_add(&command, "-Wl,--undefined=privcall_debug_tls");
     if (!pc_run(&command, &log)) {
         fputs(log, stderr);
         errx(PC_EXIT_FAILED, "cannot link %s; install privcall again", loader);
@@ -52,7 +54,7 @@ static const char *build_object(struct pc_built_vault *vault, const char *header
         const char *loader = pc_installed_path("lib/privcall/debug/loader.a");
 
         pc_add_input(&vault->inputs, loader);
-        object = with_debug_loader(object, loader);
+        object = with_debug_loader(object, loader, vault->is_debug_pie);
     }
     return object;
 }

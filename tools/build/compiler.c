@@ -40,22 +40,52 @@ struct pc_list pc_compiler_command(const char *flags)
     return command;
 }
 
-/* clang before 18 ignores the flag on aarch64, so there it must refuse such frames instead. */
-const char *pc_stack_guard_flags(void)
+struct pc_list pc_cxx_command(const char *flags)
 {
-    static const char *flags = PC_CPU_IS_X86 ? PROBES : NULL;
+    struct pc_list command = pc_command_from("CXX", "c++");
+
+    pc_list_add_split(&command, flags, " ");
+    return command;
+}
+
+bool pc_is_cxx_source(const char *path)
+{
+    return pc_ends_with(path, ".cpp") || pc_ends_with(path, ".cc") || pc_ends_with(path, ".cxx");
+}
+
+static bool suits(const char *flag, bool is_cxx)
+{
+    if (pc_starts_with(flag, "-std="))
+        return is_cxx == (strstr(flag, "++") != NULL);
+    return is_cxx || !(pc_starts_with(flag, "-stdlib=") || pc_is_among(flag, "-frtti -fno-rtti"));
+}
+
+void pc_add_flags_for(struct pc_list *command, const struct pc_list *flags, const char *source)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        if (suits(flags->items[i], pc_is_cxx_source(source)))
+            pc_list_add(command, flags->items[i]);
+}
+
+/* clang before 18 ignores the flag on aarch64, so there it must refuse such frames instead. */
+const char *pc_stack_guard_flags(bool is_cxx)
+{
+    static const char question[] = "-dM -E -xc /dev/null";
     static const char version[] = "#define __clang_major__ ";
+    static const char *flags[2];
     const char *macros;
 
-    if (!flags) {
-        struct pc_list command = pc_compiler_command("-dM -E -xc /dev/null");
+    if (PC_CPU_IS_X86)
+        return PROBES;
+    if (!flags[is_cxx]) {
+        struct pc_list command = is_cxx ? pc_cxx_command(question) : pc_compiler_command(question);
         bool ran = pc_run(&command, &macros);
         const char *clang = ran ? strstr(macros, version) : NULL;
         bool is_old = clang && strtol(clang + strlen(version), NULL, 10) < 18;
 
-        flags = ran && !is_old ? PROBES : SMALL_FRAMES;
+        flags[is_cxx] = ran && !is_old ? PROBES : SMALL_FRAMES;
     }
-    return flags;
+    return flags[is_cxx];
 }
 
 /* The macros are defined here, since clang before 16 does not read SOURCE_DATE_EPOCH. */
@@ -102,8 +132,12 @@ bool pc_compile(struct pc_list *command, const char *source, const char *object,
 
 static bool is_noise(const char *line, bool linked)
 {
+    bool is_sanitizers = strstr(line, "san_") || strstr(line, "__sanitizer_");
+
     return strstr(line, "in statically linked applications requires at runtime") ||
-           (linked && strstr(line, "skipping incompatible"));
+           (linked && strstr(line, "skipping incompatible")) ||
+           (linked &&
+            (pc_starts_with(line, ">>>") || (strstr(line, "undefined ") && is_sanitizers)));
 }
 
 const char *pc_without_link_noise(const char *log, bool linked)

@@ -85,15 +85,40 @@ bool pc_defines_routines(const char *path)
     return found;
 }
 
-static bool needs_shared_library(Elf *elf)
+/* Gives the place of the first dynamic entry with `tag` in the file, or 0. */
+static size_t find_dynamic_entry(Elf *elf, GElf_Sxword tag, GElf_Dyn *entry)
 {
-    Elf_Data *dynamic = elf_getdata(find_section(elf, NULL, ".dynamic"), NULL);
-    GElf_Dyn entry;
+    Elf_Scn *section = find_section(elf, NULL, ".dynamic");
+    Elf_Data *dynamic = elf_getdata(section, NULL);
+    GElf_Shdr header;
 
-    for (int i = 0; dynamic && gelf_getdyn(dynamic, i, &entry); i++)
-        if (entry.d_tag == DT_NEEDED)
-            return true;
-    return false;
+    for (int i = 0; gelf_getshdr(section, &header) && gelf_getdyn(dynamic, i, entry); i++)
+        if (entry->d_tag == tag)
+            return header.sh_offset + i * header.sh_entsize;
+    return 0;
+}
+
+bool pc_needs_static_tls(struct pc_contents library)
+{
+    Elf *elf = open_elf(library);
+    GElf_Dyn flags;
+    bool needs = find_dynamic_entry(elf, DT_FLAGS, &flags) && flags.d_un.d_val & DF_STATIC_TLS;
+
+    elf_end(elf);
+    return needs;
+}
+
+void pc_make_pie_loadable(struct pc_contents program)
+{
+    Elf *elf = open_elf(program);
+    GElf_Dyn flags; /* A debug build has 64 bits, so this is the file's own form. */
+    size_t place = find_dynamic_entry(elf, DT_FLAGS_1, &flags);
+
+    elf_end(elf);
+    if (place == 0)
+        return;
+    flags.d_un.d_val &= ~(GElf_Xword)DF_1_PIE;
+    memcpy(program.data + place, &flags, sizeof flags);
 }
 
 static bool has_interpreter(Elf *elf)
@@ -114,7 +139,7 @@ const char *pc_why_not_a_vault(struct pc_contents program, unsigned machine)
 
     if (!gelf_getehdr(elf, &header) || header.e_machine != machine)
         reason = "it was built for another machine; check CC and the flags after --";
-    else if (needs_shared_library(elf) || has_interpreter(elf))
+    else if (find_dynamic_entry(elf, DT_NEEDED, &(GElf_Dyn){0}) || has_interpreter(elf))
         reason = "it needs a shared library or a loader, and a vault must be static; link only "
                  "static libraries (.a)";
     else if (header.e_type != ET_DYN)

@@ -46,8 +46,8 @@ static const struct flavour debug = {"debug", PC_FLAVOUR_DEBUG, PC_CPU_ELF_MACHI
  * -g1 lets the linker name the line of an undefined reference.
  */
 static const char default_flags[] =
-    "-O2 -g1 -Wall -Werror=return-type -Werror=implicit-function-declaration "
-    "-fstack-protector-strong -ffunction-sections -fdata-sections";
+    "-O2 -g1 -Wall -Werror=return-type -fstack-protector-strong -ffunction-sections "
+    "-fdata-sections";
 
 /* Valgrind 3.19 cannot read clang's DWARF 5. */
 static const char debug_flags[] = "-O0 -g3 -gdwarf-4 -fno-omit-frame-pointer";
@@ -60,6 +60,8 @@ struct job {
     struct pc_list linked;
     struct pc_routines routines;
     struct pc_contents program;
+    bool has_cxx;
+    bool is_debug_pie;
     const char *log; /* of the last step */
 };
 
@@ -92,10 +94,14 @@ static bool compile_source(struct job *job, const char *source)
 {
     const char *object = job_file(job, pc_format("%zu.o", job->objects.count));
     const struct pc_list *flags = &job->options->compile_flags;
-    struct pc_list command = pc_compiler_command(default_flags);
+    bool is_cxx = pc_is_cxx_source(source);
+    struct pc_list command =
+        is_cxx ? pc_cxx_command("") : pc_compiler_command("-Werror=implicit-function-declaration");
 
+    job->has_cxx |= is_cxx;
+    pc_list_add_split(&command, default_flags, " ");
     pc_list_add(&command, job->flavour->machine_flag);
-    pc_list_add_split(&command, pc_stack_guard_flags(), " ");
+    pc_list_add_split(&command, pc_stack_guard_flags(is_cxx), " ");
     if (job->flavour != &i386 && isatty(STDERR_FILENO))
         pc_list_add(&command, "-fdiagnostics-color=always");
     if (job->flavour == &debug)
@@ -103,7 +109,7 @@ static bool compile_source(struct job *job, const char *source)
     else if (!any_has(flags, "_FORTIFY_SOURCE") && !pc_list_has(flags, "-O0"))
         pc_list_add_split(&command, "-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", " ");
     pc_add_reproducible_flags(&command, source);
-    pc_list_add_all(&command, flags);
+    pc_add_flags_for(&command, flags, source);
     /* These follow the user's flags. With LTO, an object would have no records to read. */
     pc_list_add_each(&command, job->flavour->position_flag, "-fno-lto", NULL);
 
@@ -162,32 +168,55 @@ static bool compile_table(struct job *job, const struct pc_routines *routines)
     return pc_compile(&command, source, object, &job->log);
 }
 
+static void add_whole_archive(struct pc_list *command, const char *path)
+{
+    pc_list_add_each(command, "-Wl,--whole-archive", path, "-Wl,--no-whole-archive", NULL);
+}
+
+/* These go before the objects. */
+static void add_debug_kind_flags(struct pc_list *command, const struct job *job)
+{
+    if (job->has_cxx)
+        pc_list_add(command, "-static-libstdc++");
+    if (job->is_debug_pie) {
+        pc_list_add_each(command, "-pie", "-Wl,--export-dynamic-symbol=privcall_debug_start",
+                         "-Wl,--export-dynamic-symbol=__*san*",
+                         "-Wl,--wrap=__cxa_thread_atexit_impl", NULL);
+        add_whole_archive(command, runtime_file(&debug, "pie.a"));
+    } else {
+        pc_list_add_each(command, "-shared", "-Xlinker",
+                         pc_format("--version-script=%s", runtime_file(&debug, "exports.map")),
+                         NULL);
+    }
+}
+
 /* A debug build shares only libc with the program: Valgrind and the sanitizers hook into it. */
 static void add_debug_link_flags(struct pc_list *command, const struct pc_list *flags)
 {
-    pc_list_add(command, "-Xlinker");
-    pc_list_add(command, pc_format("--version-script=%s", runtime_file(&debug, "exports.map")));
-    /* clang leaves a sanitizer's functions to the program. */
-    if (!any_has(flags, "-fsanitize="))
-        pc_list_add(command, "-Wl,--no-undefined");
+    pc_list_add(command, "-Wl,--no-undefined");
+    /* A sanitizer's functions are left to the program, and only those. */
+    if (any_has(flags, "-fsanitize="))
+        pc_list_add(command, "-Wl,--warn-unresolved-symbols");
     pc_list_add_split(command, "-Wl,--push-state,--no-as-needed -lm -lc -Wl,-Bstatic", " ");
     pc_list_add_all(command, flags);
-    pc_list_add(command, "-Wl,--pop-state");
+    /* The program brings ASan. Linked here, it would replace parts of the static C++ library. */
+    pc_list_add_each(command, "-Wl,--pop-state", "-fno-sanitize=address", NULL);
 }
 
 /* The routines' records are unused sections, so the linker drops them. */
 static bool link_objects(struct job *job, const struct pc_list *flags, const char *output)
 {
-    struct pc_list command = pc_compiler_command("-Wl,--build-id=none");
+    struct pc_list command = job->has_cxx ? pc_cxx_command("") : pc_compiler_command("");
     const char *depfile = job_file(job, "link.d");
 
-    pc_list_add(&command, job->flavour->machine_flag);
+    pc_list_add_each(&command, "-Wl,--build-id=none", job->flavour->machine_flag, NULL);
+    if (job->flavour == &debug)
+        add_debug_kind_flags(&command, job);
     pc_list_add_all(&command, &job->objects);
     /* With an @FILE, gcc passes on all its arguments in a file, where a newline may be lost. */
     pc_list_add_split(&command, pc_read_file(runtime_file(job->flavour, "link.rsp")).data, " \n");
     pc_list_add_each(&command, "-T", runtime_file(job->flavour, "vault.ld"), NULL);
-    pc_list_add_each(&command, "-Wl,--whole-archive", runtime_file(job->flavour, "runtime.a"),
-                     "-Wl,--no-whole-archive", NULL);
+    add_whole_archive(&command, runtime_file(job->flavour, "runtime.a"));
     if (job->flavour == &debug) {
         add_debug_link_flags(&command, flags);
     } else {
@@ -199,6 +228,8 @@ static bool link_objects(struct job *job, const struct pc_list *flags, const cha
 
     bool linked = pc_run(&command, &job->log);
     job->log = pc_without_link_noise(job->log, linked);
+    if (job->flavour == &debug && strstr(job->log, "undefined "))
+        linked = false;
     job->linked = (struct pc_list){0};
     pc_add_linker_inputs(&job->linked, depfile);
     for (size_t i = 0; i < job->linked.count; i++)
@@ -206,6 +237,13 @@ static bool link_objects(struct job *job, const struct pc_list *flags, const cha
     pc_add_input(job->inputs, runtime_file(job->flavour, "link.rsp"));
     pc_add_input(job->inputs, runtime_file(job->flavour, "vault.ld"));
     return linked;
+}
+
+static bool lacks_cxx_library(const char *log)
+{
+    return strstr(log, "std::") || strstr(log, "__cxa_") || strstr(log, "__cxxabiv1") ||
+           strstr(log, "__gxx_personality") || strstr(log, "operator new") ||
+           strstr(log, "operator delete");
 }
 
 /* Dependencies may have no static build, so they are added only if the link needs them. */
@@ -220,9 +258,25 @@ static bool link_with_dependencies(struct job *job, const char *output)
         return false;
 
     struct pc_list dependencies = pc_static_dependencies(given);
+    if (!job->has_cxx && lacks_cxx_library(job->log))
+        pc_list_add(&dependencies, "-lstdc++");
     pc_list_add_all(&flags, given);
     pc_list_add_all(&flags, &dependencies);
-    return dependencies.count > 0 && link_objects(job, &flags, output);
+    pc_list_add(&flags, "-lm"); /* which some .pc files forget, such as wolfSSL's */
+    return link_objects(job, &flags, output);
+}
+
+/*
+ * As a shared library, a debug build asks nothing of its program. But a protected vault is a PIE,
+ * and so may hold code that links only in one, or that a library has too little static TLS for.
+ */
+static bool link_flavour(struct job *job, const char *output)
+{
+    bool linked = link_with_dependencies(job, output);
+
+    job->is_debug_pie =
+        job->flavour == &debug && (!linked || pc_needs_static_tls(pc_read_file(output)));
+    return job->is_debug_pie ? link_with_dependencies(job, output) : linked;
 }
 
 static const char *link_failure(const char *log)
@@ -240,12 +294,14 @@ static const char *link_failure(const char *log)
 static const char *link_program(struct job *job, const struct pc_routines *routines)
 {
     const char *output = job_file(job, "vault");
-    bool linked = compile_table(job, routines) && link_with_dependencies(job, output);
+    bool linked = compile_table(job, routines) && link_flavour(job, output);
 
     show_log(job);
     if (!linked)
         return link_failure(job->log);
     job->program = pc_read_file(output);
+    if (job->is_debug_pie)
+        pc_make_pie_loadable(job->program);
     return job->flavour == &debug ? NULL : pc_why_not_a_vault(job->program, job->flavour->machine);
 }
 
@@ -289,6 +345,7 @@ static void build_required_flavour(struct pc_built_vault *vault,
     if (reason)
         errx(PC_EXIT_FAILED, "cannot make the vault `%s`: %s", options->name, reason);
     vault->routines = job.routines;
+    vault->is_debug_pie = job.is_debug_pie;
     add_flavour(vault, &job);
 }
 
@@ -321,6 +378,8 @@ static const char *with_i386_advice(const char *error)
         advice = "install libssl-dev:i386 (after dpkg --add-architecture i386)";
     else if (strstr(error, "find -lz:") || strstr(error, "find -lzstd:"))
         advice = "install zlib1g-dev:i386 and libzstd-dev:i386";
+    else if (strstr(error, "c++config") || strstr(error, "-lstdc++"))
+        advice = "install g++-multilib";
     else if (strstr(error, "bits/") || strstr(error, "gnu/stubs") || strstr(error, "asm/") ||
              strstr(error, "crt") || strstr(error, "-lgcc"))
         advice = "install gcc-multilib";
@@ -364,18 +423,18 @@ struct pc_built_vault pc_build_flavours(const struct pc_build_options *options)
     for (size_t i = 0; i < options->libraries.count; i++)
         if (pc_defines_routines(options->libraries.items[i]))
             errx(PC_EXIT_FAILED,
-                 "%s defines routines, which are taken from sources only; give its .c files",
+                 "%s defines routines, which are taken from sources only; give its sources",
                  options->libraries.items[i]);
     pc_add_input(&vault.inputs, pc_installed_path("bin/privcall"));
     if (!options->is_debug && any_has(&options->compile_flags, "-fsanitize=address"))
         errx(PC_EXIT_FAILED,
              "AddressSanitizer cannot run in a protected vault; add --debug-unprotected");
     build_required_flavour(&vault, options, options->is_debug ? &debug : &native);
-    if (options->is_debug || !PC_CPU_IS_X86)
+    if (options->is_debug)
         return vault;
 
-    const char *reason = build_i386(&vault, options);
-    if (reason)
-        warnx("left out the i386 flavour, which only the ring back end needs: %s", reason);
+    const char *reason = PC_CPU_IS_X86 ? build_i386(&vault, options) : "it needs an x86-64 CPU";
+    if (reason && options->needs_ring)
+        errx(PC_EXIT_FAILED, "cannot make the i386 flavour, which --ring asks for: %s", reason);
     return vault;
 }

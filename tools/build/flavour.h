@@ -15,11 +15,12 @@ struct pc_built_vault {
         struct pc_contents program;
     } flavours[PC_IMAGE_MAX_FLAVOURS];
     size_t flavour_count;
+    bool is_debug_pie;     /* see backends/debug/pie_tls.h */
     struct pc_list inputs; /* every file that the build read */
 };
 
 /*
- * Stops the build if the 64-bit flavour fails. Any other flavour that fails is left out, with a
- * note. A debug build has only its own flavour.
+ * Stops the build if the 64-bit flavour fails. If i386 fails it is left out, unless the options ask
+ * for ring. A debug build has only its own flavour.
  */
 struct pc_built_vault pc_build_flavours(const struct pc_build_options *options);

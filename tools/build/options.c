@@ -1,6 +1,7 @@
 /* Reads the command line, and sorts the user's flags between the compiler and the linker. */
 #include "build/options.h"
 
+#include "build/compiler.h"
 #include "build/names.h"
 #include "common/options.h"
 
@@ -15,7 +16,8 @@ static const char help[] =
     "Builds a vault, and writes PATH.h and PATH.o for the program that calls it.\n"
     "A build that fails leaves earlier output as it was.\n"
     "\n"
-    "Each FILE is a source (.c, .s, .S), a static library (.a) or an object (.o).\n"
+    "Each FILE is a source (.c, .cpp, .cc, .cxx, .s, .S), a static library (.a) or an\n"
+    "object (.o).\n"
     "Each FLAG is for the compiler and the linker, such as -Iinc, -DX or -lm.\n"
     "Libraries are linked statically, so build again after a security update.\n"
     "\n"
@@ -29,13 +31,16 @@ static const char help[] =
     "  --pkg-config NAME    Compile and link with this library, and with all that it\n"
     "                       needs on this system. Repeat it for each library.\n"
     "  --depfile FILE       Also write a Make rule that lists all that was read.\n"
+    "  --ring               Fail, and say why, if the vault cannot also be built for\n"
+    "                       i386, as the ring back end needs.\n"
     "  --debug-unprotected  Build for gdb, Valgrind and sanitizers. The vault then\n"
     "                       runs in the program and keeps nothing secret. It opens\n"
     "                       only with PRIVCALL_UNPROTECTED=1 in the environment.\n"
     "  -h, --help           Print this help.\n"
     "\n"
     "Environment:\n"
-    "  CC                 The compiler, gcc or clang. The default is cc.\n"
+    "  CC                 The C compiler, gcc or clang. The default is cc.\n"
+    "  CXX                The C++ compiler, g++ or clang++. The default is c++.\n"
     "  PKG_CONFIG         The program behind --pkg-config. The default is pkg-config.\n"
     "  AR                 The archiver for --bindings rust. The default is ar.\n"
     "  TMPDIR             Where temporary files go.\n"
@@ -59,7 +64,8 @@ static const char shared_flags_with_value[] = "-B --param --sysroot -isysroot -t
 
 static bool is_source(const char *path)
 {
-    return pc_ends_with(path, ".c") || pc_ends_with(path, ".s") || pc_ends_with(path, ".S");
+    return pc_ends_with(path, ".c") || pc_ends_with(path, ".s") || pc_ends_with(path, ".S") ||
+           pc_is_cxx_source(path);
 }
 
 /* A compiler takes a leading - for an option, and a leading @ for a file of options. */
@@ -91,8 +97,8 @@ static void add_file(struct pc_build_options *options, const char *path)
     else if (pc_ends_with(path, ".a") || pc_ends_with(path, ".o") || pc_ends_with(path, ".so"))
         add_library(options, path);
     else
-        pc_stop_usage("%s is not a C or assembly source (.c, .s, .S), a static library (.a) or an "
-                      "object (.o)",
+        pc_stop_usage("%s is not a source (.c, .cpp, .cc, .cxx, .s, .S), a static library (.a) or "
+                      "an object (.o)",
                       path);
 }
 
@@ -118,7 +124,7 @@ static int add_flag(struct pc_build_options *options, char **words)
     if (has_value && !words[1])
         pc_stop_usage("%s needs a value", flag);
     /* Every vault is static, and every flavour sets its own word size. */
-    if (pc_is_among(flag, "-static -m64"))
+    if (pc_is_among(flag, "-static -static-pie -m64"))
         return 1;
     for (int i = 0; i <= has_value; i++) {
         if (!is_for_linker_only(flag))
@@ -187,6 +193,7 @@ struct pc_build_options pc_parse_build_options(int argc, char **argv)
                     {"--bindings", .take = take_language},
                     {"--pkg-config", .take = take_package},
                     {"--depfile", .value = &options.depfile_path},
+                    {"--ring", .flag = &options.needs_ring},
                     /* A short form such as --debug would not say what is given up. */
                     {"--debug-unprotected", .flag = &options.is_debug, .only_in_full = true}},
         .operands = &files,

@@ -10,6 +10,7 @@ struct pc_build_options {
     const char *package_path; /* the folder for the bindings */
     const char *depfile_path; /* or NULL */
     bool is_debug;
+    bool needs_ring;
     struct pc_list bindings; /* the names of languages, each once */
     struct pc_list sources;
     struct pc_list libraries; /* archives and objects given by path; also in link_flags */

@@ -103,7 +103,8 @@ static pid_t start(const struct pc_list *command, const char *log_path)
     int error = posix_spawnp(&child, command->items[0], &files, &attributes,
                              (char *const *)command->items, environ);
     if (error)
-        errx(PC_EXIT_FAILED, "cannot run the compiler `%s`: %s; install gcc or clang, or set CC",
+        errx(PC_EXIT_FAILED,
+             "cannot run the compiler `%s`: %s; install gcc or clang, or set CC (CXX for C++)",
              command->items[0], strerror(error));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);

@@ -18,6 +18,8 @@ static const char source_text[] = "#include <privcall/vault.h>\n"
                                   "#include <errno.h>\n"
                                   "PRIVCALL_DEFINE(refuse) { return -EINVAL; }\n";
 
+static const char i386_heading[] = "--ring asks for: ";
+
 static bool write_source(const char *path)
 {
     FILE *file = fopen(path, "we");
@@ -72,8 +74,9 @@ static bool build_trial(char *log, size_t room)
     char *cli = (char *)pc_installed_path("bin/privcall");
     char *output = pc_format("%s/trial", folder);
     char *source = pc_format("%s.c", output);
+    char *command[] = {cli, "build", "-o", output, source, PC_CPU_IS_X86 ? "--ring" : NULL, NULL};
     if (write_source(source))
-        built = run((char *[]){cli, "build", "-o", output, source, NULL}, folder, log, room);
+        built = run(command, folder, log, room);
     else
         snprintf(log, room, "cannot write %s: %s; set TMPDIR", source, strerror(errno));
     pc_remove_folder(folder);
@@ -88,16 +91,16 @@ void pc_try_flavours(struct pc_doctor_results *results)
     *native = (struct pc_doctor_result){.name = PC_CPU_NAME};
     *x86_32 =
         (struct pc_doctor_result){.name = "i386", .problem = "it needs x86_64 to build first"};
-    native->works = build_trial(native->problem, sizeof native->problem);
+    bool built = build_trial(native->problem, sizeof native->problem);
+    /* The build comes to i386 only once the other flavour has worked. */
+    const char *failure = strstr(native->problem, i386_heading);
+
+    native->works = built || failure != NULL;
+    x86_32->works = built && PC_CPU_IS_X86;
     if (!PC_CPU_IS_X86)
         snprintf(x86_32->problem, sizeof x86_32->problem,
                  "it needs an x86-64 CPU, and only ring uses it");
-    if (!native->works || !PC_CPU_IS_X86)
-        return;
-
-    /* A build that succeeds has a note for a flavour that it could not make. */
-    const char *note = strstr(native->problem, "left out the i386 flavour");
-    x86_32->works = note == NULL;
-    if (note != NULL)
-        memmove(x86_32->problem, note, strlen(note) + 1);
+    else if (failure != NULL)
+        snprintf(x86_32->problem, sizeof x86_32->problem, "only ring needs it: %s",
+                 failure + strlen(i386_heading));
 }

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(vaults test-fixture test-vault-other test-vault-doomed test-vault-crypto)
+set(vaults test-fixture test-vault-other test-vault-doomed test-vault-crypto test-vault-objects)
 
 add_executable(conformance ${sources})
 target_link_libraries(conformance PRIVATE ${vaults} privcall)

@@ -1,6 +1,7 @@
 /* struct privcall_options and the environment. */
 #include "support/fixture.h"
 
+#include "abi/image.h"
 #include "other.h"
 
 #include <stdio.h>
@@ -182,4 +183,18 @@ TEST(a_second_vault_is_separate_on_process_and_ebusy_elsewhere)
         assert_fails(EBUSY, privcall_open(&second, &other_image, NULL));
     }
     assert_int_equal(ASK(get), 5);
+}
+
+TEST(only_ring_needs_the_i386_flavour_and_it_says_how_to_ask_for_that)
+{
+    struct privcall_image *image = shared_memory(other_image.size);
+
+    memcpy(image, &other_image, other_image.size);
+    image->flavour_count = 1;
+    if (strcmp(backend_under_test(), "ring") == 0) {
+        assert_fails(ENOEXEC, privcall_open(&vault, image, NULL));
+        assert_error_mentions("privcall build --ring");
+    } else {
+        open_image(image, NULL);
+    }
 }

@@ -122,7 +122,7 @@ def test_a_shared_library_is_refused(project, flags, message):
         ("build -o v v.c -lcrypto", 2, "-lcrypto; flags for the compiler go after --"),
         ("build -o v v.c -- -I", 2, "-I needs a value"),
         ("build -o v v.c -- -o elsewhere", 2, "leave out -o"),
-        ("build -o v v.cpp", 2, "v.cpp is not a C"),
+        ("build -o v v.rs", 2, "v.rs is not a source"),
         ("build -o 2fa v.c", 2, "`2fa` cannot name a vault; give --name"),
         ("build -o privcall v.c", 2, "`privcall` cannot name a vault"),
         ("build -o v --name a;b v.c", 2, "`a;b` cannot name a vault"),

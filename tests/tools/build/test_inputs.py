@@ -43,11 +43,13 @@ def test_sources_flags_and_libcrypto_build_quietly_for_both_flavours(project, co
 
 
 @pytest.mark.mechanisms
-def test_a_library_for_x86_64_alone_leaves_out_i386_and_says_why(project):
+def test_a_library_for_x86_64_alone_leaves_out_i386_quietly_unless_ring_is_asked_for(project):
     project.library("libanswer.a", LIBRARY)
-    note = project.build(USES_LIBRARY, "--", "libanswer.a").stderr
-    assert "left out the i386 flavour" in note and "libanswer.a" in note
-    assert len(note.splitlines()) == 2
+    error = project.refusal(USES_LIBRARY, "--ring", "--", "libanswer.a")
+    assert "cannot make the i386 flavour" in error and "libanswer.a" in error
+    assert len(error.splitlines()) == 2
+
+    assert project.build(USES_LIBRARY, "--", "libanswer.a").stderr == ""
     assert set(project.image().flavours) == {NATIVE}
     project.call()
 
@@ -56,7 +58,8 @@ def test_a_library_for_x86_64_alone_leaves_out_i386_and_says_why(project):
 def test_each_flavour_finds_its_own_library(project):
     project.library("lib64/libanswer.a", LIBRARY)
     project.library("lib32/libanswer.a", LIBRARY, "-m32")
-    assert project.build(USES_LIBRARY, "--", "-Llib32", "-Llib64", "-lanswer").stderr == ""
+    flags = ["-Llib32", "-Llib64", "-lanswer"]
+    assert project.build(USES_LIBRARY, "--ring", "--", *flags).stderr == ""
     assert set(project.image().flavours) == {NATIVE, I386}
 
 
@@ -70,16 +73,15 @@ def test_each_flavour_finds_its_own_library(project):
         ("#include <bits/absent.h>", "install gcc-multilib"),
     ],
 )
-def test_a_source_that_differs_on_i386_leaves_that_flavour_out(project, on_i386, reason):
-    assert reason in project.build(f"{PING}\n#ifdef __i386__\n{on_i386}\n#endif").stderr
-    assert set(project.image().flavours) == {NATIVE}
+def test_a_source_that_differs_on_i386_fails_a_build_for_ring(project, on_i386, reason):
+    assert reason in project.refusal(f"{PING}\n#ifdef __i386__\n{on_i386}\n#endif", "--ring")
 
 
 def test_a_missing_runtime_is_named(project, build):
     project.prefix = project.folder / "prefix"
     for part in ("bin", "include", f"lib/privcall/{CPU}"):
         shutil.copytree(build / part, project.prefix / part)
-    assert ("no i386 runtime" in project.build(PING).stderr) == IS_X86
+    assert ("no i386 runtime" if IS_X86 else "x86-64 CPU") in project.refusal(PING, "--ring")
     (project.prefix / f"lib/privcall/{CPU}/runtime.a").unlink()
     assert f"{CPU}/runtime.a is missing" in project.refusal(PING)
 

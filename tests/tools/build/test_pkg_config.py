@@ -49,14 +49,13 @@ def test_each_flavour_gets_its_own_flags(project):
 
 @pytest.mark.mechanisms
 @each_compiler
-def test_another_version_for_i386_leaves_that_flavour_out(project, compiler):
+def test_another_version_for_i386_fails_a_build_for_ring(project, compiler):
     project.env["CC"] = compiler
     describe(project, "libcrypto", version="99")
 
-    note = project.build(PING, "--pkg-config", "libcrypto").stderr
+    error = project.refusal(PING, "--ring", "--pkg-config", "libcrypto")
 
-    assert "left out the i386 flavour" in note and "another version of `libcrypto`" in note
-    assert set(project.image().flavours) == {NATIVE}
+    assert "cannot make the i386 flavour" in error and "another version of `libcrypto`" in error
 
 
 @pytest.mark.parametrize("name", ["absent", "present >= 2", "needy", "--help"])
