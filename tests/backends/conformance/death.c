@@ -4,6 +4,7 @@
 #include "support/proc.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -123,6 +124,38 @@ TEST(a_time_out_covers_a_pipe_that_stays_silent, SLOW)
     require(pipe(ends) == 0);
     REFUSED(ETIMEDOUT, file_checksum, ends[0]);
     assert_dead();
+}
+
+TEST(a_time_out_ends_a_stream_half_way_and_what_was_written_stays, SLOW)
+{
+    int to = file_holding("", 0);
+    int ends[2];
+
+    open_probe_with(OPTIONS(.timeout_ms = TIMEOUT_MS));
+    require(pipe(ends) == 0 && write(ends[1], "abc", 3) == 3);
+    REFUSED(ETIMEDOUT, copy_stream, ends[0], to, 2, 0);
+    assert_dead();
+    assert_file_holds(to, "ab", 2);
+}
+
+static int silent[2];
+
+static void *wait_for_a_line(void *unused)
+{
+    REFUSED(EOWNERDEAD, keep_line, silent[0]);
+    return unused;
+}
+
+TEST(restart_does_not_wait_for_a_line_that_never_comes)
+{
+    open_probe_with(OPTIONS(.flags = PRIVCALL_RESTART));
+    assert_ok(privcall_lock(vault));
+    require(pipe(silent) == 0 && write(silent[1], "x", 1) == 1);
+    pthread_t waiter = start_thread(wait_for_a_line, NULL);
+    assert_eventually(poll(&(struct pollfd){silent[0], POLLIN, 0}, 1, 0) == 0);
+    REFUSED(EOWNERDEAD, crash, BY_SEGV, 0);
+    assert_alive();
+    join_thread(waiter);
 }
 
 static void *hold_across_the_pause(void *unused)

@@ -2,6 +2,7 @@
 #include "support/fixture.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +66,30 @@ TEST(each_piece_leaves_before_the_next_has_come)
     require(close(ends[1]) == 0);
     join_thread(copier);
     assert_int_equal(read(answers[0], piece, sizeof piece), 2);
+}
+
+static void *close_soon(void *unused)
+{
+    sleep_ms(50);
+    require(close(ends[1]) == 0);
+    return unused;
+}
+
+TEST(fork_waits_for_the_end_of_a_stream)
+{
+    char piece[8];
+
+    open_probe();
+    require(pipe(ends) == 0 && pipe(answers) == 0 && write(ends[1], "abcdef", 6) == 6);
+    pthread_t copier = start_thread(copy_between_pipes, NULL);
+    assert_int_equal(read(answers[0], piece, sizeof piece), 4);
+    pthread_t closer = start_thread(close_soon, NULL);
+    IN_CHILD () {
+        require(poll(&(struct pollfd){answers[0], POLLIN, 0}, 1, 0) == 1);
+        assert_alive();
+    }
+    join_thread(closer);
+    join_thread(copier);
 }
 
 TEST(a_failure_half_way_leaves_what_was_written_and_read)

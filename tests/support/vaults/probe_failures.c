@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -43,6 +44,33 @@ PRIVCALL_DEFINE(open_without_signals)
         return -errno;
     int error = open("/dev/null", O_RDONLY) < 0 ? errno : 0;
     return sigprocmask(SIG_SETMASK, &before, NULL) == 0 ? -error : -errno;
+}
+
+static sigjmp_buf after_probe;
+
+static void end_probe(__attribute__((unused)) int number)
+{
+    siglongjmp(after_probe, open("/dev/null", O_RDONLY) < 0 ? errno : -1);
+}
+
+/* As a library that tries an instruction. It gives 1 if its signal mask has come back. */
+PRIVCALL_DEFINE(try_bad_instruction)
+{
+    struct sigaction action = {.sa_handler = end_probe};
+    sigset_t mask;
+
+    sigfillset(&action.sa_mask);
+    if (sigaction(SIGILL, &action, NULL) != 0 || sigaction(SIGTRAP, &action, NULL) != 0)
+        return -errno;
+    switch (sigsetjmp(after_probe, 1)) {
+    case 0:
+        __builtin_trap();
+    case EACCES:
+        sigprocmask(SIG_BLOCK, NULL, &mask);
+        return sigismember(&mask, SIGTERM) && !sigismember(&mask, SIGILL);
+    default:
+        return -EPROTO;
+    }
 }
 
 /* On ring and pkey, the gate calls a routine without arguments directly. */

@@ -164,3 +164,23 @@ TEST(output_past_the_file_size_limit_gives_efbig)
     REFUSED(EFBIG, fill_file, 1, fd);
     assert_alive();
 }
+
+static long peak_kib(pid_t pid)
+{
+    return strtol(status_of(pid, "VmHWM"), NULL, 10);
+}
+
+TEST(a_stream_takes_no_memory_for_its_size_as_a_file_does)
+{
+    int from = file_holding("", 0);
+
+    require(ftruncate(from, 256 * MIB) == 0);
+    stay_on_one_core();
+    open_probe();
+    pid_t helper = helper_pid();
+    long before = peak_kib(helper);
+    assert_int_equal(ASK(copy_stream, from, open("/dev/null", O_WRONLY), 64 * KIB, 0), 256 * MIB);
+    assert_in_range(peak_kib(helper), 1, before + 2048);
+    ASK(file_checksum, file_of_pattern(6 * MIB));
+    require(peak_kib(helper) > before + 2048);
+}
