@@ -54,6 +54,7 @@ C_MARKS = {
     "CORE_DUMP": [] if has_core_dumps() else [pytest.mark.guest],  # it reads a core dump
     "SWAP": [pytest.mark.guest],  # it needs a machine with swap
     "SIGNAL_FRAMES": [],  # on pkey, it depends on how the kernel writes a signal frame
+    "COMMON": [],  # it tests only code that all back ends share, so only thorough guests run it
 }
 DEFINITION = re.compile(r"^TEST\(([\w,\s]+)\)", re.MULTILINE)
 # Each C file whose tests have been asked for. A test holds this to the files that define any.

@@ -126,7 +126,7 @@ TEST(a_time_out_covers_a_pipe_that_stays_silent, SLOW)
     assert_dead();
 }
 
-TEST(a_time_out_ends_a_stream_half_way_and_what_was_written_stays, SLOW)
+TEST(a_time_out_ends_a_stream_half_way_and_what_was_written_stays, SLOW, COMMON)
 {
     int to = file_holding("", 0);
     int ends[2];

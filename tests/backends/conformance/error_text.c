@@ -14,7 +14,7 @@ static void assert_text_becomes(const char *text, const char *shown)
     assert_string_equal(privcall_error() + strlen(PREFIX), shown);
 }
 
-TEST(a_routines_text_reaches_the_caller_with_its_errno)
+TEST(a_routines_text_reaches_the_caller_with_its_errno, COMMON)
 {
     open_probe();
     assert_text_becomes("line 3 has no key", "line 3 has no key");
@@ -24,7 +24,7 @@ TEST(a_routines_text_reaches_the_caller_with_its_errno)
     assert_string_equal(privcall_error(), "probe_fail_with_number: the routine failed: <42>");
 }
 
-TEST(a_code_that_is_no_errno_still_fails_the_call)
+TEST(a_code_that_is_no_errno_still_fails_the_call, COMMON)
 {
     open_probe();
     REFUSED(EDOM, fail_with, -EDOM, "text", 4);
@@ -34,7 +34,7 @@ TEST(a_code_that_is_no_errno_still_fails_the_call)
     assert_error_mentions(": text");
 }
 
-TEST(a_routines_text_is_cut_to_200_bytes_of_printable_utf_8)
+TEST(a_routines_text_is_cut_to_200_bytes_of_printable_utf_8, COMMON)
 {
     char text[1000] = "";
     char shown[201] = "";
@@ -53,7 +53,7 @@ TEST(a_routines_text_is_cut_to_200_bytes_of_printable_utf_8)
     assert_text_becomes(text, shown);
 }
 
-TEST(a_text_belongs_to_the_result_that_it_came_with)
+TEST(a_text_belongs_to_the_result_that_it_came_with, COMMON)
 {
     open_probe();
     REFUSED(EINVAL, say_and_give, file_holding("first", 5), -EINVAL);

@@ -51,7 +51,7 @@ TEST(a_line_takes_nothing_after_it_from_a_pipe_or_socket_that_stays_open)
     assert_one_line_at_a_time();
 }
 
-TEST(the_last_line_needs_no_end_and_then_there_is_none)
+TEST(the_last_line_needs_no_end_and_then_there_is_none, COMMON)
 {
     int fd = file_holding("a\0b\nlast", 8);
     size_t len = LIMIT;
@@ -66,7 +66,7 @@ TEST(the_last_line_needs_no_end_and_then_there_is_none)
     REFUSED(ENODATA, keep_line, ends[0]);
 }
 
-TEST(a_line_may_have_4096_bytes_and_no_more)
+TEST(a_line_may_have_4096_bytes_and_no_more, COMMON)
 {
     static char longest[LIMIT + 1];
 
@@ -83,7 +83,7 @@ TEST(a_line_may_have_4096_bytes_and_no_more)
     assert_alive();
 }
 
-TEST(a_file_that_cannot_give_a_line_is_refused_at_once)
+TEST(a_file_that_cannot_give_a_line_is_refused_at_once, COMMON)
 {
     open_probe();
     require(pipe(ends) == 0);
@@ -188,11 +188,11 @@ TEST(a_handler_with_sa_restart_runs_and_the_wait_goes_on)
 
 TEST(a_line_that_misses_the_time_out_does_not_end_the_vault, SLOW)
 {
-    open_probe_with(OPTIONS(.timeout_ms = 1500));
+    open_probe_with(OPTIONS(.timeout_ms = 1000));
     require(pipe(ends) == 0);
     send_text("half");
     REFUSED(ETIMEDOUT, keep_line, ends[0]);
-    assert_error_mentions("no whole line came within 1500 ms");
+    assert_error_mentions("no whole line came within 1000 ms");
     assert_vault_has_let_go();
     assert_alive();
 }

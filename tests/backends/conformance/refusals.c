@@ -45,7 +45,7 @@ TEST(a_routine_that_fails_names_the_last_refused_call_and_none_of_its_arguments)
     }
 }
 
-TEST(the_number_of_an_unknown_system_call_stays_in_the_vault)
+TEST(the_number_of_an_unknown_system_call_stays_in_the_vault, COMMON)
 {
     open_probe();
     REFUSED(ENOSYS, system_call, 123456, 0, 0, 0, 0, 0);

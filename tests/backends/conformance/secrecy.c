@@ -89,7 +89,7 @@ TEST(a_line_and_a_stream_are_nowhere_in_the_program)
     assert_only_a_control_is_found();
 }
 
-TEST(a_text_that_the_routine_does_not_return_is_nowhere_in_the_program)
+TEST(a_text_that_the_routine_does_not_return_is_nowhere_in_the_program, COMMON)
 {
     choose_secret();
     open_probe();

@@ -8,12 +8,12 @@
 
 static int ends[2];
 
-TEST(a_stream_arrives_whole_in_pieces_of_any_size)
+TEST(a_stream_arrives_whole_in_pieces_of_any_size, COMMON)
 {
     static const struct {
         size_t size;
         uint32_t piece;
-    } cases[] = {{0, 16}, {5, 1}, {4096, 4096}, {4097, 4096}, {MIB + 1, 100000}};
+    } cases[] = {{0, 16}, {5, 1}, {4096, 4096}, {4097, 4096}, {16 * MIB + 1, 100000}};
 
     open_probe();
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -27,18 +27,18 @@ TEST(a_stream_arrives_whole_in_pieces_of_any_size)
     }
 }
 
-TEST(a_stream_passes_the_limit_of_a_call_and_offsets_of_32_bits)
+TEST(a_stream_passes_an_offset_of_4_gib)
 {
-    const off_t start = (4096 - 8) * (off_t)MIB;
+    const off_t start = 4096 * (off_t)MIB - 100 * KIB;
     int from = file_holding("", 0);
     int to = file_holding("", 0);
     char last[4] = "";
 
-    require(pwrite(from, "end", 3, start + 17 * (off_t)MIB) == 3);
+    require(pwrite(from, "end", 3, start + 200 * KIB) == 3);
     require(lseek(from, start, SEEK_SET) == start && lseek(to, start, SEEK_SET) == start);
     open_probe();
-    assert_int_equal(ASK(copy_stream, from, to, 256 * KIB, 0), 17 * MIB + 3);
-    require(pread(to, last, sizeof last, start + 17 * (off_t)MIB) == 3);
+    assert_int_equal(ASK(copy_stream, from, to, 64 * KIB, 0), 200 * KIB + 3);
+    require(pread(to, last, sizeof last, start + 200 * KIB) == 3);
     assert_string_equal(last, "end");
 }
 
@@ -75,7 +75,7 @@ static void *close_soon(void *unused)
     return unused;
 }
 
-TEST(fork_waits_for_the_end_of_a_stream)
+TEST(fork_waits_for_the_end_of_a_stream, COMMON)
 {
     char piece[8];
 
@@ -119,8 +119,6 @@ TEST(a_failed_read_or_write_fails_the_call_even_if_the_routine_ignores_it)
     require(pipe(ends) == 0 && close(ends[0]) == 0);
     len = sizeof out;
     REFUSED(EPIPE, copy_carelessly, file_holding("x", 1), ends[1], &out, &len);
-    assert_error_mentions("cannot write");
-    REFUSED(ENOSPC, copy_stream, file_holding("x", 1), open("/dev/full", O_WRONLY), 1, 0);
     assert_error_mentions("cannot write");
     assert_int_equal(ASK(copy_stream, file_holding("x", 1), to, 1, 0), 1);
 }

@@ -112,7 +112,7 @@ TEST(a_typed_line_is_not_echoed_and_can_be_edited)
     }
 }
 
-TEST(a_prompt_works_at_a_raw_terminal_and_leaves_it_raw)
+TEST(a_prompt_works_at_a_raw_terminal_and_leaves_it_raw, COMMON)
 {
     pid_t job;
 
@@ -132,7 +132,7 @@ TEST(a_prompt_works_at_a_raw_terminal_and_leaves_it_raw)
     }
 }
 
-TEST(ctrl_d_at_a_prompt_gives_enodata)
+TEST(ctrl_d_at_a_prompt_gives_enodata, COMMON)
 {
     pid_t job;
 
@@ -257,7 +257,7 @@ static void *prompt_for_first(void *unused)
     return unused;
 }
 
-TEST(a_second_prompt_at_the_same_time_gives_ebusy)
+TEST(a_second_prompt_at_the_same_time_gives_ebusy, COMMON)
 {
     IN_CHILD () {
         start_session();

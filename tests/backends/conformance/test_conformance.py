@@ -9,6 +9,7 @@ from support import cmocka
 TESTS = cmocka.names_in(*Path(__file__).parent.glob("*.c"))
 # ASan turns core dumps off, since its shadow memory runs to terabytes.
 SANITIZED_TESTS = cmocka.not_marked("CORE_DUMP", TESTS)
+OF_A_BACK_END = cmocka.not_marked("COMMON", TESTS)
 
 
 @pytest.fixture(scope="module")
@@ -48,14 +49,15 @@ def test_process_sanitized(folder, name):
 @pytest.mark.guest
 @pytest.mark.mechanisms
 @pytest.mark.parametrize(
-    ("kernel", "cpu"),
+    ("kernel", "cpu", "names"),
     [
-        ("6.1", "intel"),
-        ("6.12", "amd"),
-        pytest.param("backports", "intel", marks=pytest.mark.thorough),
+        ("6.1", "intel", OF_A_BACK_END),
+        ("6.12", "amd", OF_A_BACK_END),
+        pytest.param("backports", "intel", TESTS, marks=pytest.mark.thorough),
     ],
+    ids=["6.1-intel", "6.12-amd", "backports-intel"],
 )
-def test_ring(folder, kernel, cpu):
+def test_ring(folder, kernel, cpu, names):
     guest = [cmocka.GUEST, "--kernel", kernel, "--cpu", cpu, "--timeout", "800", "--"]
     command = [*cmocka.DROP_PRIVILEGES, "env", "PRIVCALL_BACKEND=ring", folder / "conformance"]
-    cmocka.assert_passes([*guest, *command], len(TESTS), timeout=850)
+    cmocka.assert_passes([*guest, *command, *names], len(names), timeout=850)

@@ -51,7 +51,10 @@ def guest(kernel, cpu):
 
 @pytest.mark.slow if RUNS_HERE else pytest.mark.guest
 def test_everything_passes(run, folder):
-    assert_pass(run, [] if RUNS_HERE else guest("6.12", "amd"), folder, CONFORMANCE)
+    if RUNS_HERE:
+        assert_pass(run, [], folder, CONFORMANCE)
+    else:
+        assert_pass(run, guest("6.12", "amd"), folder, cmocka.not_marked("COMMON", CONFORMANCE))
 
 
 @pytest.mark.guest
