@@ -80,12 +80,7 @@ impl PrivateKey {
     }
 
     /// `input` is a digest, or Ed25519's whole message. Only RSA has a padding.
-    #[cfg(any(
-        feature = "ecdsa",
-        feature = "ed25519",
-        feature = "rsa",
-        feature = "rustls"
-    ))]
+    #[allow(dead_code, reason = "only the optional features sign")]
     pub(crate) fn sign(&self, hash: Option<Hash>, padding: i32, input: &[u8]) -> Result<Vec<u8>> {
         let scheme = scheme(hash, padding, b"");
         // SAFETY: The key is alive, and each buffer comes with its length.

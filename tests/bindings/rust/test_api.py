@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding
 
+from support.key_service import KeyService
 from support.keys import Keys
 from support.programs import run
 
@@ -27,6 +29,8 @@ def files(build, tmp_path_factory):
         Keys(build, folder).identity(kind)
     encrypt = ["-aes256", "-passout", "pass:sesame", "-out", "encrypted.key"]
     run(["openssl", "pkey", "-in", "P-256.key", *encrypt], cwd=folder)
+    with tempfile.TemporaryDirectory() as short:
+        KeyService(build / "bin/privcall", Path(short)).link(folder / "P-256.key")
 
     rsa = serialization.load_pem_public_key((folder / "RSA-2048.pub").read_bytes())
     for name, scheme in {

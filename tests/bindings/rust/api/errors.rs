@@ -1,8 +1,8 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::{fs, thread};
+use std::{env, fs, thread};
 
-use privcall::ErrorKind::{InvalidInput, NotFound, Unauthentic};
+use privcall::ErrorKind::{InvalidInput, NotFound, Unauthentic, Unavailable};
 use privcall::{AesGcm, Fernet, Hmac, PrivateKey};
 
 use crate::{MESSAGE, assert_fails, key, write_keys};
@@ -46,6 +46,17 @@ fn a_bad_name_or_file_is_an_error() {
         // SAFETY: The test has its process to itself.
         unsafe { Hmac::from_env(name) }.unwrap_err();
     }
+}
+
+#[test]
+fn a_link_to_a_stopped_key_service_is_unavailable() {
+    // SAFETY: The test has its process to itself.
+    unsafe { env::set_var("PRIVCALL_TIMEOUT_MS", "100") };
+    assert_fails(
+        PrivateKey::from_file("P-256.key.service"),
+        Unavailable,
+        "key service",
+    );
 }
 
 #[test]
