@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from cryptography.fernet import Fernet
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from support.key_service import KeyService
 from support.memory_search import forms_of, forms_of_private_key, search
@@ -24,6 +25,7 @@ from support.programs import run
 pytestmark = pytest.mark.long
 
 MESSAGE = b"a message"
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
 class Site:
@@ -89,8 +91,12 @@ class Site:
     def forms(self):
         """Each form of each secret, under the secret's name."""
         fernet_key = base64.urlsafe_b64decode(self.fernet_keys[0])
+        key = load_pem_private_key(self.identity.key.read_bytes(), None)
+        # ring keeps only this form, so the twin has the others only in freed memory.
+        montgomery = (key.private_numbers().private_value << 256) % P256_ORDER
+        in_ring = {"TLS in Montgomery form": montgomery.to_bytes(32, "little")}
         return {
-            "TLS": forms_of_private_key("TLS", self.identity.key),
+            "TLS": forms_of_private_key("TLS", self.identity.key) | in_ring,
             "HMAC": forms_of("HMAC", self.mac_key.encode()),
             "Fernet": forms_of("Fernet", fernet_key),
             "AES": forms_of("AES", self.aes_keys[0]),
