@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 INFALLIBLE = {
     *("close", "munmap", "futex", "sched_yield", "wait4", "exit", "exit_group"),
     *("getpid", "getppid", "gettid", "getuid", "getgid", "rt_sigaction", "rt_sigprocmask"),
-    *("arch_prctl", "set_tid_address", "clock_gettime", "getcpu", "rseq", "lseek"),
+    *("arch_prctl", "set_tid_address", "clock_gettime", "getcpu", "rseq", "lseek", "rt_sigreturn"),
 }
 # A helper that cannot wait for its program's end must not outlive it.
 FATAL = "flock"

@@ -16,8 +16,8 @@ HERE = Path(__file__).parent
 FILES = {
     "abi": "image_reader",
     "base": "error",
-    "host": "call lanes registry request standby vault watch",
-    "vault": "buffer call dispatch files setup",
+    "host": "call failure lanes line prompt registry request standby vault watch",
+    "vault": "buffer call dispatch failure files setup",
     "backends/process/host": "call_stats connection fd_socket handoff helper",
     "backends/process/vault": "connection workers",
     HERE: "scenarios stand_ins",
