@@ -27,9 +27,6 @@
 #define PC_SECRET_KEY_MAX    1024
 #define PC_SECRET_RESULT_MAX PRIVCALL_FERNET_SIZE(PRIVCALL_MESSAGE_MAX)
 
-/* A kind of secret for `privcall key link`: any file that can hardly be other than random keys. */
-#define PC_SECRET_EVIDENT ((enum privcall_secret_kind)(PRIVCALL_AES_GCM + 1))
-
 /* A key file may ask for this much work to derive a key from its passphrase: some seconds. */
 #define PC_ITERATIONS_MAX    10000000
 #define PC_BCRYPT_ROUNDS_MAX 1024

@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(text != NULL && (has_started || (has_started = pc_symmetric_start())));
     size_t first = strlen(memcpy(text, data, size));
     privcall_in rest = {text + first + (first < size), size - first - (first < size)};
-    for (uint32_t kind = PRIVCALL_HMAC; kind <= PC_SECRET_EVIDENT; kind++) {
+    for (uint32_t kind = PRIVCALL_HMAC; kind <= PRIVCALL_AES_GCM; kind++) {
         if (pc_secret_file_read((privcall_file){text, first}, kind, &keys, &line) == PC_KEY_OK)
             use(&keys, rest);
         if (pc_secret_file_read((privcall_file){text, size}, kind, &keys, &line) == PC_KEY_OK)

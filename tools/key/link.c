@@ -43,14 +43,15 @@ static bool is_secret(const char *path, enum pc_reason why_no_key)
     if (why_no_key != PC_KEY_NOT_FOUND && why_no_key != PC_KEY_CUT_OFF &&
         why_no_key != PC_KEY_DAMAGED)
         return false;
-    if (pc_secret_load(path, NULL, PC_SECRET_EVIDENT, &secret, &failure) != 0) {
-        if (failure.reason == PC_KEY_SECRET_UNCLEAR)
-            warnx("%s is no key for a secret: a key has 16 or more characters, no space and no # "
-                  "in front, or else is written as base64:...",
-                  failure.detail);
-        return false;
-    }
+    bool is_loaded = pc_secret_load(path, NULL, PRIVCALL_HMAC, &secret, &failure) == 0;
+    bool is_unclear =
+        is_loaded ? pc_secret_is_unclear(secret) : failure.reason == PC_KEY_SECRET_UNCLEAR;
     pc_secret_free(secret);
+    if (is_unclear)
+        warnx("%s cannot be taken for a secret, since %s", pc_printable(path),
+              pc_reason_texts[PC_KEY_SECRET_UNCLEAR]);
+    if (!is_loaded || is_unclear)
+        return false;
     printf("%s holds a secret for HMAC, Fernet or AES-GCM, and no private key.\n",
            pc_printable(path));
     return true;

@@ -71,13 +71,13 @@ const char *const pc_reason_texts[PC_KEY_REASON_COUNT] = {
         "the machine-wide provider takes no file link; link with --service, or use `privcall run`",
     [PC_KEY_SECRET_IS_PEM] = "this is PEM, such as a private key or a link, and not a secret",
     [PC_KEY_SECRET_NOT_TEXT] =
-        "the secret is not UTF-8 text, or has an invisible character; save it as plain UTF-8",
+        "a secret must be UTF-8 text with no invisible character, or 16, 32 or 64 random bytes",
     [PC_KEY_SECRET_NOT_FERNET] = "a Fernet key must be 32 bytes in base64, with nothing around it",
     [PC_KEY_SECRET_NOT_AES] =
         "an AES key must be 16 or 32 bytes in hex or base64, with nothing around it",
-    [PC_KEY_SECRET_NOT_BASE64] = "what follows `base64:` is not a key in base64",
+    [PC_KEY_SECRET_NOT_BASE64] = "what follows `base64:` is not a key in base64 on one line",
     [PC_KEY_SECRET_UNCLEAR] =
-        "one of several keys is short, has a space or starts with #; use `base64:KEY` or `# NOTE`",
+        "a line is too short or plain for a key, or has a space, : or #; use base64:KEY or # NOTE",
     [PC_KEY_SECRET_TOO_BIG] =
         "a secret may have at most 200 keys, of 1,024 bytes each and 9,600 together",
     [PC_KEY_MESSAGE_TOO_BIG] = "the message or its associated data is over the limit of 4 MiB",

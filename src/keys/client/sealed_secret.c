@@ -30,7 +30,8 @@ void pc_sealed_secret_release(struct pc_sealed_secret *sealed)
 struct secret_load {
     int fd;
     enum privcall_secret_kind kind;
-    uint32_t bad_line;
+    uint32_t line;
+    unsigned vault_number;
     size_t size;
     unsigned char bytes[PC_SEALED_MAX];
 };
@@ -40,9 +41,10 @@ static int call_load(struct privcall_vault *vault, int64_t *result, void *argume
     struct secret_load *load = arguments;
 
     (void)lseek(load->fd, 0, SEEK_SET);
+    load->vault_number = pc_connection_vault_number();
     load->size = sizeof load->bytes;
-    return key_vault_load_secret(vault, result, load->fd, load->kind, &load->bad_line,
-                                 &(size_t){sizeof load->bad_line}, load->bytes, &load->size);
+    return key_vault_load_secret(vault, result, load->fd, load->kind, &load->line,
+                                 &(size_t){sizeof load->line}, load->bytes, &load->size);
 }
 
 int pc_sealed_secret_read(int fd, const char *name, enum privcall_secret_kind kind,
@@ -57,11 +59,15 @@ int pc_sealed_secret_read(int fd, const char *name, enum privcall_secret_kind ki
     load->kind = kind;
     int err = pc_connection_open_and_call(call_load, load, &reason, failure);
     if (err == 0 && reason != PC_KEY_OK)
-        err = load->bad_line != 0
-                  ? pc_failed_with(failure, reason, "line %u of %s", load->bad_line, name)
-                  : pc_failed_with(failure, reason, "%s", name);
-    if (err == 0 && (*sealed = pc_sealed_secret_create(load->bytes, load->size)) == NULL)
+        err = load->line != 0 ? pc_failed_with(failure, reason, "line %u of %s", load->line, name)
+                              : pc_failed_with(failure, reason, "%s", name);
+    *sealed = err == 0 ? pc_sealed_secret_create(load->bytes, load->size) : NULL;
+    if (*sealed != NULL) {
+        (*sealed)->vault_number = load->vault_number;
+        (*sealed)->is_unclear = load->line != 0;
+    } else if (err == 0) {
         err = pc_failed(failure, PC_KEY_NO_MEMORY);
+    }
     explicit_bzero(load, sizeof *load);
     free(load);
     return err;

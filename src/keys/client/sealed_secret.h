@@ -8,6 +8,8 @@
 /* It never changes, so a call can go on with it while a newer version takes its place. */
 struct pc_sealed_secret {
     atomic_uint references;
+    unsigned vault_number; /* of the vault that sealed it */
+    bool is_unclear;       /* its one key would not be allowed beside others */
     size_t size;
     unsigned char bytes[];
 };

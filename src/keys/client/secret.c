@@ -49,16 +49,16 @@ struct privcall_secret {
     enum origin origin;
     pc_secret_opener *open_file;
     struct pc_service_address service;
-    /* The mutex guards the rest. */
+    LIST_ENTRY(privcall_secret) in_list;
+    pthread_mutex_t mutex; /* guards the four below */
     struct pc_sealed_secret *sealed;
     struct file_version last_read;
     uint64_t read_again_ns; /* even if the file looks the same */
     bool has_warned;
-    LIST_ENTRY(privcall_secret) in_list;
     char name[];
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, privcall_secret) secrets = LIST_HEAD_INITIALIZER(secrets);
 
 static int64_t nanoseconds(struct timespec time)
@@ -109,16 +109,19 @@ static int read_file(struct privcall_secret *secret, const struct file_version *
 
     if (fd >= 0)
         close(fd);
-    if (err == 0) {
-        pc_sealed_secret_release(secret->sealed);
+    /* A write that was cut short may have left a key that anyone can guess. */
+    if (sealed != NULL && sealed->is_unclear && secret->sealed != NULL &&
+        !secret->sealed->is_unclear)
+        err = pc_failed_with(failure, PC_KEY_SECRET_UNCLEAR, "%s", secret->name);
+    pc_sealed_secret_release(err == 0 ? secret->sealed : sealed);
+    if (err == 0)
         secret->sealed = sealed;
-    }
     secret->last_read = *version;
     secret->read_again_ns = !was_settled ? 0 : err == 0 ? NEVER : pc_now_ns() + RETRY_NS;
     return err;
 }
 
-/* A slip in the file must not stop a running server. The caller holds the mutex. */
+/* A slip in the file must not stop a running server. The caller holds the secret's mutex. */
 static void keep_up(struct privcall_secret *secret, const struct file_version *version)
 {
     struct pc_failure failure;
@@ -143,6 +146,7 @@ static struct privcall_secret *create(const char *name, enum origin origin,
 
     if (secret == NULL)
         return NULL;
+    secret->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     secret->kind = kind;
     secret->origin = origin;
     memcpy(secret->name, name, strlen(name) + 1);
@@ -168,9 +172,9 @@ static int finish_load(int err, struct privcall_secret **secret)
         *secret = NULL;
         return err;
     }
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&list_mutex);
     LIST_INSERT_HEAD(&secrets, *secret, in_list);
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&list_mutex);
     return 0;
 }
 
@@ -235,9 +239,9 @@ void pc_secret_free(struct privcall_secret *secret)
 {
     if (secret == NULL)
         return;
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&list_mutex);
     LIST_REMOVE(secret, in_list);
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&list_mutex);
     destroy(secret);
 }
 
@@ -246,21 +250,28 @@ enum privcall_secret_kind pc_secret_kind(const struct privcall_secret *secret)
     return secret->kind;
 }
 
+bool pc_secret_is_unclear(const struct privcall_secret *secret)
+{
+    return secret->sealed->is_unclear;
+}
+
 /* If the vault that sealed the keys is gone, only the file can bring them back. */
 static int use_file(struct privcall_secret *secret, bool is_lost, enum pc_key_action action,
                     const struct pc_key_job *job, size_t room, struct pc_failure *failure)
 {
     const struct file_version version = version_of(secret->name);
+    struct pc_failure cause;
     int err = 0;
 
-    pthread_mutex_lock(&mutex);
-    if (is_lost)
-        err = read_file(secret, &version, failure);
-    else
+    pthread_mutex_lock(&secret->mutex);
+    if (!is_lost)
         keep_up(secret, &version);
+    else if (read_file(secret, &version, &cause) != 0)
+        err = pc_failed_with(failure, PC_KEY_LOST, "%s: %s", pc_reason_texts[cause.reason],
+                             cause.detail);
     struct pc_sealed_secret *sealed = secret->sealed;
     sealed->references++;
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&secret->mutex);
     if (err == 0)
         err = pc_sealed_secret_use(sealed, action, job, room, failure);
     pc_sealed_secret_release(sealed);
@@ -300,27 +311,38 @@ int pc_secret_use(struct privcall_secret *secret, enum pc_key_action action,
 }
 
 /* A server's master can read the files, and the worker that it forks may not. */
+static void prepare_for_worker(struct privcall_secret *secret)
+{
+    const struct file_version version = version_of(secret->name);
+
+    if (secret->sealed->vault_number != pc_connection_vault_number() || pc_connection_is_lost())
+        secret->read_again_ns = 0;
+    keep_up(secret, &version);
+}
+
 static void before_fork(void)
 {
     int saved_errno = errno;
 
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&list_mutex);
     for (struct privcall_secret *each = LIST_FIRST(&secrets); each != NULL;
          each = LIST_NEXT(each, in_list)) {
-        if (each->origin != FROM_FILE)
-            continue;
-        const struct file_version version = version_of(each->name);
-        keep_up(each, &version);
+        pthread_mutex_lock(&each->mutex);
+        if (each->origin == FROM_FILE)
+            prepare_for_worker(each);
     }
     errno = saved_errno;
 }
 
 static void after_fork(void)
 {
-    pthread_mutex_unlock(&mutex);
+    for (struct privcall_secret *each = LIST_FIRST(&secrets); each != NULL;
+         each = LIST_NEXT(each, in_list))
+        pthread_mutex_unlock(&each->mutex);
+    pthread_mutex_unlock(&list_mutex);
 }
 
-/* These come after the connection's, so a fork takes this mutex first, as keep_up() does. */
+/* These come after the connection's, so a fork takes our mutexes first, as keep_up() does. */
 __attribute__((constructor(PC_CONNECTION_PRIORITY + 2))) static void install_fork_handlers(void)
 {
     (void)pthread_atfork(before_fork, after_fork, after_fork);

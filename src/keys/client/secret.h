@@ -22,6 +22,8 @@ int pc_secret_load_variable(const char *name, enum privcall_secret_kind kind,
 void pc_secret_free(struct privcall_secret *secret);
 
 enum privcall_secret_kind pc_secret_kind(const struct privcall_secret *secret);
+/* Whether it loaded only because its key is the only one. No other thread may be using it. */
+bool pc_secret_is_unclear(const struct privcall_secret *secret);
 
 /*
  * The job's scheme may be NULL except for a MAC. Its label is a MAC's salt, AES-GCM's associated

@@ -34,9 +34,8 @@ struct privcall_secret *pc_secrets_find(const uint8_t id[PC_LINK_ID_SIZE], uint3
 int pc_secrets_load(const uint8_t id[PC_LINK_ID_SIZE], uint32_t kind, const char *path,
                     struct pc_failure *failure)
 {
-    if (kind < PRIVCALL_HMAC || kind > PRIVCALL_AES_GCM)
-        return pc_failed(failure, PC_KEY_BAD_SCHEME);
     struct known_secret *loaded = malloc(sizeof *loaded);
+
     if (loaded == NULL)
         return pc_failed(failure, PC_KEY_NO_MEMORY);
     int err = pc_secret_load(path, pc_key_path_open_to_read, kind, &loaded->secret, failure);

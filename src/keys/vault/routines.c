@@ -213,19 +213,19 @@ PRIVCALL_DEFINE(derive, privcall_in, sealed, privcall_in, peer, privcall_out, se
     return operate(sealed, &(struct pc_key_request){PC_DERIVE, .input = peer}, secret);
 }
 
-/* `line` gets the number of the line that was refused as a uint32_t, or else 0. */
+/* `line` gets the uint32_t that pc_secret_file_read() gives. */
 PRIVCALL_DEFINE(load_secret, privcall_file, file, uint32_t, kind, privcall_out, line, privcall_out,
                 sealed)
 {
     struct pc_secret_keys keys;
-    uint32_t bad_line = 0;
+    uint32_t number = 0;
 
-    enum pc_reason reason = pc_secret_file_read(file, kind, &keys, &bad_line);
+    enum pc_reason reason = pc_secret_file_read(file, kind, &keys, &number);
     if (reason == PC_KEY_OK)
         reason = put_sealed((const unsigned char *)&keys, pc_secret_keys_size(&keys), sealed);
     explicit_bzero(&keys, sizeof keys);
     ERR_clear_error();
-    (void)privcall_put(line, &bad_line, sizeof bad_line);
+    (void)privcall_put(line, &number, sizeof number);
     return reason;
 }
 

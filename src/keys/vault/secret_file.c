@@ -13,15 +13,16 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BASE64_PREFIX   "base64:"
 #define SHORTEST_CLEAR  16
+#define FEWEST_DISTINCT 6
 #define LINE_MAX_SIZE   (2 * PC_SECRET_KEY_MAX)
 
 struct reader {
     struct pc_secret_keys *keys;
-    bool must_be_evident;
     size_t key_count;
     size_t key_bytes;
     uint32_t line;
     uint32_t unclear_line; /* the first, or 0 */
+    uint32_t wrapped_line; /* where the last key would go on, if a tool has wrapped its base64 */
 };
 
 static bool take_prefix(privcall_in *text, const char *prefix)
@@ -87,27 +88,62 @@ static privcall_in trim(privcall_in text)
     return text;
 }
 
-static bool has_blank(privcall_in text)
+static bool has(privcall_in text, const char *part)
 {
-    return memchr(text.data, ' ', text.len) != NULL || memchr(text.data, '\t', text.len) != NULL;
+    return memmem(text.data, text.len, part, strlen(part)) != NULL;
+}
+
+static bool is_varied(privcall_in key)
+{
+    size_t distinct = 0;
+
+    for (size_t i = 0; i < key.len && distinct < FEWEST_DISTINCT; i++)
+        distinct += memchr(key.data, key.data[i], i) == NULL;
+    return distinct == FEWEST_DISTINCT;
+}
+
+static bool has_blank(privcall_in line)
+{
+    return has(line, " ") || has(line, "\t");
+}
+
+/* Django's keys may start with #, and have no space. */
+static bool is_comment(const struct reader *reader, privcall_in line)
+{
+    return line.data[0] == '#' &&
+           (reader->keys->kind != PRIVCALL_HMAC || line.len == 1 || has_blank(line));
+}
+
+static enum pc_reason add_hmac_key(struct reader *reader, privcall_in line)
+{
+    if (reader->line == reader->wrapped_line)
+        return PC_KEY_SECRET_NOT_BASE64;
+    enum pc_reason reason = add_key(reader, line.data, line.len);
+    if (reason == PC_KEY_OK && reader->unclear_line == 0 &&
+        (line.len < SHORTEST_CLEAR || line.data[0] == '#' || has_blank(line) || has(line, ":") ||
+         !is_varied(line)))
+        reader->unclear_line = reader->line;
+    return reason;
 }
 
 static enum pc_reason read_line(struct reader *reader, privcall_in line)
 {
-    if (line.len == 0)
+    /* MACs under the lines of a private key, some of them short, could give that key away. */
+    if (has(line, "-----BEGIN"))
+        return has(line, PC_LINK_LABEL) && reader->key_count == 0 ? PC_KEY_IS_LINK
+                                                                  : PC_KEY_SECRET_IS_PEM;
+    if (line.len == 0 || is_comment(reader, line))
         return PC_KEY_OK;
-    if (reader->keys->kind != PRIVCALL_HMAC && line.data[0] == '#')
-        return PC_KEY_OK;
-    if (line.data[0] == '#' && (line.len == 1 || isblank((unsigned char)line.data[1])))
-        return PC_KEY_OK;
-    if (take_prefix(&line, BASE64_PREFIX))
+    if (has(line, BYTE_ORDER_MARK))
+        return PC_KEY_SECRET_NOT_TEXT;
+    if (take_prefix(&line, BASE64_PREFIX)) {
+        if ((line.len == 64 || line.len == 76) && !has(line, "="))
+            reader->wrapped_line = reader->line + 1;
         return add_encoded_key(reader, line, false);
-    if (reader->keys->kind != PRIVCALL_HMAC)
-        return add_encoded_key(reader, line, reader->keys->kind == PRIVCALL_AES_GCM);
-    if (reader->unclear_line == 0 &&
-        (line.len < SHORTEST_CLEAR || line.data[0] == '#' || has_blank(line)))
-        reader->unclear_line = reader->line;
-    return add_key(reader, line.data, line.len);
+    }
+    if (reader->keys->kind == PRIVCALL_HMAC)
+        return add_hmac_key(reader, line);
+    return add_encoded_key(reader, line, reader->keys->kind == PRIVCALL_AES_GCM);
 }
 
 /* The text has a NUL after it, and none inside. */
@@ -120,8 +156,8 @@ static enum pc_reason read_lines(struct reader *reader, const char *text)
             return reason;
         text += size + (text[size] != '\0') + (strncmp(text + size, "\r\n", 2) == 0);
     }
-    reader->line = reader->key_count > 1 || reader->must_be_evident ? reader->unclear_line : 0;
-    if (reader->line != 0)
+    reader->line = reader->unclear_line;
+    if (reader->line != 0 && reader->key_count > 1)
         return PC_KEY_SECRET_UNCLEAR;
     return reader->key_count != 0 ? PC_KEY_OK : PC_KEY_FILE_EMPTY;
 }
@@ -133,7 +169,7 @@ static bool is_visible(unsigned long character)
         return character == '\t' || character == '\n' || character == '\r';
     return (character < 0x7f || character > 0xa0) && character != 0xad &&
            (character < 0x2000 || character > 0x200f) &&
-           (character < 0x2028 || character > 0x202f) && character != 0x2060;
+           (character < 0x2028 || character > 0x202f) && character != 0x2060 && character != 0x3000;
 }
 
 static bool is_text(privcall_file file)
@@ -150,42 +186,33 @@ static bool is_text(privcall_file file)
     return true;
 }
 
-/* Zeros do not count, since UTF-16 has them, and so has a file that a crash has blanked. */
-static bool is_binary(privcall_file file)
+/* Damaged text must not pass for a binary key. Zeros do not count, since UTF-16 has them. */
+static bool is_binary_key(privcall_file file)
 {
     size_t count = 0;
 
+    if (file.len != 16 && file.len != 32 && file.len != 64)
+        return false;
     for (size_t i = 0; i < file.len; i++) {
         unsigned char byte = (unsigned char)file.data[i];
         count += byte != 0 && (byte > '~' || !is_visible(byte));
     }
-    return file.len >= SHORTEST_CLEAR && count >= file.len / 4;
+    return count >= file.len / 4 && is_varied((privcall_in){file.data, file.len});
 }
 
 enum pc_reason pc_secret_file_read(privcall_file file, uint32_t kind, struct pc_secret_keys *keys,
-                                   uint32_t *bad_line)
+                                   uint32_t *line)
 {
-    struct reader reader = {.keys = keys, .must_be_evident = kind == PC_SECRET_EVIDENT};
+    struct reader reader = {.keys = keys};
 
-    if (reader.must_be_evident)
-        kind = PRIVCALL_HMAC;
     *keys = (struct pc_secret_keys){.mark = PC_SECRET_MARK, .kind = (uint8_t)kind};
     if (kind < PRIVCALL_HMAC || kind > PRIVCALL_AES_GCM)
         return PC_KEY_BAD_SCHEME;
     if (file.len > PC_KEY_FILE_MAX)
         return PC_KEY_FILE_TOO_BIG;
-    if (strstr(file.data, "-----BEGIN " PC_LINK_LABEL) != NULL)
-        return PC_KEY_IS_LINK;
-    /* MACs under the lines of a private key, some of them short, could give that key away. */
-    if (strstr(file.data, "-----BEGIN") != NULL)
-        return PC_KEY_SECRET_IS_PEM;
-    if (!is_text(file)) {
-        bool has_usual_size = file.len == 16 || file.len == 32 || file.len == 64;
-        return is_binary(file) && (has_usual_size || !reader.must_be_evident)
-                   ? add_key(&reader, file.data, file.len)
-                   : PC_KEY_SECRET_NOT_TEXT;
-    }
+    if (!is_text(file))
+        return is_binary_key(file) ? add_key(&reader, file.data, file.len) : PC_KEY_SECRET_NOT_TEXT;
     enum pc_reason reason = read_lines(&reader, file.data);
-    *bad_line = reader.line;
+    *line = reader.line;
     return reason;
 }

@@ -18,9 +18,12 @@ struct pc_secret_keys {
     unsigned char list[PC_SECRET_BYTES_MAX + PC_SECRET_KEYS_MAX * sizeof(uint16_t)];
 };
 
-/* If a line is at fault, `bad_line` gets its number. The caller wipes `keys` in any case. */
+/*
+ * `line` gets the number of a line that is at fault. On success, it gets that of a lone key that
+ * would not be allowed beside others, or else 0. The caller wipes `keys` in any case.
+ */
 enum pc_reason pc_secret_file_read(privcall_file file, uint32_t kind, struct pc_secret_keys *keys,
-                                   uint32_t *bad_line);
+                                   uint32_t *line);
 
 static inline size_t pc_secret_keys_size(const struct pc_secret_keys *keys)
 {

@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,10 @@ def test_a_worker_without_the_right_to_the_file_gets_the_keys_of_its_fork(hold, 
     holder, second, third = hold("file", file), new_key(), new_key()
     holder.ask("load")
     file.write_bytes(second)
+    time.sleep(0.05)  # Until then, a changed file is read at every call.
+    assert holder.ask("worker") == mac_under(second)
+    for helper in holder.family.helpers():
+        helper.kill()
     assert holder.ask("worker") == holder.ask("setuid") == mac_under(second)
 
     file.write_bytes(third)

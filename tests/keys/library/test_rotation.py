@@ -165,6 +165,12 @@ def test_a_bad_file_leaves_the_last_good_keys_and_says_so_once(
     assert Fernet(THIRD).decrypt(library.fernet_encrypt(secret, b"text")) == b"text"
 
 
+def test_a_write_that_is_cut_short_leaves_no_key_to_guess(library, file):
+    secret = library.secret(HMAC, file)
+    file.write_bytes(SECOND[:2])
+    assert library.mac(secret) == mac_under(FIRST)
+
+
 @pytest.mark.slow
 def test_no_call_fails_while_keys_rotate_under_many_threads(library, file, name_for):
     secret, done, faults = library.secret(HMAC, name_for(file)), threading.Event(), []
@@ -211,7 +217,8 @@ def test_the_manuals_commands_make_and_rotate_a_key(library, tmp_path):
     token = library.fernet_encrypt(secret, b"old")
     (tmp_path / "fields.key").chmod(0o640)
 
-    run(["sh", "-ec", rotate], cwd=tmp_path)
+    run(["sh", "-c", "openssl() { false; }; " + rotate], cwd=tmp_path, check=False)
+    run(["sh", "-c", rotate], cwd=tmp_path)
     new, _ = (tmp_path / "fields.key").read_text().split()
     assert Fernet(new).decrypt(library.fernet_encrypt(secret, b"new")) == b"new"
     assert library.fernet_decrypt(secret, token) == b"old"

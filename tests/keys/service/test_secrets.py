@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 SIGN, DECRYPT, DERIVE, ENCRYPT, SIGN_WITH_ALL = range(5)
 SALT_PREFIX, SALT_MAC = 5, 6
-NEW, OLD = b"N" * 43, b"O" * 43
+NEW, OLD = b"the-new-key" * 3 + b"0123456789", b"the-old-key" * 3 + b"0123456789"
 
 
 @pytest.fixture
