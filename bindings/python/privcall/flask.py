@@ -16,8 +16,7 @@ __all__ = ["SessionInterface"]
 class _Signer(TimestampSigner):
     def derive_key(self, secret_key: str | bytes | None = None) -> bytes:
         """The vault derives the key, so _Algorithm gets the salt in its place."""
-        salt: bytes = self.salt
-        return salt
+        return self.salt
 
 
 class _Algorithm(SigningAlgorithm):

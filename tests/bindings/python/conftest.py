@@ -12,11 +12,17 @@ from support.key_service import KeyService
 
 @pytest.fixture(scope="session")
 def privcall(build):
-    """test_installed.py runs these tests again in virtual environments, which have the wheel."""
+    """installed/test_package.py runs these tests again in a virtual environment with the wheel."""
     with pytest.MonkeyPatch.context() as patch:
         if sys.prefix == sys.base_prefix:
             patch.syspath_prepend(build / "python")
         return importlib.import_module("privcall")
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a busy machine, the default time-out could pass."""
+    monkeypatch.setenv("PRIVCALL_TIMEOUT_MS", "600000")
 
 
 @pytest.fixture

@@ -68,6 +68,7 @@ def test_a_pools_workers_get_keys_and_follow_a_rotation(script, keys, file, meth
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "down"])
 def test_ctrl_c_ends_a_wait_for_the_service_and_spares_the_vault(script, service, file, fault):
+    """The call's own time-out is longer than the script may run."""
     arguments = service.link(file), str(service.process.pid), str(int(fault))
-    output = script("interrupted.py", *arguments, FIELDS=KEY.decode(), PRIVCALL_TIMEOUT_MS="600000")
+    output = script("interrupted.py", *arguments, FIELDS=KEY.decode())
     assert output == "interrupted\nb'still here'\n"
