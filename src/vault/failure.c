@@ -7,11 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-__thread unsigned char privcall_has_failure;
+__thread unsigned long privcall_failure_count;
 
 static _Thread_local struct {
     volatile struct pc_frame_failure *shared;
     void *window;
+    unsigned long settled_count;
     /* The text stays here until the routine has returned its result. */
     int result;
     char text[PC_MAX_TEXT_BYTES + 1];
@@ -19,7 +20,7 @@ static _Thread_local struct {
 
 void pc_failure_use_lane(volatile struct pc_frame *frame, void *window)
 {
-    if (privcall_has_failure)
+    if (lane.settled_count != privcall_failure_count)
         privcall_settle_failure(0);
     lane.shared = frame != NULL ? &frame->failure : NULL;
     lane.window = window;
@@ -39,7 +40,7 @@ void pc_failure_note_refusal(const char *name)
     if (lane.shared == NULL)
         return;
     share_name(name);
-    privcall_has_failure = true;
+    privcall_failure_count++;
 }
 
 int privcall_fail(int code, const char *format, ...)
@@ -57,7 +58,7 @@ int privcall_fail(int code, const char *format, ...)
         lane.text[0] = '\0';
     va_end(arguments);
     lane.result = result;
-    privcall_has_failure = true;
+    privcall_failure_count++;
     return result;
 }
 
@@ -72,6 +73,6 @@ int64_t privcall_settle_failure(int64_t result)
     }
     explicit_bzero(lane.text, sizeof lane.text);
     lane.result = 0;
-    privcall_has_failure = false;
+    lane.settled_count = privcall_failure_count;
     return result;
 }

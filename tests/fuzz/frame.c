@@ -121,7 +121,7 @@ static int64_t run_routine(const union privcall_argument *arguments)
         privcall_fail(EIO, "%*s", (int)(put_size % 300), "why");
     if (conduct & IS_REFUSED)
         pc_failure_note_refusal("openat");
-    return privcall_def_finish(conduct & FAILS ? -EIO : conduct & PASSES_ON_NO_ROOM ? err : 0);
+    return privcall_settle_failure(conduct & FAILS ? -EIO : conduct & PASSES_ON_NO_ROOM ? err : 0);
 }
 
 static int open_file(bool is_output)

@@ -28,12 +28,6 @@ struct privcall_record {
     uint8_t kinds[PRIVCALL_MAX_ARGUMENTS];
 };
 
-/* Every way out of a thunk leads through here, so that no failure is left for a later call. */
-static inline int64_t privcall_def_finish(int64_t privcall_result)
-{
-    return privcall_has_failure ? privcall_settle_failure(privcall_result) : privcall_result;
-}
-
 /* clang-format cannot tell where these macros stand for operators. */
 /* clang-format off */
 
@@ -107,12 +101,14 @@ static inline int64_t privcall_def_finish(int64_t privcall_result)
     static int64_t privcall_thunk_##name(const union privcall_argument *privcall_arguments)        \
     {                                                                                              \
         enum { privcall_count = count };                                                           \
+        const unsigned long privcall_before = privcall_failure_count;                              \
         int64_t privcall_result;                                                                   \
         (void)privcall_arguments;                                                                  \
         PRIVCALL_DEF_TRY(privcall_result =                                                         \
             ((int64_t (*)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_TYPE, void, __VA_ARGS__)))         \
              privcall_body_##name)(PRIVCALL_DEF_LIST(count, PRIVCALL_DEF_UNPACK, , __VA_ARGS__)))  \
-        return privcall_def_finish(privcall_result);                                               \
+        return privcall_failure_count == privcall_before                                           \
+                   ? privcall_result : privcall_settle_failure(privcall_result);                   \
     }                                                                                              \
     PRIVCALL_DEF_EXTERN const struct privcall_routine privcall_entry_##name;                       \
     const struct privcall_routine privcall_entry_##name = {                                        \

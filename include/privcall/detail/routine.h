@@ -51,11 +51,11 @@ struct privcall_routine {
 };
 
 /*
- * A thunk passes its routine's result through privcall_settle_failure() if this is set: the routine
- * has called privcall_fail(), or been refused a system call. Some gates call a thunk directly, so
- * the dispatcher cannot do it.
+ * Rises with each privcall_fail() and each refused system call. If it has risen during a routine,
+ * the thunk passes the result through privcall_settle_failure(). Some gates call a thunk directly,
+ * so the dispatcher cannot. The compiler drops the test from a routine that calls nothing.
  */
-extern __thread unsigned char privcall_has_failure;
+extern __thread unsigned long privcall_failure_count;
 __attribute__((cold)) int64_t privcall_settle_failure(int64_t result);
 
 /* Written by `privcall build`, in the order of the image's routine list. */
