@@ -9,6 +9,7 @@
 #include "cpu/cpu.h"
 
 #include <err.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -132,12 +133,11 @@ bool pc_compile(struct pc_list *command, const char *source, const char *object,
 
 static bool is_noise(const char *line, bool linked)
 {
-    bool is_sanitizers = strstr(line, "san_") || strstr(line, "__sanitizer_");
+    bool is_sanitizers = fnmatch("*undefined *__*san*", line, 0) == 0;
 
     return strstr(line, "in statically linked applications requires at runtime") ||
            (linked && strstr(line, "skipping incompatible")) ||
-           (linked &&
-            (pc_starts_with(line, ">>>") || (strstr(line, "undefined ") && is_sanitizers)));
+           (linked && (is_sanitizers || pc_starts_with(line, ">>>"))); /* lld's list of places */
 }
 
 const char *pc_without_link_noise(const char *log, bool linked)

@@ -98,12 +98,26 @@ static size_t find_dynamic_entry(Elf *elf, GElf_Sxword tag, GElf_Dyn *entry)
     return 0;
 }
 
+/* The numbers of the two CPUs do not overlap. aarch64 has its two models in one range. */
+static bool is_static_tls_relocation(GElf_Xword type)
+{
+    return type == R_X86_64_TPOFF64 || (type >= R_AARCH64_TLSIE_MOVW_GOTTPREL_G1 &&
+                                        type <= R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC);
+}
+
 bool pc_needs_static_tls(struct pc_contents library)
 {
     Elf *elf = open_elf(library);
-    GElf_Dyn flags;
-    bool needs = find_dynamic_entry(elf, DT_FLAGS, &flags) && flags.d_un.d_val & DF_STATIC_TLS;
+    bool needs = false;
 
+    for (Elf_Scn *section = NULL; !needs && (section = elf_nextscn(elf, section));) {
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Rela entry;
+
+        /* gelf_getrela() fails for any other kind of section. */
+        for (int i = 0; !needs && gelf_getrela(data, i, &entry); i++)
+            needs = is_static_tls_relocation(GELF_R_TYPE(entry.r_info));
+    }
     elf_end(elf);
     return needs;
 }

@@ -11,7 +11,7 @@ struct pc_contents pc_routine_records(struct pc_contents object);
 /* Whether an object, or any member of an archive, defines a routine. */
 bool pc_defines_routines(const char *path);
 
-/* Whether a shared library has thread-local variables in the initial-exec model. */
+/* Whether a shared library's relocations show the initial-exec or local-exec model of TLS. */
 bool pc_needs_static_tls(struct pc_contents library);
 
 /* Clears the flag for which dlopen() refuses a PIE. */

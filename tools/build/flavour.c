@@ -187,6 +187,9 @@ static void add_debug_kind_flags(struct pc_list *command, const struct job *job)
         pc_list_add_each(command, "-shared", "-Xlinker",
                          pc_format("--version-script=%s", runtime_file(&debug, "exports.map")),
                          NULL);
+        /* On aarch64, GNU ld lets static TLS into a library, and only these would show it. */
+        if (!PC_CPU_IS_X86)
+            pc_list_add(command, "-Wl,--emit-relocs");
     }
 }
 
@@ -199,8 +202,8 @@ static void add_debug_link_flags(struct pc_list *command, const struct pc_list *
         pc_list_add(command, "-Wl,--warn-unresolved-symbols");
     pc_list_add_split(command, "-Wl,--push-state,--no-as-needed -lm -lc -Wl,-Bstatic", " ");
     pc_list_add_all(command, flags);
-    /* The program brings ASan. Linked here, it would replace parts of the static C++ library. */
-    pc_list_add_each(command, "-Wl,--pop-state", "-fno-sanitize=address", NULL);
+    /* The program brings these. Linked here, they would replace parts of the C++ library. */
+    pc_list_add_each(command, "-Wl,--pop-state", "-fno-sanitize=address,thread", NULL);
 }
 
 /* The routines' records are unused sections, so the linker drops them. */

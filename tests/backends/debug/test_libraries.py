@@ -108,8 +108,7 @@ def pie(build, tmp_path_factory):
 
 
 def test_each_open_and_each_thread_has_its_own_thread_locals_of_a_pie_library(pie):
-    as_shared = ["gcc", "-shared", "-o", "control.so", "-Wl,--whole-archive", "libpie.a"]
-    assert pie.run(*as_shared, "-Wl,--no-whole-archive", check=False).returncode != 0
+    assert re.search("TPOFF32|TLSLE", pie.run("readelf", "-rW", "libpie.a").stdout)
     assert pie.run("./a.out").stdout == "done\n"
 
 
