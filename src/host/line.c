@@ -62,11 +62,13 @@ static struct signals sort_signals(void)
 
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        if (sigaction(number, NULL, &action) != 0)
+        bool is_libcs_own = sigaction(number, NULL, &action) != 0;
+        if (!is_libcs_own && (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN))
+            continue;
+        if (is_libcs_own || (action.sa_flags & SA_RESTART) != 0)
             signals.restarting |= SIGNAL_BIT(number);
-        else if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-            *(action.sa_flags & SA_RESTART ? &signals.restarting : &signals.interrupting) |=
-                SIGNAL_BIT(number);
+        else
+            signals.interrupting |= SIGNAL_BIT(number);
     }
     return signals;
 }
@@ -77,7 +79,7 @@ static int take_turn(const struct pc_line *line, long wait_ns, const uint64_t *m
 
     if (ready < 0 || !line->has_prompt)
         return ready;
-    /* The job may have been stopped meanwhile, and what was ready have been the shell's. */
+    /* The job may have been stopped meanwhile, and the shell may have taken what was ready. */
     int err = pc_prompt_keep_up();
     return err != 0 ? err : count_ready(line->fd, 0, &all_signals);
 }
@@ -88,6 +90,10 @@ static int wait_in_turns(const struct pc_line *line, struct pc_deadline *deadlin
     uint64_t own_mask = 0;
     int ready;
 
+    /* A prompt notes these itself, and they must reach a job that is stopped in the background. */
+    if (line->has_prompt)
+        signals.interrupting &=
+            ~(SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM));
     PC_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &signals.interrupting, &own_mask, sizeof own_mask);
     const uint64_t waiting_mask = own_mask | signals.restarting;
     do

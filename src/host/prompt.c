@@ -35,12 +35,18 @@ static bool is_in_background(void)
 /* In the background, the settings are another job's. */
 static void restore_terminal(bool drops_input)
 {
-    if (prompt.owner != getpid() || !prompt.is_hidden || is_in_background())
+    if (!prompt.is_hidden || prompt.owner != getpid() || is_in_background())
         return;
     if (drops_input)
         (void)tcflush(prompt.fd, TCIFLUSH);
     (void)tcsetattr(prompt.fd, TCSANOW, &prompt.settings);
     prompt.is_hidden = false;
+}
+
+/* Another thread may call exit() during a prompt. */
+__attribute__((destructor)) static void restore_at_exit(void)
+{
+    restore_terminal(true);
 }
 
 static void pass_on(int number);
@@ -71,7 +77,6 @@ static void pass_on(int number)
 
 static void catch_signals(void)
 {
-    /* Go's threads take no handler without SA_ONSTACK. */
     struct sigaction ours = {.sa_handler = pass_on};
 
     sigfillset(&ours.sa_mask);
@@ -81,7 +86,8 @@ static void catch_signals(void)
             now.sa_handler == pass_on)
             continue;
         prompt.actions[i] = now;
-        /* Other threads' system calls are interrupted only if they would have been. */
+        /* Go demands SA_ONSTACK. Other threads' calls are cut short only if they would have been.
+         */
         ours.sa_flags =
             SA_ONSTACK | (now.sa_handler == SIG_DFL ? SA_RESTART : now.sa_flags & SA_RESTART);
         sigaction(caught[i], &ours, NULL);

@@ -251,10 +251,52 @@ TEST(a_prompt_takes_nothing_while_its_job_is_stopped_or_in_the_background)
     }
 }
 
+TEST(a_handler_gets_its_signal_in_a_job_that_is_stopped_at_a_prompt, COMMON)
+{
+    struct sigaction action = {.sa_handler = count_interrupt};
+    pid_t job;
+
+    IN_CHILD () {
+        start_session();
+        IN_BACKGROUND (job) {
+            begin_job();
+            require(sigaction(SIGTERM, &action, NULL) == 0);
+            REFUSED(EINTR, keep_line, terminal);
+            require(interrupts > 0);
+        }
+        assert_eventually(!echoes());
+        sleep_ms(20);
+        type(CTRL_Z);
+        assert_int_equal(await_stop(job), SIGTSTP);
+        assert_shell_works();
+        /* As with read(), a signal just before the wait lets the job stop once more. */
+        siginfo_t change = {.si_code = CLD_STOPPED};
+        for (int tries = 0; change.si_code == CLD_STOPPED; tries++) {
+            require(tries < 2 && kill(job, SIGTERM) == 0 && kill(job, SIGCONT) == 0);
+            require(waitid(P_PID, job, &change, WEXITED | WSTOPPED | WNOWAIT) == 0);
+        }
+        assert_passed(job);
+    }
+}
+
 static void *prompt_for_first(void *unused)
 {
     assert_prompt_gives("first");
     return unused;
+}
+
+TEST(exit_in_another_thread_gives_the_terminal_back, COMMON)
+{
+    IN_CHILD () {
+        start_session();
+        IN_CHILD () {
+            open_probe();
+            start_thread(prompt_for_first, NULL);
+            assert_eventually(!echoes());
+            exit(PASSED);
+        }
+        assert_shell_works();
+    }
 }
 
 TEST(a_second_prompt_at_the_same_time_gives_ebusy, COMMON)
