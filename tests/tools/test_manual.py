@@ -155,7 +155,7 @@ def test_every_public_function_has_a_man_page(build):
     headers = [SOURCE / f"include/privcall/{name}.h" for name in ("privcall", "vault", "region")]
     code = "".join(header.read_text() for header in headers)
     names = set(re.findall(r"^[\w#].*?\b(privcall_\w+)\(", code, re.MULTILINE))
-    names -= {f"privcall_sink_{name}" for name in ("put", "reserve", "room")}  # behind macros
+    names = {name for name in names if not name.startswith("privcall_sink_")}  # behind macros
 
     assert {"privcall_open", "privcall_put", "privcall_region_view"} <= names
     for name in [*names, "privcall", "PRIVCALL_DEFINE", "PRIVCALL_DEFINE_SETUP"]:
