@@ -5,8 +5,8 @@ import "C"
 
 import "unsafe"
 
-// An AESGCM is a secret in the vault that encrypts with AES-GCM. It is no [crypto/cipher.AEAD],
-// whose Seal could report a failure of the vault only by a panic.
+// An AESGCM is a secret in the vault that encrypts with AES-GCM. It does not implement
+// [crypto/cipher.AEAD], whose Seal could report a failure of the vault only by a panic.
 type AESGCM struct{ handle *handle }
 
 // AESGCMFromFile loads a secret's file or a link. A key is 16 or 32 bytes in hex or base64.

@@ -12,7 +12,7 @@ import (
 // A Fernet is a secret in the vault that makes and opens Fernet tokens, which are URL-safe text.
 type Fernet struct{ handle *handle }
 
-// FernetFromFile loads a secret's file or a link. A key is 32 bytes in URL-safe base64.
+// FernetFromFile loads a secret's file or a link. A key is 32 bytes in base64.
 func FernetFromFile(path string) (*Fernet, error) {
 	return newFernet(secretFromFile(C.PRIVCALL_FERNET, path))
 }

@@ -10,7 +10,7 @@ import (
 	"unsafe"
 )
 
-// MaxMessageSize is the most bytes that a message, or its additional data, may have.
+// MaxMessageSize is the most bytes that a message, or its additional data, may have: 4 MiB.
 const MaxMessageSize = C.PRIVCALL_MESSAGE_MAX
 
 var (

@@ -12,7 +12,7 @@ import (
 	"os"
 )
 
-// LoadX509KeyPair is [tls.LoadX509KeyPair] with the key in the vault. The result's PrivateKey is a
+// LoadX509KeyPair is [tls.LoadX509KeyPair] with the key in the vault. The result holds a
 // [PrivateKey], and its Leaf is set.
 //
 // The program itself reads certFile, so that file is refused if it also holds a private key. It may

@@ -58,13 +58,41 @@ func TestEachErrorBelongsToItsCall(t *testing.T) {
 	}
 }
 
-func TestThousandsOfGoroutinesCallAtOnceOnFewThreads(t *testing.T) {
+func TestThousandsOfGoroutinesCallAtOnce(t *testing.T) {
 	inBothVaults(t, func(t *testing.T, use func(int)) { atOnce(2000, use) })
 
-	// These take long enough for the runtime to give each call a thread.
 	key, digest := inVault(t, plainRSA()), digestOf(crypto.SHA256)
 	signature := must(key.Sign(nil, digest, crypto.SHA256))
 	atOnce(500, func(int) { wantBytes(t, must(key.Sign(nil, digest, crypto.SHA256)), signature) })
+}
+
+func interruptEachThread() {
+	for _, task := range must(os.ReadDir("/proc/self/task")) {
+		syscall.Tgkill(os.Getpid(), must(strconv.Atoi(task.Name())), syscall.SIGURG)
+	}
+}
+
+func TestCallsWaitForAStalledServiceOnFewThreads(t *testing.T) {
+	if *service <= 0 {
+		t.Fatal("this needs -service")
+	}
+	secret := must(privcall.HMACFromFile(serviceLinkTo(fileOf(t, []byte("a-secret-for-one-test")))))
+	defer secret.Close()
+	mac := must(secret.Sum(crypto.SHA256, message))
+
+	check(syscall.Kill(*service, syscall.SIGSTOP))
+	go func() {
+		for i := 0; i < 10; i++ {
+			time.Sleep(100 * time.Millisecond)
+			interruptEachThread()
+		}
+		check(syscall.Kill(*service, syscall.SIGCONT))
+	}()
+	atOnce(2000, func(int) {
+		if err := secret.Verify(crypto.SHA256, message, mac); err != nil {
+			t.Error(err)
+		}
+	})
 	if threads := pprof.Lookup("threadcreate").Count(); threads > 128+2*runtime.GOMAXPROCS(0) {
 		t.Errorf("the runtime made %d threads", threads)
 	}
@@ -83,9 +111,7 @@ func TestSignalsAndPreemptionDisturbNoCall(t *testing.T) {
 				use(i)
 			}
 			for round := 0; goroutine == 0 && round < 20; round++ {
-				for _, task := range must(os.ReadDir("/proc/self/task")) {
-					syscall.Tgkill(os.Getpid(), must(strconv.Atoi(task.Name())), syscall.SIGURG)
-				}
+				interruptEachThread()
 				check(syscall.Kill(os.Getpid(), syscall.SIGUSR1))
 				<-received
 				runtime.GC()

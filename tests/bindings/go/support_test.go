@@ -25,6 +25,7 @@ import (
 
 var (
 	registry = flag.String("registry", "", "the registry of a key service that is running")
+	service  = flag.Int("service", 0, "that service's process")
 	rsaFile  = flag.String("rsa", "", "a key of 2048 bits in PKCS #8, since Go is slow to make one")
 
 	message = []byte("a message")

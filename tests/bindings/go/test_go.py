@@ -30,6 +30,7 @@ HERE = Path(__file__).parent
 MODULE = "privcall.invalid/privcall.git/bindings/go"
 EXAMPLE = (SOURCE / "examples/go/https/main.go").read_text()
 ONLY_LOCAL_GIT = '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n'
+PATIENCE_MS = "120000"  # A loaded machine can leave a call waiting for long.
 COLUMN = b"users.phone"
 TLS_VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
 
@@ -50,7 +51,8 @@ class Project:
             "GOMODCACHE": str(folder / "modules"),
         }
         (folder / "gitconfig").write_text(ONLY_LOCAL_GIT)
-        shutil.copytree(HERE, self.folder, ignore=shutil.ignore_patterns("*py*", "go.mod"))
+        others = shutil.ignore_patterns("*.py", "__pycache__", "go.mod")
+        shutil.copytree(HERE, self.folder, ignore=others)
         self.go("mod", "init", "checks")
         commands = installation.blocks("go.md", "sh")[0].replace("URL", repository.as_uri())
         run(["sh", "-ec", commands], cwd=self.folder, env=self.env)
@@ -87,6 +89,8 @@ def go_environment(build, tmp_path_factory):
             "GOFLAGS": "-modcacherw -buildvcs=false",
             "GOPROXY": "off",
             "GOROOT": "",
+            "GORACE": "atexit_sleep_ms=0",
+            "PRIVCALL_TIMEOUT_MS": PATIENCE_MS,
         }
 
 
@@ -104,9 +108,10 @@ def project_of(go_environment, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def service(build):
+    prefix = ["env", f"PRIVCALL_TIMEOUT_MS={PATIENCE_MS}"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        KeyService(build / "bin/privcall", Path(folder)) as running,
+        KeyService(build / "bin/privcall", Path(folder), prefix) as running,
     ):
         yield running
 
@@ -114,11 +119,10 @@ def service(build):
 @pytest.fixture
 def run_checks(go_environment, service, keys):
     def run_them(program, pattern, check=True):
-        options = ["-registry", service.registry, "-rsa", keys.key("RSA-2048")]
-        # A loaded machine can leave a call waiting for long.
-        env = go_environment | {"PRIVCALL_TIMEOUT_MS": "120000", "GORACE": "atexit_sleep_ms=0"}
+        options = [f"-registry={service.registry}", f"-service={service.process.pid}"]
+        options += ["-rsa", keys.key("RSA-2048")]
         command = [program, "-test.v", "-test.timeout=10m", "-test.run", pattern, *options]
-        return run(command, env=env, check=check, timeout=850).stdout
+        return run(command, env=go_environment, check=check, timeout=850).stdout
 
     return run_them
 
@@ -198,8 +202,8 @@ def test_the_examples_of_the_package_work(project_of, go):
 
 @pytest.mark.parametrize("go", BOTH)
 def test_a_build_that_lacks_the_library_says_so(project_of, go, tmp_path):
-    # A new flag keeps Go from using its cache.
     env = {"PKG_CONFIG_PATH": "", "PKG_CONFIG_LIBDIR": str(tmp_path)}
+    # A new flag keeps Go from using its cache.
     errors = project_of(go).go("build", "-gcflags=-N", MODULE, check=False, **env).stderr
     assert "Package privcall-keys was not found" in errors
 
@@ -286,7 +290,7 @@ def started(command, **env):
     """Without the manual's last variable, the runtime leaves pieces of others in registers."""
     with subprocess.Popen(
         command,
-        env={"PRIVCALL_TIMEOUT_MS": "120000", **env, "PADDING": "0" * 200},
+        env={"PRIVCALL_TIMEOUT_MS": PATIENCE_MS, **env, "PADDING": "0" * 200},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
