@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import cmocka
 from support.key_service import KeyService
 
 
@@ -20,9 +21,10 @@ def privcall(build):
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    """On a busy machine, the default time-out could pass."""
-    monkeypatch.setenv("PRIVCALL_TIMEOUT_MS", "600000")
+def settings(monkeypatch):
+    monkeypatch.setenv("PRIVCALL_TIMEOUT_MS", "600000")  # for a busy machine
+    if cmocka.accepting_swap():
+        monkeypatch.setenv("PRIVCALL_ACCEPT", "swap")
 
 
 @pytest.fixture

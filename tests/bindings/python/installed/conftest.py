@@ -46,7 +46,7 @@ def wheel(bare_python, public):
     for words in "init", "add .", "commit --no-gpg-sign -m all":
         run([*git, *words.split()])
     command = [bare_python("newest"), "-m", "pip", "wheel", "--no-deps", "-w", public]
-    pinned = {"PIP_CONSTRAINT": str(HERE / "newest.txt")}
+    pinned = {"PIP_CONSTRAINT": (HERE / "newest.txt").as_uri()}
     run([*command, f"git+{clone.as_uri()}"], env=pinned, timeout=800)
     shutil.rmtree(clone)
     (path,) = public.glob("*.whl")

@@ -70,15 +70,23 @@ def test_a_strict_type_check_passes_the_package_and_finds_a_users_one_mistake(py
     assert re.fullmatch(r'user.py:9: error: Argument 1 to "mac" .*\n', output)
 
 
-@pytest.mark.parametrize("missing", ["libcrypto", "libseccomp"])
-def test_a_build_names_the_library_that_it_lacks(bare_python, tmp_path, missing):
+@pytest.mark.parametrize(
+    ("missing", "message"),
+    [
+        ("libcrypto", "cannot find libcrypto"),
+        ("libseccomp", "cannot find: libseccomp"),
+        ("Python.h", "Python.h is missing"),
+    ],
+)
+def test_a_build_names_what_it_lacks(bare_python, tmp_path, missing, message):
     for name in {"libcrypto", "libseccomp", "libelf"} - {missing}:
         (tmp_path / f"{name}.pc").write_text("Name: any\nDescription:\nVersion: 3.5.0\n")
     command = [bare_python("newest"), "-m", "pip", "wheel", "--no-build-isolation", SOURCE]
+    env = {"PKG_CONFIG_LIBDIR": str(tmp_path), "CMAKE_ARGS": f"-DPython_INCLUDE_DIR={tmp_path}"}
 
-    result = run(command, env={"PKG_CONFIG_LIBDIR": str(tmp_path)}, cwd=tmp_path, check=False)
+    result = run(command, env=env, cwd=tmp_path, check=False, timeout=400)
 
-    assert result.returncode != 0 and re.search(f"cannot find:? {missing}", result.stderr)
+    assert result.returncode != 0 and message in result.stderr
 
 
 @pytest.mark.thorough
