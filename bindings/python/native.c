@@ -243,9 +243,11 @@ static PyObject *wipe_item(PyObject *Py_UNUSED(module), PyObject *arguments)
             (void)PyBytes_AsStringAndSize(value, &text, &size);
         if (text != NULL)
             explicit_bzero(text, (size_t)size);
+        else
+            PyErr_Clear(); /* Python gives no access to a string that is not UTF-8. */
     }
     Py_DECREF(value);
-    return PyErr_Occurred() != NULL ? NULL : Py_NewRef(Py_None);
+    return Py_NewRef(Py_None);
 }
 
 static int add_constants(PyObject *module)
