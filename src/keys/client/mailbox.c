@@ -5,11 +5,18 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 /* Only its socket tells that the service was killed. */
 #define LOOK_AT_SOCKET_NS (10ULL * PC_NS_PER_MS)
+
+/* A yield that has let another task run for its whole time slice stops the yielding for a while. */
+#define YIELD_NS       100000U
+#define LOST_YIELD_NS  500000U
+#define BACKOFF_FACTOR 50U
+#define MAX_BACKOFF_NS (200ULL * PC_NS_PER_MS)
 
 void pc_mailbox_accept(struct pc_service_socket *connection, int fd)
 {
@@ -60,11 +67,30 @@ static bool is_closed(const struct pc_service_socket *connection)
            poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, 0) > 0;
 }
 
+/*
+ * A client that sleeps is woken on an idle core, away from the service's thread, and each later
+ * request then waits twice for a core to wake. One that yields keeps its place.
+ */
+static void yield_for_reply(const struct pc_mailbox *mailbox)
+{
+    static _Thread_local uint64_t resumes_ns;
+    const uint64_t start = pc_now_ns();
+    uint64_t now = start;
+
+    if (start < resumes_ns)
+        return;
+    for (; mailbox->state == PC_MAILBOX_POSTED && now - start < YIELD_NS; now = pc_now_ns())
+        sched_yield();
+    if (now - start > LOST_YIELD_NS)
+        resumes_ns = now + MIN((now - start) * BACKOFF_FACTOR, MAX_BACKOFF_NS);
+}
+
 ssize_t pc_mailbox_receive(const struct pc_service_socket *connection, struct iovec room,
                            struct pc_deadline *deadline)
 {
     struct pc_mailbox *mailbox = connection->mailbox;
 
+    yield_for_reply(mailbox);
     atomic_compare_exchange_strong(&mailbox->state, &(uint32_t){PC_MAILBOX_POSTED},
                                    PC_MAILBOX_AWAITED);
     for (bool has_waited = false; mailbox->state == PC_MAILBOX_AWAITED; has_waited = true) {
