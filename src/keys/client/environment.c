@@ -1,16 +1,47 @@
+/*
+ * getenv(), unsetenv() and strlen() leave pieces of variables in vector registers, which a signal
+ * then saves on a stack for good. So this does their work one byte at a time.
+ */
 #include "keys/client/environment.h"
 
 #include "keys/client/connection.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+
+static char *value_in(char *entry, const volatile char *name)
+{
+    for (; *name != '\0'; name++)
+        if (*entry++ != *name)
+            return NULL;
+    return *entry == '=' ? entry + 1 : NULL;
+}
+
+static const char *find(const char *name)
+{
+    if (environ == NULL || getauxval(AT_SECURE) != 0)
+        return NULL;
+    for (char **entry = environ; *entry != NULL; entry++)
+        if (value_in(*entry, name) != NULL)
+            return value_in(*entry, name);
+    return NULL;
+}
+
+static size_t length_of(const volatile char *value)
+{
+    size_t size = 0;
+
+    while (value[size] != '\0')
+        size++;
+    return size;
+}
 
 /* The kernel does the copying, so that none of our registers or buffers keeps a piece. */
 int pc_variable_open(const char *name, struct pc_failure *failure)
 {
-    const char *value = secure_getenv(name);
+    const char *value = find(name);
 
     if (value == NULL)
         return pc_failed_with(failure, PC_KEY_VARIABLE_UNSET, "%s", name);
@@ -18,7 +49,7 @@ int pc_variable_open(const char *name, struct pc_failure *failure)
     int err = pc_connection_open(failure);
     if (err != 0)
         return err;
-    size_t size = strlen(value);
+    size_t size = length_of(value);
     int fd = memfd_create("privcall-variable", MFD_CLOEXEC);
     if (fd >= 0 && write(fd, value, size) == (ssize_t)size)
         return fd;
@@ -31,7 +62,7 @@ int pc_variable_open(const char *name, struct pc_failure *failure)
 /* A string that putenv() was given may be read-only, and the kernel finds that without a crash. */
 static void overwrite(char *value)
 {
-    size_t size = strlen(value);
+    size_t size = length_of(value);
 
     if (getrandom(value, 1, 0) == 1)
         explicit_bzero(value, size);
@@ -39,10 +70,14 @@ static void overwrite(char *value)
 
 void pc_variable_wipe(const char *name)
 {
-    const size_t size = strlen(name);
+    char **kept = environ;
 
-    for (char **entry = environ; *entry != NULL; entry++)
-        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
-            overwrite(*entry + size + 1);
-    (void)unsetenv(name);
+    for (char **entry = environ; *entry != NULL; entry++) {
+        char *value = value_in(*entry, name);
+        if (value != NULL)
+            overwrite(value);
+        else
+            *kept++ = *entry;
+    }
+    *kept = NULL;
 }

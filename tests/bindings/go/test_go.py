@@ -287,10 +287,9 @@ def post_to(port, certificate, path, body, version=TLS_VERSIONS[-1]):
 
 @contextlib.contextmanager
 def started(command, **env):
-    """Without the manual's last variable, the runtime leaves pieces of others in registers."""
     with subprocess.Popen(
         command,
-        env={"PRIVCALL_TIMEOUT_MS": PATIENCE_MS, **env, "PADDING": "0" * 200},
+        env={"PRIVCALL_TIMEOUT_MS": PATIENCE_MS, **env},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
