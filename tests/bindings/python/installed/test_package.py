@@ -39,7 +39,8 @@ def test_the_wheel_works_for_a_user_with_no_root_no_compiler_and_no_clone(wheel,
     run([*python, pip / "pip", "install", "--no-index", wheel], cwd=home)
 
     then = "print(jwt.decode(token, key.public_key(), ['ES256']))"
-    assert run([*python, "-c", FIRST_EXAMPLE + then], cwd=home).stdout == "{'sub': 'ada'}\n"
+    for example in (FIRST_EXAMPLE, *installation.blocks("../README.md", "python")):
+        assert run([*python, "-c", example + then], cwd=home).stdout == "{'sub': 'ada'}\n"
 
 
 def test_the_wheel_has_our_version_and_needs_only_the_systems_libraries(wheel, tmp_path):
