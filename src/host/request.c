@@ -140,24 +140,28 @@ static int step(struct transfer *transfer, uint32_t code)
 /* The vault wipes what it has of the call, and closes its files. */
 static int abandon(struct transfer *transfer, int err)
 {
-    transfer->deadline = (struct pc_deadline){.timeout_ms = transfer->deadline.timeout_ms};
     int fault = step(transfer, PC_REQUEST_ABANDON);
     return fault == 0 ? err : fault == PC_DEAD_ALREADY ? -EOWNERDEAD : fault;
 }
 
-/* Lets the vault read its lines as their bytes come. */
+/*
+ * Lets the vault read its lines as their bytes come. A step that passes its deadline ends the
+ * vault, so each gets a new one, of which a slow sender has used nothing.
+ */
 __attribute__((noinline)) static int feed_lines(struct transfer *transfer,
                                                 const struct pc_request *request)
 {
     struct pc_frame *frame = transfer->lane->frame;
     struct pc_line line = {.fd = -1, .lanes = &transfer->vault->lanes};
+    struct pc_deadline deadline = transfer->deadline;
     int err = 0;
 
     while (err == 0 && frame->status == PC_MORE_INPUT) {
         uint64_t index = (uint64_t)frame->result - 1;
         int ready = index < PRIVCALL_MAX_ARGUMENTS && (request->lines >> index & 1) != 0
-                        ? pc_line_await(&line, request->line_fds[index], &transfer->deadline)
+                        ? pc_line_await(&line, request->line_fds[index], &deadline)
                         : pc_fail_with_status(PC_MALFORMED, 0);
+        transfer->deadline = (struct pc_deadline){.timeout_ms = deadline.timeout_ms};
         frame->arguments[0] = ready > 0 ? (uint64_t)ready : 0;
         err = ready >= 0 ? step(transfer, PC_REQUEST_CONTINUE) : abandon(transfer, ready);
     }

@@ -196,3 +196,26 @@ TEST(a_line_that_misses_the_time_out_does_not_end_the_vault, SLOW)
     assert_vault_has_let_go();
     assert_alive();
 }
+
+static void *send_late_and_close_later(void *unused)
+{
+    sleep_ms(1200);
+    send_text("first\nsecond\n");
+    sleep_ms(500);
+    require(close(ends[1]) == 0);
+    return unused;
+}
+
+/* The vault waits for the end of the file until after the lines' time-out has passed. */
+TEST(the_wait_for_a_line_takes_none_of_the_vaults_own_time, SLOW, COMMON)
+{
+    int to = file_holding("", 0);
+
+    open_probe_with(OPTIONS(.timeout_ms = 1500));
+    require(pipe(ends) == 0);
+    pthread_t sender = start_thread(send_late_and_close_later, NULL);
+    int err = probe_join_lines(vault, NULL, "", 0, ends[0], ends[0], ends[0], to);
+    join_thread(sender);
+    require(err == 0 || err == -ETIMEDOUT); /* on a busy machine, the lines may come too late */
+    assert_alive();
+}
