@@ -12,7 +12,16 @@
 #include <unistd.h>
 
 /* These would end or stop the program with the echo off. */
-static const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+static const int caught[] = {SIGHUP,    SIGINT,    SIGQUIT, SIGTERM, SIGTSTP, SIGALRM,
+                             SIGVTALRM, SIGPROF,   SIGUSR1, SIGUSR2, SIGPIPE, SIGIO,
+                             SIGPWR,    SIGSTKFLT, SIGXCPU, SIGXFSZ};
+
+/* A handler for any other signal may be part of the program's work, and must not end a prompt. */
+static bool asks_to_leave(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM ||
+           number == SIGTSTP;
+}
 
 static struct {
     _Atomic pid_t owner; /* the process that has the prompt; a child of it has none */
@@ -83,11 +92,10 @@ static void catch_signals(void)
     for (size_t i = 0; i < PC_COUNT(caught); i++) {
         struct sigaction now;
         if (sigaction(caught[i], NULL, &now) != 0 || now.sa_handler == SIG_IGN ||
-            now.sa_handler == pass_on)
+            now.sa_handler == pass_on || (now.sa_handler != SIG_DFL && !asks_to_leave(caught[i])))
             continue;
         prompt.actions[i] = now;
-        /* Go demands SA_ONSTACK. Other threads' calls are cut short only if they would have been.
-         */
+        /* Go demands SA_ONSTACK. It cuts short only those calls that the program's would. */
         ours.sa_flags =
             SA_ONSTACK | (now.sa_handler == SIG_DFL ? SA_RESTART : now.sa_flags & SA_RESTART);
         sigaction(caught[i], &ours, NULL);

@@ -35,7 +35,8 @@ static void start_session(void)
 
 static void begin_job(void)
 {
-    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
+    static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGTSTP,
+                                  SIGTTIN, SIGTTOU, SIGALRM, SIGPIPE, SIGUSR1};
 
     require(setpgid(0, 0) == 0 && tcsetpgrp(terminal, getpid()) == 0);
     for (size_t i = 0; i < COUNT(signals); i++)
@@ -159,7 +160,7 @@ static void assert_ends_the_program(int number, const char *keys)
     }
     assert_eventually(!echoes());
     type(keys);
-    if (number == SIGTERM)
+    if (number != SIGINT && number != SIGQUIT)
         require(kill(job, number) == 0);
     int status = wait_status(job);
     require(WIFSIGNALED(status) && WTERMSIG(status) == number);
@@ -173,6 +174,16 @@ TEST(a_signal_that_ends_the_program_at_a_prompt_gives_the_terminal_back, SLOW)
         assert_ends_the_program(SIGINT, "hunt" CTRL_C);
         assert_ends_the_program(SIGQUIT, "hunt" CTRL_BACKSLASH);
         assert_ends_the_program(SIGTERM, "hunt");
+    }
+}
+
+TEST(an_alarm_or_other_unhandled_signal_at_a_prompt_gives_the_terminal_back, SLOW, COMMON)
+{
+    IN_CHILD () {
+        start_session();
+        assert_ends_the_program(SIGALRM, "hunt");
+        assert_ends_the_program(SIGPIPE, "hunt");
+        assert_ends_the_program(SIGUSR1, "hunt");
     }
 }
 
@@ -212,6 +223,30 @@ TEST(ctrl_c_at_a_prompt_runs_the_handler_and_gives_eintr)
         start_session();
         assert_ctrl_c_gives_eintr(0);
         assert_ctrl_c_gives_eintr(SA_RESTART);
+    }
+}
+
+static void answer_prompt(__attribute__((unused)) int number)
+{
+    (void)!write(keyboard, "late\r", 5);
+}
+
+TEST(a_handled_alarm_with_sa_restart_leaves_a_prompt_alone, COMMON)
+{
+    struct sigaction action = {.sa_handler = answer_prompt, .sa_flags = SA_RESTART};
+    pid_t job;
+
+    IN_CHILD () {
+        start_session();
+        IN_BACKGROUND (job) {
+            begin_job();
+            require(sigaction(SIGALRM, &action, NULL) == 0);
+            assert_prompt_gives("late");
+            require(signal(SIGUSR1, SIG_DFL) == SIG_DFL);
+        }
+        assert_eventually(!echoes());
+        require(kill(job, SIGALRM) == 0);
+        assert_passed(job);
     }
 }
 
