@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* The highest that select() takes. The file arguments of all lanes together stay below them. */
+/* The highest that select() takes. Each back end keeps real descriptors from having them. */
 #define PC_RANDOM_STREAM_FD 1022 /* what fileno() gives */
 #define PC_RANDOM_FD        1023
 

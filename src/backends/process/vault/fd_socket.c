@@ -2,6 +2,8 @@
 
 #include "abi/process.h"
 #include "backends/process/vault/filter.h"
+#include "base/system_call.h"
+#include "vault/random_device.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -18,10 +20,20 @@ _Static_assert(CMSG_SPACE(sizeof(int) * PRIVCALL_MAX_ARGUMENTS) ==
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pc_received_fds fds_by_slot[PC_MAX_LANES + 1];
 
+/* close() would take a descriptor with the random device's number for that device. */
 void pc_close_received_fds(struct pc_received_fds *received)
 {
     while (received->count != 0)
-        close(received->fds[--received->count]);
+        PC_SYSCALL(SYS_close, received->fds[--received->count]);
+}
+
+/* The descriptor limit rules this out, unless SELinux kept the helper from setting it. */
+static bool has_random_fd(const struct pc_received_fds *received)
+{
+    for (size_t i = 0; i < received->count; i++)
+        if (pc_is_random_fd(received->fds[i]))
+            return true;
+    return false;
 }
 
 bool pc_receive_fds(int fd, void *body, size_t size, struct pc_received_fds *received)
@@ -42,7 +54,8 @@ bool pc_receive_fds(int fd, void *body, size_t size, struct pc_received_fds *rec
             memcpy(received->fds, CMSG_DATA(part), received->count * sizeof(int));
         }
     }
-    if ((size_t)length != size || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0)
+    if ((size_t)length != size || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0 ||
+        has_random_fd(received))
         pc_close_received_fds(received);
     return true;
 }

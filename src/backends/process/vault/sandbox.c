@@ -2,6 +2,7 @@
 
 #include "abi/process.h"
 #include "backends/process/vault/filter.h"
+#include "vault/random_device.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -37,14 +38,16 @@ static int attempt(int number, unsigned long a, unsigned long b, unsigned long c
     return pc_sandbox_may_call(number) ? (int)syscall(number, a, b, c) : -1;
 }
 
-static void raise_to_hard_limit(int resource)
+/* Sets both limits to `wanted`, or to the hard limit if that is lower. */
+static void set_limit(int resource, rlim_t wanted)
 {
     struct rlimit limit;
 
-    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != limit.rlim_max) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(resource, &limit);
-    }
+    if (getrlimit(resource, &limit) != 0)
+        return;
+    wanted = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    if (limit.rlim_cur != wanted || limit.rlim_max != wanted)
+        (void)setrlimit(resource, &(struct rlimit){wanted, wanted});
 }
 
 static void set_limits(bool is_capable)
@@ -54,8 +57,8 @@ static void set_limits(bool is_capable)
 
     /* Root may lock any amount, and its helper should not lose that along with root. */
     if (!is_capable || setrlimit(RLIMIT_MEMLOCK, &unlimited) != 0)
-        raise_to_hard_limit(RLIMIT_MEMLOCK);
-    raise_to_hard_limit(RLIMIT_NOFILE);
+        set_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+    set_limit(RLIMIT_NOFILE, PC_RANDOM_STREAM_FD);
     /* SELinux may deny this. An undumpable process leaves no core, whatever its limit. */
     (void)setrlimit(RLIMIT_CORE, &none);
 }

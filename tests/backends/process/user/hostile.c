@@ -1,9 +1,16 @@
 /* A program that goes round the library and writes the shared pages itself. */
 #include "abi/image.h"
 #include "backends/process/helper.h"
+#include "host/vault.h"
 #include "support/seeded.h"
+#include "vault/random_device.h"
 
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #define INDEX(number) ((number) % PC_IMAGE_MAX_ROUTINES)
 
@@ -44,6 +51,58 @@ TEST(a_forged_descriptor_number_reaches_none_of_the_helpers_files)
         assert_refused(FORGE(0, INDEX(PROBE_NR_FILE_CHECKSUM), fd), PC_MALFORMED);
         assert_refused(FORGE(0, INDEX(PROBE_NR_SAVE_SECRET), fd), PC_MALFORMED);
     }
+}
+
+static void send_files(unsigned lane, int fd, size_t count)
+{
+    const int fds[] = {fd, fd, fd, fd, fd, fd};
+
+    assert_ok(vault->backend->attach_files(vault->instances.active, &vault->lanes.lane[lane], fds,
+                                           count, &(struct pc_deadline){0}));
+}
+
+/* Each lane holds four files in a call that waits for a line, and six more for its next call. */
+static void fill_helper_with(int fd)
+{
+    for (unsigned lane = 1; lane < PC_MAX_LANES; lane++) {
+        assert_int_equal(FORGE(PC_CONTROL, PC_COMMAND_START_LANE, lane)->result, 0);
+        send_files(lane, fd, 4);
+        FORGE(lane, INDEX(PROBE_NR_JOIN_LINES), 0);
+        send_files(lane, fd, 6);
+    }
+}
+
+static void assert_flood_misses_the_random_device(void)
+{
+    open_locked();
+    fill_helper_with(open("/dev/zero", O_RDONLY));
+    for (uint64_t fd = PC_RANDOM_STREAM_FD; fd <= PC_RANDOM_FD; fd++)
+        assert_int_equal(FORGE(0, INDEX(PROBE_NR_SYSTEM_CALL), SYS_read, fd)->result, -EBADF);
+}
+
+TEST(a_flood_of_files_never_reaches_the_numbers_of_the_random_device)
+{
+    assert_flood_misses_the_random_device();
+}
+
+TEST(a_flood_of_files_misses_them_too_where_the_helper_may_set_no_limit)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prlimit64, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct rlimit files;
+
+    require(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    set_limit(RLIMIT_NOFILE, files.rlim_max);
+    require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(steps), steps}) ==
+            0);
+    assert_flood_misses_the_random_device();
 }
 
 static void *hold_while_it_changes(void *unused)
