@@ -89,6 +89,12 @@ enum pc_command {
     PC_COMMAND_CREATE_POOL = 4, /* the pool's two descriptors are in the socket */
 };
 
+/*
+ * The control slot's result while a new helper first returns from a signal handler. The program's
+ * filters may forbid that, and the helper could not report it.
+ */
+#define PC_TRYING_SIGRETURN 1
+
 /* A set of system calls, with one bit for each number. */
 struct pc_call_set {
     uint64_t words[8];

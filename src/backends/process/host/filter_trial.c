@@ -144,7 +144,7 @@ static _Noreturn void make_calls(struct trial *trial, bool is_privileged)
     __builtin_trap(); /* a filter may fail even that, and the program must not run twice */
 }
 
-static int fail_naming(const char *names, const char *advice)
+int pc_fail_forbidden(const char *names, const char *advice)
 {
     return pc_fail(ENOTSUP,
                    "process: a system-call filter forbids %s; allow that in the service's "
@@ -165,10 +165,10 @@ static int run_child(struct trial *trial, bool is_privileged)
         return pc_fail_errno((int)-child, "process: cannot fork to try the system-call filter; "
                                           "check the limits on processes (ulimit -u) and memory");
     if (child < 0)
-        return fail_naming("clone", "");
+        return pc_fail_forbidden("clone", "");
     long reaped = PC_SYSCALL(SYS_wait4, child, &status, __WCLONE);
     if (reaped != child && reaped != -ECHILD) /* another thread may wait for every child */
-        return fail_naming("wait4", "");
+        return pc_fail_forbidden("wait4", "");
     if (!has_calls_left(trial))
         return 0;
     if (WTERMSIG(status) != SIGSYS)
@@ -190,7 +190,7 @@ static int fail_if_any(const struct pc_call_set *missing, const char *advice)
             (void)snprintf(names + used, sizeof names - used, "%s%s", used != 0 ? " " : "",
                            call->name);
     }
-    return names[0] == '\0' ? 0 : fail_naming(names, advice);
+    return names[0] == '\0' ? 0 : pc_fail_forbidden(names, advice);
 }
 
 static int require_needed_calls(const struct pc_forbidden_calls *forbidden)
@@ -229,7 +229,7 @@ int pc_run_filter_trial(bool is_privileged, struct pc_forbidden_calls *forbidden
         return pc_fail_errno(errno, "process: cannot allocate a page");
     /* None of the program's handlers may run in the child. */
     if (PC_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved) != 0) {
-        err = fail_naming("rt_sigprocmask", "");
+        err = pc_fail_forbidden("rt_sigprocmask", "");
     } else {
         while (err == 0 && has_calls_left(trial))
             err = run_child(trial, is_privileged);

@@ -19,3 +19,6 @@ int pc_run_filter_trial(bool is_privileged, struct pc_forbidden_calls *forbidden
 /* Fails if any of `numbers`, which ends with -1, is forbidden. `advice` ends the message. */
 int pc_require_calls(const struct pc_forbidden_calls *forbidden, const int *numbers,
                      const char *advice);
+
+/* Fails with -ENOTSUP, and says that a filter forbids the calls in `names`. */
+int pc_fail_forbidden(const char *names, const char *advice);

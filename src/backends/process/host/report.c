@@ -1,6 +1,7 @@
 #include "backends/process/host/report.h"
 
 #include "backends/process/host/confinement.h"
+#include "backends/process/host/filter_trial.h"
 #include "host/failure.h"
 
 #include <privcall/privcall.h>
@@ -78,6 +79,9 @@ static int read_report(struct pc_instance *helper, int fd, struct pc_deadline de
     if (!becomes_readable(fd, &deadline))
         return pc_helper_time_out(helper, deadline.timeout_ms);
     if (read(fd, &report, sizeof report) != sizeof report) {
+        if (helper->channel->slots[PC_CONTROL].frame.result == PC_TRYING_SIGRETURN &&
+            pc_has_met_filter())
+            return pc_fail_forbidden("rt_sigreturn", "");
         pc_helper_fail_dead(helper);
         return pc_fail(EOWNERDEAD, "process: before it was ready, %s", privcall_error());
     }

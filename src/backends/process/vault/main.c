@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -50,9 +51,18 @@ static void require(enum pc_start_step step, int error)
     _exit(1);
 }
 
+/* The filter traps this call, which changes nothing. */
+static void try_sigreturn(volatile struct pc_frame *control)
+{
+    control->result = PC_TRYING_SIGRETURN;
+    sigprocmask(SIG_BLOCK, &(sigset_t){0}, NULL);
+    control->result = 0;
+}
+
 static void connect_to_program(void)
 {
     require(PC_START_CHANNEL, pc_connection_map_channel(helper_fds[PC_HELPER_FD_CHANNEL]));
+    try_sigreturn(&pc_channel->slots[PC_CONTROL].frame);
     require(PC_START_CHANNEL, pc_connection_open_socket(helper_fds[PC_HELPER_FD_SOCKET]));
     require(PC_START_LIVENESS_LOCK,
             pc_connection_open_liveness_lock(helper_fds[PC_HELPER_FD_LIVENESS_LOCK]));

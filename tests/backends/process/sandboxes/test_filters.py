@@ -208,6 +208,11 @@ def test_an_errno_for_a_call_of_the_trial_itself_is_named(program, call):
 
 
 @each_action
+def test_rt_sigreturn_is_named_though_the_trial_cannot_make_it(program, action):
+    assert refusal(live(program, "-d", "rt_sigreturn", *action)) == ["rt_sigreturn"]
+
+
+@each_action
 def test_all_the_missing_calls_of_a_group_are_named(program, action):
     assert refusal(live(program, *service_filter("@ipc"), *action)) == ["memfd_create", "pipe2"]
 
