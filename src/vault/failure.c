@@ -12,7 +12,6 @@ __thread unsigned long privcall_failure_count;
 static _Thread_local struct {
     volatile struct pc_frame_failure *shared;
     void *window;
-    unsigned long settled_count;
     /* The text stays here until the routine has returned its result. */
     int result;
     char text[PC_MAX_TEXT_BYTES + 1];
@@ -20,7 +19,7 @@ static _Thread_local struct {
 
 void pc_failure_use_lane(volatile struct pc_frame *frame, void *window)
 {
-    if (lane.settled_count != privcall_failure_count)
+    if (privcall_failure_count != 0)
         privcall_settle_failure(0);
     lane.shared = frame != NULL ? &frame->failure : NULL;
     lane.window = window;
@@ -73,6 +72,6 @@ int64_t privcall_settle_failure(int64_t result)
     }
     explicit_bzero(lane.text, sizeof lane.text);
     lane.result = 0;
-    lane.settled_count = privcall_failure_count;
+    privcall_failure_count = 0;
     return result;
 }

@@ -30,7 +30,7 @@ struct pc_outcome pc_setup_run(const struct privcall_routine *routine,
         pthread_rwlock_rdlock(&phase);
     /* The lock may have come while this call waited for its turn. */
     if (!routine->is_setup || !atomic_load(&refuses_setup))
-        outcome = pc_outcome_of(routine->thunk(arguments));
+        outcome = pc_run_thunk(routine, arguments);
     pthread_rwlock_unlock(&phase);
     return outcome;
 }

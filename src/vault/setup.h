@@ -15,8 +15,14 @@ struct pc_outcome {
     int64_t result;
 };
 
-static inline struct pc_outcome pc_outcome_of(int64_t result)
+static inline struct pc_outcome pc_run_thunk(const struct privcall_routine *routine,
+                                             const union privcall_argument *arguments)
 {
+    int64_t result = routine->thunk(arguments);
+
+    /* The thunk misses a refusal in inline assembly that has no memory clobber. */
+    if (__builtin_expect(privcall_failure_count != 0, 0))
+        result = privcall_settle_failure(result);
     return (struct pc_outcome){result < 0 && result >= -PC_MAX_ERRNO ? PC_ROUTINE_FAILED : PC_DONE,
                                result};
 }
@@ -31,6 +37,6 @@ static inline struct pc_outcome pc_run_routine(const struct privcall_routine *ro
     /* Once locked, no set-up routine runs or ever will, so there is nothing to exclude. */
     if (__builtin_expect(
             !routine->is_setup && atomic_load_explicit(&pc_locked, memory_order_acquire), 1))
-        return pc_outcome_of(routine->thunk(arguments));
+        return pc_run_thunk(routine, arguments);
     return pc_setup_run(routine, arguments);
 }

@@ -52,8 +52,9 @@ struct privcall_routine {
 
 /*
  * Rises with each privcall_fail() and each refused system call. If it has risen during a routine,
- * the thunk passes the result through privcall_settle_failure(). Some gates call a thunk directly,
- * so the dispatcher cannot. The compiler drops the test from a routine that calls nothing.
+ * the thunk passes the result through privcall_settle_failure(), which resets it. Some gates call a
+ * thunk directly, so the dispatcher's own test is not enough. The compiler drops the thunk's test
+ * from a routine that calls nothing.
  */
 extern __thread unsigned long privcall_failure_count;
 __attribute__((cold)) int64_t privcall_settle_failure(int64_t result);

@@ -66,6 +66,20 @@ TEST(a_refusal_belongs_to_its_own_call)
     assert_no_refused_call();
 }
 
+TEST(a_refusal_in_inline_assembly_belongs_to_its_own_call)
+{
+    open_probe();
+    REFUSED(EDOM, refuse_inline_and_give, -EDOM);
+    assert_refused_call("fchdir");
+    ASK(refuse_inline_and_give, 0);
+    REFUSED(EACCES, give, -EACCES);
+    assert_no_refused_call();
+    assert_ok(privcall_lock(vault));
+    ASK(refuse_inline_and_give, 0);
+    REFUSED(EOWNERDEAD, crash, BY_SEGV, 0);
+    assert_no_refused_call();
+}
+
 TEST(a_vault_that_dies_names_the_last_refused_call)
 {
     static const int ways[] = {BY_SEGV, BY_ABORT, BY_EXIT, BY_STACK_OVERFLOW};

@@ -56,7 +56,7 @@ struct pc_outcome __wrap_pc_setup_run(const struct privcall_routine *routine,
                                       const union privcall_argument *arguments)
 {
     if (getenv("PLANT_FAULT") && routine->is_setup && !pc_locked)
-        return pc_outcome_of(routine->thunk(arguments));
+        return pc_run_thunk(routine, arguments);
     return __real_pc_setup_run(routine, arguments);
 }
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static _Atomic int64_t empty_result;
@@ -81,4 +82,32 @@ PRIVCALL_DEFINE(fail_empty)
         (void)!fchdir(-1);
     }
     return empty_result;
+}
+
+/* The compiler is not told that memory may change, so it takes it that nothing was refused. */
+PRIVCALL_DEFINE(refuse_inline_and_give, int, result)
+{
+#if defined __x86_64__
+    long number = SYS_fchdir;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(-1) : "rcx", "r11");
+#elif defined __i386__
+    long number = SYS_fchdir;
+    __asm__ volatile("int $0x80" : "+a"(number) : "b"(-1));
+#else
+    register long number __asm__("x8") = SYS_fchdir;
+    register long fd __asm__("x0") = -1;
+    __asm__ volatile("svc 0" : "+r"(fd) : "r"(number));
+#endif
+    return result;
+}
+
+/* Goes round libc, which would read the pointers itself. */
+PRIVCALL_DEFINE(change_signals_badly, long, number, bool, is_old_bad)
+{
+    unsigned long nothing[4] = {0};
+    long first = number == SYS_rt_sigaction ? SIGUSR1 : SIG_BLOCK;
+    long result = is_old_bad ? syscall(number, first, nothing, 8L, sizeof *nothing)
+                             : syscall(number, first, 8L, NULL, sizeof *nothing);
+
+    return result < 0 ? -errno : 0;
 }

@@ -11,10 +11,12 @@
 #include "base/system_call.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define SYS_SECCOMP 1 /* the si_code of a trapped system call */
 #define SIGSYS_BIT  (1UL << (SIGSYS - 1))
+#define NO_HOW      (SIG_SETMASK + 1)
 
 #define ARGUMENT(index) ((uintptr_t)PC_CPU_ARGUMENT(context->uc_mcontext, index))
 
@@ -22,6 +24,12 @@ struct kernel_action {
     uintptr_t handler, flags, restorer;
     unsigned long mask;
 };
+
+/* A fault in the handler would kill the helper. The kernel reads a mask before it checks `how`. */
+static bool is_readable(uintptr_t word)
+{
+    return PC_SYSCALL(SYS_rt_sigprocmask, NO_HOW, word, NULL, sizeof(unsigned long)) != -EFAULT;
+}
 
 /* The mask in the context takes effect when the handler returns. */
 static long change_mask(ucontext_t *context)
@@ -31,7 +39,12 @@ static long change_mask(ucontext_t *context)
 
     if (ARGUMENT(3) != sizeof *mask)
         return -EINVAL;
+    if (!is_readable(ARGUMENT(1)))
+        return -EFAULT;
     unsigned long wanted = *(const unsigned long *)pc_pointer_to(ARGUMENT(1));
+    /* This finds out whether `old` can be written, but gives the handler's own mask. */
+    if (old != NULL && PC_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, NULL, old, sizeof *old) != 0)
+        return -EFAULT;
     if (old != NULL)
         *old = *mask;
     *mask = (ARGUMENT(0) == SIG_BLOCK ? *mask | wanted : wanted) & ~SIGSYS_BIT;
@@ -40,8 +53,10 @@ static long change_mask(ucontext_t *context)
 
 static long change_action(const ucontext_t *context)
 {
+    if (!is_readable(ARGUMENT(1)) ||
+        !is_readable(ARGUMENT(1) + offsetof(struct kernel_action, mask)))
+        return -EFAULT;
     struct kernel_action action = *(const struct kernel_action *)pc_pointer_to(ARGUMENT(1));
-
     action.mask &= ~SIGSYS_BIT;
     return PC_SYSCALL(SYS_rt_sigaction, ARGUMENT(0), (int)ARGUMENT(0) != SIGSYS ? &action : NULL,
                       ARGUMENT(2), ARGUMENT(3), PC_CHECKED_ACTION);

@@ -23,3 +23,13 @@ TEST(a_sigsys_from_outside_ends_the_helper_and_is_never_taken_for_a_refusal)
     assert_dead();
     assert_error_mentions("SIGSYS");
 }
+
+TEST(a_bad_pointer_to_a_signal_mask_or_action_gives_efault)
+{
+    open_probe();
+    REFUSED(EFAULT, change_signals_badly, SYS_rt_sigprocmask, false);
+    REFUSED(EFAULT, change_signals_badly, SYS_rt_sigprocmask, true);
+    REFUSED(EFAULT, change_signals_badly, SYS_rt_sigaction, false);
+    REFUSED(EFAULT, change_signals_badly, SYS_rt_sigaction, true);
+    assert_alive();
+}
