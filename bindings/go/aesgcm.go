@@ -31,16 +31,16 @@ func newAESGCM(h *handle, err error) (*AESGCM, error) {
 func (a *AESGCM) Seal(plaintext, additionalData []byte) ([]byte, error) {
 	room := len(plaintext) + C.PRIVCALL_AES_GCM_OVERHEAD
 	return a.handle.output(room, func(secret, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_aes_gcm_encrypt(asSecret(secret), start(plaintext), size(plaintext),
-			start(additionalData), size(additionalData), out, outLen)
+		return C.privcall_aes_gcm_encrypt(asSecret(secret), unsafe.Pointer(&notEmpty(plaintext)[0]), size(plaintext),
+			unsafe.Pointer(&notEmpty(additionalData)[0]), size(additionalData), out, outLen)
 	})
 }
 
 // Open returns what one of the keys sealed with that additional data, or else [ErrInvalidToken].
 func (a *AESGCM) Open(sealed, additionalData []byte) ([]byte, error) {
 	plaintext, err := a.handle.output(len(sealed), func(secret, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_aes_gcm_decrypt(asSecret(secret), start(sealed), size(sealed),
-			start(additionalData), size(additionalData), out, outLen)
+		return C.privcall_aes_gcm_decrypt(asSecret(secret), unsafe.Pointer(&notEmpty(sealed)[0]), size(sealed),
+			unsafe.Pointer(&notEmpty(additionalData)[0]), size(additionalData), out, outLen)
 	})
 	return plaintext, verdict(err)
 }

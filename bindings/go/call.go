@@ -50,18 +50,19 @@ func call(function func() C.int) error {
 // callWithName is call for a function that takes a path or a variable's name.
 func callWithName(name string, function func(*C.char) C.int) error {
 	if strings.ContainsRune(name, 0) {
-		return badArgument("the name %q has a NUL in it", name)
+		return badArgument("the name has a NUL in it")
 	}
 	terminated := []byte(name + "\x00")
-	return call(func() C.int { return function((*C.char)(start(terminated))) })
+	return call(func() C.int { return function((*C.char)(unsafe.Pointer(&terminated[0]))) })
 }
 
-// start is nil for an empty slice.
-func start(bytes []byte) unsafe.Pointer {
+// A C call must spell out unsafe.Pointer(&notEmpty(b)[0]). Given any other form, cgo checks the
+// whole allocation, and panics if the bytes are part of a struct that has pointers.
+func notEmpty(bytes []byte) []byte {
 	if len(bytes) == 0 {
-		return nil
+		return make([]byte, 1)
 	}
-	return unsafe.Pointer(&bytes[0])
+	return bytes
 }
 
 func size(bytes []byte) C.size_t { return C.size_t(len(bytes)) }
@@ -95,7 +96,7 @@ func (h *handle) use(function func(object unsafe.Pointer) C.int) error {
 func (h *handle) output(room int, function func(object, out unsafe.Pointer, outLen *C.size_t) C.int) ([]byte, error) {
 	out := make([]byte, room)
 	outLen := size(out)
-	err := h.use(func(object unsafe.Pointer) C.int { return function(object, start(out), &outLen) })
+	err := h.use(func(object unsafe.Pointer) C.int { return function(object, unsafe.Pointer(&notEmpty(out)[0]), &outLen) })
 	if err != nil {
 		return nil, err
 	}

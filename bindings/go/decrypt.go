@@ -44,7 +44,7 @@ func (k *rsaKey) Decrypt(_ io.Reader, ciphertext []byte, opts crypto.DecrypterOp
 func (k *rsaKey) decrypt(scheme C.struct_privcall_scheme, ciphertext []byte) ([]byte, error) {
 	scheme.size = C.sizeof_struct_privcall_scheme
 	message, err := k.handle.output(k.room, func(key, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_key_decrypt((*C.struct_privcall_key)(key), &scheme, start(ciphertext), size(ciphertext), out, outLen)
+		return C.privcall_key_decrypt((*C.struct_privcall_key)(key), &scheme, unsafe.Pointer(&notEmpty(ciphertext)[0]), size(ciphertext), out, outLen)
 	})
 	if f, _ := err.(*failure); f != nil && f.cause == syscall.EINVAL {
 		f.cause = rsa.ErrDecryption

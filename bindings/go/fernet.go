@@ -33,7 +33,7 @@ func newFernet(h *handle, err error) (*Fernet, error) {
 func (f *Fernet) Encrypt(message []byte) ([]byte, error) {
 	room := int(C.token_size(size(message)))
 	return f.handle.output(room, func(secret, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_fernet_encrypt(asSecret(secret), start(message), size(message), out, outLen)
+		return C.privcall_fernet_encrypt(asSecret(secret), unsafe.Pointer(&notEmpty(message)[0]), size(message), out, outLen)
 	})
 }
 
@@ -46,7 +46,7 @@ func (f *Fernet) Decrypt(token []byte, ttl time.Duration) ([]byte, error) {
 	}
 	seconds := (C.uint64_t(ttl) + C.uint64_t(time.Second-1)) / C.uint64_t(time.Second)
 	message, err := f.handle.output(len(token), func(secret, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_fernet_decrypt(asSecret(secret), start(token), size(token), seconds, out, outLen)
+		return C.privcall_fernet_decrypt(asSecret(secret), unsafe.Pointer(&notEmpty(token)[0]), size(token), seconds, out, outLen)
 	})
 	return message, verdict(err)
 }

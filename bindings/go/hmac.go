@@ -31,14 +31,14 @@ func newHMAC(h *handle, err error) (*HMAC, error) {
 // Sum returns the MAC of data under the newest key. The hash is SHA-256, SHA-384 or SHA-512.
 func (h *HMAC) Sum(hash crypto.Hash, data []byte) ([]byte, error) {
 	return h.handle.output(C.PRIVCALL_MAC_MAX, func(secret, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_hmac(asSecret(secret), uint32(hashNumbers[hash]), start(data), size(data), out, outLen)
+		return C.privcall_hmac(asSecret(secret), uint32(hashNumbers[hash]), unsafe.Pointer(&notEmpty(data)[0]), size(data), out, outLen)
 	})
 }
 
 // Verify returns [ErrInvalidToken] unless mac is the whole MAC of data under one of the keys.
 func (h *HMAC) Verify(hash crypto.Hash, data, mac []byte) error {
 	return verdict(h.handle.use(func(secret unsafe.Pointer) C.int {
-		return C.privcall_hmac_verify(asSecret(secret), uint32(hashNumbers[hash]), start(data), size(data), start(mac), size(mac))
+		return C.privcall_hmac_verify(asSecret(secret), uint32(hashNumbers[hash]), unsafe.Pointer(&notEmpty(data)[0]), size(data), unsafe.Pointer(&notEmpty(mac)[0]), size(mac))
 	}))
 }
 

@@ -1,6 +1,7 @@
 package privcall
 
 // #include <privcall/keys.h>
+// #include <stdlib.h>
 import "C"
 
 import (
@@ -45,8 +46,10 @@ type signer struct {
 // PrivateKeyFromFile loads a key file or a link. The passphrase is nil unless the key is encrypted.
 func PrivateKeyFromFile(path string, passphrase []byte) (PrivateKey, error) {
 	var key *C.struct_privcall_key
+	copied, release := copyToC(passphrase)
+	defer release()
 	err := callWithName(path, func(path *C.char) C.int {
-		return C.privcall_key_from_file(&key, path, start(passphrase), size(passphrase))
+		return C.privcall_key_from_file(&key, path, copied, size(passphrase))
 	})
 	if err != nil {
 		return nil, err
@@ -57,13 +60,27 @@ func PrivateKeyFromFile(path string, passphrase []byte) (PrivateKey, error) {
 // PrivateKeyFromEnv loads a key in PEM from an environment variable, and wipes the variable.
 func PrivateKeyFromEnv(name string, passphrase []byte) (PrivateKey, error) {
 	var key *C.struct_privcall_key
+	copied, release := copyToC(passphrase)
+	defer release()
 	err := takeFromEnv(name, func(name *C.char) C.int {
-		return C.privcall_key_from_env(&key, name, start(passphrase), size(passphrase))
+		return C.privcall_key_from_env(&key, name, copied, size(passphrase))
 	})
 	if err != nil {
 		return nil, err
 	}
 	return newPrivateKey(key, name)
+}
+
+// copyToC gives nil for no passphrase, and a function that wipes and frees the copy.
+func copyToC(passphrase []byte) (unsafe.Pointer, func()) {
+	if len(passphrase) == 0 {
+		return nil, func() {}
+	}
+	copied := C.CBytes(passphrase)
+	return copied, func() {
+		wipe(unsafe.Slice((*byte)(copied), len(passphrase)))
+		C.free(copied)
+	}
 }
 
 func newPrivateKey(key *C.struct_privcall_key, source string) (PrivateKey, error) {
@@ -113,7 +130,7 @@ func (k *signer) Sign(rand io.Reader, digest []byte, opts crypto.SignerOpts) ([]
 	}
 	scheme.size = C.sizeof_struct_privcall_scheme
 	return k.handle.output(k.room, func(key, out unsafe.Pointer, outLen *C.size_t) C.int {
-		return C.privcall_key_sign((*C.struct_privcall_key)(key), &scheme, start(digest), size(digest), out, outLen)
+		return C.privcall_key_sign((*C.struct_privcall_key)(key), &scheme, unsafe.Pointer(&notEmpty(digest)[0]), size(digest), out, outLen)
 	})
 }
 

@@ -194,7 +194,7 @@ static PyObject *call_secret(struct privcall_secret *secret, int action, struct 
     PyEval_RestoreThread(thread);
     if (err == 0)
         result = PyBytes_FromStringAndSize((const char *)job.output, (Py_ssize_t)size);
-    else if (err == -EBADMSG || err == -EKEYEXPIRED)
+    else if (err == -EBADMSG || err == -EKEYEXPIRED || (err == -E2BIG && action == PC_DECRYPT))
         result = raise_as(not_authentic, err);
     else
         result = raise_error(err);

@@ -2,7 +2,7 @@
 
 import base64
 import hmac
-import math
+import operator
 import os
 import struct
 import time
@@ -118,8 +118,8 @@ class Fernet(_Keys):
         return _native.use_secret(self._handle, _native.DECRYPT, token, b"", InvalidToken)
 
     def decrypt_at_time(self, token: bytes | str, ttl: int, current_time: int) -> bytes:
-        earliest = math.ceil(max(0, current_time - ttl))
-        window = _TIME_WINDOW.pack(earliest, int(current_time) + _CLOCK_SKEW_SECONDS)
+        earliest = max(0, operator.index(current_time) - operator.index(ttl))
+        window = _TIME_WINDOW.pack(earliest, current_time + _CLOCK_SKEW_SECONDS)
         token = _token_bytes(token)
         return _native.use_secret(self._handle, _native.DECRYPT, token, window, InvalidToken)
 

@@ -5,7 +5,7 @@ function, and the two others that look inside a key. Any other reader of the key
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -61,7 +61,8 @@ class _Key:
 class _Fallbacks(list[Any]):
     """The older keys that the secret has at the moment, and then any that were appended."""
 
-    def __init__(self, secret: Secret) -> None:
+    def __init__(self, secret: Secret, others: Iterable[Any] = ()) -> None:
+        super().__init__(others)
         self._secret = secret
 
     def __iter__(self) -> Iterator[Any]:
@@ -69,6 +70,14 @@ class _Fallbacks(list[Any]):
         for index in range(len(self._secret._macs(b"", SHA256()))):
             yield _Key(self._secret, index + 1)
         yield from super().__iter__()
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __add__(self, more: list[Any]) -> list[Any]:
+        return _Fallbacks(self._secret, [*super().__iter__(), *more])
+
+    __radd__ = __add__
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,14 @@ class SessionInterface(SecureCookieSessionInterface):
         self._algorithm = _Algorithm(secret)
 
     def get_signing_serializer(self, app: Flask) -> URLSafeTimedSerializer:
+        if self.key_derivation != "hmac" or self.digest_method().name != "sha1":
+            raise ValueError("the vault signs with Flask's own digest_method and key_derivation")
         return URLSafeTimedSerializer(
             b"",
             salt=self.salt,
             serializer=self.serializer,
             signer=_Signer,
             signer_kwargs={"algorithm": self._algorithm},
+            # The default of itsdangerous 1.1 would take the salt for a real key.
+            fallback_signers=[],
         )

@@ -43,8 +43,10 @@ int pc_variable_open(const char *name, struct pc_failure *failure)
 {
     const char *value = find(name);
 
+    /* Any other name may be a key that was given by mistake, which must not reach a log. */
+    bool is_usual = name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")] == '\0';
     if (value == NULL)
-        return pc_failed_with(failure, PC_KEY_VARIABLE_UNSET, "%s", name);
+        return pc_failed_with(failure, PC_KEY_VARIABLE_UNSET, "%s", is_usual ? name : "");
     /* Opening finds out whether a system-call filter would kill us for memfd_create. */
     int err = pc_connection_open(failure);
     if (err != 0)

@@ -67,10 +67,21 @@ static int load_open(int fd, const char *path, struct pc_link *link, pc_source_l
     return err != 0 ? err : load(link, arguments, failure);
 }
 
+/* Other libraries take the key itself, and an error that quoted one would put it in a log. */
+static const char *name_of(const char *path)
+{
+    size_t size = strlen(path);
+    bool may_be_key = strchr(path, '\n') != NULL || strstr(path, "-----") != NULL ||
+                      (size >= 16 && strchr(path, '.') == NULL &&
+                       (path[size - 1] == '=' || strchr(path, '/') == NULL));
+
+    return may_be_key ? "the path is not shown, since it looks like a key itself" : path;
+}
+
 int pc_source_load(const char *path, pc_source_loader *load, void *arguments,
                    struct pc_failure *failure)
 {
-    int fd = pc_key_file_open(path, path, failure);
+    int fd = pc_key_file_open(path, name_of(path), failure);
 
     if (fd < 0)
         return fd;

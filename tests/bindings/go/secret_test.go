@@ -58,6 +58,20 @@ func TestMACsAreThoseOfTheStandardLibrary(t *testing.T) {
 	}
 }
 
+func TestBytesMayBePartOfAStructWithPointers(t *testing.T) {
+	row := &struct {
+		name *[]byte
+		id   [32]byte
+	}{name: new([]byte)}
+	secret, _ := hmacPair(t)
+	fernet, _ := fernetPair(t)
+	cipher, _ := aesPair(t, 32)
+	copy(row.id[:], must(secret.Sum(crypto.SHA256, row.id[:])))
+	wantError(t, secret.Verify(crypto.SHA256, row.id[:], row.id[:]), privcall.ErrInvalidToken, "")
+	must(fernet.Encrypt(row.id[:]))
+	must(cipher.Open(must(cipher.Seal(row.id[:], row.id[:])), row.id[:]))
+}
+
 func TestFernetTokensGoBothWays(t *testing.T) {
 	secret, plain := fernetPair(t)
 	for _, text := range messages {

@@ -42,7 +42,7 @@ def test_fernets_tokens_are_cryptographys(privcall, file, name_of):
         assert Fernet(NEW).decrypt(fernet.encrypt(message)) == message
         token = Fernet(OLD).encrypt(message)
         assert fernet.decrypt(token) == fernet.decrypt(token.decode() + "\n") == message
-    for wrong in Fernet(OTHER).encrypt(b""), token[:-8], b"", "é\udcff":
+    for wrong in Fernet(OTHER).encrypt(b""), token[:-8], b"", "é\udcff", bytes(7 << 20):
         with pytest.raises(InvalidToken):
             fernet.decrypt(wrong)
 

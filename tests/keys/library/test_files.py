@@ -134,6 +134,14 @@ def test_a_path_that_is_no_file_is_refused_at_once(library, tmp_path):
             library.secret(HMAC, tmp_path / name)
 
 
+@pytest.mark.parametrize("origin", ["file", "env"])
+@pytest.mark.parametrize("key", [BASE64, RAW.hex().encode(), b"-----BEGIN X-----\n" + BASE64 * 9])
+def test_a_key_that_is_given_as_its_own_name_is_not_quoted(library, origin, key):
+    with pytest.raises(OSError) as caught:
+        library.secret(FERNET, key, origin)
+    assert key[-20:].decode() not in caught.value.strerror
+
+
 def test_a_link_may_follow_other_text(library, keys, name_for, tmp_path):
     (tmp_path / "app.key").write_bytes(NEW)
     name = name_for(tmp_path / "app.key")

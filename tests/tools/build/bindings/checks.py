@@ -4,9 +4,11 @@ import array
 import copy
 import errno
 import gc
+import gzip
 import os
 import pickle
 import pty
+import select
 import signal
 import socket
 import sys
@@ -215,6 +217,29 @@ def check_a_child_can_close_what_other_threads_were_calling(vault):
                 os._exit(value)
             assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
         is_done.set()
+
+
+def check_a_fork_lets_a_thread_feed_a_call_in_flight(vault):
+    source, feed = os.pipe()
+    os.write(feed, b"title\n")
+    with ThreadPoolExecutor(1) as pool, open(os.devnull, "wb") as nothing:
+        call = pool.submit(vault.relay, source, source, nothing)
+        while select.select([source], [], [], 0)[0]:
+            time.sleep(0.001)
+        threading.Timer(0.2, os.close, [feed]).start()
+        if os.fork() == 0:
+            os._exit(vault.give(0))
+        assert os.wait()[1] == 0 and call.result() == len("title")
+
+
+def check_a_file_that_python_would_transform_is_refused(vault):
+    with open(os.devnull) as empty, gzip.open(os.devnull, "wt") as packed:
+        try:
+            vault.copy(empty, packed)
+        except TypeError as error:
+            assert "would bypass gzip" in str(error)
+        else:
+            raise AssertionError("the call succeeded")
 
 
 def check_a_forgotten_vault_is_closed_once_nothing_can_call_it(_):
