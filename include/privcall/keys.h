@@ -60,7 +60,7 @@ struct privcall_scheme {
 /* `path` names a key file or a link. `passphrase` is NULL if there is none. */
 PRIVCALL_MUST_CHECK int privcall_key_from_file(struct privcall_key **key, const char *path,
                                                const void *passphrase, size_t passphrase_len);
-/* On success, the variable is wiped and unset. No other thread may use the environment meanwhile. */
+/* On success, this wipes and unsets the variable. No other thread may use the environment now. */
 PRIVCALL_MUST_CHECK int privcall_key_from_env(struct privcall_key **key, const char *name,
                                               const void *passphrase, size_t passphrase_len);
 /* No call on the key may be in flight. NULL is ignored. */

@@ -249,5 +249,7 @@ int main(int argc, char **argv)
     std::cout << "schedules: " << params.stop_iteration << "\n";
     for (unsigned site : reached_sites)
         std::cout << "reached: " << site << "\n";
-    return 0;
+    /* The library's destructors use atomics, which only a search can run. */
+    std::cout.flush();
+    std::quick_exit(0);
 }
