@@ -12,8 +12,12 @@
 /* Only its socket tells that the service was killed. */
 #define LOOK_AT_SOCKET_NS (10ULL * PC_NS_PER_MS)
 
+/* On one core, this many yields let the service, its vault and the service again run. */
+#define USUAL_YIELDS 3
+/* After a move, the service takes up to this long to follow, and its replies come from afar. */
+#define FOLLOW_NS   (4ULL * PC_NS_PER_MS)
+#define FAR_WAIT_NS 100000U
 /* A yield that has let another task run for its whole time slice stops the yielding for a while. */
-#define YIELD_NS       100000U
 #define LOST_YIELD_NS  500000U
 #define BACKOFF_FACTOR 50U
 #define MAX_BACKOFF_NS (200ULL * PC_NS_PER_MS)
@@ -73,16 +77,25 @@ static bool is_closed(const struct pc_service_socket *connection)
  */
 static void yield_for_reply(const struct pc_mailbox *mailbox)
 {
-    static _Thread_local uint64_t resumes_ns;
+    static _Thread_local uint64_t resumes_ns, followed_ns;
+    static _Thread_local int last_cpu;
     const uint64_t start = pc_now_ns();
-    uint64_t now = start;
+    const int cpu = sched_getcpu();
+    uint64_t taken = 0;
 
+    if (cpu != last_cpu)
+        followed_ns = start + FOLLOW_NS;
+    last_cpu = cpu;
     if (start < resumes_ns)
         return;
-    for (; mailbox->state == PC_MAILBOX_POSTED && now - start < YIELD_NS; now = pc_now_ns())
+    for (int i = 0; mailbox->state == PC_MAILBOX_POSTED && taken < FAR_WAIT_NS &&
+                    (i < USUAL_YIELDS || start < followed_ns);
+         i++) {
         sched_yield();
-    if (now - start > LOST_YIELD_NS)
-        resumes_ns = now + MIN((now - start) * BACKOFF_FACTOR, MAX_BACKOFF_NS);
+        taken = pc_now_ns() - start;
+    }
+    if (taken > LOST_YIELD_NS)
+        resumes_ns = start + MIN(taken * BACKOFF_FACTOR, MAX_BACKOFF_NS);
 }
 
 ssize_t pc_mailbox_receive(const struct pc_service_socket *connection, struct iovec room,
