@@ -135,8 +135,9 @@ with override_settings(SECRET_KEY="plain"):
 pytest.raises(signing.BadSignature, signing.loads, token)
 settings.SECRET_KEY_FALLBACKS += ["plain"]
 assert signing.loads(token) == 1
-for more in ["another"] + settings.SECRET_KEY_FALLBACKS, settings.SECRET_KEY_FALLBACKS + ["another"]:
-    assert len(more) == len([*more]) == len(settings.SECRET_KEY_FALLBACKS) + 1 == 3
+older = settings.SECRET_KEY_FALLBACKS
+for more in ["another"] + older, older + ["another"]:
+    assert len(more) == len([*more]) == len(older) + 1 == 3
 
 repr(SafeExceptionReporterFilter().get_safe_settings())
 found = checks.run_checks(tags=["security"], include_deployment_checks=True)

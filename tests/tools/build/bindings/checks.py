@@ -15,6 +15,7 @@ import sys
 import termios
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import sample
@@ -265,6 +266,8 @@ def check_names_that_clash_still_work(vault):
 
 
 if __name__ == "__main__":
+    # From Python 3.12 on, a fork beside threads warns, and some checks are of just that.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
     with sample.Vault() as opened:
         globals()[f"check_{sys.argv[1]}"](opened)
     print("done")
