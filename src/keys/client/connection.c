@@ -229,5 +229,5 @@ int pc_connection_open(struct pc_failure *failure)
 int pc_connection_open_shared(int fd, struct pc_failure *failure)
 {
     wrapping_key_fd = fd;
-    return ensure_open(false, failure);
+    return pc_connection_open(failure);
 }

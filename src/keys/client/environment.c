@@ -23,10 +23,10 @@ static const char *find(const char *name)
 {
     if (environ == NULL || getauxval(AT_SECURE) != 0)
         return NULL;
-    for (char **entry = environ; *entry != NULL; entry++)
-        if (value_in(*entry, name) != NULL)
-            return value_in(*entry, name);
-    return NULL;
+    const char *value = NULL;
+    for (char **entry = environ; value == NULL && *entry != NULL; entry++)
+        value = value_in(*entry, name);
+    return value;
 }
 
 static size_t length_of(const volatile char *value)

@@ -121,7 +121,7 @@ int pc_key_load(const char *path, pc_ask_passphrase *ask, void *ask_argument, st
     struct pc_loaded_key *loaded;
 
     pc_keys_hold();
-    int err = pc_key_file_load(path, path, ask, ask_argument, &loaded, failure);
+    int err = pc_key_file_load(path, ask, ask_argument, &loaded, failure);
     err = finish_load(err, path, NULL, loaded, key, failure);
     if (*key != NULL)
         remember(*key);
@@ -270,7 +270,7 @@ static int read_again(struct pc_key *key, struct pc_failure *failure)
 
     if (key->why_not_again != NULL)
         return pc_failed_with(failure, PC_KEY_LOST, "%s %s", key->path, key->why_not_again);
-    if (pc_key_file_load(key->path, key->path, NULL, NULL, &loaded, &cause) != 0) {
+    if (pc_key_file_load(key->path, NULL, NULL, &loaded, &cause) != 0) {
         err = pc_failed_with(failure, PC_KEY_LOST, "%s: %s", pc_reason_texts[cause.reason],
                              cause.detail);
     } else if (loaded->vault_number != key->vault_number) {

@@ -94,15 +94,15 @@ int pc_key_file_load_open(int fd, const char *name, pc_ask_passphrase *ask, void
     return err;
 }
 
-int pc_key_file_load(const char *path, const char *name, pc_ask_passphrase *ask, void *ask_argument,
+int pc_key_file_load(const char *path, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_loaded_key **loaded, struct pc_failure *failure)
 {
-    int fd = pc_key_file_open(path, name, failure);
+    int fd = pc_key_file_open(path, path, failure);
 
     *loaded = NULL;
     if (fd < 0)
         return fd;
-    int err = pc_key_file_load_open(fd, name, ask, ask_argument, loaded, failure);
+    int err = pc_key_file_load_open(fd, path, ask, ask_argument, loaded, failure);
     close(fd);
     return err;
 }

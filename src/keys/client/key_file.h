@@ -15,10 +15,10 @@ struct pc_loaded_key {
 /* Gives a descriptor of a regular file within the limit on size, or else a negative errno. */
 int pc_key_file_open(const char *path, const char *name, struct pc_failure *failure);
 
-/* Errors call the file `name`. The caller has a hold, and frees `*loaded` whatever the result. */
-int pc_key_file_load(const char *path, const char *name, pc_ask_passphrase *ask, void *ask_argument,
+/* The caller has a hold, and frees `*loaded` whatever the result. */
+int pc_key_file_load(const char *path, pc_ask_passphrase *ask, void *ask_argument,
                      struct pc_loaded_key **loaded, struct pc_failure *failure);
-/* The same from a file that is open, and that can seek. */
+/* The same from a file that is open, and that can seek. Errors call it `name`. */
 int pc_key_file_load_open(int fd, const char *name, pc_ask_passphrase *ask, void *ask_argument,
                           struct pc_loaded_key **loaded, struct pc_failure *failure);
 void pc_loaded_key_free(struct pc_loaded_key *key);
