@@ -43,6 +43,14 @@ def keys(build, tmp_path):
     return Keys(build, tmp_path)
 
 
+@pytest.fixture(params=["file", "file link", "service link"])
+def name_for(request, keys):
+    """Gives what a program names in place of a file. The test's folder must have a `service`."""
+    if request.param == "service link":
+        return request.getfixturevalue("service").link
+    return keys.link if request.param == "file link" else lambda path: path
+
+
 @pytest.fixture(scope="session", params=openssl_versions.VERSIONS)
 def openssl(request, build):
     """Runs a test once for each version. See support.openssl.OpenSSL."""

@@ -394,7 +394,8 @@ def test_the_manuals_server_serves(project_of, keys):
         .replace(':8443",', ':0", BaseContext: say,')
         .replace('"fmt"', '"fmt"; "context"; "net"')
     )
-    code += "func say(l net.Listener) context.Context {log.Print(l.Addr()); return context.TODO()}"
+    code += "func say(l net.Listener) context.Context {\n"
+    code += "log.Print(l.Addr()); return context.Background()}"
 
     with started([project_of(DEBIAN).program("manual", code)]) as (_, line):
         port = int(line.rpartition(":")[2])

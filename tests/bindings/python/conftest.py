@@ -1,4 +1,4 @@
-"""The package as the build made it, and the three ways to name a key to it."""
+"""The package as the build made it, and a key service for its links."""
 
 import importlib
 import sys
@@ -34,11 +34,3 @@ def service(build):
         KeyService(build / "bin/privcall", Path(folder)) as service,
     ):
         yield service
-
-
-@pytest.fixture(params=["file", "file link", "service link"])
-def name_of(request, keys):
-    """Gives the path by which a program is to load a key's file."""
-    if request.param == "service link":
-        return request.getfixturevalue("service").link
-    return keys.link if request.param == "file link" else lambda path: path

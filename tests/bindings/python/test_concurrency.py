@@ -33,8 +33,8 @@ def script(privcall, tmp_path):
     return run_script
 
 
-def test_each_thread_gets_its_own_results_and_errors(privcall, file, name_of):
-    secret = privcall.Secret.from_file(name_of(file))
+def test_each_thread_gets_its_own_results_and_errors(privcall, file, name_for):
+    secret = privcall.Secret.from_file(name_for(file))
 
     def work(number):
         data = b"%d" % number

@@ -51,9 +51,9 @@ def test_pyjwt_signs_with_it(pair, kind, algorithms):
         assert jwt.decode(token, plain.public_key(), algorithms=[algorithm]) == {"sub": "me"}
 
 
-def test_a_key_loads_from_a_file_or_either_link(privcall, keys, name_of):
+def test_a_key_loads_from_a_file_or_either_link(privcall, keys, name_for):
     path = keys.key("ED25519")
-    assert privcall.load_private_key(name_of(path)).sign(b"hi") == plain_key(path).sign(b"hi")
+    assert privcall.load_private_key(name_for(path)).sign(b"hi") == plain_key(path).sign(b"hi")
 
 
 @pytest.mark.parametrize("kind", ["RSA-2048", "P-256", "ED25519"])

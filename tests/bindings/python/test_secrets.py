@@ -24,8 +24,8 @@ def file(tmp_path):
     return tmp_path / "secret.key"
 
 
-def test_the_newest_key_makes_a_mac_and_each_verifies(privcall, file, name_of):
-    secret = privcall.Secret.from_file(name_of(file))
+def test_the_newest_key_makes_a_mac_and_each_verifies(privcall, file, name_for):
+    secret = privcall.Secret.from_file(name_for(file))
 
     assert secret.mac(b"data") == hmac.digest(NEW, b"data", "sha256")
     assert secret.mac(bytearray(), hashes.SHA512()) == hmac.digest(NEW, b"", "sha512")
@@ -36,8 +36,8 @@ def test_the_newest_key_makes_a_mac_and_each_verifies(privcall, file, name_of):
             secret.verify(wrong, b"data")
 
 
-def test_fernets_tokens_are_cryptographys(privcall, file, name_of):
-    fernet = privcall.Fernet.from_file(name_of(file))
+def test_fernets_tokens_are_cryptographys(privcall, file, name_for):
+    fernet = privcall.Fernet.from_file(name_for(file))
     for message in (os.urandom(size) for size in (0, 15, 16, 17, 100_000)):
         assert Fernet(NEW).decrypt(fernet.encrypt(message)) == message
         token = Fernet(OLD).encrypt(message)
@@ -81,10 +81,10 @@ def test_rotating_a_token_keeps_its_age(privcall, file):
         fernet.extract_timestamp(Fernet(OTHER).encrypt(b""))
 
 
-def test_aes_gcm_has_the_nonce_in_front(privcall, file, name_of):
+def test_aes_gcm_has_the_nonce_in_front(privcall, file, name_for):
     new, old, nonce = os.urandom(32), os.urandom(16), os.urandom(12)
     file.write_text(f"{new.hex()}\n{old.hex()}\n")
-    cipher = privcall.AESGCM.from_file(name_of(file))
+    cipher = privcall.AESGCM.from_file(name_for(file))
 
     for row in None, b"row 7":
         sealed = cipher.encrypt(b"text", row)

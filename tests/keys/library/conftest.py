@@ -11,11 +11,3 @@ pytest_itemcollected, pytest_pyfunc_call = servers.pytest_itemcollected, servers
 def library(build):
     with Library(build) as loaded:
         yield loaded
-
-
-@pytest.fixture(params=["file", "file link", "service link"])
-def name_for(request, keys):
-    """Gives what a program names in place of a file, in each of the three ways."""
-    if request.param == "service link":
-        return request.getfixturevalue("service").link
-    return keys.link if request.param == "file link" else lambda path: path

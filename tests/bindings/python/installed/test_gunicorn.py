@@ -169,9 +169,9 @@ def test_each_secret_is_in_the_twins_memory(serve):
 
 
 @pytest.mark.tracer
-def test_no_secret_is_in_memory_and_each_worker_follows_a_rotation(serve, site, name_of):
+def test_no_secret_is_in_memory_and_each_worker_follows_a_rotation(serve, site, name_for):
     for name in NAMES:
-        (site / f"{name}.link").symlink_to(name_of(site / f"{name}.key"))
+        (site / f"{name}.link").symlink_to(name_for(site / f"{name}.key"))
     with serve(FROM_LINKS) as server:
         assert server.secrets_in_memory() == set()
         from_before, workers = server.visit(), server.workers()
