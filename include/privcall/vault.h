@@ -61,7 +61,24 @@ typedef struct {
     struct privcall_sink *target;
 } privcall_stream_out;
 
-/* Appends to a privcall_out or privcall_file_out. Gives 0, or -ENOSPC, which fails the call. */
+/*
+ * Bytes that are no secret from the program, with no NUL after them and no wipe. The program can
+ * change them while the routine runs, so copy any that must stay as they were checked.
+ */
+typedef struct {
+    const char *data;
+    size_t len;
+} privcall_public_in;
+
+/*
+ * A privcall_out that the program can read and change as it is written, even if the routine then
+ * fails. It may be the same memory as a privcall_public_in.
+ */
+typedef struct {
+    struct privcall_sink *sink;
+} privcall_public_out;
+
+/* Appends to an output that is not a stream. Gives 0, or -ENOSPC, which fails the call. */
 #define privcall_put(out, bytes, count) privcall_sink_put((out).sink, (bytes), (count))
 int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t count);
 
@@ -71,6 +88,13 @@ int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t coun
  */
 #define privcall_reserve(out, count) privcall_sink_reserve((out).sink, (count))
 int privcall_sink_reserve(struct privcall_sink *sink, size_t count);
+
+/*
+ * Reserves `count` bytes, and gives the place where they go, or NULL, which fails the call. Make
+ * them there, and then pass that place to privcall_put(), which copies nothing. The place is valid
+ * until the routine asks this output for more than `count` bytes.
+ */
+__attribute__((warn_unused_result)) void *privcall_place(privcall_public_out out, size_t count);
 
 /* How many more bytes an output has room for. */
 #define privcall_room(out) privcall_sink_room((out).sink)

@@ -9,6 +9,10 @@
  * window takes further steps: the vault replies PC_MORE_INPUT or PC_MORE_OUTPUT, and the program
  * answers PC_REQUEST_CONTINUE. Every piece but the last fills the window.
  *
+ * Public bytes stay out of those streams if they fit in the window. Each such argument gets a place
+ * at the window's end, where the routine uses it. Both sides work the places out from the lengths,
+ * with pc_window_take(). The pieces then fill what is left, up to PC_WINDOW_SIZE.
+ *
  * The vault never waits for a privcall_line. It replies PC_MORE_INPUT with that argument's number,
  * from 1, as the result. The program waits for the file, and continues with the number of bytes
  * that are ready as the first argument. Or it gives up, with PC_REQUEST_ABANDON.
@@ -20,6 +24,7 @@
 
 #include <privcall/detail/routine.h>
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,6 +42,21 @@
 #else
 #define PC_WINDOW_SIZE PC_WINDOW_SIZE_64_BIT
 #endif
+
+#define PC_MIN_PIECE_SIZE   (16U << 10)
+#define PC_PUBLIC_ALIGNMENT 64U
+
+/*
+ * Takes a place for a public input's length or output's room from the first `*left` bytes of the
+ * window. If it fits, its offset is the new `*left`. If not, it travels as ordinary bytes do.
+ */
+static inline bool pc_window_take(size_t *left, uint64_t size)
+{
+    if (size > *left - PC_MIN_PIECE_SIZE)
+        return false;
+    *left = (*left - (size_t)size) & ~(size_t)(PC_PUBLIC_ALIGNMENT - 1);
+    return true;
+}
 
 /* Any lower request is a routine's index. */
 #define PC_REQUEST_CONTINUE 0x80000000U
@@ -79,7 +99,7 @@ struct pc_frame {
         uint64_t arguments[PRIVCALL_MAX_ARGUMENTS];
         struct {
             int64_t result;
-            uint32_t lengths[PRIVCALL_MAX_ARGUMENTS]; /* of each privcall_out, by argument */
+            uint32_t lengths[PRIVCALL_MAX_ARGUMENTS]; /* of each output, by argument */
         };
     };
     struct pc_frame_failure failure;

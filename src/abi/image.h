@@ -3,8 +3,8 @@
  *
  * An image is one run of bytes with no pointers, aligned to 8. Offsets count from its start.
  * Users keep images, so a change to this layout needs a new version and a reader for the old one.
- * So does a new kind of argument, which an older reader would take for damage. Version 1 has the
- * same layout, and no lines or streams.
+ * So does a new kind of argument, which an older reader would take for damage. All versions have
+ * the same layout. Version 2 added lines and streams, and version 3 public bytes.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 #define PC_IMAGE_MAGIC        "PRIVCALL" /* without the NUL */
-#define PC_IMAGE_VERSION      2
+#define PC_IMAGE_VERSION      3
 #define PC_IMAGE_MAX_SIZE     (512U << 20)
 #define PC_IMAGE_MAX_ROUTINES 1024
 #define PC_IMAGE_MAX_FLAVOURS 8
@@ -23,10 +23,10 @@
  * Names all that the runtime in a flavour speaks: the call frame and its back end's protocol. It
  * goes up with any change to those that the other side cannot ignore, and with any fix that a
  * library should be able to look for.
- * The library runs every version up to this one. Version 1 cannot create a pool, and versions
- * before 3 leave a frame's `failure` zero.
+ * The library runs every version up to this one. Version 1 cannot create a pool, versions
+ * before 3 leave a frame's `failure` zero, and those before 4 take no public bytes.
  */
-#define PC_RUNTIME_VERSION 3
+#define PC_RUNTIME_VERSION 4
 
 /* A flavour is the vault as a static position-independent ELF program, with one back end's half. */
 enum pc_flavour_kind {

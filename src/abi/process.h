@@ -124,6 +124,23 @@ struct pc_channel {
     _Alignas(4096) unsigned char windows[PC_MAX_LANES][PC_WINDOW_SIZE];
 };
 
+/*
+ * If any of a vault's routines takes public bytes, each window is longer by this, and the channel
+ * runs on past its struct. A page costs nothing until a call uses it, and then stays.
+ */
+#define PC_PROCESS_WINDOW_EXTRA (2U << 20)
+
+static inline size_t pc_channel_size(size_t window_extra)
+{
+    return sizeof(struct pc_channel) + PC_MAX_LANES * window_extra;
+}
+
+static inline unsigned char *pc_channel_window(struct pc_channel *channel, size_t window_extra,
+                                               size_t lane)
+{
+    return (unsigned char *)channel->windows + lane * (PC_WINDOW_SIZE + window_extra);
+}
+
 /* A message on a helper's socket. Its descriptors are for the next request in the slot. */
 struct pc_fd_message {
     uint32_t token[PC_TOKEN_WORDS];

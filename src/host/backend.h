@@ -20,6 +20,7 @@ struct pc_launch {
     size_t program_size;
     bool may_swap; /* the machine has no swap, or the user accepts it */
     bool accepts_code_gaps;
+    bool takes_public_bytes; /* any of its routines */
     uint32_t timeout_ms;
 };
 
@@ -62,8 +63,9 @@ struct pc_pool_backend {
 
 struct pc_backend {
     const char *name;
-    uint32_t flavour;     /* enum pc_flavour_kind */
-    uint32_t window_size; /* of that flavour */
+    uint32_t flavour;      /* enum pc_flavour_kind */
+    uint32_t window_size;  /* of that flavour */
+    uint32_t window_extra; /* what it adds to that for a vault that takes public bytes */
 
     /* Whether this machine can run the back end; if not, the cause and what to do. */
     int (*probe)(void);

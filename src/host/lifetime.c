@@ -31,6 +31,17 @@ static void describe(struct privcall_vault *vault, const struct pc_opening *open
     }
 }
 
+static bool takes_public_bytes(const struct privcall_image *image)
+{
+    const struct pc_image_routine *routines = pc_image_routines(image);
+
+    for (uint32_t i = 0; i < image->routine_count; i++)
+        for (unsigned j = 0; j < routines[i].argument_count; j++)
+            if (PRIVCALL_KIND_IS_PUBLIC(routines[i].kinds[j]))
+                return true;
+    return false;
+}
+
 static int start_on(struct privcall_vault *vault, const struct pc_backend *backend,
                     const struct pc_image_flavour *flavour)
 {
@@ -41,6 +52,7 @@ static int start_on(struct privcall_vault *vault, const struct pc_backend *backe
         .program_size = flavour->size,
         .may_swap = pc_settings_may_swap(vault->flags),
         .accepts_code_gaps = (vault->flags & PRIVCALL_ACCEPT_CODE_GAPS) != 0,
+        .takes_public_bytes = takes_public_bytes(image),
         .timeout_ms = vault->timeout_ms,
     };
 

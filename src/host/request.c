@@ -9,7 +9,7 @@
 
 static size_t words_for(uint8_t kind)
 {
-    return kind == PRIVCALL_KIND_IN || kind == PRIVCALL_KIND_OUT ? 2 : 1;
+    return PRIVCALL_KIND_IS_IN(kind) || PRIVCALL_KIND_IS_OUT(kind) ? 2 : 1;
 }
 
 static int parse_bytes(struct pc_request *request, struct pc_stream *stream, unsigned index,
@@ -38,10 +38,14 @@ static int parse_fd(struct pc_request *request, unsigned index, uint8_t kind, ui
 static int parse_argument(struct pc_request *request, unsigned index, uint8_t kind,
                           const uint64_t *words)
 {
+    if (PRIVCALL_KIND_IS_PUBLIC(kind))
+        request->public_bytes |= 1U << index;
     switch (kind) {
     case PRIVCALL_KIND_IN:
+    case PRIVCALL_KIND_PUBLIC_IN:
         return parse_bytes(request, &request->input, index, words[0], words[1]);
     case PRIVCALL_KIND_OUT:
+    case PRIVCALL_KIND_PUBLIC_OUT:
         request->lengths[index] = pc_pointer_to(words[1]);
         if (request->lengths[index] == NULL)
             return pc_fail(EINVAL, "argument %u has no place for its length", index + 1);
@@ -87,6 +91,19 @@ enum direction {
     FROM_WINDOW,
 };
 
+static void move_part(struct pc_stream_part *part, unsigned char *shared, size_t count,
+                      enum direction direction)
+{
+    if (count == 0)
+        return;
+    if (direction == TO_WINDOW)
+        memcpy(shared, part->data, count);
+    else
+        memcpy(part->data, shared, count);
+    part->data += count;
+    part->len -= count;
+}
+
 /* Moves the stream's next piece, and returns its size. */
 static size_t move(struct pc_stream *stream, unsigned char *window, size_t window_size,
                    enum direction direction)
@@ -97,14 +114,7 @@ static size_t move(struct pc_stream *stream, unsigned char *window, size_t windo
         size_t count = stream->parts[i].len;
         if (count > window_size - used)
             count = window_size - used;
-        if (count == 0)
-            continue;
-        if (direction == TO_WINDOW)
-            memcpy(window + used, stream->parts[i].data, count);
-        else
-            memcpy(stream->parts[i].data, window + used, count);
-        stream->parts[i].data += count;
-        stream->parts[i].len -= count;
+        move_part(&stream->parts[i], window + used, count, direction);
         used += count;
     }
     return used;
@@ -114,14 +124,36 @@ struct transfer {
     struct privcall_vault *vault;
     struct pc_lane *lane;
     struct pc_deadline deadline;
-    size_t dirty; /* how much of the window has held this call's bytes */
+    size_t piece_size;
+    size_t dirty; /* how much of the window has held pieces of this call */
+    unsigned char *places[PRIVCALL_MAX_ARGUMENTS]; /* of the public bytes that fit in the window */
 };
+
+static void place_public_bytes(struct transfer *transfer, const struct pc_request *request)
+{
+    const struct pc_backend *backend = transfer->vault->backend;
+    size_t left = backend->window_size + backend->window_extra;
+
+    for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
+        if ((request->public_bytes >> i & 1) != 0 && pc_window_take(&left, request->arguments[i]))
+            transfer->places[i] = transfer->lane->window + left;
+    if (left < transfer->piece_size)
+        transfer->piece_size = left;
+}
+
+/* Takes the bytes that have a place out of the stream. */
+static void move_public_bytes(const struct transfer *transfer, struct pc_stream *stream,
+                              enum direction direction)
+{
+    for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
+        if (transfer->places[i] != NULL)
+            move_part(&stream->parts[i], transfer->places[i], stream->parts[i].len, direction);
+}
 
 static void move_piece(struct transfer *transfer, struct pc_stream *stream,
                        enum direction direction)
 {
-    size_t used =
-        move(stream, transfer->lane->window, transfer->vault->backend->window_size, direction);
+    size_t used = move(stream, transfer->lane->window, transfer->piece_size, direction);
 
     if (used > transfer->dirty)
         transfer->dirty = used;
@@ -174,6 +206,10 @@ static int send_input(struct transfer *transfer, struct pc_request *request)
     struct pc_frame *frame = transfer->lane->frame;
     struct pc_stream input = request->input; /* the request may be sent again after a restart */
 
+    if (request->public_bytes != 0) {
+        place_public_bytes(transfer, request);
+        move_public_bytes(transfer, &input, TO_WINDOW);
+    }
     move_piece(transfer, &input, TO_WINDOW);
     memcpy(frame->arguments, request->arguments, sizeof frame->arguments);
     int err = step(transfer, request->code);
@@ -200,6 +236,8 @@ static int receive_output(struct transfer *transfer, struct pc_request *request)
         request->output.parts[i].len = request->reply_lengths[i];
     }
 
+    if (request->public_bytes != 0)
+        move_public_bytes(transfer, &request->output, FROM_WINDOW);
     move_piece(transfer, &request->output, FROM_WINDOW);
     while (frame->status == PC_MORE_OUTPUT) {
         int err = step(transfer, PC_REQUEST_CONTINUE);
@@ -221,6 +259,7 @@ int pc_request_run(struct pc_request *request, struct privcall_vault *vault, str
 {
     struct transfer transfer = {.vault = vault,
                                 .lane = lane,
+                                .piece_size = vault->backend->window_size,
                                 .deadline.timeout_ms =
                                     pc_timeout_times(vault->timeout_ms, timeout_factor)};
     int err = 0;

@@ -4,7 +4,7 @@
 #include "host/vault.h"
 
 struct pc_stream {
-    struct {
+    struct pc_stream_part {
         unsigned char *data;
         size_t len;
     } parts[PRIVCALL_MAX_ARGUMENTS]; /* by argument; what is still to move */
@@ -20,6 +20,7 @@ struct pc_request {
     size_t fd_count;
     int line_fds[PRIVCALL_MAX_ARGUMENTS]; /* by argument */
     unsigned lines;                       /* a bit for each argument that is a line */
+    unsigned public_bytes;                /* and for each that is public */
 
     int64_t result;
     uint32_t reply_lengths[PRIVCALL_MAX_ARGUMENTS];

@@ -6,16 +6,22 @@
 #include <string.h>
 #include <unistd.h>
 
+static size_t piece_size(const struct pc_call *call)
+{
+    return call->window_left < PC_WINDOW_SIZE ? call->window_left : PC_WINDOW_SIZE;
+}
+
 bool pc_call_copy_in(struct pc_call *call, const void *window)
 {
+    size_t piece = piece_size(call);
     size_t used = 0;
 
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
         struct privcall_sink *copy = &call->sinks[i];
-        if (call->routine->kinds[i] != PRIVCALL_KIND_IN)
+        if (!PRIVCALL_KIND_IS_IN(call->routine->kinds[i]) || copy->is_shared)
             continue;
         size_t missing = copy->room - copy->buffer.len;
-        size_t count = missing < PC_WINDOW_SIZE - used ? missing : PC_WINDOW_SIZE - used;
+        size_t count = missing < piece - used ? missing : piece - used;
         memcpy(copy->buffer.data + copy->buffer.len, (const char *)window + used, count);
         copy->buffer.len += count;
         used += count;
@@ -27,19 +33,20 @@ bool pc_call_copy_in(struct pc_call *call, const void *window)
 
 bool pc_call_copy_out(struct pc_call *call, void *window)
 {
+    size_t piece = piece_size(call);
     size_t skip = call->streamed;
     size_t used = 0;
 
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
         const struct pc_buffer *buffer = &call->sinks[i].buffer;
-        if (call->routine->kinds[i] != PRIVCALL_KIND_OUT)
+        if (!PRIVCALL_KIND_IS_OUT(call->routine->kinds[i]) || call->sinks[i].is_shared)
             continue;
         if (skip >= buffer->len) {
             skip -= buffer->len;
             continue;
         }
         size_t left = buffer->len - skip;
-        size_t count = left < PC_WINDOW_SIZE - used ? left : PC_WINDOW_SIZE - used;
+        size_t count = left < piece - used ? left : piece - used;
         memcpy((char *)window + used, buffer->data + skip, count);
         call->streamed += count;
         used += count;
@@ -56,7 +63,8 @@ void pc_call_reset(struct pc_call *call)
         return;
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
         struct privcall_sink *copy = &call->sinks[i];
-        pc_buffer_release(&copy->buffer);
+        if (!copy->is_shared)
+            pc_buffer_release(&copy->buffer);
         if (copy->has_fd)
             close(copy->fd);
         *copy = (struct privcall_sink){0};
@@ -100,9 +108,24 @@ int privcall_sink_reserve(struct privcall_sink *sink, size_t count)
     }
     if (sink->wanted + count > sink->room)
         return refuse_put(call, PC_NO_ROOM);
-    if (count != 0 && !pc_buffer_reserve(&sink->buffer, count))
+    if (count != 0 && !sink->is_shared && !pc_buffer_reserve(&sink->buffer, count))
         return refuse_put(call, PC_NO_MEMORY);
     return 0;
+}
+
+void *privcall_place(privcall_public_out out, size_t count)
+{
+    struct privcall_sink *sink = out.sink;
+    struct pc_buffer *buffer = &sink->buffer;
+
+    if (privcall_sink_reserve(sink, count) != 0)
+        return NULL;
+    if (sink->is_shared)
+        return buffer->data + buffer->len;
+    if (buffer->data == NULL)
+        return (char *)""; /* for no bytes, and NULL would mean a failure */
+    /* A routine that puts more than it has made must not give away what the heap held. */
+    return memset(buffer->data + buffer->len, 0, count);
 }
 
 int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t count)
@@ -112,7 +135,9 @@ int privcall_sink_put(struct privcall_sink *sink, const void *bytes, size_t coun
     if (count <= sink->claimed - sink->wanted)
         sink->wanted += count;
     if (err == 0 && count != 0) {
-        memcpy(sink->buffer.data + sink->buffer.len, bytes, count);
+        char *end = sink->buffer.data + sink->buffer.len;
+        if (end != bytes) /* a public input may overlap a public output */
+            memmove(end, bytes, count);
         sink->buffer.len += count;
     }
     return err;

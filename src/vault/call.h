@@ -15,7 +15,8 @@ struct privcall_sink {
     size_t claimed; /* that, and what is reserved for further puts */
     int fd;
     bool has_fd;
-    bool is_read; /* to the end of its file or line */
+    bool is_read;   /* to the end of its file or line */
+    bool is_shared; /* no copy: the buffer is public bytes where the program can reach them */
 };
 
 enum pc_phase {
@@ -30,8 +31,10 @@ struct pc_call {
     enum pc_status io_status;  /* PC_DONE until a read or a write fails */
     int io_error;              /* its negative errno */
     const struct privcall_routine *routine;
-    size_t bytes;    /* counted against PC_MAX_CALL_BYTES */
-    size_t streamed; /* how far the output has passed through the window */
+    size_t bytes;        /* counted against PC_MAX_CALL_BYTES */
+    size_t streamed;     /* how far the output has passed through the window */
+    size_t window_left;  /* before the places of public bytes */
+    size_t window_extra; /* what the back end's windows have beyond PC_WINDOW_SIZE */
     int64_t result;
     union privcall_argument arguments[PRIVCALL_MAX_ARGUMENTS];
     struct privcall_sink sinks[PRIVCALL_MAX_ARGUMENTS];

@@ -87,18 +87,32 @@ static bool fits(uint8_t kind, uint64_t value)
     }
 }
 
-static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint64_t value)
+/* Gives public bytes their place in the window, if they fit there. */
+static void share(struct privcall_sink *sink, uint64_t size, void *window)
+{
+    sink->is_shared = pc_window_take(&sink->call->window_left, size);
+    if (sink->is_shared)
+        sink->buffer.data = (char *)window + sink->call->window_left;
+}
+
+static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint64_t value,
+                                     void *window)
 {
     struct privcall_sink *copy = &call->sinks[index];
     uint8_t kind = call->routine->kinds[index];
 
     copy->call = call;
+    if (PRIVCALL_KIND_IS_PUBLIC(kind))
+        share(copy, value, window);
     switch (kind) {
     case PRIVCALL_KIND_IN:
+    case PRIVCALL_KIND_PUBLIC_IN:
         if (!pc_call_charge(call, value))
             return PC_TOO_BIG;
         copy->room = (size_t)value;
-        return pc_buffer_reserve(&copy->buffer, copy->room) ? PC_DONE : PC_NO_MEMORY;
+        copy->buffer.len = copy->is_shared ? copy->room : 0;
+        return copy->is_shared || pc_buffer_reserve(&copy->buffer, copy->room) ? PC_DONE
+                                                                               : PC_NO_MEMORY;
     case PRIVCALL_KIND_FILE:
     case PRIVCALL_KIND_LINE:
         return value == 0 ? PC_DONE : PC_MALFORMED;
@@ -108,10 +122,11 @@ static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint6
         return value == 0 ? PC_DONE : PC_MALFORMED;
     case PRIVCALL_KIND_FILE_OUT:
     case PRIVCALL_KIND_OUT:
+    case PRIVCALL_KIND_PUBLIC_OUT:
         copy->room =
-            kind == PRIVCALL_KIND_OUT && value < PC_MAX_CALL_BYTES ? value : PC_MAX_CALL_BYTES;
+            PRIVCALL_KIND_IS_OUT(kind) && value < PC_MAX_CALL_BYTES ? value : PC_MAX_CALL_BYTES;
         call->arguments[index].sink = copy;
-        return kind == PRIVCALL_KIND_OUT || value == 0 ? PC_DONE : PC_MALFORMED;
+        return PRIVCALL_KIND_IS_OUT(kind) || value == 0 ? PC_DONE : PC_MALFORMED;
     default:
         call->arguments[index].integer = value;
         if (fits(kind, value))
@@ -121,7 +136,7 @@ static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint6
     }
 }
 
-static enum pc_status admit(struct pc_call *call, const struct request *request)
+static enum pc_status admit(struct pc_call *call, const struct request *request, void *window)
 {
     const struct privcall_routine *routine = call->routine;
 
@@ -132,7 +147,7 @@ static enum pc_status admit(struct pc_call *call, const struct request *request)
     if (status == PC_DONE && has_stray_arguments(request, routine->argument_count))
         status = PC_MALFORMED;
     for (unsigned i = 0; i < routine->argument_count && status == PC_DONE; i++)
-        status = admit_argument(call, i, request->arguments[i]);
+        status = admit_argument(call, i, request->arguments[i], window);
     return status;
 }
 
@@ -143,9 +158,10 @@ static enum pc_status run(struct pc_call *call)
     for (unsigned i = 0; i < routine->argument_count; i++) {
         struct pc_buffer *buffer = &call->sinks[i].buffer;
         uint8_t kind = routine->kinds[i];
-        if (kind != PRIVCALL_KIND_IN && kind != PRIVCALL_KIND_FILE && kind != PRIVCALL_KIND_LINE)
+        if (!PRIVCALL_KIND_IS_IN(kind) && kind != PRIVCALL_KIND_FILE && kind != PRIVCALL_KIND_LINE)
             continue;
-        buffer->data[buffer->len] = '\0';
+        if (!call->sinks[i].is_shared)
+            buffer->data[buffer->len] = '\0';
         call->arguments[i].bytes.data = buffer->data;
         call->arguments[i].bytes.len = buffer->len;
     }
@@ -192,7 +208,7 @@ static void report(struct pc_call *call, volatile struct pc_frame *frame, enum p
     reply(frame, status, status == PC_MALFORMED ? 0 : result);
     if (status == PC_DONE || status == PC_MORE_OUTPUT || status == PC_NO_ROOM)
         for (unsigned i = 0; i < call->routine->argument_count; i++)
-            if (call->routine->kinds[i] == PRIVCALL_KIND_OUT)
+            if (PRIVCALL_KIND_IS_OUT(call->routine->kinds[i]))
                 frame->lengths[i] = (uint32_t)(status == PC_NO_ROOM ? call->sinks[i].claimed
                                                                     : call->sinks[i].wanted);
     if (status != PC_MORE_INPUT && status != PC_MORE_OUTPUT)
@@ -216,7 +232,8 @@ __attribute__((noinline)) static void step(struct pc_call *call, const struct re
     } else {
         call->routine = privcall_routine_table[request->code];
         call->phase = PC_PHASE_INPUT;
-        enum pc_status status = admit(call, request);
+        call->window_left = PC_WINDOW_SIZE + call->window_extra;
+        enum pc_status status = admit(call, request, window);
         report(call, frame, status == PC_DONE ? advance(call, request, frame, window) : status);
     }
 }

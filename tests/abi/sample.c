@@ -29,6 +29,11 @@ PRIVCALL_DEFINE(echo, privcall_in, bytes, privcall_out, copy)
     return privcall_put(copy, bytes.data, bytes.len);
 }
 
+PRIVCALL_DEFINE(label, privcall_public_in, text, privcall_in, label, privcall_public_out, both)
+{
+    return privcall_put(both, text.data, text.len) | privcall_put(both, label.data, label.len);
+}
+
 PRIVCALL_DEFINE(save, privcall_file_out, file)
 {
     return privcall_put(file, secret, secret_len);

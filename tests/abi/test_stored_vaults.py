@@ -59,6 +59,14 @@ int main(void)
     REQUIRE(strstr(privcall_error(), "no file 7") && strstr(privcall_error(), "openat"));
 #endif
 
+#ifdef SAMPLE_NR_LABEL /* from version 3 on */
+    for (size_t size = 9; size < sizeof big; size *= 3) {
+        len = size + 5;
+        GIVES(sample_label(vault, &result, big + 1, size, "label", 5, copy, &len), 0);
+        REQUIRE(memcmp(copy, big + 1, size) == 0 && memcmp(copy + size, "label", 5) == 0);
+    }
+#endif
+
     if (fork() == 0) {
         GIVES(sample_count(vault, &result), 101);
         _exit(0);

@@ -4,6 +4,7 @@ privcall_add_vault(test-vault-probe NAME probe SOURCES ${probe_sources} FLAGS -D
 privcall_add_vault(test-vault-other NAME other SOURCES vaults/other.c)
 privcall_add_vault(test-vault-doomed NAME doomed SOURCES vaults/doomed.c)
 privcall_add_vault(test-vault-crypto NAME crypto SOURCES vaults/crypto.c PKG_CONFIG libcrypto)
+privcall_add_vault(test-vault-public NAME public SOURCES vaults/public.c FLAGS -D_GNU_SOURCE)
 privcall_add_vault(test-vault-objects NAME objects SOURCES vaults/objects.cc)
 
 add_library(test-sanitizers INTERFACE)

@@ -36,9 +36,9 @@ static struct parameters stub_parameters(const struct pc_routine *routine)
         names[i] = pc_claim_parameter_name(&taken, routine->arguments[i]);
     for (unsigned i = 0; i < count; i++) {
         enum privcall_kind kind = routine->record.kinds[i];
-        bool is_input = kind == PRIVCALL_KIND_IN;
+        bool is_input = PRIVCALL_KIND_IS_IN(kind);
 
-        if (is_input || kind == PRIVCALL_KIND_OUT) {
+        if (is_input || PRIVCALL_KIND_IS_OUT(kind)) {
             const char *length = pc_format("%s_len", routine->arguments[i]);
 
             add_parameter(&parameters, is_input ? "const void *" : "void *", names[i]);

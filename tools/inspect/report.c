@@ -21,6 +21,8 @@ static const char *const kind_names[] = {
     [PRIVCALL_KIND_LINE] = "privcall_line",
     [PRIVCALL_KIND_STREAM] = "privcall_stream",
     [PRIVCALL_KIND_STREAM_OUT] = "privcall_stream_out",
+    [PRIVCALL_KIND_PUBLIC_IN] = "privcall_public_in",
+    [PRIVCALL_KIND_PUBLIC_OUT] = "privcall_public_out",
 };
 
 static const char *flavour_name(uint32_t kind)

@@ -50,6 +50,8 @@ struct privcall_record {
      PRIVCALL_DEF_IF(type, privcall_line, PRIVCALL_KIND_LINE)                                      \
      PRIVCALL_DEF_IF(type, privcall_stream, PRIVCALL_KIND_STREAM)                                  \
      PRIVCALL_DEF_IF(type, privcall_stream_out, PRIVCALL_KIND_STREAM_OUT)                          \
+     PRIVCALL_DEF_IF(type, privcall_public_in, PRIVCALL_KIND_PUBLIC_IN)                            \
+     PRIVCALL_DEF_IF(type, privcall_public_out, PRIVCALL_KIND_PUBLIC_OUT)                          \
      PRIVCALL_KIND_NONE)
 
 /* EACH_n applies `f` to the last n pairs of type and name, with `sep()` between them. */
@@ -77,7 +79,8 @@ struct privcall_record {
     PRIVCALL_DEF_ASSERT(sizeof(char[1 + PRIVCALL_DEF_KIND(type)]) > 1,                             \
                    "argument `" #name "` has the type `" #type "`, which cannot enter a vault; "   \
                    "use an integer of up to 64 bits, privcall_in, privcall_out, privcall_file, "   \
-                   "privcall_file_out, privcall_line, privcall_stream or privcall_stream_out");
+                   "privcall_file_out, privcall_line, privcall_stream, privcall_stream_out, "      \
+                   "privcall_public_in or privcall_public_out");
 #define PRIVCALL_DEF_PARAMETER(left, type, name) __typeof__(type) name
 #define PRIVCALL_DEF_TYPE(left, type, name)      __typeof__(type)
 #define PRIVCALL_DEF_KIND_OF(left, type, name)   PRIVCALL_DEF_KIND(type)

@@ -26,12 +26,21 @@ enum privcall_kind {
     PRIVCALL_KIND_LINE = 14,
     PRIVCALL_KIND_STREAM = 15,
     PRIVCALL_KIND_STREAM_OUT = 16,
+    PRIVCALL_KIND_PUBLIC_IN = 17,
+    PRIVCALL_KIND_PUBLIC_OUT = 18,
 };
 
-#define PRIVCALL_LAST_KIND PRIVCALL_KIND_STREAM_OUT
+#define PRIVCALL_LAST_KIND PRIVCALL_KIND_PUBLIC_OUT
 
-/* Whether the stub takes a descriptor for an argument of this kind. */
-#define PRIVCALL_KIND_IS_FD(kind) ((kind) >= PRIVCALL_KIND_FILE)
+/* What the stub takes for an argument of this kind: bytes, room for bytes, or a descriptor. */
+#define PRIVCALL_KIND_IS_IN(kind) ((kind) == PRIVCALL_KIND_IN || (kind) == PRIVCALL_KIND_PUBLIC_IN)
+#define PRIVCALL_KIND_IS_OUT(kind)                                                                 \
+    ((kind) == PRIVCALL_KIND_OUT || (kind) == PRIVCALL_KIND_PUBLIC_OUT)
+#define PRIVCALL_KIND_IS_FD(kind)                                                                  \
+    ((kind) >= PRIVCALL_KIND_FILE && (kind) <= PRIVCALL_KIND_STREAM_OUT)
+
+#define PRIVCALL_KIND_IS_PUBLIC(kind)                                                              \
+    ((kind) == PRIVCALL_KIND_PUBLIC_IN || (kind) == PRIVCALL_KIND_PUBLIC_OUT)
 
 /* Starts with the bytes of the argument's own type, so that a thunk can copy them out. */
 union privcall_argument {

@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(vaults test-fixture test-vault-other test-vault-doomed test-vault-crypto test-vault-objects)
+set(vaults test-fixture test-vault-other test-vault-doomed test-vault-crypto test-vault-objects
+           test-vault-public)
 
 add_executable(conformance ${sources})
 target_link_libraries(conformance PRIVATE ${vaults} privcall)

@@ -155,6 +155,7 @@ def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fo
         *cmocka.names_in(*suites),
         "buffers_around_the_size_of_the_window_come_back_whole",
         "an_input_is_a_private_copy",
+        *cmocka.names_in(SOURCE / "tests/backends/conformance/public_bytes.c"),
         "more_threads_than_lanes_all_get_their_turn",
         "a_thread_cancelled_in_a_call_leaves_the_vault_usable",
         "threads_may_fork_at_once_while_others_hold_a_mutex_in_the_vault",
@@ -165,6 +166,7 @@ def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fo
         "an_open_random_stream_is_fresh_in_each_child",
     ]
     names.remove("another_vaults_stub_gives_enosys")  # which opens a protected one
+    names.remove("public_bytes_work_in_threads_and_children_and_after_a_restart")  # by a crash
     cmocka.assert_passes([build / "tests/conformance-debug", *names], len(names))
 
 

@@ -64,7 +64,7 @@ def test_json_has_the_routines_flavours_and_format_version(project):
 
     (vault,) = inspect(project, "out/v.o")["vaults"]
 
-    assert (vault["name"], vault["format_version"], vault["unprotected"]) == ("v", 2, False)
+    assert (vault["name"], vault["format_version"], vault["unprotected"]) == ("v", 3, False)
     assert [tuple(routine.values()) for routine in vault["routines"]] == [
         ("load", image.first_number, True, ["privcall_file", "privcall_file_out"]),
         (
@@ -90,9 +90,9 @@ def test_json_has_the_routines_flavours_and_format_version(project):
 def test_text_says_the_same(project):
     text = project.privcall("inspect", "out/v.o").stdout
 
-    assert text.startswith("out/v.o: vault v, format version 2,")
+    assert text.startswith("out/v.o: vault v, format version 3,")
     assert "load(privcall_file, privcall_file_out)  set-up\n" in text
-    assert "flavour x86_64: runtime version 3" in text and "flavour i386:" in text
+    assert "flavour x86_64: runtime version 4" in text and "flavour i386:" in text
     assert "/libcrypto.a\n" in text
     assert "DIFFERS" not in text and "UNPROTECTED" not in text
 
@@ -170,7 +170,7 @@ def test_files_without_a_vault_are_named_and_the_rest_still_shown(project, build
 @pytest.mark.parametrize(
     ("offset", "value", "cause"),
     [
-        (8, 3, "format version 3"),
+        (8, 4, "format version 4"),
         (8, 0xFFFFFFFF, "newer, or damaged"),
         (12, 0, "damaged"),
         (12, 0xFFFFFFFF, "cut short"),

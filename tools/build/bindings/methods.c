@@ -83,10 +83,10 @@ static struct pc_parameter parameter_of(enum privcall_kind kind)
         return (struct pc_parameter){.passing = rank % 2 ? PC_PASS_UNSIGNED : PC_PASS_SIGNED,
                                      .bits = 8U << (rank / 2)};
     }
-    if (kind == PRIVCALL_KIND_IN)
+    if (PRIVCALL_KIND_IS_IN(kind))
         return (struct pc_parameter){.passing = PC_PASS_BYTES};
     return (struct pc_parameter){.passing =
-                                     kind == PRIVCALL_KIND_OUT ? PC_PASS_ROOM : PC_PASS_FILE};
+                                     PRIVCALL_KIND_IS_OUT(kind) ? PC_PASS_ROOM : PC_PASS_FILE};
 }
 
 static struct pc_method method_of(const struct pc_routine *routine, const char *vault_name,

@@ -35,11 +35,12 @@ static int finish_start(int err, struct pc_instance *helper, struct pc_helper_fd
 
 static int start_helper(const struct pc_launch *launch, struct pc_instance **instance)
 {
+    uint32_t window_extra = launch->takes_public_bytes ? PC_PROCESS_WINDOW_EXTRA : 0;
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err =
-        pc_connection_create(launch->timeout_ms, &pc_confinement.forbidden, &helper, &helper_fds);
+    int err = pc_connection_create(launch->timeout_ms, window_extra, &pc_confinement.forbidden,
+                                   &helper, &helper_fds);
     if (err != 0)
         return err;
     helper->channel->may_swap = launch->may_swap;
@@ -81,7 +82,8 @@ static int copy_helper(struct pc_instance *source, bool for_child, struct pc_ins
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err = pc_connection_create(source->timeout_ms, &source->forbidden, &helper, &helper_fds);
+    int err = pc_connection_create(source->timeout_ms, source->window_extra, &source->forbidden,
+                                   &helper, &helper_fds);
     if (err != 0)
         return err;
     err = for_child ? pc_connection_set_inherited(helper, true) : 0;
@@ -129,6 +131,7 @@ const struct pc_backend pc_process_backend = {
     .name = "process",
     .flavour = PC_CPU_FLAVOUR,
     .window_size = PC_WINDOW_SIZE,
+    .window_extra = PC_PROCESS_WINDOW_EXTRA,
     .probe = pc_confinement_probe,
     .open = open_helper,
     .activate = pc_placement_activate,

@@ -10,6 +10,11 @@
 
 #define LIVENESS_LOCK_SIZE 4096
 
+static size_t channel_size(const struct pc_instance *helper)
+{
+    return pc_channel_size(helper->window_extra);
+}
+
 int pc_memfd_create(const char *name, unsigned flags, size_t size)
 {
     struct rlimit limit;
@@ -45,14 +50,14 @@ static int map_channel(struct pc_instance *helper, int fd)
     if (madvise(page, 1, MADV_DONTNEED) != 0 &&
         !pc_call_set_has(&helper->forbidden.fatal, SYS_munlock))
         syscall(SYS_munlock, page, 1);
-    void *whole = mremap(page, 1, sizeof *helper->channel, MREMAP_MAYMOVE);
+    void *whole = mremap(page, 1, channel_size(helper), MREMAP_MAYMOVE);
     if (whole == MAP_FAILED) {
         munmap(page, 1);
         return -1;
     }
     helper->channel = whole;
     helper->channel->version = PC_PROCESS_VERSION;
-    return madvise(whole, sizeof *helper->channel, MADV_DONTDUMP);
+    return madvise(whole, channel_size(helper), MADV_DONTDUMP);
 }
 
 static int hold_liveness_lock(struct pc_instance *helper, int fd)
@@ -80,7 +85,7 @@ static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fd
     int *fds = helper_fds->theirs;
     int report[2];
 
-    fds[PC_HELPER_FD_CHANNEL] = pc_memfd_create("privcall-channel", 0, sizeof *helper->channel);
+    fds[PC_HELPER_FD_CHANNEL] = pc_memfd_create("privcall-channel", 0, channel_size(helper));
     if (fds[PC_HELPER_FD_CHANNEL] < 0)
         return fds[PC_HELPER_FD_CHANNEL];
     fds[PC_HELPER_FD_LIVENESS_LOCK] = pc_memfd_create("privcall-liveness-lock", 0, 0);
@@ -102,8 +107,9 @@ static int make_each(struct pc_instance *helper, struct pc_helper_fds *helper_fd
     return fds[PC_HELPER_FD_SOCKET] < 0 ? fds[PC_HELPER_FD_SOCKET] : 0;
 }
 
-int pc_connection_create(uint32_t timeout_ms, const struct pc_forbidden_calls *forbidden,
-                         struct pc_instance **helper, struct pc_helper_fds *helper_fds)
+int pc_connection_create(uint32_t timeout_ms, uint32_t window_extra,
+                         const struct pc_forbidden_calls *forbidden, struct pc_instance **helper,
+                         struct pc_helper_fds *helper_fds)
 {
     struct pc_instance *made =
         mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -111,6 +117,7 @@ int pc_connection_create(uint32_t timeout_ms, const struct pc_forbidden_calls *f
     if (made == MAP_FAILED)
         return pc_fail_errno(errno, "process: cannot allocate a helper's record");
     made->timeout_ms = timeout_ms;
+    made->window_extra = window_extra;
     made->forbidden = *forbidden;
     pthread_mutex_init(&made->control, NULL);
     *helper_fds = (struct pc_helper_fds){.theirs = {-1, -1, -1, -1}, .report = -1};
@@ -146,7 +153,7 @@ int pc_connection_set_inherited(struct pc_instance *helper, bool is_inherited)
 {
     int advice = is_inherited ? MADV_DOFORK : MADV_DONTFORK;
 
-    if (madvise(helper->channel, sizeof *helper->channel, advice) != 0 ||
+    if (madvise(helper->channel, channel_size(helper), advice) != 0 ||
         madvise(atomic_load(&helper->liveness_lock), LIVENESS_LOCK_SIZE, advice) != 0)
         return pc_fail_errno(errno, "process: cannot choose which process gets the shared pages");
     return 0;
@@ -165,7 +172,7 @@ void pc_connection_destroy(struct pc_instance *helper, bool is_mapped)
     if (is_mapped) {
         pc_connection_release_liveness_lock(helper);
         if (helper->channel != NULL)
-            munmap(helper->channel, sizeof *helper->channel);
+            munmap(helper->channel, channel_size(helper));
     }
     munmap(helper, sizeof *helper);
 }

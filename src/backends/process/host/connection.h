@@ -9,8 +9,9 @@ struct pc_helper_fds {
 };
 
 /* Makes the descriptors and a record for a helper that has yet to be started. */
-int pc_connection_create(uint32_t timeout_ms, const struct pc_forbidden_calls *forbidden,
-                         struct pc_instance **helper, struct pc_helper_fds *helper_fds);
+int pc_connection_create(uint32_t timeout_ms, uint32_t window_extra,
+                         const struct pc_forbidden_calls *forbidden, struct pc_instance **helper,
+                         struct pc_helper_fds *helper_fds);
 void pc_helper_fds_close_theirs(struct pc_helper_fds *helper_fds);
 void pc_helper_fds_close(struct pc_helper_fds *helper_fds);
 

@@ -31,6 +31,7 @@ struct pc_fd_socket {
 
 struct pc_instance {
     struct pc_channel *channel;
+    uint32_t window_extra;
     _Atomic(void *) liveness_lock; /* the mapping that holds the flock; NULL once released */
     atomic_bool has_timed_out;
     uint32_t timeout_ms;

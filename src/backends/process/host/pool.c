@@ -23,6 +23,7 @@ struct pc_pool {
     const struct pc_pool_page *page;
     struct pc_instance *standbys[PC_POOL_STANDBYS];
     uint32_t timeout_ms;
+    uint32_t window_extra;
     struct pc_forbidden_calls forbidden;
     bool knows_pids; /* this process is in the helpers' pid namespace */
 };
@@ -85,6 +86,7 @@ static int create(struct pc_instance *helper, struct pc_pool **created)
         return pc_fail_errno(errno, "process: cannot allocate a pool's record");
     (void)madvise(pool, sizeof *pool, MADV_DONTDUMP); /* for the token */
     pool->timeout_ms = helper->timeout_ms;
+    pool->window_extra = helper->window_extra;
     pool->forbidden = helper->forbidden;
     pool->knows_pids = helper->pid != 0;
     int err = connect_pool(pool, helper);
@@ -180,7 +182,8 @@ static int try_request(const struct pc_pool *pool, struct pc_instance *own, bool
     struct pc_instance *helper;
     struct pc_helper_fds helper_fds;
 
-    int err = pc_connection_create(pool->timeout_ms, &pool->forbidden, &helper, &helper_fds);
+    int err = pc_connection_create(pool->timeout_ms, pool->window_extra, &pool->forbidden, &helper,
+                                   &helper_fds);
     if (err != 0)
         return err;
     helper->channel->is_standby = is_standby;

@@ -67,11 +67,22 @@ void *pc_connection_map_shared(int fd, size_t size)
     return mremap(page, 1, size, MREMAP_MAYMOVE);
 }
 
+size_t pc_connection_window_extra(void)
+{
+    for (uint32_t i = 0; i < privcall_routine_count; i++)
+        for (unsigned j = 0; j < privcall_routine_table[i]->argument_count; j++)
+            if (PRIVCALL_KIND_IS_PUBLIC(privcall_routine_table[i]->kinds[j]))
+                return PC_PROCESS_WINDOW_EXTRA;
+    return 0;
+}
+
 int pc_connection_map_channel(int fd)
 {
+    size_t size = pc_channel_size(pc_connection_window_extra());
+
     pc_channel = NULL;
-    struct pc_channel *channel = pc_connection_map_shared(fd, sizeof *channel);
-    if (channel == MAP_FAILED || madvise(channel, sizeof *channel, MADV_DONTFORK) != 0)
+    struct pc_channel *channel = pc_connection_map_shared(fd, size);
+    if (channel == MAP_FAILED || madvise(channel, size, MADV_DONTFORK) != 0)
         return errno;
     close(fd);
     if (channel->version != PC_PROCESS_VERSION)

@@ -9,6 +9,9 @@
 /* The program can write all of this at any moment. NULL until the helper is connected. */
 extern struct pc_channel *pc_channel;
 
+/* What its windows have beyond PC_WINDOW_SIZE. The vault's own routines decide that. */
+size_t pc_connection_window_extra(void);
+
 /* As mmap(), for a memfd from the program that must have this size. */
 void *pc_connection_map_shared(int fd, size_t size);
 

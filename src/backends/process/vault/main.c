@@ -186,7 +186,7 @@ static void leave_program(void)
         pc_memory_wipe_and_exit();
     if (pc_connection_is_watching() || !pc_pool_await_request(helper_fds))
         _exit(0);
-    munmap(pc_channel, sizeof *pc_channel);
+    munmap(pc_channel, pc_channel_size(pc_connection_window_extra()));
     pc_fd_socket_forget();
     pc_pool_schedule_poll_soon();
     connect_to_program();
