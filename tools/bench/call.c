@@ -43,6 +43,14 @@ static int64_t run_call(const char *payload, size_t size)
     return answer;
 }
 
+static int64_t run_public(const char *payload, size_t size)
+{
+    int64_t answer;
+
+    require(plain_take_public(vault, &answer, payload, size));
+    return answer;
+}
+
 static int64_t run_password(const char *guess, size_t len)
 {
     int64_t match;
@@ -52,5 +60,6 @@ static int64_t run_password(const char *guess, size_t len)
 }
 
 const struct pc_subject pc_privcall = {.name = "privcall", .run = run_call};
+const struct pc_subject pc_privcall_public = {.name = "privcall-public", .run = run_public};
 const struct pc_subject pc_password_privcall = {
     .name = "password-privcall", .run = run_password, .checks_password = true};

@@ -22,6 +22,7 @@ enum state {
 struct channel {
     _Alignas(128) _Atomic uint32_t state;
     size_t size;
+    bool is_public; /* the partner reads the payload where it lies */
     int64_t answer;
 };
 
@@ -67,8 +68,9 @@ static void serve_futex(void)
 
     for (;;) {
         sleep_while(channel, ANSWERED);
-        memcpy(own_copy, shared->payload, channel->size);
-        channel->answer = pc_expected_answer(own_copy, channel->size);
+        const char *payload =
+            channel->is_public ? shared->payload : memcpy(own_copy, shared->payload, channel->size);
+        channel->answer = pc_expected_answer(payload, channel->size);
         set_state_and_wake(channel, ANSWERED);
     }
 }
@@ -81,15 +83,26 @@ static void begin_futex(void)
     pc_set_cores(futex_partner, core);
 }
 
-static int64_t run_futex(const char *payload, size_t size)
+static int64_t hand_over(const char *payload, size_t size, bool is_public)
 {
     struct channel *channel = &shared->futex;
 
     memcpy(shared->payload, payload, size);
     channel->size = size;
+    channel->is_public = is_public;
     set_state_and_wake(channel, ASKED);
     sleep_while(channel, ASKED);
     return channel->answer;
+}
+
+static int64_t run_futex(const char *payload, size_t size)
+{
+    return hand_over(payload, size, false);
+}
+
+static int64_t run_futex_public(const char *payload, size_t size)
+{
+    return hand_over(payload, size, true);
 }
 
 static void serve_spin(void)
@@ -136,5 +149,7 @@ void pc_start_handoff_partners(void)
 
 const struct pc_subject pc_futex = {
     .name = "futex", .run = run_futex, .begin = begin_futex, .always_slow = true};
+const struct pc_subject pc_futex_public = {
+    .name = "futex-public", .run = run_futex_public, .begin = begin_futex, .always_slow = true};
 const struct pc_subject pc_spin = {
     .name = "spin", .run = run_spin, .begin = begin_spin, .end = end_spin};

@@ -27,7 +27,8 @@ static void print_method(const struct pc_plan *plan, const struct pc_results *re
            "Dense calls come back to back, and sparse ones after %d microseconds of sleep.\n"
            "A * marks a median and quartiles from batches of %d; p99 is always of single calls.\n"
            "mprotect is a pair of calls, and malloc includes free. futex has both sides pinned to\n"
-           "one core, and spin one to each. futex and socket copy the payload to the other side.\n",
+           "one core, and spin one to each. futex and socket copy the payload to the other side.\n"
+           "The public rows copy it only into shared memory, where the other side reads it.\n",
            plan->rounds, pc_clock_cost_ns(), PC_SPARSE_GAP_US, PC_BATCH);
     printf("Other work skews the figures; the load average at the start was %.2f.\n",
            results->load);

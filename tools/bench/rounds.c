@@ -70,6 +70,10 @@ static void add_calls(struct group *group, size_t only_size)
         add_entry(group, &pc_privcall, size);
         add_entry(group, &pc_futex, size);
         add_entry(group, &pc_socket, size);
+        if (size == PC_MAX_PAYLOAD) {
+            add_entry(group, &pc_privcall_public, size);
+            add_entry(group, &pc_futex_public, size);
+        }
     }
 }
 

@@ -24,7 +24,7 @@ extern const struct pc_subject pc_function, pc_getpid, pc_ioctl, pc_malloc, pc_m
 void pc_prepare_local(void);
 
 /* handoff.c */
-extern const struct pc_subject pc_futex, pc_spin;
+extern const struct pc_subject pc_futex, pc_futex_public, pc_spin;
 void pc_start_handoff_partners(void);
 
 /* socket.c */
@@ -32,7 +32,7 @@ extern const struct pc_subject pc_socket, pc_password_socket;
 void pc_start_socket_partner(void);
 
 /* call.c */
-extern const struct pc_subject pc_privcall, pc_password_privcall;
+extern const struct pc_subject pc_privcall, pc_privcall_public, pc_password_privcall;
 struct privcall_vault *pc_open_measured_vault(void);
 struct privcall_vault *pc_open_pkey_vault(void); /* NULL if it cannot; see privcall_error() */
 

@@ -38,6 +38,8 @@ void pc_compare_with_targets(struct pc_results *results)
 
         if (strcmp(row->subject, "privcall") == 0)
             compare_call(results, row);
+        else if (strcmp(row->subject, "privcall-public") == 0 && row->part != PC_BUSY)
+            compare(results, row, "futex-public", 1.1);
         else if (strcmp(row->subject, "open") == 0)
             compare(results, row, "empty-program", 4);
         else if (strcmp(row->subject, "open-libcrypto") == 0)

@@ -17,6 +17,7 @@ PAPER = ["privcall", "getpid", "ioctl", "malloc"]
 PASSWORD_CHECKS = ["password-privcall", "password-mprotect", "password-socket"]
 REGIONS = ["function", "getpid", "mprotect", "region-mprotect"]
 GATE = ["function", "region-pkey", "privcall", "password-privcall"]
+PUBLIC = ["privcall-public", "futex-public"]
 QUICK = ["--rounds", "1"]
 
 
@@ -45,6 +46,7 @@ def test_every_call_is_measured_beside_every_baseline(report):
             expected += [(part, pace, subject, 0) for subject in unsized]
             for subject in ["privcall", "futex", "socket"]:
                 expected += [(part, pace, subject, size) for size in SIZES]
+            expected += [(part, pace, subject, SIZES[-1]) for subject in PUBLIC]
 
     need_keys = ("regions", "switches", "gate", "fork")
     rows = [row for row in report["rows"] if row["part"] not in need_keys]
@@ -104,6 +106,9 @@ def test_every_target_has_its_limit(report):
         for pace in PACES:
             expected["one-core", pace, "privcall", size, "futex"] = 1.3
             expected["busy", pace, "privcall", size, "socket"] = 1
+    for part in ["one-core", "two-cores"]:
+        for pace in PACES:
+            expected[part, pace, "privcall-public", SIZES[-1], "futex-public"] = 1.1
 
     limits = {(*identity(each), each["baseline"]): each["limit"] for each in report["targets"]}
     assert limits == expected

@@ -24,6 +24,11 @@ PRIVCALL_DEFINE(take, privcall_in, payload)
     return pc_expected_answer(payload.data, payload.len);
 }
 
+PRIVCALL_DEFINE(take_public, privcall_public_in, payload)
+{
+    return pc_expected_answer(payload.data, payload.len);
+}
+
 /* Holds scratch memory of the payload's size until that many calls have come, or for a second. */
 PRIVCALL_DEFINE(overlap, privcall_in, payload, int, count)
 {
