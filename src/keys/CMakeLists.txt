@@ -6,6 +6,6 @@ endif()
 # The headers of this folder, which both sides of the boundary include.
 add_library(keys-protocol INTERFACE)
 
-foreach(folder vault client openssl library pkcs11 service)
+foreach(folder vault client openssl library pkcs11 service sessions/vault sessions/provider)
   add_subdirectory(${folder})
 endforeach()

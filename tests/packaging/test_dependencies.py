@@ -48,12 +48,11 @@ def test_without_a_static_libcrypto_the_rest_configures_and_says_so(tmp_path, li
 
 
 def test_without_p11_kit_the_rest_configures_and_says_so(tmp_path):
-    env = only_packages(tmp_path, "libseccomp", "libcrypto")
+    env = only_packages(tmp_path, "libseccomp", "libcrypto", "libssl")
     (tmp_path / "libelf.pc").write_text("Name: any\nDescription:\nVersion: 1\n")
     configure = ["cmake", "-S", SOURCE, "-B", tmp_path / "b", "-G", "Ninja"]
 
     output = run([*configure, "-DPRIVCALL_MECHANISMS=OFF"], env=env).stdout
 
     assert "cannot find p11-kit-1: the PKCS#11 module is left out" in output
-    assert "cannot find libssl: privcall status is left out" in output
     assert "privcall-provider" in (tmp_path / "b/build.ninja").read_text()

@@ -57,7 +57,9 @@ static struct getopt_tables make_tables(const struct pc_command_line *line)
         int code = code_of(line, i);
 
         if (code >= FIRST_LONG) {
-            int has_value = option->flag ? no_argument : required_argument;
+            int has_value = option->flag      ? no_argument
+                            : option->implied ? optional_argument
+                                              : required_argument;
             *name++ = (struct option){option->name + 2, has_value, NULL, code};
         } else {
             *letter++ = (char)code;
@@ -95,7 +97,7 @@ static void store_option(const struct pc_command_line *line, int code, const cha
     else if (option->only_once && *option->value)
         refuse(line->help, "%s is given twice", option->name);
     else
-        *option->value = optarg;
+        *option->value = optarg != NULL ? optarg : option->implied;
 }
 
 static void check_whole_name(const struct pc_command_line *line, const char *word)

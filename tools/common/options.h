@@ -15,8 +15,9 @@ struct pc_option {
     bool *flag;
     const char **value;              /* the last one given */
     void (*take)(const char *value); /* is called with each one, in order */
-    bool only_once;    /* for `value`, which must start as NULL: a second one is an error */
-    bool only_in_full; /* it may not be shortened, as --json may be to --js */
+    const char *implied; /* for `value`: the option alone means this, and another needs "=" */
+    bool only_once;      /* for `value`, which must start as NULL: a second one is an error */
+    bool only_in_full;   /* it may not be shortened, as --json may be to --js */
 };
 
 /* Every command also has -h and --help, which print `help` and exit. */

@@ -1,7 +1,7 @@
-privcall_add_command(run libcrypto.c main.c)
+privcall_add_command(run libcrypto.c main.c trial.c)
 target_link_libraries(privcall-run PRIVATE tools-common privcall-cpu-headers
-                      PkgConfig::PRIVCALL_HAVE_LIBCRYPTO)
-add_dependencies(privcall-run privcall-provider)
+                      PkgConfig::PRIVCALL_HAVE_LIBCRYPTO PkgConfig::PRIVCALL_HAVE_LIBSSL)
+add_dependencies(privcall-run privcall-provider privcall-sessions)
 
 set(folder "${PROJECT_BINARY_DIR}/${PRIVCALL_LIBDIR}/privcall")
 configure_file(openssl.cnf "${folder}/openssl.cnf" COPYONLY)

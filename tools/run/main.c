@@ -8,6 +8,7 @@
 #include "common/options.h"
 #include "common/strings.h"
 #include "run/libcrypto.h"
+#include "run/trial.h"
 
 #include <err.h>
 #include <errno.h>
@@ -22,6 +23,7 @@
 #define OUR_CONFIG "/privcall/openssl.cnf"
 #define OF_ENABLE  "providers.privcall_enable"
 #define PREFIX     "PRIVCALL_RUN_"
+#define OFF        "0 no NO false FALSE off OFF"
 /* These are the statuses of env(1). */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND  127
@@ -30,22 +32,26 @@
 #define FIRST_WITHOUT_ENGINES  0x40000000UL
 
 static const char usage[] =
-    "usage: privcall run [--] COMMAND [ARGUMENT...]\n"
+    "usage: privcall run [--session-keys[=BACKEND]] [--] COMMAND [ARGUMENT...]\n"
     "\n"
     "Runs an OpenSSL program so that it can use link files, with the OpenSSL\n"
     "settings that it would have had. `privcall key link` makes such a file.\n"
     "\n"
     "Options:\n"
-    "  -h, --help  Print this help.\n"
+    "  --session-keys[=BACKEND]  Keep the secrets of each TLS connection in a vault\n"
+    "                            too, on process (the default) or pkey.\n"
+    "  -h, --help                Print this help.\n"
     "\n"
     "Environment:\n"
     "  OPENSSL_CONF         The OpenSSL settings to keep, if not the program's own.\n"
+    "  PRIVCALL_ACCEPT      Must have code-gaps for pkey.\n"
     "  PRIVCALL_BACKEND     The back ends for the keys' vault, with commas, in order\n"
     "                       of preference. The default is process.\n"
     "  PRIVCALL_TIMEOUT_MS  The longest that one use of a key may take.\n"
     "\n"
     "Exit status:\n"
-    "  1    OpenSSL's settings or the provider cannot be read.\n"
+    "  1    OpenSSL's settings or the provider cannot be read, or COMMAND's\n"
+    "       session keys cannot be protected.\n"
     "  2    The command line is wrong.\n"
     "  126  COMMAND cannot be run.\n"
     "  127  COMMAND was not found.\n"
@@ -175,7 +181,7 @@ static bool needs_default(const struct settings *settings, const char *section)
         require_section(settings, provider->value, provider->name);
         if (value == NULL)
             continue;
-        if (pc_is_among(value, "0 no NO false FALSE off OFF")) {
+        if (pc_is_among(value, OFF)) {
             turned_off = provider->value;
             has_default_off |= strcmp(after_dot(provider->name), "default") == 0;
         } else if (pc_is_among(value, "1 yes YES true TRUE on ON") || !reads_value) {
@@ -196,6 +202,14 @@ static bool needs_default(const struct settings *settings, const char *section)
     return reads_value;
 }
 
+static bool activates_default(const struct settings *settings, const char *section)
+{
+    const char *own = find_last_value(settings->config, section, "default");
+    const char *value = own != NULL ? find_last_value(settings->config, own, "activate") : NULL;
+
+    return value != NULL && !pc_is_among(value, OFF);
+}
+
 /* Has a line of our start-up section include a module's file. NULL leaves that line out. */
 static void set_line(int index, const char *file)
 {
@@ -203,7 +217,7 @@ static void set_line(int index, const char *file)
 }
 
 /* A setting that cannot be carried over stops the command, rather than be dropped. */
-static void pass_on_modules(const struct settings *settings)
+static void pass_on_modules(const struct settings *settings, bool has_session_keys)
 {
     const char *start = NCONF_get_string(settings->config, NULL, "openssl_conf");
     STACK_OF(CONF_VALUE) *lines = NULL;
@@ -230,8 +244,13 @@ static void pass_on_modules(const struct settings *settings)
             errx(PC_EXIT_FAILED, "OpenSSL 4 has no engines, and stops at `%s` in [%s] of %s",
                  line->name, start, settings->path);
         require_section(settings, line->value, line->name);
-        if (strcmp(module, "providers") == 0)
+        if (strcmp(module, "providers") == 0) {
             adds_default = needs_default(settings, line->value);
+            if (has_session_keys && !adds_default && !activates_default(settings, line->value))
+                errx(PC_EXIT_FAILED,
+                     "--session-keys needs OpenSSL's default provider, which [%s] of %s leaves out",
+                     line->value, settings->path);
+        }
         set_line((int)passed.count,
                  require_installed(pc_format("lib/privcall/run/%s.cnf", module)));
         set_variable(module, line->value);
@@ -255,7 +274,20 @@ static void require_inclusion(const char *our_config, const char *path)
     NCONF_free(config);
 }
 
-static void turn_provider_on(const char *command)
+/* `backend` is NULL for none. */
+static void choose_session_keys(const char *backend)
+{
+    bool is_on = backend != NULL;
+
+    if (is_on && strcmp(backend, "process") != 0 && strcmp(backend, "pkey") != 0)
+        pc_stop_usage("session keys can be on process or pkey, and not on '%s'", backend);
+    set_variable("SESSION_KEYS", backend);
+    set_variable("SESSIONS", is_on ? "privcall_sessions" : NULL);
+    set_variable("SESSIONS_MODULE",
+                 is_on ? require_installed("lib/ossl-modules/privcall-sessions.so") : NULL);
+}
+
+static void turn_providers_on(const char *command, bool has_session_keys)
 {
     const char *module = require_installed("lib/ossl-modules/privcall.so");
     const char *our_config = require_installed("lib" OUR_CONFIG);
@@ -265,7 +297,7 @@ static void turn_provider_on(const char *command)
     const char *path = locate_config(named != NULL ? named : assumed);
     struct settings settings = {read_config(path), path, libcrypto.version};
 
-    pass_on_modules(&settings);
+    pass_on_modules(&settings, has_session_keys);
     set_variable("INIT", "privcall_init");
     set_variable("CONF", path);
     set_variable("ASSUMED", assumed);
@@ -273,13 +305,20 @@ static void turn_provider_on(const char *command)
     if (setenv("OPENSSL_CONF", our_config, 1) != 0)
         err(PC_EXIT_FAILED, "cannot set OPENSSL_CONF");
     require_inclusion(our_config, path);
+    if (has_session_keys)
+        pc_require_session_vault(our_config);
 }
 
 int main(int argc, char **argv)
 {
     char **command;
+    /* A `privcall run` inside another must not take its protection away. */
+    const char *session_keys = getenv(PREFIX "SESSION_KEYS");
     const struct pc_command_line line = {
-        .help = usage, .rest = &command, .advice = "put -- before such a command"};
+        .help = usage,
+        .options = {{"--session-keys", .value = &session_keys, .implied = "process"}},
+        .rest = &command,
+        .advice = "put -- before such a command"};
 
     program_invocation_short_name = "privcall run";
     pc_read_command_line(&line, argc, argv);
@@ -287,7 +326,8 @@ int main(int argc, char **argv)
         errx(PC_EXIT_USAGE, "name a command, as in `privcall run -- nginx`");
 
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
-    turn_provider_on(*command);
+    choose_session_keys(session_keys != NULL ? pc_format("%s", session_keys) : NULL);
+    turn_providers_on(*command, session_keys != NULL);
     execvp(*command, command);
     err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run %s", *command);
 }

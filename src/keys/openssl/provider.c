@@ -24,13 +24,6 @@ int pc_raise(const struct pc_provider *provider, const struct pc_failure *failur
     return pc_raise_reason(provider, failure->reason, failure->detail);
 }
 
-const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id)
-{
-    while (table->function_id != 0 && table->function_id != id)
-        table++;
-    return table;
-}
-
 void *pc_codec_new(void *provider)
 {
     return provider;

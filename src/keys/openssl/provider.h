@@ -2,14 +2,10 @@
 #pragma once
 
 #include "keys/client/failure.h"
+#include "keys/dispatch.h"
 #include "keys/openssl/libcrypto.h"
 
-#include <openssl/core_dispatch.h>
 #include <stdatomic.h>
-
-/* clang-format off */
-#define PC_FUNCTION(id, function) {OSSL_FUNC_##id, (void (*)(void))(function)}
-/* clang-format on */
 
 struct pc_provider {
     const OSSL_CORE_HANDLE *handle;
@@ -31,11 +27,6 @@ struct pc_provider {
 /* These add to the program's error queue, and give 0. */
 int pc_raise(const struct pc_provider *provider, const struct pc_failure *failure);
 int pc_raise_reason(const struct pc_provider *provider, enum pc_reason reason, const char *detail);
-
-/* The entry for `id`, or the table's last one, whose function is NULL. */
-const OSSL_DISPATCH *pc_find_function(const OSSL_DISPATCH *table, int id);
-/* That function, with its type. */
-#define PC_FIND(table, id, name) OSSL_FUNC_##name(pc_find_function(table, OSSL_FUNC_##id))
 
 /* A decoder or an encoder keeps no state, so its context is just the provider. */
 void *pc_codec_new(void *provider);

@@ -8,9 +8,8 @@
 #include "keys/vault/decode.h"
 #include "keys/vault/ec.h"
 #include "keys/vault/generate.h"
-#include "keys/vault/heap.h"
+#include "keys/vault/libcrypto.h"
 #include "keys/vault/operations.h"
-#include "keys/vault/random.h"
 #include "keys/vault/raw_key.h"
 #include "keys/vault/seal.h"
 #include "keys/vault/symmetric.h"
@@ -37,12 +36,8 @@ static void warm_up(void)
 /* Runs once, before the lock, so every copy of the vault has the same wrapping key. */
 PRIVCALL_DEFINE_SETUP(start, uint32_t, cache_budget)
 {
-    const uint64_t leave_out =
-        OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT;
-
     pc_cache_start(cache_budget);
-    if (!pc_heap_start() || !OPENSSL_init_crypto(leave_out, NULL) || !pc_random_start() ||
-        !pc_seal_start() || !pc_decode_start() || !pc_symmetric_start())
+    if (!pc_libcrypto_start() || !pc_seal_start() || !pc_decode_start() || !pc_symmetric_start())
         return PC_KEY_NO_MEMORY;
     warm_up();
     return PC_KEY_OK;

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <stdbool.h>
+
+bool pc_records_start(void);
