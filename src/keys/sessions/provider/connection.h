@@ -17,7 +17,7 @@ extern struct pc_session_vault {
 } pc_session_vault;
 
 /* Names the back end, before the vault is opened. */
-void pc_session_vault_choose(const char *backend);
+void pc_session_vault_choose(const char *name);
 /* Only the first call tries. If that fails, it says why on stderr. */
 bool pc_session_vault_open(void);
 
