@@ -35,3 +35,7 @@ add_dependencies(keys-pkcs11 privcall-pkcs11)
 
 add_executable(keys-secret-holder library/holder.c)
 target_link_libraries(keys-secret-holder PRIVATE privcall-keys PkgConfig::LIBSSL)
+
+add_executable(sessions-routines sessions/routines.c sessions/wrap.c
+               "${PROJECT_SOURCE_DIR}/src/keys/sessions/vault/wrap.c")
+target_link_libraries(sessions-routines PRIVATE test-harness sessions-vault privcall PkgConfig::LIBSSL)
