@@ -1,5 +1,5 @@
-add_library(tools-common STATIC files.c json.c link_record.c list.c memory.c options.c progress.c
-            replace.c secret_file.c strings.c)
+add_library(tools-common STATIC files.c json.c link_record.c list.c memory.c options.c
+            other_tls.c progress.c replace.c secret_file.c strings.c)
 target_compile_definitions(tools-common PRIVATE PC_VERSION="${PROJECT_VERSION}"
                            PC_BINDIR="${PRIVCALL_BINDIR}" PC_LIBDIR="${PRIVCALL_LIBDIR}"
                            PC_INCLUDEDIR="${PRIVCALL_INCLUDEDIR}")

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define MAX_NAME_SIZE 253 /* of a host */
+#define OTHER_VERSION "it uses another version of privcall; restart it"
 
 struct pc_inventory pc_seen;
 
@@ -186,7 +187,7 @@ static struct pc_seen_link *see_link(const struct pc_key_record *record)
 bool pc_see_record(const struct pc_key_record *record, size_t room, pid_t pid)
 {
     if (record->version != PC_RECORD_VERSION) {
-        pc_seen.gap = "it uses another version of privcall; restart it";
+        pc_seen.gap = OTHER_VERSION;
         return false;
     }
     if (record->kind == PC_RECORD_PLAIN_KEY && pc_seen.plain_reader == 0)
@@ -202,6 +203,21 @@ bool pc_see_record(const struct pc_key_record *record, size_t room, pid_t pid)
     if (record->is_lost != 0)
         link->fault = PC_KEY_LOST;
     return true;
+}
+
+void pc_see_session_record(const struct pc_session_record *record, pid_t pid)
+{
+    if (record->version != PC_SESSION_RECORD_VERSION) {
+        pc_seen.gap = OTHER_VERSION;
+        return;
+    }
+    struct pc_seen_sessions *seen = pc_resize(NULL, 1, sizeof *seen);
+    *seen = (struct pc_seen_sessions){.next = pc_seen.sessions, .pid = pid};
+    memcpy(&seen->record, record, sizeof *record);
+    seen->record.backend[sizeof record->backend - 1] = '\0';
+    seen->record.cause[sizeof record->cause - 1] = '\0';
+    pc_seen.sessions = seen;
+    pc_seen.wants_sessions = true;
 }
 
 bool pc_has_used_a_link(void)

@@ -3,6 +3,7 @@
 
 #include "audit/key_search/walk.h"
 #include "keys/client/record.h"
+#include "keys/session_record.h"
 
 #include <openssl/x509.h>
 
@@ -36,11 +37,20 @@ struct pc_seen_link {
     const char *reader;   /* a user of the server who can read the key file, or NULL */
 };
 
+/* A process that has loaded the provider for session keys. */
+struct pc_seen_sessions {
+    struct pc_seen_sessions *next;
+    pid_t pid;
+    struct pc_session_record record; /* its texts end with a NUL */
+};
+
 struct pc_inventory {
     struct pc_seen_key *keys;
     struct pc_seen_link *links;
-    pid_t plain_reader; /* a process in which OpenSSL has read a plain key, or 0 */
-    const char *gap;    /* why the search may have missed something, and what to do; or NULL */
+    struct pc_seen_sessions *sessions;
+    bool wants_sessions; /* a process has that provider, or the environment that asks for it */
+    pid_t plain_reader;  /* a process in which OpenSSL has read a plain key, or 0 */
+    const char *gap;     /* why the search may have missed something, and what to do; or NULL */
 };
 
 extern struct pc_inventory pc_seen;
@@ -62,3 +72,4 @@ bool pc_ends_as_service_link(const unsigned char *start, const unsigned char *en
 
 /* `record` is untrusted, and `room` bytes can be read there. False if it is not whole. */
 bool pc_see_record(const struct pc_key_record *record, size_t room, pid_t pid);
+void pc_see_session_record(const struct pc_session_record *record, pid_t pid);

@@ -33,6 +33,9 @@ static const char usage[] =
     "for private keys. To see that TLS works, it connects to each TCP port on which\n"
     "the server listens, at an address of this machine, and makes a handshake.\n"
     "\n"
+    "It also says whether each process's session keys are protected. If they were\n"
+    "asked for with `privcall run --session-keys`, they must be for it to pass.\n"
+    "\n"
     "Options:\n"
     "  --time-limit SECONDS  Give up after this long. The default is 60.\n"
     "  --json                Print one JSON object.\n"
@@ -161,6 +164,7 @@ static void gather_evidence(uint64_t deadline_ns)
     }
     free(pids.all);
     pc_check_links(&server.search);
+    pc_check_sessions(&server);
 
     pc_progress(3, 3, "trying what may be keys");
     pc_try_suspects(deadline_ns);

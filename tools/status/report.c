@@ -33,6 +33,17 @@ static const char *const states[] = {
     [PC_VAULT] = "vault",
 };
 
+static const struct {
+    const char *word, *text;
+} sessions_states[] = {
+    [PC_TLS_NOT_ASKED] = {"not-asked", "not asked for"},
+    [PC_TLS_NOT_STARTED] = {"no-tls", "none"},
+    [PC_TLS_PROTECTED] = {"protected", "protected"},
+    [PC_TLS_MIXED] = {"mixed", "ONLY PARTLY PROTECTED"},
+    [PC_TLS_NOT_IN_FORCE] = {"not-in-force", "NOT PROTECTED"},
+    [PC_TLS_REFUSED] = {"refused", "EVERY HANDSHAKE IS REFUSED"},
+};
+
 /* Only ASCII, since terminals obey some other characters too. */
 PC_PRINTF(1) static void print_line(const char *format, ...)
 {
@@ -104,12 +115,33 @@ static void print_memory(const struct pc_search *search)
                    (double)bytes / (1 << 20), counts[PC_SEARCHED], counts[PC_VAULT]);
 }
 
+static void print_sessions(const struct pc_server *server)
+{
+    bool is_known = false;
+
+    for (size_t i = 0; i < server->search.count; i++) {
+        const struct pc_searched_process *process = &server->search.processes[i];
+        const struct pc_session_keys *sessions = &server->sessions[i];
+        is_known |= process->state == PC_SEARCHED;
+        if (sessions->state == PC_TLS_NOT_ASKED)
+            continue;
+        print_line("Sessions   %d (%s): %s%s", process->pid, process->name,
+                   sessions_states[sessions->state].text,
+                   sessions->cause != NULL ? pc_format(": %s", sessions->cause)
+                                           : pc_format(" on %s (key exchanges: %" PRIu64 ")",
+                                                       sessions->backend, sessions->exchanges));
+    }
+    if (is_known && !pc_seen.wants_sessions)
+        print_line("Sessions   not protected: not started with `privcall run --session-keys`");
+}
+
 void pc_print_status(const struct pc_server *server, struct pc_judgement verdict)
 {
     for (const struct pc_seen_link *link = pc_seen.links; link != NULL; link = link->next)
         print_link(link);
     for (const struct pc_handshake *each = server->handshakes; each != NULL; each = each->next)
         print_handshake(each);
+    print_sessions(server);
     print_memory(&server->search);
     print_line("%s. %s", results[verdict.result].heading, verdict.cause);
     if (verdict.next_step != NULL)
@@ -153,8 +185,20 @@ static void write_links(struct pc_json *json)
     pc_json_end_array(json);
 }
 
-static void write_memory(struct pc_json *json, const struct pc_search *search)
+static void write_sessions(struct pc_json *json, const struct pc_session_keys *sessions)
 {
+    pc_json_begin_object(json, "session_keys");
+    pc_json_string(json, "result", sessions_states[sessions->state].word);
+    pc_json_string(json, "backend", sessions->backend);
+    pc_json_string(json, "cause", sessions->cause);
+    pc_json_integer(json, "exchanges", (int64_t)sessions->exchanges);
+    pc_json_end_object(json);
+}
+
+static void write_memory(struct pc_json *json, const struct pc_server *server)
+{
+    const struct pc_search *search = &server->search;
+
     pc_json_begin_array(json, "keys_in_memory");
     for (const struct pc_seen_key *key = pc_seen.keys; key != NULL; key = key->next) {
         if (key->holders.count == 0)
@@ -172,6 +216,10 @@ static void write_memory(struct pc_json *json, const struct pc_search *search)
         pc_json_string(json, "name", search->processes[i].name);
         pc_json_string(json, "result", states[search->processes[i].state]);
         pc_json_integer(json, "bytes", (int64_t)search->processes[i].bytes);
+        if (search->processes[i].state == PC_SEARCHED)
+            write_sessions(json, &server->sessions[i]);
+        else
+            pc_json_string(json, "session_keys", NULL);
         pc_json_end_object(json);
     }
     pc_json_end_array(json);
@@ -195,6 +243,6 @@ void pc_print_status_json(const struct pc_server *server, struct pc_judgement ve
         pc_json_end_object(&json);
     }
     pc_json_end_array(&json);
-    write_memory(&json, &server->search);
+    write_memory(&json, server);
     pc_json_end_object(&json);
 }

@@ -376,6 +376,9 @@ void pc_scan_records(const struct pc_memory_piece *piece)
     for (size_t at = 0; at + sizeof(struct pc_key_record) <= piece->size; at += WORD) {
         const unsigned char *bytes = piece->bytes + at;
         uint64_t address = piece->address + at;
+        if (word_at(bytes) == PC_SESSION_RECORD_MAGIC && word_at(bytes + WORD) == address &&
+            sizeof(struct pc_session_record) <= piece->size - at)
+            pc_see_session_record((const void *)bytes, piece->process->pid);
         if (word_at(bytes) != PC_RECORD_MAGIC || word_at(bytes + WORD) != address ||
             address <= piece->process->last_record)
             continue;
@@ -384,9 +387,22 @@ void pc_scan_records(const struct pc_memory_piece *piece)
     }
 }
 
+/* /proc/PID/environ will not do, since nginx and others move it and write their titles there. */
+static void scan_environment(const struct pc_memory_piece *piece)
+{
+    static const char name[] = "PRIVCALL_RUN_SESSION_KEYS=";
+    const unsigned char *end = piece->bytes + piece->size, *at = piece->bytes;
+
+    while (!piece->is_in_program && (at = memmem(at, (size_t)(end - at), name, strlen(name)))) {
+        at += strlen(name);
+        pc_seen.wants_sessions |= HAS(at, end, "process\0") || HAS(at, end, "pkey\0");
+    }
+}
+
 void pc_scan_piece(const struct pc_memory_piece *piece)
 {
     pc_scan_records(piece);
+    scan_environment(piece);
     scan_der(piece, piece->bytes, piece->size);
     scan_pem(piece);
     scan_pem_ends(piece);

@@ -5,6 +5,10 @@
 #define SEE_LOG    "See the server's log for the cause."
 #define SPLIT_FILE "Keep the certificate and the key in separate files, and restart the server."
 #define USE_A_LINK "Name a link from `privcall key link` in place of each key file."
+#define RUN_DIRECTLY                                                                               \
+    "Only OpenSSL 3 or later can be protected, in a program that reads OPENSSL_CONF and keeps "    \
+    "the "                                                                                         \
+    "environment of `privcall run --session-keys`."
 #define RESTART                                                                                    \
     "Keep keys out of the certificates' files, and restart the server. A reload leaves old keys "  \
     "in freed memory."
@@ -73,6 +77,56 @@ static struct pc_judgement judge_history(const struct pc_server *server)
     return (struct pc_judgement){0};
 }
 
+static const char *blame_sessions(const struct pc_server *server, ssize_t index,
+                                  const char *verdict)
+{
+    return pc_format("Process %d %s: %s.", server->search.processes[index].pid, verdict,
+                     server->sessions[index].cause);
+}
+
+static struct pc_judgement judge_sessions(const struct pc_server *server)
+{
+    ssize_t refusing = pc_find_sessions(server, PC_TLS_REFUSED);
+    ssize_t exposed = pc_find_sessions(server, PC_TLS_NOT_IN_FORCE);
+
+    if (refusing >= 0)
+        return fail(blame_sessions(server, refusing, "refuses every handshake"),
+                    "Remove the cause, and restart the server.");
+    if (exposed >= 0)
+        return fail(blame_sessions(server, exposed, "does not protect its session keys"),
+                    RUN_DIRECTLY);
+    return (struct pc_judgement){0};
+}
+
+static bool has_protected_a_session(const struct pc_server *server)
+{
+    for (size_t i = 0; i < server->search.count; i++)
+        if (server->sessions[i].state == PC_TLS_PROTECTED && server->sessions[i].exchanges > 0)
+            return true;
+    return false;
+}
+
+/* A client may well have no key of its own. */
+static bool has_only_session_keys(const struct pc_server *server)
+{
+    return pc_seen.wants_sessions && pc_seen.links == NULL && pc_seen.plain_reader == 0 &&
+           server->handshakes == NULL;
+}
+
+/* This may only take a pass away, so that session keys never hide a finding about other keys. */
+static struct pc_judgement confirm_sessions(const struct pc_server *server, const char *pass)
+{
+    ssize_t mixed = pc_find_sessions(server, PC_TLS_MIXED);
+
+    if (mixed >= 0)
+        return cannot_tell(blame_sessions(server, mixed, "may not protect all its session keys"),
+                           "Check that the program makes no connection with that code.");
+    if (!has_protected_a_session(server))
+        return cannot_tell("Session keys were asked for, but no handshake has used their vault.",
+                           "Have the program make a TLS connection, and try again.");
+    return (struct pc_judgement){.cause = pc_format("%s Its session keys are in a vault.", pass)};
+}
+
 static const char *mend(enum pc_reason fault)
 {
     if (fault == PC_KEY_LOST)
@@ -132,8 +186,12 @@ static struct pc_judgement judge_gaps(const struct pc_server *server)
 
 static struct pc_judgement judge_links(const struct pc_server *server)
 {
+    if (has_only_session_keys(server))
+        return (struct pc_judgement){
+            .cause = "The program listens on no TCP port, and no private key was found in it."};
     if (pc_seen.links == NULL)
-        return fail("The server uses no key through a vault.",
+        return fail(pc_seen.wants_sessions ? "The server uses no long-term key through a vault."
+                                           : "The server uses no key through a vault.",
                     find_answer(server, PC_ANSWER_SIGNED) != NULL
                         ? USE_A_LINK " Then restart the server."
                         : "No TLS handshake with it worked. If its settings name a link, see its "
@@ -199,10 +257,13 @@ static struct pc_judgement judge_use(const struct pc_server *server)
 struct pc_judgement pc_judge(const struct pc_server *server)
 {
     static struct pc_judgement (*const judges[])(const struct pc_server *) = {
-        judge_files, judge_memory, judge_history, judge_faults, judge_gaps, judge_links, judge_use};
+        judge_files,  judge_memory, judge_history, judge_sessions,
+        judge_faults, judge_gaps,   judge_links,   judge_use};
     struct pc_judgement verdict = cannot_tell(server->obstacle, server->remedy);
 
     for (size_t i = 0; verdict.cause == NULL; i++)
         verdict = judges[i](server);
+    if (verdict.result == PC_PROTECTED && pc_seen.wants_sessions)
+        return confirm_sessions(server, verdict.cause);
     return verdict;
 }
