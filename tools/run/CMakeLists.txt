@@ -1,5 +1,5 @@
-privcall_add_command(run libcrypto.c main.c trial.c)
-target_link_libraries(privcall-run PRIVATE tools-common privcall-cpu-headers
+privcall_add_command(run libcrypto.c main.c protectable.c trial.c)
+target_link_libraries(privcall-run PRIVATE tools-common privcall-base privcall-error privcall-cpu-headers
                       PkgConfig::PRIVCALL_HAVE_LIBCRYPTO PkgConfig::PRIVCALL_HAVE_LIBSSL)
 add_dependencies(privcall-run privcall-provider privcall-sessions)
 

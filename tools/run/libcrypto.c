@@ -1,4 +1,4 @@
-/* Asks the dynamic loader which libcrypto a command's executable is linked to. */
+/* Asks the dynamic loader which libraries a command's executable is linked to. */
 #include "run/libcrypto.h"
 
 #include "common/strings.h"
@@ -6,11 +6,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <openssl/crypto.h>
 #include <openssl/x509.h>
 #include <spawn.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,8 +25,7 @@ static bool resolve_executable(const char *path, char resolved[PATH_MAX])
            realpath(path, resolved) != NULL;
 }
 
-/* Searches as execvp() does. */
-static bool find_executable(const char *command, char resolved[PATH_MAX])
+bool pc_find_executable(const char *command, char resolved[PATH_MAX])
 {
     const char *folders = getenv("PATH");
 
@@ -64,50 +61,61 @@ static pid_t start_listing(char *executable, int output)
     return child;
 }
 
-/* The line to look for is "\tlibcrypto.so.3 => PATH (0xADDRESS)". */
-static void *open_listed_libcrypto(FILE *listing)
+/* The lines to look for are like "\tlibcrypto.so.3 => PATH (0xADDRESS)". */
+static void add_listed_paths(struct pc_list *paths, FILE *listing)
 {
     static const char arrow[] = " => ";
     char line[2 * PATH_MAX];
-    void *library = NULL;
 
     while (fgets(line, sizeof line, listing) != NULL) {
         char *path = strstr(line, arrow);
         char *end = path != NULL ? strstr(path, " (0x") : NULL;
 
-        if (library == NULL && pc_starts_with(line, "\tlibcrypto.so") && end != NULL) {
+        if (end != NULL) {
             *end = '\0';
-            library = dlopen(path + strlen(arrow), RTLD_LAZY | RTLD_LOCAL);
+            pc_list_add(paths, pc_format("%s", path + strlen(arrow)));
         }
     }
-    return library;
 }
 
-static void *open_libcrypto_of(char *executable)
+struct pc_list pc_list_libraries(char *executable)
 {
-    void *library = NULL;
+    struct pc_list paths = {0};
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
+        return paths;
     pid_t child = start_listing(executable, ends[1]);
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
     if (listing != NULL) {
-        library = open_listed_libcrypto(listing);
+        add_listed_paths(&paths, listing);
         fclose(listing);
     } else {
         close(ends[0]);
     }
     if (child != 0)
         waitpid(child, NULL, 0);
-    return library;
+    return paths;
+}
+
+const char *pc_find_library(const struct pc_list *paths, const char *name)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (pc_starts_with(basename(paths->items[i]), name))
+            return paths->items[i];
+    return NULL;
 }
 
 struct pc_command_libcrypto pc_find_libcrypto(const char *command)
 {
     char executable[PATH_MAX];
-    void *library = find_executable(command, executable) ? open_libcrypto_of(executable) : NULL;
+    struct pc_list paths = {0};
+
+    if (pc_find_executable(command, executable))
+        paths = pc_list_libraries(executable);
+    const char *path = pc_find_library(&paths, "libcrypto.so");
+    void *library = path != NULL ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
 
     if (library != NULL) {
         unsigned long (*get_version)(void) = dlsym(library, "OpenSSL_version_num");

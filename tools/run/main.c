@@ -8,6 +8,7 @@
 #include "common/options.h"
 #include "common/strings.h"
 #include "run/libcrypto.h"
+#include "run/protectable.h"
 #include "run/trial.h"
 
 #include <err.h>
@@ -327,6 +328,8 @@ int main(int argc, char **argv)
 
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     choose_session_keys(session_keys != NULL ? pc_format("%s", session_keys) : NULL);
+    if (session_keys != NULL)
+        pc_require_protectable(command);
     turn_providers_on(*command, session_keys != NULL);
     execvp(*command, command);
     err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run %s", *command);
