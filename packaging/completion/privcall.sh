@@ -35,14 +35,24 @@ _privcall_offer_value() {
         current=${current##*,}
         _privcall_offer -P "$chosen" -W "$(_privcall_bench_parts)"
         ;;
+    BACKEND) _privcall_offer -W "process pkey" ;;
     USER) _privcall_offer -u ;;
     DIR | FILE | PATH | LINK | OUT) _privcall_offer_files ;;
     esac
 }
 
-_privcall_offer_program() {
+# The number of the word at which `privcall run`'s command starts, or would.
+_privcall_program_start() {
     local start=2
-    [[ ${COMP_WORDS[2]} == -- ]] && start=3
+    while [[ ${COMP_WORDS[start]-} == --?* ]]; do
+        [[ ${COMP_WORDS[++start]-} == = ]] && ((start += 2))
+    done
+    [[ ${COMP_WORDS[start]-} == -* ]] && ((start++))
+    echo "$start"
+}
+
+_privcall_offer_program() {
+    local start=$1
     if declare -F _command_offset >/dev/null; then
         _command_offset "$start"
     elif ((COMP_CWORD == start)); then
@@ -54,13 +64,16 @@ _privcall_offer_program() {
 
 _privcall() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-    local command=() options=() words word term
+    local command=() options=() words word term start
     COMPREPLY=()
 
     ((COMP_CWORD > 1)) && command=("${COMP_WORDS[1]}")
-    if [[ ${command[*]} == run && ($COMP_CWORD -gt 2 || $current != -*) ]]; then
-        _privcall_offer_program
-        return
+    if [[ ${command[*]} == run ]]; then
+        start=$(_privcall_program_start)
+        if ((COMP_CWORD >= start)); then
+            _privcall_offer_program "$start"
+            return
+        fi
     fi
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
         _privcall_offer_files
@@ -71,6 +84,8 @@ _privcall() {
     [[ $current == = ]] && current=
     [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
     while read -r term; do
+        # An optional value, as in --option[=VALUE], is like any other.
+        [[ $term == *'[='* ]] && term=${term/\[=/ } && term=${term%]}
         read -ra words <<<"${term//, / }"
         for word in "${words[@]}"; do
             [[ $word == -* ]] || continue

@@ -54,6 +54,18 @@ def test_a_moved_prefix_works(build, tmp_path):
     build_and_call(tmp_path / "new", tmp_path / "user", "--define-prefix")
 
 
+@pytest.mark.slow
+def test_a_moved_prefix_protects_session_keys(build, tmp_path):
+    """The provider shows itself by the suites that it leaves."""
+    run(["cmake", "--install", build, "--prefix", tmp_path / "old"])
+    (tmp_path / "old").rename(tmp_path / "a prefix")
+    start, env = [tmp_path / "a prefix/bin/privcall", "run"], {"OPENSSL_CONF": "/dev/null"}
+    suites = ["--", "openssl", "ciphers", "-s"]
+    assert "AES128-SHA256" in run([*start, *suites], env=env).stdout
+    left = run([*start, "--session-keys", *suites], env=env).stdout
+    assert "AES128-GCM-SHA256" in left and "AES128-SHA256" not in left
+
+
 def test_the_manifest_lists_every_installed_file(build, tmp_path):
     # A manifest of its own, since other tests install from this build too.
     script = tmp_path / "install.cmake"

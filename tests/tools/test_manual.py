@@ -136,6 +136,12 @@ def test_completion_offers_the_options_in_the_help(build, command):
         ("bench --only idle,o", "idle,one-core idle,open"),
         ("run -- sha256su", "sha256sum"),
         ("run sha256sum --j", "FILES"),
+        ("run --sess", "--session-keys"),
+        ("run --session-keys =", "process pkey"),
+        ("run --session-keys = pk", "pkey"),
+        ("run --session-keys sha256su", "sha256sum"),
+        ("run --session-keys = pkey -- sha256su", "sha256sum"),
+        ("run --session-keys -- sha256sum --j", "FILES"),
     ],
 )
 def test_completion_offers_what_fits_the_place(build, line, offered):
