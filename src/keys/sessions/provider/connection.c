@@ -13,6 +13,7 @@
 struct pc_session_vault pc_session_vault;
 
 static char backend[32];
+static char refusal[512];
 
 void pc_session_vault_choose(const char *name)
 {
@@ -22,10 +23,8 @@ void pc_session_vault_choose(const char *name)
 
 static void refuse_handshakes(const char *cause)
 {
-    char text[512];
-
-    (void)snprintf(text, sizeof text, "%s; so every TLS handshake is refused", cause);
-    pc_sessions_explain(text);
+    (void)snprintf(refusal, sizeof refusal, "%s; so every TLS handshake is refused", cause);
+    pc_sessions_explain(refusal);
     pc_state_note_refusal(cause);
 }
 
@@ -62,9 +61,14 @@ bool pc_session_vault_open(void)
     return pc_session_vault.handle != NULL;
 }
 
+bool pc_session_vault_require(void)
+{
+    return pc_session_vault_open() || pc_sessions_raise(refusal);
+}
+
 bool pc_session_vault_fail(int error)
 {
     if (error == -EOWNERDEAD)
         pc_state_note_refusal(privcall_error());
-    return pc_sessions_raise("privcall session keys: %s", privcall_error());
+    return pc_sessions_raise(privcall_error());
 }

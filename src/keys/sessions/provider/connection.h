@@ -20,6 +20,8 @@ extern struct pc_session_vault {
 void pc_session_vault_choose(const char *name);
 /* Only the first call tries. If that fails, it says why on stderr. */
 bool pc_session_vault_open(void);
+/* The same, but each failure raises an error with the cause. */
+bool pc_session_vault_require(void);
 
 /* Raises the failure of a call, and gives false. */
 bool pc_session_vault_fail(int error);

@@ -20,13 +20,8 @@ const OSSL_ALGORITHM *pc_overlay_find_beneath(struct pc_sessions *provider, int 
     if (!pc_program.OSSL_PROVIDER_do_all(provider->library, find_default, &other) || other == NULL)
         return NULL;
     provider->default_context = pc_program.OSSL_PROVIDER_get0_provider_ctx(other);
-    const OSSL_ALGORITHM *each =
-        pc_program.OSSL_PROVIDER_query_operation(other, operation, &(int){0});
-    for (; each != NULL && each->algorithm_names != NULL; each++)
-        if (strcspn(each->algorithm_names, ":") == strlen(name) &&
-            strncmp(each->algorithm_names, name, strlen(name)) == 0)
-            return each;
-    return NULL;
+    return pc_find_algorithm(pc_program.OSSL_PROVIDER_query_operation(other, operation, &(int){0}),
+                             name);
 }
 
 static void lay_over(struct pc_overlay *overlay, const OSSL_ALGORITHM *beneath,

@@ -90,7 +90,7 @@ static bool allows(SSL *ssl, int operation, int bits, int nid, const void *other
     watch_client_hello(ssl, operation);
     switch (operation) {
     case SSL_SECOP_VERSION: /* libssl asks this first of all in a handshake */
-        return pc_session_vault.handle != NULL && nid >= TLS1_2_VERSION && nid != DTLS1_VERSION &&
+        return pc_session_vault_require() && nid >= TLS1_2_VERSION && nid != DTLS1_VERSION &&
                (ssl == NULL || prepare(ssl));
     case SSL_SECOP_CIPHER_SUPPORTED:
     case SSL_SECOP_CIPHER_SHARED:

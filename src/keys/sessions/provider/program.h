@@ -10,7 +10,7 @@
 #define PC_EACH_CRYPTO_FUNCTION(each)       \
     each(CRYPTO_get_ex_new_index)           \
     each(ERR_new)                           \
-    each(ERR_vset_error)                    \
+    each(ERR_set_error)                     \
     each(OSSL_PROVIDER_do_all)              \
     each(OSSL_PROVIDER_get0_name)           \
     each(OSSL_PROVIDER_get0_provider_ctx)   \

@@ -3,21 +3,18 @@
 #include "keys/sessions/provider/program.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-int pc_sessions_raise(const char *format, ...)
-{
-    va_list arguments;
+#define PREFIX "privcall session keys: "
 
-    va_start(arguments, format);
+int pc_sessions_raise(const char *cause)
+{
     pc_program.ERR_new();
-    pc_program.ERR_vset_error(ERR_LIB_PROV, ERR_R_OPERATION_FAIL, format, arguments);
-    va_end(arguments);
+    pc_program.ERR_set_error(ERR_LIB_PROV, ERR_R_OPERATION_FAIL, PREFIX "%s", cause);
     return 0;
 }
 
 void pc_sessions_explain(const char *cause)
 {
-    fprintf(stderr, "%s: privcall session keys: %s\n", program_invocation_short_name, cause);
+    fprintf(stderr, "%s: " PREFIX "%s\n", program_invocation_short_name, cause);
 }

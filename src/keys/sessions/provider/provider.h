@@ -21,7 +21,7 @@ static inline bool pc_has_text(OSSL_PARAM param, const char *text)
 }
 
 /* Adds to the program's error queue, and gives 0. */
-__attribute__((format(printf, 1, 2))) int pc_sessions_raise(const char *format, ...);
+int pc_sessions_raise(const char *cause);
 
 /* For what libssl would report with no cause. Each use writes to stderr only the first time. */
 #define PC_EXPLAIN_ONCE(cause)                                                                     \

@@ -120,6 +120,9 @@ bool pc_record_get_param(struct pc_record_state *state, OSSL_PARAM *params)
 {
     if (params == NULL || params[0].key == NULL || params[1].key != NULL)
         return false;
+    /* OpenSSL 3.0 asks this for every record, and the default provider is slow to answer. */
+    if (strcmp(params->key, OSSL_CIPHER_PARAM_IVLEN) == 0)
+        return OSSL_PARAM_set_size_t(params, PC_RECORD_NONCE_SIZE);
     if (strcmp(params->key, OSSL_CIPHER_PARAM_AEAD_TLS1_AAD_PAD) == 0)
         return OSSL_PARAM_set_size_t(params, PC_RECORD_TAG_SIZE);
     return state->is_done && strcmp(params->key, OSSL_CIPHER_PARAM_AEAD_TAG) == 0 &&

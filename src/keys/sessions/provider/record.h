@@ -18,5 +18,5 @@ int pc_record_update(struct pc_record_state *state, unsigned char *out, size_t *
                      const unsigned char *in, size_t size);
 int pc_record_final(struct pc_record_state *state, size_t *made);
 int pc_record_set_params(struct pc_record_state *state, const OSSL_PARAM *params);
-/* Gives false, and does nothing, unless `params` is one parameter that only the record knows. */
+/* Gives false, and does nothing, unless `params` is one parameter that a record needs. */
 bool pc_record_get_param(struct pc_record_state *state, OSSL_PARAM *params);

@@ -1,87 +1,122 @@
 /* Encrypts and decrypts records. The text is the program's, and only the key is a secret. */
 #include "keys/sessions/vault/records.h"
 
+#include "keys/dispatch.h"
 #include "keys/sessions/vault/failure.h"
 #include "keys/sessions/vault/wrap.h"
 
 #include <openssl/core_names.h>
-#include <openssl/evp.h>
+#include <openssl/params.h>
+#include <openssl/provider.h>
 #include <stdatomic.h>
-#include <string.h>
 
-/* At about 1.3 KiB each, these fit under the usual limit on locked memory. */
+/* At about 1 KiB each, these fit under the usual limit on locked memory. */
 #define SLOT_COUNT 1024
 #define TEXT_MAX   (1U << 16)
+
+/* The default provider's own functions. Through EVP, a short record would take twice as long. */
+static struct cipher {
+    OSSL_FUNC_cipher_newctx_fn *create;
+    OSSL_FUNC_cipher_freectx_fn *free;
+    OSSL_FUNC_cipher_encrypt_init_fn *init[2]; /* to decrypt, and to encrypt */
+    OSSL_FUNC_cipher_update_fn *update;
+    OSSL_FUNC_cipher_final_fn *final;
+    OSSL_FUNC_cipher_get_ctx_params_fn *get;
+} ciphers[PC_RECORD_CIPHER_COUNT];
 
 /* Setting a key up costs more than a short record does, so the recent ones stay ready. */
 struct slot {
     atomic_flag is_busy;
-    bool has_key;
     struct pc_record_key key;
     unsigned char salt[PC_RECORD_SALT_SIZE];
-    EVP_CIPHER_CTX *context;
+    void *context; /* NULL unless it has that key */
 };
 
 static struct slot slots[SLOT_COUNT];
-static EVP_CIPHER *ciphers[PC_RECORD_CIPHER_COUNT];
+static void *provider_context;
 
 bool pc_records_start(void)
 {
     static const char *const names[] = {PC_RECORD_NAME_AES_128_GCM, PC_RECORD_NAME_AES_256_GCM,
                                         PC_RECORD_NAME_CHACHA20_POLY1305};
+    OSSL_PROVIDER *provider = OSSL_PROVIDER_load(NULL, "default");
 
-    for (int cipher = 0; cipher < PC_RECORD_CIPHER_COUNT; cipher++)
-        if ((ciphers[cipher] = EVP_CIPHER_fetch(NULL, names[cipher], NULL)) == NULL)
+    if (provider == NULL)
+        return false;
+    provider_context = OSSL_PROVIDER_get0_provider_ctx(provider);
+    for (int i = 0; i < PC_RECORD_CIPHER_COUNT; i++) {
+        const OSSL_ALGORITHM *found = pc_find_algorithm(
+            OSSL_PROVIDER_query_operation(provider, OSSL_OP_CIPHER, &(int){0}), names[i]);
+
+        if (found == NULL)
             return false;
+#define FIND(id, name) PC_FIND(found->implementation, CIPHER_##id, cipher_##name)
+        ciphers[i] =
+            (struct cipher){FIND(NEWCTX, newctx),
+                            FIND(FREECTX, freectx),
+                            {FIND(DECRYPT_INIT, decrypt_init), FIND(ENCRYPT_INIT, encrypt_init)},
+                            FIND(UPDATE, update),
+                            FIND(FINAL, final),
+                            FIND(GET_CTX_PARAMS, get_ctx_params)};
+    }
     return true;
+}
+
+static void drop_key(struct slot *slot)
+{
+    if (slot->context != NULL)
+        ciphers[slot->key.cipher].free(slot->context);
+    slot->context = NULL;
+    explicit_bzero(slot->salt, sizeof slot->salt);
 }
 
 static bool set_key(struct slot *slot, const struct pc_record_key *key)
 {
+    const struct cipher *cipher = &ciphers[key->cipher];
     size_t size = pc_record_key_size(key->cipher);
-    privcall_in wrapped = {(const char *)key->wrapped,
-                           size + (key->has_salt ? PC_RECORD_SALT_SIZE : 0)};
-    /* Naming the cipher again would have libcrypto allocate its state again. */
-    bool keeps_cipher = slot->has_key && slot->key.cipher == key->cipher;
+    size_t salt_size = key->has_salt ? PC_RECORD_SALT_SIZE : 0;
     PC_PLAIN(plain);
 
-    if (slot->context == NULL)
-        slot->context = EVP_CIPHER_CTX_new();
+    drop_key(slot);
     slot->key = *key;
-    slot->has_key =
-        slot->context != NULL &&
-        pc_unwrap(key->has_salt ? PC_WRAP_TLS12_KEY : PC_WRAP_TLS13_KEY, wrapped, &plain) &&
-        EVP_CipherInit_ex2(slot->context, keeps_cipher ? NULL : ciphers[key->cipher], plain.bytes,
-                           NULL, 1, NULL);
-    if (slot->has_key && key->has_salt)
-        memcpy(slot->salt, plain.bytes + size, sizeof slot->salt);
-    return slot->has_key;
+    slot->context = cipher->create(provider_context);
+    if (slot->context == NULL ||
+        !pc_unwrap(key->has_salt ? PC_WRAP_TLS12_KEY : PC_WRAP_TLS13_KEY,
+                   (privcall_in){(const char *)key->wrapped, size + salt_size}, &plain) ||
+        !cipher->init[true](slot->context, plain.bytes, size, NULL, 0, NULL)) {
+        drop_key(slot);
+        return false;
+    }
+    memcpy(slot->salt, plain.bytes + size, salt_size);
+    return true;
 }
 
 /* Gives 0, PC_RECORD_FORGED, or -1. A record that is sent gets its tag. */
 static int run_cipher(struct slot *slot, struct pc_tls_record *record, privcall_public_in text,
                       unsigned char *output)
 {
+    const struct cipher *cipher = &ciphers[record->key.cipher];
     OSSL_PARAM tag[] = {
         OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, record->tag, sizeof record->tag),
         OSSL_PARAM_END};
-    int count;
+    bool is_sending = record->is_sending != 0;
+    size_t made;
 
-    if ((!slot->has_key || memcmp(&slot->key, &record->key, sizeof slot->key) != 0) &&
+    if ((slot->context == NULL || memcmp(&slot->key, &record->key, sizeof slot->key) != 0) &&
         !set_key(slot, &record->key))
         return -1;
     if (record->key.has_salt)
         memcpy(record->nonce, slot->salt, sizeof slot->salt);
-    if (!EVP_CipherInit_ex2(slot->context, NULL, NULL, record->nonce, record->is_sending != 0,
-                            NULL) ||
-        (!record->is_sending && !EVP_CIPHER_CTX_set_params(slot->context, tag)) ||
-        !EVP_CipherUpdate(slot->context, NULL, &count, record->aad, record->aad_size) ||
-        !EVP_CipherUpdate(slot->context, output, &count, (const unsigned char *)text.data,
-                          (int)text.len))
+    if (!cipher->init[is_sending](slot->context, NULL, 0, record->nonce, sizeof record->nonce,
+                                  is_sending ? NULL : tag) ||
+        !cipher->update(slot->context, NULL, &made, record->aad_size, record->aad,
+                        record->aad_size) ||
+        !cipher->update(slot->context, output, &made, text.len, (const unsigned char *)text.data,
+                        text.len))
         return -1;
-    if (!EVP_CipherFinal_ex(slot->context, output + count, &count))
-        return record->is_sending ? -1 : PC_RECORD_FORGED;
-    return !record->is_sending || EVP_CIPHER_CTX_get_params(slot->context, tag) ? 0 : -1;
+    if (!cipher->final(slot->context, output, &made, 0))
+        return is_sending ? -1 : PC_RECORD_FORGED;
+    return !is_sending || cipher->get(slot->context, tag) ? 0 : -1;
 }
 
 /* No call waits for a slot: a copy of the vault may have one that is busy for good. */
@@ -97,7 +132,7 @@ static int run_in_slot(struct pc_tls_record *record, privcall_public_in text, un
     }
     struct slot spare = {0};
     result = run_cipher(&spare, record, text, output);
-    EVP_CIPHER_CTX_free(spare.context);
+    drop_key(&spare);
     return result;
 }
 
