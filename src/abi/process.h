@@ -50,7 +50,8 @@ enum pc_helper_fd {
 
 /*
  * A slot is where one of the helper's threads takes requests. A caller swaps in PC_SLOT_REQUEST,
- * and wakes the thread if it was asleep. The thread replies by storing one of the first two states.
+ * and wakes the thread if it was asleep. The thread replies by storing the state in which it will
+ * wait: asleep, spinning or yielding.
  */
 enum pc_slot_state {
     PC_SLOT_ASLEEP = 0,
@@ -59,6 +60,7 @@ enum pc_slot_state {
     /* There is no request. A lane's thread reads its placement, the control thread polls the pool.
      */
     PC_SLOT_NOTIFIED = 3,
+    PC_SLOT_YIELDING = 4, /* it sleeps only if no request has come when it next gets the core */
 };
 
 /* A whole hand-off moves one cache line. Slots lie two apart, as CPUs fetch lines in pairs. */
@@ -75,9 +77,9 @@ struct pc_slot {
 /* Where a lane's thread runs. The program decides; the thread reads this each time it wakes. */
 struct pc_placement {
     _Alignas(64) _Atomic uint32_t serial;
-    uint32_t spin_ns;      /* how long to wait awake after each reply */
-    uint32_t delay_cycles; /* and how long before it first looks for the next request */
-    uint32_t reserved;
+    uint32_t spin_ns;        /* how long to wait awake after each reply */
+    uint32_t delay_cycles;   /* and how long before it first looks for the next request */
+    _Atomic uint32_t yields; /* once after the reply. Read for each call; older vaults ignore it. */
     uint64_t cpus[PC_MAX_CPUS / 64];
 };
 
@@ -138,7 +140,8 @@ static inline size_t pc_channel_size(size_t window_extra)
 static inline unsigned char *pc_channel_window(struct pc_channel *channel, size_t window_extra,
                                                size_t lane)
 {
-    return (unsigned char *)channel->windows + lane * (PC_WINDOW_SIZE + window_extra);
+    return (unsigned char *)channel + offsetof(struct pc_channel, windows) +
+           lane * (PC_WINDOW_SIZE + window_extra);
 }
 
 /* A message on a helper's socket. Its descriptors are for the next request in the slot. */

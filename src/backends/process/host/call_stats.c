@@ -1,5 +1,7 @@
 #include "backends/process/host/call_stats.h"
 
+#include <sched.h>
+
 /* Calls that start this close together spend most of their time in the hand-off. */
 #define DENSE_PERIOD_NS 25000U
 #define DENSE_CALLS     16U
@@ -16,6 +18,13 @@
 
 /* A yield this long has run some other task's whole time slice, or a routine that is slow. */
 #define LOST_YIELD_NS 500000U
+
+/*
+ * A thread that yields after its reply, and still sleeps before the next call, has cost a switch.
+ * So yielding stops after a few such misses, and is then tried only now and again.
+ */
+#define MAX_YIELD_CREDIT 4
+#define CALLS_PER_TRIAL  64
 
 _Thread_local struct pc_call_stats pc_call_stats;
 
@@ -62,4 +71,26 @@ void pc_call_stats_note_yield(uint64_t start, uint64_t end)
 {
     if (end - start > LOST_YIELD_NS)
         pc_call_stats.no_yield_until_ns = end_of_backoff(start, end);
+}
+
+static bool is_pinned(void)
+{
+    cpu_set_t cpus;
+
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
+}
+
+bool pc_call_stats_note_wait(bool was_yielding)
+{
+    uint8_t credit = pc_call_stats.yield_credit;
+
+    if (was_yielding && credit < MAX_YIELD_CREDIT)
+        credit++;
+    else if (!was_yielding && credit > 0)
+        credit--;
+    /* The scheduler would part the two threads, if the caller could run elsewhere. */
+    if (++pc_call_stats.waits % CALLS_PER_TRIAL == 0)
+        credit = !is_pinned() ? 0 : credit > 0 ? credit : 1;
+    pc_call_stats.yield_credit = pc_call_stats_may_yield() ? credit : 0;
+    return pc_call_stats.yield_credit != 0;
 }

@@ -14,8 +14,10 @@ struct pc_call_stats {
     uint64_t no_spin_until_ns;
     uint64_t no_yield_until_ns;
     uint32_t dense_calls; /* in a row */
-    bool awaits_move;     /* the thread for this call is still on another core */
-    bool has_stalled;     /* and must leave its spinner */
+    uint8_t waits;        /* wraps round */
+    uint8_t yield_credit;
+    bool awaits_move; /* the thread for this call is still on another core */
+    bool has_stalled; /* and must leave its spinner */
 };
 
 extern _Thread_local struct pc_call_stats pc_call_stats;
@@ -28,3 +30,6 @@ void pc_call_stats_note_stall(uint64_t start, uint64_t end);
 
 bool pc_call_stats_may_yield(void);
 void pc_call_stats_note_yield(uint64_t start, uint64_t end);
+
+/* Counts how a call found its thread. True if that thread should yield after its reply. */
+bool pc_call_stats_note_wait(bool was_yielding);

@@ -92,9 +92,10 @@ static bool yield_for_reply(struct pc_slot *slot)
 }
 
 __attribute__((noinline)) static int wake_and_wait(struct pc_instance *helper, struct pc_slot *slot,
-                                                   struct pc_deadline *deadline)
+                                                   uint32_t state, struct pc_deadline *deadline)
 {
-    pc_futex_wake(&slot->state);
+    if (state != PC_SLOT_YIELDING)
+        pc_futex_wake(&slot->state);
     if (is_answered(slot) || yield_for_reply(slot))
         return 0;
     return sleep_for_reply(helper, slot, deadline);
@@ -112,8 +113,9 @@ int pc_handoff(struct pc_instance *helper, struct pc_lane *lane, struct pc_deadl
 
     if (pc_helper_is_dead(helper))
         return found_dead(helper);
-    if (atomic_exchange(&slot->state, PC_SLOT_REQUEST) != PC_SLOT_SPINNING)
-        return wake_and_wait(helper, slot, deadline);
+    uint32_t state = atomic_exchange(&slot->state, PC_SLOT_REQUEST);
+    if (state != PC_SLOT_SPINNING)
+        return wake_and_wait(helper, slot, state, deadline);
     return spin_briefly(slot) ? 0 : wait_for_slow_spinner(helper, slot, deadline);
 }
 

@@ -227,6 +227,15 @@ static struct pc_lane *find_sleeper(struct pc_instance *helper, struct pc_lane *
     return lane;
 }
 
+/* A thread that yields to its caller, and does not sleep, needs no wake-up for the next call. */
+static void choose_how_to_wait(struct pc_instance *helper, struct pc_lane *lane, int cpu)
+{
+    struct pc_placement *placement = &helper->channel->placements[pc_lane_index(helper, lane)];
+    bool pays = pc_call_stats_note_wait(state_of(lane) == PC_SLOT_YIELDING);
+
+    atomic_store_explicit(&placement->yields, pays && place_of(lane) == cpu, memory_order_relaxed);
+}
+
 __attribute__((noinline)) static struct pc_lane *choose_anew(struct pc_instance *helper,
                                                              struct pc_lane *held)
 {
@@ -244,6 +253,8 @@ __attribute__((noinline)) static struct pc_lane *choose_anew(struct pc_instance 
                     &(struct lane_query){.place = PC_PLACE_OTHER_CPU, .state = PC_SLOT_SPINNING});
     if (lane == NULL)
         lane = find_sleeper(helper, held, cpu);
+    if (lane != NULL)
+        choose_how_to_wait(helper, lane, cpu);
     if (lane != held)
         pc_lane_release(helper->lanes, held);
     return lane;

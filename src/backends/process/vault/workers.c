@@ -86,9 +86,22 @@ static bool spin_for_request(const struct worker *worker, struct pc_slot *slot)
     }
 }
 
+/* A caller that the reply has woken may have sent its next request already. */
+static bool yield_for_request(struct pc_slot *slot)
+{
+    if (atomic_load(&slot->state) != PC_SLOT_REQUEST)
+        sched_yield();
+    return atomic_load(&slot->state) == PC_SLOT_REQUEST;
+}
+
 static enum pc_slot_state state_between_calls(const struct worker *worker)
 {
-    return worker->spin_ns != 0 ? PC_SLOT_SPINNING : PC_SLOT_ASLEEP;
+    const struct pc_placement *placement = &pc_channel->placements[worker->lane];
+
+    if (worker->spin_ns != 0)
+        return PC_SLOT_SPINNING;
+    return atomic_load_explicit(&placement->yields, memory_order_relaxed) != 0 ? PC_SLOT_YIELDING
+                                                                               : PC_SLOT_ASLEEP;
 }
 
 /* `state` is what this thread last stored. Any that the program makes up counts as
@@ -96,8 +109,9 @@ static enum pc_slot_state state_between_calls(const struct worker *worker)
 static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t state)
 {
     for (;;) {
-        if (state == PC_SLOT_SPINNING) {
-            if (spin_for_request(worker, slot))
+        if (state != PC_SLOT_ASLEEP) {
+            if (state == PC_SLOT_SPINNING ? spin_for_request(worker, slot)
+                                          : yield_for_request(slot))
                 return;
             atomic_compare_exchange_strong(&slot->state, &state, PC_SLOT_ASLEEP);
         }
@@ -109,8 +123,9 @@ static void await_request(struct worker *worker, struct pc_slot *slot, uint32_t 
         if (state == PC_SLOT_REQUEST)
             return;
         /* If a request has come meanwhile, the next round finds it at once. */
-        atomic_compare_exchange_strong(&slot->state, &state, state_between_calls(worker));
-        state = state_between_calls(worker);
+        uint32_t next = state_between_calls(worker);
+        atomic_compare_exchange_strong(&slot->state, &state, next);
+        state = next;
     }
 }
 

@@ -11,7 +11,7 @@
  */
 #define CALLS 3
 
-mtype = {ASLEEP, SPINNING, REQUEST, NOTIFIED};
+mtype = {ASLEEP, SPINNING, REQUEST, NOTIFIED, YIELDING};
 
 mtype state = ASLEEP;
 bool reply_futex_waiters, reply_futex_died; /* FUTEX_WAITERS and FUTEX_OWNER_DIED */
@@ -47,7 +47,7 @@ inline exchange()
     question = call;
     atomic { old = state; state = REQUEST };
     if
-    :: old != SPINNING -> worker_sleeps = false
+    :: old != SPINNING && old != YIELDING -> worker_sleeps = false
     :: else
     fi;
     sleep_for_reply()
@@ -94,18 +94,29 @@ finished:
     atomic { program_closed = !program_gone; program_gone = true }
 }
 
+/* The program may ask for a yield at any call. */
+inline choose_how_to_wait()
+{
+    if
+    :: spins -> between_calls = SPINNING
+    :: !spins -> between_calls = YIELDING
+    :: !spins -> between_calls = ASLEEP
+    fi
+}
+
 active proctype worker()
 {
     mtype seen;
-    mtype between_calls = ASLEEP;
+    bool spins;
+    mtype between_calls;
     mtype stored = ASLEEP;
 
     do
     ::  if
-        :: stored == SPINNING ->
+        :: stored != ASLEEP ->
             if
             :: state == REQUEST -> goto serve
-            :: true -> atomic { state = (state == SPINNING -> ASLEEP : state) }
+            :: true -> atomic { state = (state == stored -> ASLEEP : state) }
             fi
         :: else
         fi;
@@ -115,10 +126,11 @@ active proctype worker()
         if
         :: seen == ASLEEP -> stored = ASLEEP
         :: else ->
-            between_calls = (placement_spins -> SPINNING : ASLEEP);
+            spins = placement_spins;
             if
             :: seen == REQUEST ->
 serve:          answer = question;
+                choose_how_to_wait();
                 state = between_calls;
                 if
 #if defined(WAKE_ONLY)
@@ -130,7 +142,9 @@ serve:          answer = question;
 #endif
                 :: else
                 fi
-            :: else -> atomic { state = (state == seen -> between_calls : state) }
+            :: else ->
+                choose_how_to_wait();
+                atomic { state = (state == seen -> between_calls : state) }
             fi;
             stored = between_calls
         fi

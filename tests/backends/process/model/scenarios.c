@@ -130,6 +130,15 @@ static void spinning_worker(void)
     pc_workers_stop();
 }
 
+static void yielding_worker(void)
+{
+    open_vault();
+    pc_call_stats = (struct pc_call_stats){.yield_credit = 3};
+    call_with_bytes(1);
+    call_with_integer(2);
+    pc_workers_stop();
+}
+
 static void call_beside(void *(*other)(void *))
 {
     void *thread = checker_start(other, NULL);
@@ -210,6 +219,7 @@ scenario *find_scenario(const char *name)
         {"sleeping_worker", sleeping_worker}, {"spinning_worker", spinning_worker},
         {"two_callers", two_callers},         {"paused_lanes", paused_lanes},
         {"held_worker", held_worker},         {"setup_lock", setup_lock},
+        {"yielding_worker", yielding_worker},
     };
 
     for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)

@@ -32,6 +32,7 @@ PREEMPTIONS = 2
 SCENARIOS = {
     "sleeping_worker": 4,
     "spinning_worker": 4,
+    "yielding_worker": 3,
     "two_callers": 3,
     "paused_lanes": 3,
     "held_worker": 3,
@@ -53,6 +54,7 @@ CONTROLS = [
     ("spinning_worker", "pc_handoff_integers", "store", "relaxed", RACE),
     ("spinning_worker", "spin_for_request", "load", "relaxed", RACE),
     ("spinning_worker", "state_of", "load", "relaxed", RACE),
+    ("yielding_worker", "yield_for_request", "load", "relaxed", RACE),
     ("two_callers", "try_each", "load", "acquire", LOST_WAKE_UP),
     ("paused_lanes", "pc_lane_try", "compare_exchange_strong", "acq_rel", RACE),
     ("paused_lanes", "pc_lane_try", "load", "acquire", RACE),

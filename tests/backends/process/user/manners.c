@@ -246,6 +246,31 @@ TEST(a_device_serves_as_a_file)
     REFUSED(ENOSPC, fill_file, 10, open("/dev/full", O_WRONLY));
 }
 
+static bool some_call_leaves_a_thread_yielding(void)
+{
+    for (int i = 0; i < 200; i++) {
+        assert_alive();
+        for (size_t lane = 0; lane < PC_MAX_LANES; lane++)
+            if (own_channel()->slots[lane].state == PC_SLOT_YIELDING)
+                return true;
+    }
+    return false;
+}
+
+TEST(the_helper_yields_only_to_a_pinned_caller_and_then_sleeps)
+{
+    cpu_set_t cpus;
+
+    open_probe();
+    require(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    require(CPU_COUNT(&cpus) == 1 || !some_call_leaves_a_thread_yielding());
+    stay_on_one_core();
+    assert_eventually(some_call_leaves_a_thread_yielding());
+    for (size_t lane = 0; lane < PC_MAX_LANES; lane++)
+        assert_eventually(own_channel()->slots[lane].state == PC_SLOT_ASLEEP);
+    assert_alive();
+}
+
 TEST(a_program_pinned_to_one_core_can_have_a_vault)
 {
     cpu_set_t one;
