@@ -18,6 +18,7 @@
 #define ROUTINES  2
 #define MAX_STEPS 12
 #define SECRET    's'
+#define PUBLIC    'p'
 
 enum conduct {
     FAILS = 1,
@@ -41,6 +42,7 @@ static unsigned char window[PC_WINDOW_SIZE];
 static struct pc_frame first_frame; /* of the call under way */
 static unsigned conduct;
 static uint64_t put_size;
+static size_t lowest_place;
 static bool was_locked;
 static uint64_t given_fds; /* a bit for each */
 
@@ -78,6 +80,32 @@ static int put_secret(struct privcall_sink *sink)
     return err | privcall_sink_put(sink, secret, count - count / 3);
 }
 
+/* Public bytes are in the vault, or in the window and clear of every other argument's. */
+static void check_place(const char *bytes, size_t size)
+{
+    size_t offset = (uintptr_t)bytes - (uintptr_t)window;
+
+    if (offset > sizeof window)
+        return;
+    require(offset >= PC_MIN_PIECE_SIZE && offset <= lowest_place && size <= lowest_place - offset);
+    lowest_place = offset;
+}
+
+static int make_in_place(struct privcall_sink *sink)
+{
+    size_t count = (size_t)put_size;
+    char *place = privcall_place((privcall_public_out){sink}, count);
+
+    if (place == NULL)
+        return -ENOSPC;
+    if (count != 0) {
+        check_place(place, count);
+        place[0] = place[count - 1] = PUBLIC;
+    }
+    return privcall_sink_put(sink, place, count / 2) |
+           privcall_sink_put(sink, place + count / 2, count - count / 2);
+}
+
 static void use_stream(uint8_t kind, struct privcall_sink *stream)
 {
     static char piece[6000];
@@ -96,6 +124,7 @@ static int64_t run_routine(const union privcall_argument *arguments)
     int err = 0;
 
     require(!routine->is_setup || !was_locked);
+    lowest_place = sizeof window;
     for (unsigned i = 0; i < routine->argument_count; i++) {
         uint8_t kind = routine->kinds[i];
         if (kind <= PRIVCALL_KIND_U64) {
@@ -105,6 +134,12 @@ static int64_t run_routine(const union privcall_argument *arguments)
             require(kind == PRIVCALL_KIND_FILE ||
                     arguments[i].bytes.len == first_frame.arguments[i]);
             require(arguments[i].bytes.data[arguments[i].bytes.len] == '\0');
+            require((uintptr_t)arguments[i].bytes.data - (uintptr_t)window >= sizeof window);
+        } else if (kind == PRIVCALL_KIND_PUBLIC_IN) {
+            require(arguments[i].bytes.len == first_frame.arguments[i]);
+            check_place(arguments[i].bytes.data, arguments[i].bytes.len);
+        } else if (kind == PRIVCALL_KIND_PUBLIC_OUT) {
+            err |= make_in_place(arguments[i].sink);
         } else if (kind == PRIVCALL_KIND_LINE) {
             require(arguments[i].bytes.len <= PC_MAX_LINE_BYTES);
             require(!memchr(arguments[i].bytes.data, '\n', arguments[i].bytes.len));

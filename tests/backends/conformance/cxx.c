@@ -51,6 +51,15 @@ TEST(cxx_has_constructors_its_library_and_exceptions_in_every_lane)
     close_vault();
 }
 
+TEST(cxx_takes_public_bytes)
+{
+    char out[8] = "";
+
+    open_objects(0);
+    assert_ok(objects_reverse(vault, NULL, TEXT("drawer"), out, &(size_t){sizeof out}));
+    assert_string_equal(out, "reward");
+}
+
 TEST(an_exception_fails_its_call_and_tells_nothing)
 {
     char out[64] = "";

@@ -1,5 +1,6 @@
 /* privcall_public_in and privcall_public_out. */
 #include "support/fixture.h"
+#include "support/secret.h"
 
 #include "public.h"
 
@@ -193,6 +194,41 @@ TEST(bad_public_arguments_are_refused_as_ordinary_ones_are)
     assert_fails(E2BIG, public_make(vault, NULL, LIMIT + 1, 0, 0, bytes, &(size_t){LIMIT + 1}));
     assert_ok(public_seal(vault, NULL, HEADER, NULL, 0, out, &(size_t){SIZE_MAX}));
     free(bytes);
+}
+
+TEST(ordinary_bytes_beside_public_ones_are_wiped_from_the_window, SLOW)
+{
+    static char header[SECRET_SIZE];
+    static char copy[SECRET_SIZE];
+
+    choose_secret();
+    open_public(0);
+    spell_secret(header, sizeof header);
+    assert_ok(public_remember(vault, NULL, header, sizeof header, copy, &(size_t){sizeof copy},
+                              "text", 4));
+    explicit_bzero(header, sizeof header);
+    require(secret_is_in_own_memory_off_the_stack()); /* the control: the caller's own copy */
+    explicit_bzero(copy, sizeof copy);
+    require(!secret_is_in_own_memory_off_the_stack());
+}
+
+TEST(ordinary_bytes_beside_public_ones_are_wiped_from_the_vault)
+{
+    unsigned char header[200];
+    unsigned char copy[sizeof header];
+    size_t left = 0;
+
+    open_public(0);
+    memset(header, 0xa7, sizeof header);
+    assert_ok(public_remember(vault, NULL, header, sizeof header, copy, &(size_t){sizeof copy},
+                              "text", 4));
+    for (uint32_t i = 0; i < sizeof header; i++) {
+        int64_t byte;
+        assert_ok(public_recall(vault, &byte, i));
+        left += byte == header[i];
+    }
+    /* What has used that memory since may have a few such bytes by chance. */
+    assert_in_range(left, 0, sizeof header / 4);
 }
 
 static void *seal_records(void *unused)

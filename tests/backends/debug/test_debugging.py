@@ -167,6 +167,7 @@ def test_a_debug_build_keeps_the_rules_for_arguments_files_set_up_threads_and_fo
     ]
     names.remove("another_vaults_stub_gives_enosys")  # which opens a protected one
     names.remove("public_bytes_work_in_threads_and_children_and_after_a_restart")  # by a crash
+    names.remove("ordinary_bytes_beside_public_ones_are_wiped_from_the_window")  # no secrecy here
     cmocka.assert_passes([build / "tests/conformance-debug", *names], len(names))
 
 

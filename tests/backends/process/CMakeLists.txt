@@ -1,7 +1,7 @@
 # One program for each thing that its tests need: an ordinary user, root, or a machine with swap.
 file(GLOB user_sources CONFIGURE_DEPENDS user/*.c)
 add_executable(process-user helper.c pretend_swap.c ${user_sources})
-target_link_libraries(process-user PRIVATE test-fixture privcall)
+target_link_libraries(process-user PRIVATE test-fixture test-vault-public privcall)
 
 # With the library built in, since the loader ignores $ORIGIN in a set-uid program.
 file(GLOB root_sources CONFIGURE_DEPENDS root/*.c)

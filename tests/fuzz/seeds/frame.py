@@ -1,7 +1,7 @@
 """Calls of each kind of argument, spelt as frame.c reads them."""
 
 I8, U32, IN, OUT, FILE, FILE_OUT = 2, 7, 10, 11, 12, 13
-LINE, STREAM, STREAM_OUT = 14, 15, 16
+LINE, STREAM, STREAM_OUT, PUBLIC_IN, PUBLIC_OUT = 14, 15, 16, 17, 18
 CONTINUE, LOCK = 2, 3
 WINDOW = 256 << 10
 FAILS, FILES_HAVE_TEXT, HAS_A_TEXT, IS_REFUSED = 1, 32, 64, 128
@@ -30,3 +30,6 @@ def seeds():
     yield routine(LINE, OUT) + routine() + line
     yield routine(STREAM, STREAM_OUT) + routine() + step(0, conduct=FILES_HAVE_TEXT, puts=5500)
     yield routine() + routine(IN) + step(1, 9, conduct=FAILS | HAS_A_TEXT | IS_REFUSED, puts=250)
+    public = routine(IN, PUBLIC_IN, PUBLIC_OUT, OUT) + routine()
+    yield public + step(0, 70, 16384, 16400, 16400, puts=16400)
+    yield public + step(0, 20000, WINDOW - 16384, WINDOW, 9) + step(CONTINUE, puts=9)

@@ -1,6 +1,7 @@
 /* A vault in C++: constructors, the standard library and exceptions. */
 #include <privcall/vault.h>
 
+#include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <map>
@@ -65,6 +66,16 @@ PRIVCALL_DEFINE(throw_up, mood, how, privcall_out, out)
     if (how == mood::memory)
         throw std::bad_alloc();
     return 0;
+}
+
+PRIVCALL_DEFINE(reverse, const privcall_public_in, text, privcall_public_out, out)
+{
+    char *place = static_cast<char *>(privcall_place(out, text.len));
+
+    if (place == nullptr)
+        return -ENOSPC;
+    std::reverse_copy(text.data, text.data + text.len, place);
+    return privcall_put(out, place, text.len);
 }
 
 } // namespace notebook

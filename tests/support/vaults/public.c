@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_WAITS 5000
@@ -90,6 +91,11 @@ PRIVCALL_DEFINE(await_change, privcall_in, header, privcall_public_in, text)
 PRIVCALL_DEFINE(waits_started)
 {
     return waits_started;
+}
+
+PRIVCALL_DEFINE(pid)
+{
+    return syscall(SYS_getpid);
 }
 
 /* Copies the header to a private output, and keeps its address for later. */

@@ -33,8 +33,8 @@ PRIVCALL_DEFINE(show_unsigned, uint8_t, a, uint16_t, b, unsigned, c, unsigned lo
 }
 
 /* Returns how often it has run. */
-PRIVCALL_DEFINE(swap, privcall_in, left, privcall_out, first, privcall_in, right, privcall_out,
-                second)
+PRIVCALL_DEFINE(swap, privcall_public_in, left, privcall_out, first, privcall_in, right,
+                privcall_public_out, second)
 {
     (void)!privcall_put(first, right.data, right.len);
     (void)!privcall_put(second, left.data, left.len);
