@@ -1,7 +1,6 @@
 """The experiments. Each yields cases, in which subjects take turns, round after round."""
 
 import contextlib
-import os
 import re
 import statistics
 import tempfile
@@ -58,10 +57,13 @@ class Scale:
     round_robin_rounds: int = 12
     settling_ms: int = 1000
     token_rounds: int = 24
+    session_starts: int = 6
+    session_rounds: int = 8
+    session_turn_ms: int = 30
 
 
 FULL = Scale()
-QUICK = Scale(3, 20, 3, 2, 10, 2, 20, 2, 1, 2, 100, 2)
+QUICK = Scale(3, 20, 3, 2, 10, 2, 20, 2, 1, 2, 100, 2, 1, 2, 4)
 
 
 def interleave(count: int, subjects: Sequence[str], turn: Callable[[str], Turn]) -> list[Round]:
@@ -70,12 +72,12 @@ def interleave(count: int, subjects: Sequence[str], turn: Callable[[str], Turn])
     return [{name: turn(name) for name in [*subjects[at:], *subjects[:at]]} for at in starts]
 
 
-def cpu_times(pids: Iterable[int]) -> dict[int, int]:
+def cpu_times(pids: Iterable[int], clock: Callable[[int], int] = cpu_ns) -> dict[int, int]:
     """Of those that still live: the helpers of an earlier server end a moment after it."""
     times = {}
     for pid in pids:
         with contextlib.suppress(OSError):
-            times[pid] = cpu_ns(pid)
+            times[pid] = clock(pid)
     return times
 
 
@@ -244,9 +246,7 @@ def fetch(
 
 
 def files(rig: Rig, scale: Scale) -> Iterator[Case]:
-    (rig.folder / "files").mkdir()
-    for size_kb in FILE_SIZES_KB:
-        (rig.folder / f"files/{size_kb}").write_bytes(os.urandom(size_kb * 1024))
+    rig.make_files(FILE_SIZES_KB)
     modes = {"keep-alive": (True, scale.requests), "new each time": (False, scale.requests // 20)}
     with contextlib.ExitStack() as stack:
         # ab uses no ticket, but unless one comes, its request waits 40 ms for a delayed ACK.

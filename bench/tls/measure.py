@@ -11,6 +11,7 @@ from pathlib import Path
 
 import experiments
 import report
+import session_keys
 from rig import Failure, Rig, adopt_orphans, choose_cores
 
 PARTS = {
@@ -22,6 +23,7 @@ PARTS = {
     "round-robin": (experiments.round_robin, report.round_robin),
     "loading": (experiments.loading, report.loading),
     "files": (experiments.files, report.files),
+    "session-keys": (session_keys.throughput, report.session_keys),
 }
 
 

@@ -133,6 +133,45 @@ def files(cases: list[Case]) -> Iterator[str]:
     yield table("Connection, File (KB), Plain, Linked, Linked / plain", map(time_row, cases))
 
 
+def session_keys(cases: list[Case]) -> Iterator[str]:
+    subjects = [each for each in ("process", "debug", "pkey") if each in cases[0].rounds[0]]
+
+    def rates(case: Case) -> Row:
+        busy = min(median(case, subject, "busy") for subject in ["plain", *subjects])
+        ratios = (str(ratio(case, "per_second", subject)) for subject in subjects)
+        return [*case.name, *medians(case, "per_second", ["plain"]), f"{busy:.0%}", *ratios]
+
+    def times(case: Case) -> Row:
+        return [
+            *case.name,
+            *medians(case, "calls", ["debug"], digits=1),
+            *medians(case, "server_us", ["plain", *subjects], digits=1),
+            *(str(ratio(case, "server_us", "plain", subject)) for subject in subjects),
+        ]
+
+    if "pkey" not in subjects:
+        yield "pkey is left out, since this machine or this build has no protection keys."
+    yield "Requests or handshakes per second, with session keys in a vault:"
+    headings = ", ".join(f"{subject} / plain" for subject in subjects)
+    yield table(f"TLS, Case, Plain, Busy, {headings}", map(rates, cases))
+    yield "CPU time of the worker and its vault for each of them, in µs:"
+    headings = ", ".join([*subjects, *(f"Plain / {subject}" for subject in subjects)])
+    yield table(f"TLS, Case, Vault calls, Plain, {headings}", map(times, cases))
+
+
+def instructions(cases: list[Case]) -> str:
+    """In the guest of count_instructions.py, a nanosecond is an instruction."""
+
+    def row(case: Case) -> Row:
+        plain, pkey = (1e3 * median(case, each, "user_us") for each in ("plain", "pkey"))
+        whole = 1e3 * median(case, "plain", "server_us")
+        counts = (f"{count:,.0f}" for count in (plain, pkey, pkey - plain, whole))
+        return [*case.name, *counts, f"{ratio(case, 'server_us', 'plain', 'pkey').median:.3f}"]
+
+    header = "TLS, Case, Plain, pkey, Added, Plain with kernel, Plain / pkey with kernel"
+    return table(header, map(row, cases))
+
+
 def plot(cases: list[Case]) -> str:
     """The files experiment, as SVG."""
     blocks = {"keep-alive": "$kept << END\n", "new each time": "$new << END\n"}

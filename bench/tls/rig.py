@@ -5,8 +5,9 @@ import ctypes
 import os
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +38,32 @@ class Rig:
 
     def launcher(self, subject: str) -> Command:
         """A plain key is measured as people use it today, with no provider of ours loaded."""
-        has_link = subject in ("linked", "service")
-        return [self.build / "bin/privcall", "run", "--"] if has_link else []
+        start: Command = [self.build / "bin/privcall", "run"]
+        debug = [
+            f"PRIVCALL_RUN_SESSIONS_MODULE={self.build}/bench/tls/bench-tls-sessions.so",
+            f"BENCH_TLS_CALLS={self.folder}/calls",
+            "PRIVCALL_UNPROTECTED=1",
+        ]
+        return {
+            "linked": [*start, "--"],
+            "service": [*start, "--"],
+            "process": [*start, "--session-keys=process", "--"],
+            "pkey": ["env", "PRIVCALL_ACCEPT=code-gaps", *start, "--session-keys=pkey", "--"],
+            "debug": [*start, "--session-keys", "--", "env", *debug],
+        }.get(subject, [])
+
+    def has_pkey_module(self) -> bool:
+        return (self.build / "lib/privcall/modules/pkey.so").exists()
+
+    def vault_calls(self) -> int:
+        """How many the servers with a debug build have made. See count_calls.c."""
+        counter = self.folder / "calls"
+        return int.from_bytes(counter.read_bytes(), sys.byteorder) if counter.exists() else 0
+
+    def make_files(self, sizes_kb: Iterable[int]) -> None:
+        (self.folder / "files").mkdir(exist_ok=True)
+        for size_kb in sizes_kb:
+            (self.folder / f"files/{size_kb}").write_bytes(os.urandom(size_kb * 1024))
 
     def file(self, key: str, kind: str) -> Path:
         """`kind` is plain, linked or certificate."""
@@ -178,6 +203,11 @@ def count_tasks(pid: int) -> int:
 def cpu_ns(pid: int) -> int:
     """User and system time of all threads, from the clock that clock_getcpuclockid() names."""
     return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def user_ns(pid: int) -> int:
+    """Only user time. It is sampled at each tick, except on a CPU that `nohz_full` names."""
+    return time.clock_gettime_ns(~pid << 3 | 1)
 
 
 def require_vault(server: str) -> None:

@@ -42,13 +42,15 @@ http {{
     proxy_temp_path temp;
     scgi_temp_path temp;
     uwsgi_temp_path temp;
-    keepalive_requests 10000;
+    keepalive_requests 1000000000;
     server {{
         listen 127.0.0.1:{port} ssl reuseport;
         ssl_certificate certificate;
         ssl_certificate_key "{key}";
-        ssl_protocols TLSv1.3;
-        ssl_ecdh_curve X25519;
+        ssl_protocols TLSv1.2 TLSv1.3;
+        ssl_ecdh_curve X25519:P-256;
+        ssl_prefer_server_ciphers on;
+        ssl_ciphers ECDHE+AES128;
         ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
         ssl_session_cache off;
         ssl_session_tickets off;
@@ -74,6 +76,18 @@ class Server:
         with contextlib.closing(client):
             client.request("GET", "/worker")
             return int(client.getresponse().read())
+
+    def takes_cbc(self) -> bool:
+        """The settings allow it, so only a server that protects its session keys refuses it."""
+        context = ssl.create_default_context(cafile=self.certificate)
+        context.check_hostname = False
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers("ECDHE+AES128+SHA256")
+        address = ("127.0.0.1", self.port)
+        with contextlib.suppress(ssl.SSLError):
+            context.wrap_socket(socket.create_connection(address, timeout=20)).close()
+            return True
+        return False
 
     def listens(self) -> bool:
         """Makes no handshake, so that no worker has used its key afterwards."""
@@ -120,7 +134,10 @@ def key_service(rig: Rig, key_file: Path, home: Path, cores: Cores) -> Iterator[
 def nginx(
     rig: Rig, key: str, subject: str, cores: Cores, *, workers: int, tickets: int
 ) -> Iterator[Server]:
-    """`subject` is plain, linked, service or softhsm. The key's holder gets the same cores."""
+    """`subject` is plain, linked, service, softhsm, or the back end of a vault for session keys.
+
+    Whatever holds a key gets the same cores.
+    """
     home = Path(tempfile.mkdtemp(dir=rig.folder))
     server = Server(free_port(), rig.file(key, "certificate"))
     (home / "certificate").symlink_to(server.certificate)
@@ -133,7 +150,8 @@ def nginx(
         elif subject == "service":
             stack.enter_context(key_service(rig, rig.file(key, "plain"), home, cores))
         else:
-            (home / key_name).symlink_to(rig.file(key, subject))
+            kind = "linked" if subject == "linked" else "plain"
+            (home / key_name).symlink_to(rig.file(key, kind))
         # The folder is private, so workers must stay its owner.
         user = "user root;" if os.geteuid() == 0 else ""
         settings = NGINX_CONF.format(
@@ -142,6 +160,6 @@ def nginx(
         (home / "nginx.conf").write_text(settings)
         command = [*rig.launcher(subject), "nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]
         stack.enter_context(serving(confined(cores, command), env, server.listens, home / "log"))
-        if subject == "linked":
+        if subject in ("linked", "process"):
             require_vault("nginx")
         yield server

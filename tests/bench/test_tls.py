@@ -19,6 +19,7 @@ pytestmark = pytest.mark.long
 
 LAYOUTS = ["pinned", "unpinned"]
 SIZES = ["1", "5", "20", "50", "100", "500"]
+SESSION_SIZES = [0, 1, 2, 4, 8, 16, 32, 64, 128]
 CASES = {
     "handshakes": [[key, layout] for key in ["RSA-2048", "P-256"] for layout in LAYOUTS],
     "connections": [
@@ -40,6 +41,8 @@ TABLES = {
     "round-robin": ("round-robin", "us", ["Linked"]),
     "loading": None,
     "files": ("files", "us", ["Linked"]),
+    "session rates": None,
+    "session cpu": None,
 }
 
 
@@ -114,7 +117,26 @@ def test_loading_compares_with_plain_keys_and_with_a_tenth_as_many(tables, turns
 
 def test_every_table_ends_with_a_ratio_to_its_baseline(tables):
     headings = {list(row)[-1] for table in tables.values() for row in table}
-    assert headings == {"Linked / plain", "Linked / workers", "Ratio"}
+    last = "pkey" if "pkey" in tables["session cpu"][0] else "debug"
+    of_sessions = {f"{last} / plain", f"Plain / {last}"}
+    assert headings == {"Linked / plain", "Linked / workers", "Ratio", *of_sessions}
+
+
+def test_session_keys_are_compared_with_plain_nginx_at_each_size(tables, turns):
+    kinds = [*(f"{size} KB" for size in SESSION_SIZES), "RSA-2048 handshake", "P-256 handshake"]
+    names = [[version, kind] for version in ["1.2", "1.3"] for kind in kinds]
+    rows = zip(tables["session rates"], tables["session cpu"], turns["session-keys"], strict=True)
+    for name, (rates, times, case) in zip(names, rows, strict=True):
+        assert [rates["TLS"], rates["Case"]] == [times["TLS"], times["Case"]] == name
+        for subject in {"process", "debug", *case["rounds"][0]} - {"plain"}:
+            assert_is_ratio(rates[f"{subject} / plain"], case, "per_second", subject, "plain")
+            assert_is_ratio(times[f"Plain / {subject}"], case, "server_us", "plain", subject)
+
+
+def test_each_record_of_a_request_is_one_call_to_the_vault(tables):
+    """The answer's header takes a file of 16 KB into a second record."""
+    calls = [float(row["Vault calls"]) for row in tables["session cpu"] if "KB" in row["Case"]]
+    assert calls == [2 + size // 16 for size in SESSION_SIZES] * 2
 
 
 def test_the_tasks_are_those_of_one_server_and_its_helpers(tables):
