@@ -1,7 +1,8 @@
 /*
  * A TLS echo server with a DELIBERATE memory bug, after the fashion of Heartbleed. It shows what
- * such a bug gives away with a plain key and with a linked one. Give it only a key made for the
- * purpose. It listens on loopback alone, and is not installed.
+ * such a bug gives away with a plain key and with a linked one, and `demo` shows the same for
+ * session keys. Give it only a key made for the purpose. It listens on loopback alone, and is not
+ * installed.
  *
  * A request is a 32-bit big-endian length and then the payload, which the server sends back.
  */

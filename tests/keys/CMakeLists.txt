@@ -28,6 +28,8 @@ target_link_libraries(keys-static PRIVATE -Wl,-Bstatic ${PRIVCALL_HAVE_LIBCRYPTO
 add_library(keys-differential OBJECT openssl/differential/main.c openssl/differential/operations.c
             openssl/differential/settings.c openssl/relabelled.c vault/in_process.c)
 
+add_library(keys-session-peers OBJECT sessions/program.c sessions/wolfssl_peer.c)
+
 add_executable(keys-pkcs11 pkcs11/mechanisms.c pkcs11/token.c pkcs11/user.c samples.c
                "${PROJECT_SOURCE_DIR}/src/keys/client/link.c")
 target_link_libraries(keys-pkcs11 PRIVATE test-harness pkcs11-header PkgConfig::LIBSSL)

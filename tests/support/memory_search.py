@@ -2,6 +2,8 @@
 
 import base64
 import contextlib
+import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -51,17 +53,33 @@ def family_of(pid: int) -> list[int]:
     return family
 
 
+def used_parts(memfd: Path) -> Iterator[bytes]:
+    """Most of a vault's channel is never used, and to read a page would allocate it."""
+    with memfd.open("rb", buffering=0) as file, contextlib.suppress(OSError):
+        end = 0
+        while True:  # until no data is left to seek
+            start = file.seek(end, os.SEEK_DATA)
+            end = file.seek(start, os.SEEK_HOLE)
+            yield os.pread(file.fileno(), end - start, start)
+
+
 def memory_of(pid: int) -> Iterator[bytes]:
-    """Each mapping that the process can write, shared ones included."""
+    """Each mapping that the process can write, shared ones included, but for a `pkey` vault's."""
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, access = line.split()[:2]
-            if access.startswith("rw"):
-                start, end = (int(number, 16) for number in span.split("-"))
-                memory.seek(start)
-                # A running program may have unmapped it since.
-                with contextlib.suppress(OSError):
-                    yield memory.read(end - start)
+        for entry in re.split(r"\n(?=\w+-)", Path(f"/proc/{pid}/smaps").read_text()):
+            span, access = entry.split()[:2]
+            if not access.startswith("rw") or re.search(r"ProtectionKey: +[1-9]", entry):
+                continue
+            # Only root may open the file of a mapping.
+            with contextlib.suppress(PermissionError, FileNotFoundError):
+                if access == "rw-s" and " /memfd:" in entry:
+                    yield from used_parts(Path(f"/proc/{pid}/map_files/{span}"))
+                    continue
+            start, end = (int(number, 16) for number in span.split("-"))
+            memory.seek(start)
+            # A running program may have unmapped it since.
+            with contextlib.suppress(OSError):
+                yield memory.read(end - start)
 
 
 def search(pid: int, forms: Mapping[str, bytes]) -> set[str]:
