@@ -12,11 +12,6 @@ const struct pc_image_flavour *pc_image_flavours(const struct privcall_image *im
     return (const void *)((const char *)image + image->flavours_offset);
 }
 
-const struct pc_image_routine *pc_image_routines(const struct privcall_image *image)
-{
-    return (const void *)((const char *)image + image->routines_offset);
-}
-
 static bool holds(const struct privcall_image *image, uint32_t offset, uint64_t size)
 {
     return offset >= sizeof *image && offset <= image->size && size <= image->size - offset;

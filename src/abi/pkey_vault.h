@@ -12,6 +12,8 @@
 #include "abi/frame.h"
 
 #define PC_AUXV_PKEY          0x70000000 /* its value is the guard's PC_PKEY_VAULT_VERSION */
+#define PC_AUXV_ARENA_START   0x70000001 /* all that is under the vault's keys lies between */
+#define PC_AUXV_ARENA_END     0x70000002
 #define PC_PKEY_VAULT_VERSION 1
 #define PC_PKEY_STACK_SIZE    0x48000
 #define PC_PKEY_WINDOW_AT     0x1000 /* from a lane's frame */
@@ -25,6 +27,37 @@
  * and it is the program's choice. The value goes back to the program.
  */
 typedef int64_t pc_pkey_entry(long, long, long, long, uint32_t index);
+
+/*
+ * A short call takes one step, and no files. Its request is PC_PKEY_SHORT_CALL plus the routine's
+ * index. It follows abi/frame.h, but public bytes stay where the program has them. A vault that
+ * cannot take it, or is too old to know it, runs nothing and replies PC_NO_ROUTINE.
+ */
+#define PC_PKEY_SHORT_CALL     0x40000000U
+#define PC_PKEY_SHORT_BYTES    4096U /* for the copies of each privcall_in and privcall_out */
+#define PC_PKEY_COPY_ALIGNMENT 16U   /* as from malloc */
+
+struct pc_pkey_frame {
+    struct pc_frame common;
+    uint64_t addresses[PRIVCALL_MAX_ARGUMENTS]; /* of public bytes, by argument */
+};
+
+/* Counts an input's length or an output's room, with a NUL, unless the call would not be short. */
+static inline bool pc_pkey_count_copy(size_t *used, uint64_t size)
+{
+    if (size >= PC_PKEY_SHORT_BYTES - *used)
+        return false;
+    *used += (size + PC_PKEY_COPY_ALIGNMENT) & ~(size_t)(PC_PKEY_COPY_ALIGNMENT - 1);
+    return true;
+}
+
+/* As explicit_bzero, with one call less. For no bytes, libc's masked store can take 200 ns. */
+static inline void pc_pkey_wipe(void *bytes, size_t size)
+{
+    if (size != 0)
+        __builtin_memset(bytes, 0, size);
+    __asm__ volatile("" : : "r"(bytes) : "memory");
+}
 
 /* Numbers up to 0x10ff are reserved. Each gives a result or a negative errno. */
 enum pc_pkey_system_call {

@@ -3,6 +3,9 @@
 
 #include "abi/frame.h"
 #include "vault/buffer.h"
+#include "vault/setup.h"
+
+#include <errno.h>
 
 struct pc_call;
 
@@ -47,6 +50,45 @@ static inline bool pc_call_charge(struct pc_call *call, uint64_t count)
         return false;
     call->bytes += (size_t)count;
     return true;
+}
+
+static inline bool pc_integer_fits(uint8_t kind, uint64_t value)
+{
+    switch (kind) {
+    case PRIVCALL_KIND_BOOL:
+        return value <= 1;
+    case PRIVCALL_KIND_I8:
+        return (int64_t)value == (int8_t)value;
+    case PRIVCALL_KIND_U8:
+        return value <= UINT8_MAX;
+    case PRIVCALL_KIND_I16:
+        return (int64_t)value == (int16_t)value;
+    case PRIVCALL_KIND_U16:
+        return value <= UINT16_MAX;
+    case PRIVCALL_KIND_I32:
+        return (int64_t)value == (int32_t)value;
+    case PRIVCALL_KIND_U32:
+        return value <= UINT32_MAX;
+    default:
+        return true;
+    }
+}
+
+/* Runs the routine once its arguments are ready, and tells how the call has gone. */
+static inline enum pc_status pc_call_run_routine(struct pc_call *call)
+{
+    struct pc_outcome outcome = pc_run_routine(call->routine, call->arguments);
+    enum pc_status status = outcome.status;
+    call->result = outcome.result;
+
+    if (call->io_status != PC_DONE)
+        return call->io_status;
+    /* A routine that passes on a put's -ENOSPC has the same cause as one that ignores it. */
+    bool failed_by_itself = status == PC_ROUTINE_FAILED && call->result != -ENOSPC;
+    if (call->put_status == PC_DONE || failed_by_itself)
+        return status;
+    call->result = 0;
+    return call->put_status;
 }
 
 /* Move the next piece of the stream through the window. True once it has all passed. */

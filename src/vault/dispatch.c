@@ -4,8 +4,6 @@
 #include "vault/files.h"
 #include "vault/setup.h"
 
-#include <errno.h>
-
 /*
  * A spinning caller takes the frame's cache line back within about 20 ns, and a reply that comes
  * later must fetch it again. Moving the arguments in pairs keeps a call of integers within that.
@@ -65,28 +63,6 @@ static inline bool has_stray_arguments(const struct request *request, unsigned c
     return stray != 0;
 }
 
-static bool fits(uint8_t kind, uint64_t value)
-{
-    switch (kind) {
-    case PRIVCALL_KIND_BOOL:
-        return value <= 1;
-    case PRIVCALL_KIND_I8:
-        return (int64_t)value == (int8_t)value;
-    case PRIVCALL_KIND_U8:
-        return value <= UINT8_MAX;
-    case PRIVCALL_KIND_I16:
-        return (int64_t)value == (int16_t)value;
-    case PRIVCALL_KIND_U16:
-        return value <= UINT16_MAX;
-    case PRIVCALL_KIND_I32:
-        return (int64_t)value == (int32_t)value;
-    case PRIVCALL_KIND_U32:
-        return value <= UINT32_MAX;
-    default:
-        return true;
-    }
-}
-
 /* Gives public bytes their place in the window, if they fit there. */
 static void share(struct privcall_sink *sink, uint64_t size, void *window)
 {
@@ -129,7 +105,7 @@ static enum pc_status admit_argument(struct pc_call *call, unsigned index, uint6
         return PRIVCALL_KIND_IS_OUT(kind) || value == 0 ? PC_DONE : PC_MALFORMED;
     default:
         call->arguments[index].integer = value;
-        if (fits(kind, value))
+        if (pc_integer_fits(kind, value))
             return PC_DONE;
         call->result = index;
         return PC_OUT_OF_RANGE;
@@ -165,18 +141,7 @@ static enum pc_status run(struct pc_call *call)
         call->arguments[i].bytes.data = buffer->data;
         call->arguments[i].bytes.len = buffer->len;
     }
-    struct pc_outcome outcome = pc_run_routine(routine, call->arguments);
-    enum pc_status status = outcome.status;
-    call->result = outcome.result;
-
-    if (call->io_status != PC_DONE)
-        return call->io_status;
-    /* A routine that passes on a put's -ENOSPC has the same cause as one that ignores it. */
-    bool failed_by_itself = status == PC_ROUTINE_FAILED && call->result != -ENOSPC;
-    if (call->put_status == PC_DONE || failed_by_itself)
-        return status;
-    call->result = 0;
-    return call->put_status;
+    return pc_call_run_routine(call);
 }
 
 /* Takes the call as far as one window allows. */
@@ -244,7 +209,7 @@ static inline bool load_integers(const struct privcall_routine *routine,
 {
     for (unsigned i = 0; i < routine->argument_count; i++) {
         if (routine->kinds[i] > PRIVCALL_KIND_U64 ||
-            !fits(routine->kinds[i], request->arguments[i]))
+            !pc_integer_fits(routine->kinds[i], request->arguments[i]))
             return false;
         arguments[i].integer = request->arguments[i];
     }

@@ -51,6 +51,8 @@ privcall_add_fuzzer(padding SOURCES src/keys/vault/pkcs1.c LIBRARIES -lcrypto)
 if(NOT PRIVCALL_MECHANISMS)
   return()
 endif()
+privcall_add_fuzzer(short_call SOURCES src/backends/pkey/vault/short_call.c src/vault/buffer.c src/vault/call.c
+                                       src/vault/failure.c src/vault/setup.c)
 privcall_add_fuzzer(image SOURCES src/abi/image_reader.c src/base/elf.c src/base/error.c src/backends/ring/host/program.c)
 privcall_add_fuzzer(elf FLAGS -DPC_HAVE_ZYDIS LIBRARIES -lelf
                     SOURCES tools/scan/contents.c tools/scan/symbols.c tools/common/memory.c

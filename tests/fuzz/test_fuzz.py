@@ -8,8 +8,8 @@ import pytest
 HERE = Path(__file__).parent
 RUNS = 5000
 TARGETS = sorted(path.stem for path in HERE.glob("seeds/*.py"))
-# These read with code of ring and of the scanner.
-MARKS = {"image": pytest.mark.mechanisms, "elf": pytest.mark.mechanisms}
+# These read with code of ring, of pkey and of the scanner.
+MARKS = dict.fromkeys(["image", "short_call", "elf"], pytest.mark.mechanisms)
 
 
 @pytest.mark.slow

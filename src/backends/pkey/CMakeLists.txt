@@ -35,12 +35,12 @@ add_custom_command(
 add_custom_target(privcall-guard-image DEPENDS guard_image.c)
 
 privcall_add_module(pkey host/arena.c host/backend.c host/code.c host/entry.S host/executable.c
-                    host/filter.c host/first_code.c host/hooks.c host/install.c host/later_code.c
-                    host/machine.c host/signals.c host/step.c host/threads.c
+                    host/fast_path.c host/filter.c host/first_code.c host/hooks.c host/install.c
+                    host/later_code.c host/machine.c host/signals.c host/step.c host/threads.c
                     "${CMAKE_CURRENT_BINARY_DIR}/guard_image.c")
 target_link_libraries(privcall-pkey PRIVATE privcall privcall-base privcall-abi privcall-codescan)
 add_dependencies(privcall-pkey privcall-guard-image)
 
 add_library(privcall-pkey-half INTERFACE)
-target_sources(privcall-pkey-half INTERFACE vault/main.c)
+target_sources(privcall-pkey-half INTERFACE vault/main.c vault/short_call.c)
 target_link_libraries(privcall-pkey-half INTERFACE privcall-vault privcall-refusals)

@@ -3,40 +3,27 @@
  * linked: the build copies the "#define" lines out of its object file, to make asm_offsets.h.
  */
 #include "backends/pkey/guard/guard.h"
-#include "backends/pkey/host/host.h"
 
 #define DEFINE(name, value)        __asm__(".ascii \"\\n#define " #name " %c0\\n\"" : : "i"(value))
 #define OFFSET(prefix, type, name) DEFINE(prefix##_##name, offsetof(struct type, name))
 
 __attribute__((used)) static void define_offsets(void)
 {
-    OFFSET(HANDLE, privcall_vault, image);
-    OFFSET(HANDLE, privcall_vault, first_number);
-    OFFSET(HANDLE, privcall_vault, routine_count);
-    DEFINE(HANDLE_paused, offsetof(struct privcall_vault, lanes.paused));
-    DEFINE(HANDLE_waiters, offsetof(struct privcall_vault, lanes.waiters));
-    DEFINE(HANDLE_HOLDERS, PC_HOLDERS_AT);
-
-    OFFSET(CONFIG, pc_guard_config, invoke);
-    OFFSET(CONFIG, pc_guard_config, finish);
-    OFFSET(CONFIG, pc_guard_config, wake);
-    OFFSET(CONFIG, pc_guard_config, retry);
     OFFSET(CONFIG, pc_guard_config, signal);
     OFFSET(CONFIG, pc_guard_config, arena_size);
+    OFFSET(CONFIG, pc_guard_config, xcr0);
 
     DEFINE(LANE_SIZE, sizeof(struct pc_gate_lane));
     OFFSET(LANE, pc_gate_lane, stack_pointer);
     OFFSET(LANE, pc_gate_lane, ready_stack);
     OFFSET(LANE, pc_gate_lane, vault_fs);
-    OFFSET(LANE, pc_gate_lane, offset);
     OFFSET(LANE, pc_gate_lane, program_fs);
     OFFSET(LANE, pc_gate_lane, program_pkru);
-    OFFSET(LANE, pc_gate_lane, program_rdi);
-    OFFSET(LANE, pc_gate_lane, program_rsi);
+    OFFSET(LANE, pc_gate_lane, program_mxcsr);
+    OFFSET(LANE, pc_gate_lane, program_x87_control);
     OFFSET(LANE, pc_gate_lane, program_callee_saved);
     OFFSET(TABLE, pc_gate_table, entries);
     OFFSET(FRAME, pc_signal_frame, mask);
-    DEFINE(MAX_ERRNO, PC_MAX_ERRNO);
 
     DEFINE(CONTEXT_r8, offsetof(ucontext_t, uc_mcontext.gregs[REG_R8]));
     DEFINE(CONTEXT_rbx, offsetof(ucontext_t, uc_mcontext.gregs[REG_RBX]));

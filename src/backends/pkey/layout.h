@@ -82,22 +82,24 @@
 
 /* The start of the guard's code. Each field is the offset from there of a place in gates.S. */
 struct pc_guard_header {
-    uint32_t fast_path, call_gate, service_gate;
+    uint32_t call_gate, service_gate;
     uint32_t reopen; /* from here to `commit`, the key is open on the program's stack */
     uint32_t commit;
-    uint32_t lane_in_tls;   /* 32 bits that the library fills in with the offset of pc_fast_lane */
     uint32_t after_syscall; /* just past the one system call that carries the cookie */
 };
 
+/*
+ * Runs an entry of the vault on a lane, and gives its value. After an errno, the lane's struct
+ * pc_step_info tells whether the step has run to its end. The three in the middle must be zero.
+ */
+typedef int64_t pc_call_gate(void *thread_pointer, long, long, long, uint32_t index,
+                             uint32_t lane_offset);
+
 struct pc_guard_config {
-    /* The functions of the library that the gates jump to, always with the key closed. */
-    void (*invoke)(void);                     /* pc_invoke(), the general path */
-    void (*finish)(void);                     /* pc_pkey_finish() */
-    void (*wake)(void);                       /* pc_pkey_wake() */
-    void (*signal)(int, siginfo_t *, void *); /* pc_signals_deliver() */
-    void (*retry)(void);                      /* pc_pkey_retry() */
+    void (*signal)(int, siginfo_t *, void *); /* pc_signals_deliver(); runs with the key closed */
     size_t arena_size, vault_size, copy_size;
     uintptr_t restorer;      /* the code in libc to which a signal handler returns */
+    uint32_t xcr0;           /* which registers there are to scrub */
     bool frames_ignore_keys; /* the kernel writes a signal frame whatever PKRU says */
     bool is_sandboxed; /* by an earlier seccomp filter, which may kill for a rare system call */
 };

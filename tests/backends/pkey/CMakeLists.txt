@@ -1,4 +1,5 @@
-privcall_add_vault(test-vault-keyed NAME keyed SOURCES vault.c FLAGS -D_GNU_SOURCE -msse2)
+privcall_add_vault(test-vault-keyed NAME keyed SOURCES vault.c FLAGS -D_GNU_SOURCE -msse2
+                   "-I${PROJECT_SOURCE_DIR}/src")
 
 add_library(with-constructor MODULE constructor.c)
 add_library(stray-bytes MODULE stray_bytes.S)
@@ -12,3 +13,6 @@ add_executable(pkey-checks ${sources})
 target_link_libraries(pkey-checks PRIVATE test-fixture test-vault-keyed privcall)
 target_link_options(pkey-checks PRIVATE -rdynamic)
 add_dependencies(pkey-checks stray-bytes stray-data with-constructor)
+
+add_executable(pkey-scrub scrub.c scrub_alone.S)
+target_link_libraries(pkey-scrub PRIVATE test-harness)

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 CONFORMANCE = cmocka.names_in(*Path(__file__).parent.parent.glob("conformance/*.c"))
 CHECKS = cmocka.names_in(*Path(__file__).parent.glob("checks/*.c"))
+SCRUB = cmocka.names_in(Path(__file__).parent / "scrub.c")
 LIBRARIES = ["libstray-bytes.so", "libstray-data.so", "libwith-constructor.so"]
 FILES = ["conformance", "pkey-checks", *LIBRARIES]
 # Kernels before 6.12 write signal frames in another way, and these depend on that.
@@ -47,6 +48,11 @@ def guest(kernel, cpu):
     """pkey needs neither the module nor page-table isolation."""
     options = ["--kernel", kernel, "--cpu", cpu, "--append", "pti=off", "--timeout", "800"]
     return [cmocka.GUEST, "--no-module", *options, "--"]
+
+
+@pytest.mark.parametrize("name", cmocka.cases(SCRUB))
+def test_scrub(build, name):
+    cmocka.assert_passes([build / "tests" / "pkey-scrub", name])
 
 
 @pytest.mark.slow if RUNS_HERE else pytest.mark.guest
@@ -98,4 +104,4 @@ def test_a_guarded_program_has_no_unsafe_instruction_but_the_gates(build, run, t
     assert control["unsafe"] > 0
     assert guarded["unsafe"] == 0 and guarded["errors"] == []
     # Those written in gates.S, and none that the compiler has made by chance.
-    assert sum(finding["gate"] for finding in guarded["findings"]) == 8
+    assert sum(finding["gate"] for finding in guarded["findings"]) == 7

@@ -1,6 +1,8 @@
 /* Routines for what only the pkey back end must get right. */
 #include <privcall/vault.h>
 
+#include "registers.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -43,6 +45,47 @@ PRIVCALL_DEFINE(hold_marker)
     while (!may_end)
         __asm__ volatile("" : "+r"(general), "+x"(vector));
     return general == (unsigned long)MARKER && vector == MARKER;
+}
+
+/* Each call soils them in the other of the two ways. */
+PRIVCALL_DEFINE(soil_registers)
+{
+    static bool has_flags;
+
+    return soil_registers(has_flags ^= true);
+}
+
+PRIVCALL_DEFINE(echo, int, result, privcall_in, in, privcall_out, out)
+{
+    privcall_put(out, in.data, in.len);
+    return result;
+}
+
+/* Shaped as a TLS record. In place, it touches no byte of the text. */
+PRIVCALL_DEFINE(copy, privcall_in, header, privcall_public_in, text, privcall_public_out, out)
+{
+    privcall_put(out, text.data, text.len);
+    return (intptr_t)header.data;
+}
+
+/* These two touch no byte, and give the address that the routine got. */
+PRIVCALL_DEFINE(find_input, privcall_public_in, in)
+{
+    return (intptr_t)in.data & INT64_MAX;
+}
+
+PRIVCALL_DEFINE(find_output, privcall_public_out, out)
+{
+    size_t size = privcall_room(out);
+    void *place = privcall_place(out, size);
+
+    privcall_put(out, place, size);
+    return (intptr_t)place & INT64_MAX;
+}
+
+PRIVCALL_DEFINE(peek, uint64_t, address)
+{
+    return *(const unsigned char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 PRIVCALL_DEFINE(map_three_pages)

@@ -8,29 +8,19 @@
  * jump past an opening WRPKRU leaves the key closed, so the guard's memory faults. The one
  * exception, in all three gates, is an rsp that points into the vault: see the threat model's gaps.
  *
- * A name such as LANE_vault_fs is the offset of a field. asm_offsets.c names its struct. HANDLE
- * is the program's struct privcall_vault, which is under no key.
+ * A name such as LANE_vault_fs is the offset of a field. asm_offsets.c names its struct.
  */
 #include "asm_offsets.h"
+#include "backends/pkey/guard/scrub.h"
 #include "backends/pkey/layout.h"
 #include "codescan/safe_sequences.h"
 
 #include <sys/syscall.h>
 
-/* The call gate keeps these in its caller's red zone, which no signal frame overwrites. */
-#define SAVED_MXCSR -8(%rsp)
-#define SAVED_X87   -4(%rsp)
-#define SAVED_INDEX -16(%rsp)
-
 /* A field of the struct pc_gate_lane, with pc_gate_table in rax and the lane's offset in r9. */
 #define LANE(field)   (LANE_##field)(%rax, %r9, LANE_SIZE >> PC_LANE_SHIFT)
-/* The program's own record of who holds that lane, with the handle in rdi. */
-#define HOLDER        HANDLE_HOLDERS(%rdi, %r9)
 /* A field of the struct pc_guard_config, which nobody can write. */
 #define CONFIG(field) (pc_config + CONFIG_##field)(%rip)
-
-/* For XRSTOR: x87, SSE, AVX, AVX-512 and APX. The CPU leaves out those that it lacks. */
-#define ALL_VECTOR_STATE 0x800e7
 
 .macro function name
 	.globl	\name
@@ -65,55 +55,14 @@
 /* The struct pc_guard_header, which tells the library where things are in this file. */
 	.section .text.gates, "ax", @progbits
 .Lheader:
-	.long	.Lfast_path - .Lheader, .Lcall_gate - .Lheader, .Lservice_gate - .Lheader
-	.long	.Lreopen - .Lheader, .Lcommit - .Lheader
-	.long	.Lafter_tls - 4 - .Lheader, .Lafter_syscall - .Lheader
+	.long	.Lcall_gate - .Lheader, .Lservice_gate - .Lheader
+	.long	.Lreopen - .Lheader, .Lcommit - .Lheader, .Lafter_syscall - .Lheader
 
 /*
- * The fast path to the call gate, which stands in for privcall_invoke() on a vault with no
- * time-out. It runs with the key closed, so nothing here is for security.
+ * The call gate, which is the pc_call_gate of layout.h.
  *
- * Assumes: the arguments of privcall_invoke(). rdi is the struct privcall_vault, rsi the place for
- * the result, edx the routine's number, rcx its arguments or NULL, r8 their count, r9 the image.
- * Guarantees: for a routine without arguments, it takes the lane that this thread used last, as
- * pc_lane_try() does, and falls into the call gate. The library's general path gets all other
- * calls.
- */
-	.balign	16
-.Lfast_path:
-	jrcxz	.Lno_arguments
-	jmp	*CONFIG(invoke)
-.Lrestore_and_use_general_path:
-	mov	HANDLE_image(%rdi), %r9
-	xor	%r8d, %r8d
-.Luse_general_path:
-	jmp	*CONFIG(invoke)
-.Llanes_are_paused:
-	xchg	%rcx, HOLDER			/* releases the lane, as rcx is zero */
-	mov	%r8d, %edx
-	jmp	*CONFIG(retry)
-.Lno_arguments:
-	cmp	HANDLE_image(%rdi), %r9
-	jne	.Luse_general_path
-	mov	%edx, %r8d
-	sub	HANDLE_first_number(%rdi), %r8d	/* the routine's index */
-	cmp	HANDLE_routine_count(%rdi), %r8d
-	jae	.Lrestore_and_use_general_path
-	mov	%fs:0x7fffffff, %r9d		/* pc_fast_lane: host/arena.c fills in its offset */
-.Lafter_tls:
-	mov	%fs:0, %r10			/* the thread pointer names the holder */
-	xor	%eax, %eax
-	lock cmpxchg %r10, HOLDER
-	jne	.Lrestore_and_use_general_path
-	cmpl	$0, HANDLE_paused(%rdi)
-	jne	.Llanes_are_paused
-
-/*
- * The call gate. It comes right after the fast path, and pc_gate_enter() calls it too.
- *
- * Assumes, of an honest caller: r8d is an index into pc_gate_table.entries, r9 the offset of a lane
- * that the thread holds, r10 the thread pointer, and ecx zero. rdi and rsi are as for the fast
- * path, and like r10 are followed only while the key is closed.
+ * Assumes, of an honest caller: rdi is the thread pointer, ecx zero, r8d an index into
+ * pc_gate_table.entries, and r9d the offset of a lane that the thread holds.
  * Guarantees, to any caller: the vault runs only from an entry that it has named itself, on the
  * lane's stack, with its own thread pointer, and with one thread in a lane at a time. On the way
  * out the key is closed, and no register holds anything of the vault's but the result.
@@ -123,85 +72,69 @@
  * its return closes the key, so host/signals.c sends the thread back to .Lreopen. The registers are
  * stored before the lock is taken, so an intruder can change those of a thread that is in the lane.
  * That harms only the program: they are just given back, and PKRU is checked.
+ *
+ * WRFSBASE waits for all that comes before it, so the other slow instructions stand just ahead of
+ * one, where they overlap.
  */
+	.balign	16
 .Lcall_gate:
-	mov	%r8d, SAVED_INDEX
-	stmxcsr	SAVED_MXCSR
-	fnstcw	SAVED_X87
 	rdpkru					/* which also zeroes edx */
 	mov	%eax, %r11d
 .Lreopen:
 	open_key
 	and	$PC_LANE_MASK, %r9d		/* any r9 now names a lane in the table */
 	lea	pc_gate_table(%rip), %rax
-	.set	at, 0				/* for pc_gate_leave, if the step dies or pauses */
+	stmxcsr	LANE(program_mxcsr)
+	fnstcw	LANE(program_x87_control)
+	.set	at, 0
 	.irp register, rbx, rbp, r12, r13, r14, r15
 	mov	%\register, at + LANE(program_callee_saved)
 	.set	at, at + 8
 	.endr
-	mov	%rdi, LANE(program_rdi)
-	mov	%rsi, LANE(program_rsi)
-	mov	%r10, LANE(program_fs)
+	mov	%rdi, LANE(program_fs)
 	mov	%r11, LANE(program_pkru)
 .Lcommit:
 	xchg	%rsp, LANE(stack_pointer)
 	cmp	LANE(ready_stack), %rsp		/* both are 0 if the lane never had a stack, */
 	jne	.Lnot_ready			/* and then CALL ends the process */
 	mov	LANE(vault_fs), %r10
-	wrfsbase %r10
 	cld
+	wrfsbase %r10
 	and	$PC_INDEX_MASK, %r8d		/* any r8 now names an entry in the table */
 	call	*TABLE_entries(%rax, %r8, 8)
 	mov	%rax, %r8
 
 /*
  * The call gate's way out.
- * Assumes: the key is open, rsp points to a struct pc_saved_stack, r8 is the result, and the
- * callee-saved registers are the program's.
+ * Assumes: the key is open, rsp points to a struct pc_saved_stack, and r8 is the result.
  * Guarantees: up to pc_gate_exit_end, it is safe to start again from here. From there on, the
  * registers hold nothing of the vault's but the result, so a signal may go straight to the program.
  */
 function pc_gate_exit_begin
 	mov	(%rsp), %r11			/* the struct pc_gate_lane */
+	scrub_registers CONFIG(xcr0), LANE_program_mxcsr(%r11), LANE_program_x87_control(%r11)
+	.set	at, LANE_program_callee_saved	/* a resumed step has an earlier caller's */
+	.irp register, rbx, rbp, r12, r13, r14, r15
+	mov	at(%r11), %\register
+	.set	at, at + 8
+	.endr
+	.irp register, ecx, edx, esi, edi, r9d	/* and so the status flags */
+	xor	%\register, %\register
+	.endr
+	mov	LANE_program_pkru(%r11), %eax
 	mov	LANE_program_fs(%r11), %r10
 	wrfsbase %r10
-	mov	$ALL_VECTOR_STATE, %eax
-	xor	%edx, %edx
-	/* XRSTOR can load PKRU, but this operand is under the key, so a jump here only faults. */
-	xrstor	pc_initial_vector_state(%rip)
-	xor	%ecx, %ecx
-	mov	LANE_program_rdi(%r11), %rdi
-	mov	LANE_program_rsi(%r11), %rsi
-	mov	LANE_offset(%r11), %r9
-	mov	LANE_program_pkru(%r11), %eax
 	xchg	%rsp, LANE_stack_pointer(%r11)	/* to the program's stack; unlocks the lane */
 function pc_gate_exit_end
 	wrpkru
 	cmp	$PC_KEYS_CLOSED, %eax		/* the caller chose eax, or jumped to the WRPKRU */
 	jb	.Lstill_open
-
-/* The key is closed from here on. The rest is pc_lane_release(), and the return of 0. */
 .Lclosed:
-	ldmxcsr	SAVED_MXCSR
-	fldcw	SAVED_X87
-	cmp	$-MAX_ERRNO, %r8
-	jae	.Lfailed_or_unfinished
-	mov	%r8, (%rsi)			/* the library never passes NULL */
-	xchg	%rcx, HOLDER
-	cmpl	$0, HANDLE_waiters(%rdi)
-	jne	.Lwake_waiters
-	xor	%eax, %eax
+	mov	%r8, %rax
 	ret
-
 .Lstill_open:
 	close_key
 	jmp	.Lclosed
-.Lfailed_or_unfinished:
-	mov	SAVED_INDEX, %edx
-	mov	%r9d, %ecx
-	jmp	*CONFIG(finish)
-.Lwake_waiters:
-	jmp	*CONFIG(wake)
 
 /*
  * The lane has an interrupted step, has yet to start, or is closed. Or else rsp is now the program
@@ -223,12 +156,6 @@ function pc_gate_exit_end
 
 function pc_gate_leave
 	mov	%rdi, %rsp
-	mov	(%rsp), %r11
-	.set	at, LANE_program_callee_saved
-	.irp register, rbx, rbp, r12, r13, r14, r15
-	mov	at(%r11), %\register
-	.set	at, at + 8
-	.endr
 	mov	$-1, %r8			/* an errno makes the library read the outcome */
 	jmp	pc_gate_exit_begin
 

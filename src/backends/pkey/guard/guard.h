@@ -60,9 +60,9 @@ struct pc_gate_lane {
     _Alignas(4 << PC_LANE_SHIFT) _Atomic uintptr_t stack_pointer;
     _Atomic uintptr_t ready_stack; /* idle_stack while a new step may start, or else 0 */
     uintptr_t vault_fs;            /* the thread pointer of the vault's thread in this lane */
-    uintptr_t offset;
     /* The registers of the thread that entered last, which the gate gives back as it leaves. */
-    uintptr_t program_fs, program_pkru, program_rdi, program_rsi, program_callee_saved[6];
+    uintptr_t program_fs, program_pkru, program_callee_saved[6];
+    uint32_t program_mxcsr, program_x87_control;
     uintptr_t idle_stack;            /* stack_pointer between steps; 0 until the lane has started */
     _Atomic uintptr_t start_address; /* where the vault's thread begins; 0 once it has */
     uintptr_t start_stack;

@@ -11,15 +11,6 @@ _Static_assert(PC_STACK_GAP + PC_PKEY_STACK_SIZE == 1 << PC_STACK_SHIFT, "a lane
 struct pc_gate_table pc_gate_table;
 bool pc_is_exclusive;
 
-#define MXCSR_DEFAULT 0x1f80
-
-/* The call gate loads this XSAVE area to clear registers. Zeros mean each part's initial state. */
-struct {
-    _Alignas(64) char x87_control[24];
-    uint32_t mxcsr; /* loaded as it stands */
-    char rest[4 * PC_PAGE_SIZE - 28];
-} pc_initial_vector_state;
-
 /* A stack is never unmapped, since the guard needs one even to refuse a call on that lane. */
 static PC_INHERITED bool has_stack[PC_LANE_END];
 static bool is_in_use[PC_LANE_END];
@@ -73,7 +64,6 @@ static void reset_lane(uint32_t lane)
 {
     struct pc_gate_lane *state = &pc_gate_table.lanes[lane];
 
-    state->offset = lane << PC_LANE_SHIFT;
     state->idle_stack = state->vault_fs = 0;
     state->start_address = 0;
     state->on_refusal = NULL;
@@ -129,7 +119,6 @@ long pc_lanes_reset(void)
     /* An entry of 0 faults inside the gate, which ends the vault. */
     memset(pc_gate_table.entries, 0, sizeof pc_gate_table.entries);
     pc_is_exclusive = false;
-    pc_initial_vector_state.mxcsr = MXCSR_DEFAULT;
     return 0;
 }
 

@@ -79,6 +79,8 @@ static long build_first_stack(struct pc_gate_lane *control)
         {AT_RANDOM, random_at},
         {AT_SECURE, 0},
         {PC_AUXV_PKEY, PC_PKEY_VAULT_VERSION},
+        {PC_AUXV_ARENA_START, pc_at(0)},
+        {PC_AUXV_ARENA_END, pc_at(pc_config.arena_size)},
         {AT_NULL, 0},
     };
 

@@ -76,14 +76,11 @@ static void divide(size_t size, struct pc_guard_config *config)
 /* Maps the guard from a sealed memfd, by whose name `privcall scan` knows the gates. */
 static bool map_code(uintptr_t arena)
 {
-    const struct pc_guard_header *header = (const void *)pc_guard_image;
     size_t size = pc_guard_image_size;
-    int32_t in_tls = (int32_t)((char *)&pc_fast_lane - (char *)__builtin_thread_pointer());
     int file = memfd_create("privcall-guard", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
     bool is_mapped =
         file >= 0 && write(file, pc_guard_image, size) == (ssize_t)size &&
-        pwrite(file, &in_tls, sizeof in_tls, header->lane_in_tls) == sizeof in_tls &&
         fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
         mmap(pc_pointer_to(arena), size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, 0) !=
             MAP_FAILED;

@@ -13,9 +13,6 @@
 #define CLOSE_TIMEOUT_MS 2000
 #define OPEN_STACK_SIZE  (1UL << 20) /* the program's signal handlers may run there too */
 
-/* A lane's backend_data, once it has a thread in the running copy. */
-#define STARTED ((void *)1)
-
 struct pc_instance {
     long id; /* of a stored copy; 0 for the running one */
     uint32_t timeout_ms;
@@ -139,7 +136,7 @@ static int start_lane(struct pc_instance *instance, uint32_t index)
     if (err == 0)
         err = run_step(number, instance->timeout_ms);
     if (err == 0)
-        instance->lanes->lane[index].backend_data = STARTED;
+        instance->lanes->lane[index].backend_data = PC_LANE_STARTED;
     return err;
 }
 
@@ -180,15 +177,15 @@ static struct pc_lane *choose_lane(struct pc_instance *instance, struct pc_lane 
 {
     uint32_t index = (uint32_t)(held - instance->lanes->lane);
 
-    if (held->backend_data != STARTED && start_lane(instance, index) == -ENOMEM) {
+    if (held->backend_data != PC_LANE_STARTED && start_lane(instance, index) == -ENOMEM) {
         if (index < atomic_load(instance->usable))
             atomic_store(instance->usable, index);
         pc_lane_release(instance->lanes, held);
         return NULL;
     }
     pc_thread_prepare_once();
-    if (held->backend_data == STARTED)
-        pc_fast_lane = (PC_FIRST_LANE + index) << PC_LANE_SHIFT;
+    if (held->backend_data == PC_LANE_STARTED)
+        pc_fast_lane = PC_FIRST_LANE + index;
     return held;
 }
 
@@ -219,7 +216,7 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
     struct pc_write_signals signals;
 
     /* The vault died before this lane started, so the gate may have no stack to refuse on. */
-    if (lane->backend_data != STARTED) {
+    if (lane->backend_data != PC_LANE_STARTED) {
         info->file_count = 0;
         pc_pkey_fail_dead((uint32_t)PC_GUARD_CALL(PC_SERVICE_STOP));
         return PC_DEAD_ALREADY;
@@ -236,7 +233,7 @@ static int exchange(struct pc_instance *instance, struct pc_lane *lane,
 
 static pc_invoke_function *find_invoke(void)
 {
-    return pc_pointer_to(pc_arena_start + pc_guard_header()->fast_path);
+    return pc_pkey_invoke;
 }
 
 static int copy_vault(struct pc_instance *source, bool for_child, struct pc_instance **made)

@@ -48,31 +48,6 @@ function pc_run_on_stack
 end pc_run_on_stack
 
 /*
- * int pc_gate_enter(vault, value, index, lane_offset, gate): the general path to the call gate.
- * Assumes: the thread holds that lane, and `gate` is the call gate's address.
- * Guarantees: the callee-saved registers survive. The gate alone does not see to that here, since
- * a step that is resumed returns with those of the entry that began it.
- */
-function pc_gate_enter
-	.irp register, rbx, rbp, r12, r13, r14, r15, rax	/* rax only aligns the stack */
-	push	%\register
-	.cfi_adjust_cfa_offset 8
-	.cfi_rel_offset %\register, 0
-	.endr
-	mov	%r8, %rax
-	mov	%edx, %r8d
-	mov	%ecx, %r9d
-	mov	%fs:0, %r10
-	xor	%ecx, %ecx
-	call	*%rax
-	.irp register, rcx, r15, r14, r13, r12, rbp, rbx
-	pop	%\register
-	.cfi_adjust_cfa_offset -8
-	.endr
-	ret
-end pc_gate_enter
-
-/*
  * Takes the place of a SYSCALL in libc or the loader: a stub from hooks.c calls it.
  * Assumes: the registers are set for the system call, and the stub has stepped over the red zone.
  * Guarantees: rax is the result of pc_hooks_emulate(). Like SYSCALL, it keeps the other general

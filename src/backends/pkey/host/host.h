@@ -38,6 +38,7 @@ int pc_pkey_probe(void);
 /* Gives the number after `label` in a file, or 0 if there is none, as for "unlimited". */
 size_t pc_read_number(const char *path, const char *label);
 bool pc_frames_ignore_keys(void);
+uint32_t pc_read_xcr0(void);
 /* Refuses a process that already has a way to get round the keys. */
 int pc_check_process(void);
 
@@ -115,13 +116,7 @@ void pc_thread_prepare(void);
 void pc_thread_prepare_once(void); /* does nothing if this thread has called it before */
 int pc_threads_prepare_all(void);
 
-/* step.c. This plus a lane's offset is where its `holder` lies in a struct privcall_vault. */
-#define PC_HOLDERS_AT                                                                              \
-    (offsetof(struct privcall_vault, lanes.lane[0].holder) - (PC_FIRST_LANE << PC_LANE_SHIFT))
-
-/* The offset of the lane that the fast path tries. It needs a fixed distance from FS. */
-extern _Thread_local uint32_t pc_fast_lane __attribute__((tls_model("initial-exec")));
-
+/* step.c. These take a lane's number. */
 static inline struct pc_frame *pc_pkey_frame(uint32_t lane)
 {
     return pc_pointer_to(pc_arena_start + PC_AT_LANES + (uintptr_t)lane * PC_LANE_SIZE);
@@ -132,18 +127,27 @@ static inline struct pc_step_info *pc_pkey_step_info(uint32_t lane)
     return pc_pointer_to((uintptr_t)pc_pkey_frame(lane) + PC_STEP_INFO_AT);
 }
 
+static inline int64_t pc_pkey_enter(uint32_t lane, uint32_t index)
+{
+    pc_call_gate *gate = pc_pointer_to(pc_arena_start + pc_guard_header()->call_gate);
+
+    return gate(__builtin_thread_pointer(), 0, 0, 0, index, lane << PC_LANE_SHIFT);
+}
+
 int pc_pkey_fail_dead(uint32_t cause);
 int pc_pkey_fail_for_guard(long err); /* explains a service's negative errno */
 size_t pc_pkey_lock_limit(void);
 
-/* Its results are those of exchange() in host/backend.h. */
+/* The results of these two are those of exchange() in host/backend.h. */
 int pc_pkey_step(uint32_t lane, struct pc_deadline *deadline);
+/* Sees a step with no time-out to its end, after pc_pkey_enter() has given an errno as `value`. */
+int pc_pkey_finish_step(uint32_t lane, int64_t *value);
 
-/* Only gates.S calls these. Each returns to the caller of privcall_invoke() or pc_gate_enter(). */
-int pc_pkey_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                   uint32_t lane_offset, int64_t value);
-int pc_pkey_retry(struct privcall_vault *vault, int64_t *result, uint32_t index);
-int pc_pkey_wake(struct privcall_vault *vault);
+/* fast_path.c */
+#define PC_LANE_STARTED ((void *)1) /* a lane's backend_data, once it has a thread in the vault */
+/* The number of the lane that this thread used last, or 0 until the thread is prepared. */
+extern _Thread_local uint32_t pc_fast_lane;
+pc_invoke_function pc_pkey_invoke;
 
 /*
  * install.c. Installs the guard for the life of the process, unless that is done. It is not
@@ -160,5 +164,3 @@ extern const char pc_hook_entry[], pc_signal_return[];
 typedef int pc_open_function(const struct pc_launch *launch, struct pc_instance **opened);
 int pc_run_on_stack(const struct pc_launch *launch, struct pc_instance **opened,
                     pc_open_function *function, void *stack_top);
-int pc_gate_enter(struct privcall_vault *vault, int64_t *value, uint32_t index,
-                  uint32_t lane_offset, uintptr_t gate);

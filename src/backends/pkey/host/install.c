@@ -1,6 +1,5 @@
 /* Installs the guard, in an order that keeps the program's other threads working throughout. */
 #include "backends/pkey/host/host.h"
-#include "host/call.h"
 #include "regions/protection_keys.h"
 
 #include <stdio.h>
@@ -11,11 +10,8 @@
 static int prepare(uint64_t cookie)
 {
     struct pc_guard_config config = {
-        .invoke = (void (*)(void))pc_invoke,
-        .finish = (void (*)(void))pc_pkey_finish,
-        .wake = (void (*)(void))pc_pkey_wake,
         .signal = pc_signals_deliver,
-        .retry = (void (*)(void))pc_pkey_retry,
+        .xcr0 = pc_read_xcr0(),
         .frames_ignore_keys = pc_frames_ignore_keys(),
         .is_sandboxed = prctl(PR_GET_SECCOMP) != 0,
     };

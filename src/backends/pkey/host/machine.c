@@ -67,6 +67,15 @@ bool pc_frames_ignore_keys(void)
     return uname(&kernel) == 0 && strverscmp(kernel.release, "6.12") >= 0;
 }
 
+/* Linux offers no protection keys without XSAVE, so this instruction exists. */
+uint32_t pc_read_xcr0(void)
+{
+    uint32_t low;
+
+    __asm__("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
 static bool ignores_keys(const char *target)
 {
     size_t length = strlen(target);

@@ -1,29 +1,16 @@
-/* Runs a step of the vault on the calling thread, and takes over where the fast path leaves off. */
+/* Runs a step of the vault on the calling thread. */
 #include "backends/pkey/host/host.h"
-
-#include "abi/image_reader.h"
-#include "host/call.h"
 
 #include <string.h>
 #include <sys/resource.h>
 
-_Static_assert(sizeof(struct pc_lane) == 1U << PC_LANE_SHIFT &&
-                   offsetof(struct privcall_vault, lanes.lane) >= PC_FIRST_LANE << PC_LANE_SHIFT &&
-                   PC_FIRST_LANE + PC_MAX_LANES == PC_LANE_END &&
+_Static_assert(PC_FIRST_LANE + PC_MAX_LANES == PC_LANE_END &&
                    PC_PKEY_WINDOW_AT + PC_WINDOW_SIZE_64_BIT == PC_LANE_SIZE &&
+                   sizeof(struct pc_pkey_frame) <= PC_STEP_INFO_AT &&
                    PC_STEP_INDEX == PC_IMAGE_MAX_ROUTINES,
                "layout.h must follow these");
 
 #define TIMER_REPEAT_NS (10L * PC_NS_PER_MS)
-
-/*
- * A thread's first call must take the general path, which prepares the thread. So this starts as a
- * lane that always looks taken: its `holder` would be the vault's `image`, which is never NULL.
- */
-_Thread_local uint32_t pc_fast_lane = offsetof(struct privcall_vault, image) - PC_HOLDERS_AT;
-
-/* The call gate ends by releasing its lane. The general path keeps the lane, and so passes this. */
-static struct privcall_vault dummy_vault;
 
 /* A routine runs on the caller's own thread, so only a signal can get the thread back. */
 static long start_timer(struct pc_deadline *deadline)
@@ -94,8 +81,7 @@ static enum pc_step_outcome take_outcome(uint32_t lane)
 
 static enum pc_step_outcome enter(uint32_t lane, int64_t *value)
 {
-    pc_gate_enter(&dummy_vault, value, PC_STEP_INDEX, lane << PC_LANE_SHIFT,
-                  pc_arena_start + pc_guard_header()->call_gate);
+    *value = pc_pkey_enter(lane, PC_STEP_INDEX);
     return take_outcome(lane);
 }
 
@@ -135,42 +121,7 @@ int pc_pkey_step(uint32_t lane, struct pc_deadline *deadline)
     return err;
 }
 
-/* The value is an errno, or the step has not run to its end. The thread still holds the lane. */
-int pc_pkey_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                   uint32_t lane_offset, int64_t value)
+int pc_pkey_finish_step(uint32_t lane, int64_t *value)
 {
-    uint32_t number = lane_offset >> PC_LANE_SHIFT;
-
-    if (vault == &dummy_vault) {
-        *result = value;
-        return 0;
-    }
-
-    struct pc_lane *lane = &vault->lanes.lane[number - PC_FIRST_LANE];
-    enum pc_step_outcome outcome = take_outcome(number);
-    int err = outcome == PC_STEP_REFUSED
-                  ? PC_DEAD_ALREADY
-                  : complete(number, outcome, &value, &(struct pc_deadline){0});
-    /* The fast path runs no set-up routine, and only the general path can restart a vault. */
-    if (err == PC_DEAD_ALREADY || (err == 0 && pc_image_routines(vault->image)[index].is_setup)) {
-        pc_lane_release(&vault->lanes, lane);
-        return pc_call(vault, result, index, NULL, 0);
-    }
-    lane->frame->result = value;
-    lane->frame->status = pc_is_errno(value) ? PC_ROUTINE_FAILED : PC_DONE;
-    return pc_call_finish_integers(vault, result, index, lane, err);
-}
-
-/* The call has succeeded and released its lane, for which other threads wait. */
-int pc_pkey_wake(struct privcall_vault *vault)
-{
-    pc_lanes_wake(&vault->lanes);
-    return 0;
-}
-
-/* The fast path has found the lanes paused, and has released the one that it took. */
-int pc_pkey_retry(struct privcall_vault *vault, int64_t *result, uint32_t index)
-{
-    pc_lanes_wake(&vault->lanes);
-    return pc_call(vault, result, index, NULL, 0);
+    return complete(lane, take_outcome(lane), value, &(struct pc_deadline){0});
 }

@@ -1,6 +1,7 @@
 /* The pkey back end's vault half. libc's first thread is the control lane, and adds the others. */
 #include "abi/image.h"
 #include "abi/pkey_vault.h"
+#include "backends/pkey/vault/short_call.h"
 #include "backends/refusals.h"
 #include "vault/failure.h"
 #include "vault/half.h"
@@ -11,6 +12,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #define HEAP_STEP_SIZE (64 << 10)
@@ -158,13 +160,19 @@ static long run_command(uint32_t command, uint64_t argument)
     return command == PC_PKEY_COPY || command == PC_PKEY_EXIT ? run_exclusively(command) : -EINVAL;
 }
 
-/* Sets the defaults of both control words. The gate gives the caller its own back. */
+/*
+ * Sets the defaults of both control words. The gate gives the caller its own back. FNCLEX is slow,
+ * and with the default control word no exception can be pending.
+ */
 static void reset_floating_point(void)
 {
     static const uint32_t mxcsr = 0x1f80;
     static const uint16_t x87 = 0x37f;
+    uint16_t callers_x87;
 
-    __asm__ volatile("ldmxcsr %0; fnclex; fldcw %1" : : "m"(mxcsr), "m"(x87));
+    __asm__ volatile("ldmxcsr %1; fnstcw %0" : "=m"(callers_x87) : "m"(mxcsr));
+    if (callers_x87 != x87)
+        __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
 }
 
 static int64_t step(long a, long b, long c, long d, uint32_t index)
@@ -175,7 +183,13 @@ static int64_t step(long a, long b, long c, long d, uint32_t index)
         frame->result = run_command(frame->request, frame->arguments[0]);
         return 0;
     }
-    pc_dispatch(call, frame, (char *)frame + PC_PKEY_WINDOW_AT);
+    char *window = (char *)frame + PC_PKEY_WINDOW_AT;
+    uint32_t short_index = frame->request - PC_PKEY_SHORT_CALL;
+    if (short_index < privcall_routine_count) {
+        pc_short_call_run(privcall_routine_table[short_index], (volatile void *)frame, window);
+        return 0;
+    }
+    pc_dispatch(call, frame, window);
     if (!atomic_load_explicit(&has_direct_entries, memory_order_relaxed) && atomic_load(&pc_locked))
         publish_entries();
     return 0;
@@ -183,9 +197,13 @@ static int64_t step(long a, long b, long c, long d, uint32_t index)
 
 static void start(void)
 {
+    uintptr_t arena_end = getauxval(PC_AUXV_ARENA_END);
+
+    pc_short_calls_prepare(getauxval(PC_AUXV_ARENA_START), arena_end);
     reset_floating_point();
     pc_use_one_heap(HEAP_STEP_SIZE); /* each system call is a signal here, and memory is locked */
-    if (syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
+    if (arena_end == 0 ||
+        syscall(PC_SYS_SHARE, pc_shared_start, pc_shared_end - pc_shared_start) != 0 ||
         __real_pthread_atfork(omit_free_memory, NULL, begin_copy) != 0)
         abort();
     report_failures((struct pc_frame *)syscall(PC_SYS_FRAME), NULL); /* for the constructors */

@@ -1,6 +1,8 @@
 /* The fast path through the gate, and a vault's own memory. */
 #include "keyed_fixture.h"
 
+#include "../registers.h"
+
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -29,45 +31,99 @@ static void run_to_stop(pid_t child)
     require(WIFSTOPPED(status));
 }
 
+static char text[16 * KIB];
+
+static void make_each_call(void)
+{
+    char bytes[80] = "";
+    int64_t result;
+
+    assert_ok(keyed_nothing(vault, &result));
+    assert_ok(keyed_echo(vault, &result, 1, bytes, 32, bytes, &(size_t){32}));
+    for (size_t size = 64; size <= sizeof text; size *= sizeof text / 64)
+        assert_ok(
+            keyed_copy(vault, &result, bytes, sizeof bytes, text, size, text, &(size_t){size}));
+}
+
 static pid_t start_traced_caller(void)
 {
-    int64_t result;
     pid_t child;
 
     IN_BACKGROUND (child) {
         require(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0);
         open_keyed();
-        assert_ok(keyed_nothing(vault, &result));
+        make_each_call();
         require(raise(SIGSTOP) == 0 && getppid() > 0);
-        assert_ok(keyed_nothing(vault, &result));
+        make_each_call();
         require(raise(SIGSTOP) == 0);
     }
     run_to_stop(child);
     return child;
 }
 
+static size_t system_calls;
+
 /* Only a system call changes orig_rax from what a trap leaves there. */
-TEST(an_empty_call_is_at_most_80_instructions_and_no_system_call)
+static struct user_regs_struct step_and_count(pid_t child)
+{
+    struct user_regs_struct registers = step(child);
+
+    system_calls += (long)registers.orig_rax != -1;
+    return registers;
+}
+
+/* From stub to stub, less those that scrub the registers of other CPUs than one with AVX alone. */
+static size_t count_instructions(pid_t child, uintptr_t stub)
+{
+    uint32_t parts = parts_of_this_cpu();
+    struct user_regs_struct registers;
+    size_t count = 0;
+
+    do
+        registers = step_and_count(child);
+    while (registers.rip != stub);
+
+    size_t system_calls_before = system_calls;
+    for (unsigned long long stack = registers.rsp; registers.rsp != stack + sizeof stack; count++)
+        registers = step_and_count(child);
+    assert_int_equal(registers.rax, 0);
+    assert_int_equal(system_calls, system_calls_before);
+    count -= ((parts & PC_XCR0_AVX) == 0 ? 14 : 0) + ((parts & PC_XCR0_AVX512) != 0 ? 24 : 0) +
+             ((parts & PC_XCR0_APX) != 0 ? 16 : 0);
+    printf("%zu instructions\n", count);
+    return count;
+}
+
+/* The bounds leave room for another compiler, and another of libc's ways to copy. */
+TEST(a_call_takes_few_instructions_none_for_each_public_byte_and_no_system_call)
 {
     pid_t child = start_traced_caller();
-    struct user_regs_struct registers;
-    size_t count = 0, system_calls = 0;
 
-    do {
-        registers = step(child);
-        system_calls += (long)registers.orig_rax != -1;
-    } while (registers.rip != (uintptr_t)keyed_nothing);
+    assert_in_range(count_instructions(child, (uintptr_t)keyed_nothing), 40, 175);
     require(system_calls > 0); /* getppid is the control */
+    assert_in_range(count_instructions(child, (uintptr_t)keyed_echo), 40, 1000);
 
-    unsigned long long stack = registers.rsp;
-    for (system_calls = 0; registers.rsp != stack + sizeof stack; count++) {
-        registers = step(child);
-        system_calls += (long)registers.orig_rax != -1;
+    size_t for_64_bytes = count_instructions(child, (uintptr_t)keyed_copy);
+    assert_in_range(for_64_bytes, 40, 1150);
+    assert_int_equal(count_instructions(child, (uintptr_t)keyed_copy), for_64_bytes);
+}
+
+/* scrub.c has the control. */
+TEST(no_x87_or_vector_register_or_status_flag_leaves_a_call)
+{
+    static struct registers after[2];
+    int64_t addresses;
+
+    open_keyed();
+    for (size_t i = 0; i < COUNT(after); i++) {
+        _mm_setcsr(MXCSR_DEFAULT);
+        int err = keyed_soil_registers(vault, &addresses);
+        capture_registers(&after[i]);
+        assert_ok(err);
+        assert_int_equal(soiled_parts(&after[i]), 0);
+        require(has_clean_x87_environment(&after[i].x87, addresses));
+        assert_int_equal(after[i].area.legacy.mxcsr, MXCSR_DEFAULT);
     }
-    printf("%zu instructions\n", count);
-    assert_int_equal(registers.rax, 0);
-    assert_int_equal(system_calls, 0);
-    assert_in_range(count, 40, 80);
 }
 
 TEST(routines_without_arguments_keep_the_rules_before_and_after_the_lock)

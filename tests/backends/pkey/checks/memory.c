@@ -1,7 +1,6 @@
 /* How much memory a vault can have, who can reach it, and what a copy of it costs. */
 #include "keyed_fixture.h"
 
-#include "backends/pkey/layout.h"
 #include "support/proc.h"
 
 #include <linux/filter.h>
@@ -41,14 +40,6 @@ TEST(every_lane_can_hold_the_memory_of_a_password_check)
     /* The two kinds grow towards each other, and there is room for the largest usual checks. */
     require((size_t)(highest - lowest) > 2 * GIB * LANES);
     close_vault();
-}
-
-static char *find_arena(void)
-{
-    int64_t block;
-
-    assert_ok(keyed_allocate(vault, &block, 1));
-    return pc_pointer_to((uintptr_t)(block - block % PC_ARENA_ALIGNMENT));
 }
 
 /* Up to the first hole. */

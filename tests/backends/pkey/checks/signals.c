@@ -203,7 +203,7 @@ TEST(handlers_run_during_a_call_and_see_none_of_its_registers)
 }
 
 /* They land on every instruction of the gate, in time. */
-TEST(a_storm_of_signals_disturbs_no_empty_call)
+TEST(a_storm_of_signals_disturbs_no_call)
 {
     int key = pkey_alloc(0, 0);
 
@@ -215,8 +215,10 @@ TEST(a_storm_of_signals_disturbs_no_empty_call)
         struct itimerval once = {.it_value = {0, 1 + handled % 50}};
         int before = handled;
         require(setitimer(ITIMER_REAL, &once, NULL) == 0);
-        while (handled == before)
+        while (handled == before) {
             assert_int_equal(ASK(get), 12345);
+            ASK(set, 12345);
+        }
         require(pkey_get(key) == 0 && !is_blocked(SIGALRM));
     }
 }
