@@ -51,6 +51,28 @@ static int64_t run_public(const char *payload, size_t size)
     return answer;
 }
 
+/* An integer, 32 bytes in and 32 bytes out. */
+static int64_t run_small(const char *payload, size_t size)
+{
+    char output[32];
+    size_t len = sizeof output;
+    int64_t answer;
+
+    require(plain_echo(vault, &answer, (int)size, payload, sizeof output, output, &len));
+    return answer;
+}
+
+/* 80 bytes in, 16 KiB of public bytes that are changed in place, and 16 more out. */
+static int64_t run_record(const char *payload, size_t size)
+{
+    static char text[16384], tag[16];
+    size_t len = sizeof text, tag_len = sizeof tag;
+    int64_t answer;
+
+    require(plain_record(vault, &answer, payload, 80, text, len, text, &len, tag, &tag_len));
+    return answer + pc_expected_answer(payload, size);
+}
+
 static int64_t run_password(const char *guess, size_t len)
 {
     int64_t match;
@@ -61,5 +83,7 @@ static int64_t run_password(const char *guess, size_t len)
 
 const struct pc_subject pc_privcall = {.name = "privcall", .run = run_call};
 const struct pc_subject pc_privcall_public = {.name = "privcall-public", .run = run_public};
+const struct pc_subject pc_privcall_small = {.name = "privcall-small", .run = run_small};
+const struct pc_subject pc_privcall_record = {.name = "privcall-record", .run = run_record};
 const struct pc_subject pc_password_privcall = {
     .name = "password-privcall", .run = run_password, .checks_password = true};

@@ -65,5 +65,16 @@ int64_t pc_run_chosen_region(const char *payload, size_t size)
     return store(chosen) + pc_expected_answer(payload, size);
 }
 
+/* A bare pair, with only the check that the guard demands. It opens the key 13 and closes it. */
+static int64_t run_wrpkru(const char *payload, size_t size)
+{
+#ifdef __x86_64__
+    privcall_detail_write_rights(0xf1555554);
+    privcall_detail_write_rights(0xf5555554);
+#endif
+    return pc_expected_answer(payload, size);
+}
+
+const struct pc_subject pc_wrpkru = {.name = "wrpkru", .run = run_wrpkru};
 const struct pc_subject pc_mprotect_region = {.name = "region-mprotect", .run = run_by_mprotect};
 const struct pc_subject pc_pkey_region = {.name = "region-pkey", .run = run_by_key};

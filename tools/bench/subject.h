@@ -32,12 +32,13 @@ extern const struct pc_subject pc_socket, pc_password_socket;
 void pc_start_socket_partner(void);
 
 /* call.c */
-extern const struct pc_subject pc_privcall, pc_privcall_public, pc_password_privcall;
+extern const struct pc_subject pc_privcall, pc_privcall_public, pc_privcall_small,
+    pc_privcall_record, pc_password_privcall;
 struct privcall_vault *pc_open_measured_vault(void);
 struct privcall_vault *pc_open_pkey_vault(void); /* NULL if it cannot; see privcall_error() */
 
 /* region.c */
-extern const struct pc_subject pc_mprotect_region, pc_pkey_region;
+extern const struct pc_subject pc_mprotect_region, pc_pkey_region, pc_wrpkru;
 bool pc_create_regions(void); /* false if there is none on pkey; see privcall_error() */
 void pc_destroy_regions(void);
 /* One region on any back end, in place of those. False if it cannot; see privcall_error(). */

@@ -34,7 +34,8 @@ void pc_measure_regions(const struct pc_plan *plan, struct pc_results *results)
 void pc_measure_gate(const struct pc_plan *plan, struct pc_results *results)
 {
     static const struct pc_subject *const subjects[] = {
-        &pc_function, &pc_pkey_region, &pc_privcall, &pc_password_privcall, NULL,
+        &pc_function,        &pc_pkey_region,       &pc_wrpkru, &pc_privcall, &pc_privcall_small,
+        &pc_privcall_record, &pc_password_privcall, NULL,
     };
 
     pc_set_cores(0, PC_FIRST_CORE);

@@ -1,4 +1,4 @@
-/* The speed that the `process` back end aims for, as ratios of medians from the same rounds. */
+/* The speed that the back ends aim for, as ratios of medians from the same rounds. */
 #include "results.h"
 
 #include <string.h>
@@ -29,6 +29,8 @@ static void compare_call(struct pc_results *results, const struct pc_row *row)
         compare(results, row, "futex", 1.3);
     if (row->part == PC_BUSY)
         compare(results, row, "socket", 1);
+    if (row->part == PC_GATE && row->pace == PC_DENSE)
+        compare(results, row, "wrpkru", 3);
 }
 
 void pc_compare_with_targets(struct pc_results *results)
@@ -40,6 +42,8 @@ void pc_compare_with_targets(struct pc_results *results)
             compare_call(results, row);
         else if (strcmp(row->subject, "privcall-public") == 0 && row->part != PC_BUSY)
             compare(results, row, "futex-public", 1.1);
+        else if (strcmp(row->subject, "privcall-small") == 0 && row->pace == PC_DENSE)
+            compare(results, row, "wrpkru", 5);
         else if (strcmp(row->subject, "open") == 0)
             compare(results, row, "empty-program", 4);
         else if (strcmp(row->subject, "open-libcrypto") == 0)

@@ -16,7 +16,8 @@ OPENING = ["empty-program", "open", "open-close", "open-libcrypto", "open-close-
 PAPER = ["privcall", "getpid", "ioctl", "malloc"]
 PASSWORD_CHECKS = ["password-privcall", "password-mprotect", "password-socket"]
 REGIONS = ["function", "getpid", "mprotect", "region-mprotect"]
-GATE = ["function", "region-pkey", "privcall", "password-privcall"]
+GATE = ["function", "region-pkey", "wrpkru"]
+GATE += ["privcall", "privcall-small", "privcall-record", "password-privcall"]
 PUBLIC = ["privcall-public", "futex-public"]
 QUICK = ["--rounds", "1"]
 
@@ -72,6 +73,8 @@ def test_region_switch_gate_and_fork_are_measured_where_there_are_keys(bench, pr
 
     assert subjects(report, "regions") == [*REGIONS, "region-pkey"]
     assert subjects(report, "gate") == GATE
+    limits = [(each["subject"], each["baseline"], each["limit"]) for each in report["targets"]]
+    assert limits == [("privcall", "wrpkru", 3), ("privcall-small", "wrpkru", 5)]
     assert subjects(report, "fork") == ["fork", "fork-after-burst"]
 
 
@@ -110,7 +113,8 @@ def test_every_target_has_its_limit(report):
         for pace in PACES:
             expected[part, pace, "privcall-public", SIZES[-1], "futex-public"] = 1.1
 
-    limits = {(*identity(each), each["baseline"]): each["limit"] for each in report["targets"]}
+    targets = [each for each in report["targets"] if each["part"] != "gate"]
+    limits = {(*identity(each), each["baseline"]): each["limit"] for each in targets}
     assert limits == expected
 
 

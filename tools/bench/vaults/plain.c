@@ -29,6 +29,19 @@ PRIVCALL_DEFINE(take_public, privcall_public_in, payload)
     return pc_expected_answer(payload.data, payload.len);
 }
 
+PRIVCALL_DEFINE(echo, int, answer, privcall_in, input, privcall_out, output)
+{
+    return privcall_put(output, input.data, input.len) + answer;
+}
+
+/* The arguments of a TLS record, with no cipher. */
+PRIVCALL_DEFINE(record, privcall_in, header, privcall_public_in, text, privcall_public_out, sealed,
+                privcall_public_out, tag)
+{
+    privcall_put(tag, header.data, privcall_room(tag));
+    return privcall_put(sealed, text.data, text.len);
+}
+
 /* Holds scratch memory of the payload's size until that many calls have come, or for a second. */
 PRIVCALL_DEFINE(overlap, privcall_in, payload, int, count)
 {
