@@ -211,6 +211,18 @@ static bool activates_default(const struct settings *settings, const char *secti
     return value != NULL && !pc_is_among(value, OFF);
 }
 
+/* The session provider would lose its ciphers and KDFs to the one that these choose. */
+static void refuse_properties(const struct settings *settings, const char *section)
+{
+    const char *query = find_last_value(settings->config, section, "default_properties");
+
+    if (query != NULL &&
+        (strcasestr(query, "provider") != NULL || strcasestr(query, "fips=yes") != NULL))
+        errx(PC_EXIT_FAILED,
+             "--session-keys cannot work with `default_properties = %s` in [%s] of %s", query,
+             section, settings->path);
+}
+
 /* Has a line of our start-up section include a module's file. NULL leaves that line out. */
 static void set_line(int index, const char *file)
 {
@@ -252,6 +264,8 @@ static void pass_on_modules(const struct settings *settings, bool has_session_ke
                      "--session-keys needs OpenSSL's default provider, which [%s] of %s leaves out",
                      line->value, settings->path);
         }
+        if (has_session_keys && strcmp(module, "alg_section") == 0)
+            refuse_properties(settings, line->value);
         set_line((int)passed.count,
                  require_installed(pc_format("lib/privcall/run/%s.cnf", module)));
         set_variable(module, line->value);

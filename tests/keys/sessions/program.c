@@ -141,6 +141,10 @@ static void use_curve(const char *name, size_t size)
     unsigned char secret[SECRET_MAX];
 
     print(name, secret, agree(fixed, fixed, secret));
+    EVP_PKEY_CTX *chosen = EVP_PKEY_CTX_new_from_pkey(NULL, fixed, "provider=default");
+    CHECK(EVP_PKEY_derive_init(chosen));
+    EVP_PKEY_CTX_free(chosen);
+    printf("result of describing it: %s\n", EVP_PKEY_get0_description(fixed));
     CHECK(EVP_PKEY_keygen_init(context));
     CHECK(EVP_PKEY_CTX_set_group_name(context, name));
     CHECK(EVP_PKEY_keygen(context, &new));

@@ -179,6 +179,23 @@ TEST(only_four_labels_come_out_plain)
     }
 }
 
+TEST(exports_of_any_size_equal_libcryptos)
+{
+    struct bytes shared;
+
+    open_vault();
+    struct bytes master = prf(exchange(&shared), "master secret", 48);
+    for (size_t size = 1; size < 300; size++) {
+        struct bytes given = expand(early_secret(), "exporter", size);
+        struct bytes expected = schedule_plain(schedule_plain(psk, "", SIZE), "exporter", size);
+
+        assert_true(is_same(&given, &expected));
+        given = prf(master, "EXPORTER", size);
+        expected = prf_plain(prf_plain(shared, "master secret", 48), "EXPORTER", size);
+        assert_true(is_same(&given, &expected));
+    }
+}
+
 TEST(a_wrapped_key_does_not_pass_for_a_secret)
 {
     open_vault();

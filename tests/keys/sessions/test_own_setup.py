@@ -1,5 +1,6 @@
 """A program's other cryptography is untouched, and no setup of its own loses the protection."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,49 @@ from support.programs import run
 
 pytestmark = [pytest.mark.slow, pytest.mark.tracer]
 
+PYTHON = "/usr/bin/python3"
 MANNERS = ["library context", "configured library context", "property query"]
 MANNERS += ["default properties", "later default properties", "security callback"]
+
+
+# As with a wheel that brings its own OpenSSL, which starts before Python's.
+TWO_COPIES = """
+import ctypes, socket, sys
+own = ctypes.CDLL(sys.argv[1], mode=8)  # RTLD_DEEPBIND
+own.OPENSSL_init_crypto(ctypes.c_uint64(0x40), None)  # OPENSSL_INIT_LOAD_CONFIG
+each = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+take = each(lambda group, _: 1)  # libssl asks each provider so, and stops if one refuses.
+get = own.OSSL_PROVIDER_get_capabilities
+ask = each(lambda it, _: get(ctypes.c_void_p(it), b"TLS-GROUP", take, None))
+print("the copy has groups:", own.OSSL_PROVIDER_do_all(None, ask, None), flush=True)
+import ssl
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+connection = context.wrap_socket(socket.create_connection(("127.0.0.1", int(sys.argv[2]))))
+connection.sendall(b"connected\\n")
+input()
+"""
+MANY_CONNECTIONS = """
+import ctypes, ssl, sys
+class Heap(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+measure = ctypes.CDLL(None).mallinfo2
+measure.restype = Heap
+server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+server.load_cert_chain(*sys.argv[1:])
+client.check_hostname, client.verify_mode = False, ssl.CERT_NONE
+for count in range(300):
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    ends = client.wrap_bio(down, up), server.wrap_bio(up, down, server_side=True)
+    for end in ends * 3:
+        try:
+            end.read()
+        except ssl.SSLWantReadError:
+            pass
+    assert ends[1].version() == "TLSv1.3"
+    if count in (99, 299):
+        print(measure().counts[7])  # the bytes in use
+"""
 
 
 @pytest.fixture
@@ -87,3 +129,32 @@ def test_its_own_security_callback_lets_no_unprotected_suite_in(
     server = tls.server("-tls1_2", "-cipher", suite)
     client = tls.start(program, str(server.port), "security callback", protected=protected)
     assert has_connected(client, server) != protected
+
+
+@both_ways
+def test_a_private_copy_of_openssl_is_refused_and_the_programs_own_is_protected(tls, protected):
+    copy = shutil.copy(tls.openssl.lib / "libcrypto.so.3", tls.folder / "libcrypto-own.so.3")
+    # Under its old name, the loader would take it for the system's.
+    Path(copy).write_bytes(Path(copy).read_bytes().replace(b"libcrypto.so.3", b"libcrypt0.so.3"))
+    server = tls.server()
+    client = tls.start(PYTHON, "-c", TWO_COPIES, copy, str(server.port), protected=protected)
+    assert has_connected(client, server)
+    assert_found_only_if_plain(client.pid, Schedule(server).secrets(), protected)
+    assert f"the copy has groups: {int(not protected)}" in client.output()
+    assert ("copy of OpenSSL cannot be protected" in client.output()) == protected
+
+
+def test_connections_leave_no_memory_behind(tls):
+    command = [PYTHON, "-c", MANY_CONNECTIONS, tls.site.certificate, tls.key]
+    before, after = map(int, run([*tls.launcher(True), *command]).stdout.split())
+    assert after - before < 200 * 32  # The smallest block has 32 bytes.
+
+
+@cases("query", ["?provider=default", "fips=yes"])
+def test_settings_that_prefer_another_provider_stop_the_command(tls, query):
+    settings = tls.folder / "openssl.cnf"
+    settings.write_text(f"openssl_conf=a\n[a]\nalg_section=b\n[b]\ndefault_properties={query}")
+    command = ["env", f"OPENSSL_CONF={settings}", tls.privcall, "run"]
+    assert run([*command, "true"]).returncode == 0
+    result = run([*command, "--session-keys", "true"], check=False)
+    assert result.returncode == 1 and f"default_properties = {query}" in result.stderr

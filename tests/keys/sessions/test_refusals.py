@@ -11,6 +11,7 @@ from keys.servers.processes import wait_for
 from keys.sessions.peers import (
     SIDES,
     VERSIONS,
+    Workers,
     both_ways,
     cases,
     connects,
@@ -104,15 +105,24 @@ def test_dtls_12_is_protected(tls, protected):
     assert_found_only_if_plain(server.pid, {"master secret": master}, protected)
 
 
+class TwoNames(Workers):
+    def blocks(self):
+        return super().blocks().replace(self.site.name + ";", "other.test;") + super().blocks()
+
+
 @both_ways
 @cases("version", VERSIONS, in_ci=["-tls1_3"])
 def test_no_key_is_handed_to_the_kernel(tls, version, protected):
-    """OpenSSL tries kTLS whether or not the kernel has it."""
+    """OpenSSL tries kTLS even if the kernel lacks it. A name makes nginx set its options again."""
     trace = tls.folder / "trace"
     tls.wrapper = ["strace", "-fqqo", trace, "--seccomp-bpf", "-e", "trace=setsockopt"]
-    with tls.daemon(extra="ssl_conf_command Options KTLS;", protected=protected) as server:
+    with tls.daemon(TwoNames, "ssl_conf_command Options KTLS;", protected) as server:
         tls.wrapper = []
-        tls.client(server.port, version).ask().ask().finish()
+        first = tls.client(server.port, version).ask().ask()
+        first.finish()
+        named = ["-servername", tls.site.name]
+        tls.client(server.port, version, *named, "-sess_in", first.session).ask().finish()
+        tls.client(server.port, version, *named).ask().finish()
     assert ("SOL_TLS" in trace.read_text()) != protected
 
 

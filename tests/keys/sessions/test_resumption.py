@@ -8,6 +8,7 @@ import pytest
 
 from keys.servers.recipes import Apache
 from keys.sessions.peers import (
+    NEW_TICKET,
     SIDES,
     VERSIONS,
     both_ways,
@@ -117,6 +118,16 @@ def test_a_client_resumes_its_own_tls_12_sessions(tls, store):
     client = tls.client(server.port, "-reconnect", protected=True)
     client.expect("Reused, TLSv1.2", count=5)
     converse(client, server)
+
+
+def test_a_cached_session_is_left_as_it_is_when_a_client_takes_a_ticket_for_it(tls):
+    """Other threads may be using it."""
+    earlier, server = tls.pair("server", "-tls1_2", client=["-no_ticket"])
+    with_ticket = tls.resume(earlier, server, "-tls1_2")
+    assert with_ticket.is_resumed() and with_ticket.messages(NEW_TICKET)
+    with_ticket.finish()
+    offer = ["-tls1_2", "-sess_in", earlier.session, "-no_ticket"]
+    assert tls.client(server.port, *offer).is_resumed()
 
 
 @both_ways

@@ -1,4 +1,4 @@
-add_library(privcall-sessions MODULE cipher.c connection.c entry.c exchange.c groups.c kdf.c montgomery.c
+add_library(privcall-sessions MODULE cipher.c connection.c entry.c exchange.c groups.c kdf.c ktls.c montgomery.c
             overlay.c
             policy.c program.c provider.c record.c resumption.c state.c)
 target_link_libraries(privcall-sessions PRIVATE sessions-vault privcall keys-protocol privcall-base-headers

@@ -74,7 +74,7 @@ static int init(struct session_cipher *cipher, bool is_sending, const unsigned c
     if (key != NULL && key_size == pc_record_key_size(noted->cipher)) {
         *noted = (struct pc_record_key){.cipher = noted->cipher};
         memcpy(noted->wrapped, key, key_size);
-        cipher->has_wrapped_key = pc_is_last_derived_key(key, key_size);
+        cipher->has_wrapped_key = pc_claim_derived_key(key, key_size);
     }
     if (cipher->has_wrapped_key)
         return pc_record_init(&cipher->state, nonce, nonce_size) &&

@@ -15,16 +15,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ALGORITHM(name, functions) {name, PC_SESSIONS_PROPERTIES, functions, NULL},
-#define MANAGER(name, ...)         ALGORITHM(PC_OWN_NAME(name), pc_ephemeral_manager)
+#define ALGORITHM(name, functions)                                                                 \
+    {                                                                                              \
+        name, PC_SESSIONS_PROPERTIES, functions, NULL                                              \
+    }
+#define MANAGER(name, ...) ALGORITHM(PC_OWN_NAME(name), pc_ephemeral_manager),
 
 static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int *ask_again)
 {
     static OSSL_ALGORITHM managers[PC_GROUP_COUNT + PC_MONTGOMERY_COUNT + 1] = {
         PC_EACH_GROUP(MANAGER)};
     static const OSSL_ALGORITHM exchanges[] = {
-        ALGORITHM(PC_EXCHANGE_NAME, pc_ephemeral_exchange)
-            ALGORITHM(PC_MONTGOMERY_EXCHANGE_NAME, pc_montgomery_exchange){0}};
+        ALGORITHM(PC_EXCHANGE_NAME, pc_ephemeral_exchange),
+        ALGORITHM("X25519", pc_montgomery_exchange),
+        ALGORITHM("X448", pc_montgomery_exchange),
+        {0},
+    };
 
     *ask_again = 0;
     switch (operation) {
@@ -43,12 +49,17 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
     }
 }
 
+/* libssl asks for groups whenever it makes an SSL_CTX, and makes none if this fails. */
 static int get_capabilities(void *provider, const char *name, OSSL_CALLBACK *callback,
                             void *argument)
 {
-    (void)provider;
-    return strcmp(name, "TLS-GROUP") != 0 || !pc_policy_start() ||
-           pc_groups_offer(callback, argument);
+    if (strcmp(name, "TLS-GROUP") != 0)
+        return 1;
+    if (provider != NULL && pc_program_find_libssl() && pc_is_in_libssl(callback))
+        return !pc_session_vault_open() || pc_groups_offer(callback, argument);
+    PC_EXPLAIN_ONCE(
+        "a private or second copy of OpenSSL cannot be protected, so TLS through it is refused");
+    return 0;
 }
 
 static int get_params(void *provider, OSSL_PARAM params[])
@@ -73,7 +84,8 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
         PC_FUNCTION(PROVIDER_GET_CAPABILITIES, get_capabilities),
         {0},
     };
-    static const OSSL_DISPATCH nothing[] = {{0}};
+    static const OSSL_DISPATCH refusal[] = {
+        PC_FUNCTION(PROVIDER_GET_CAPABILITIES, get_capabilities), {0}};
     char *version = "";
     char *backend = "process";
     OSSL_PARAM params[] = {OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_CORE_VERSION, &version, 0),
@@ -82,7 +94,8 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     if (!PC_FIND(in, CORE_GET_PARAMS, core_get_params)(handle, params))
         return 0;
     /* A second libcrypto, such as the key provider's own, reads the same configuration. */
-    *out = nothing;
+    *out = refusal;
+    *provctx = NULL;
     if (!pc_program_find_libcrypto(in, version))
         return 1;
     struct pc_sessions *provider = calloc(1, sizeof *provider);

@@ -25,9 +25,19 @@ static _Thread_local struct {
     const void *plain; /* where the last derivation went, if it came out plain */
 } last;
 
-bool pc_is_last_derived_key(const unsigned char *key, size_t size)
+static void forget_key(void)
 {
-    return size != 0 && size == last.key_size && CRYPTO_memcmp(key, last.key, size) == 0;
+    explicit_bzero(last.key, sizeof last.key);
+    last.key_size = 0;
+}
+
+bool pc_claim_derived_key(const unsigned char *key, size_t size)
+{
+    bool is_ours = size == last.key_size && CRYPTO_memcmp(key, last.key, size) == 0;
+
+    if (is_ours)
+        forget_key();
+    return is_ours;
 }
 
 static OSSL_PARAM find(const OSSL_PARAM *params, const char *name)
@@ -67,6 +77,10 @@ static int derive_tls13(void *context, unsigned char *out, size_t size, const OS
     int64_t kind;
 
     last.plain = NULL;
+    if (last.key_size != 0 && pc_has_text(label, "key") && data.data_size == 0) {
+        forget_key();
+        return pc_sessions_raise("an engine or another provider has taken over libssl's cipher");
+    }
     if (has_plain_key)
         return derive_beneath(TLS13_KDF, context, out, size, params);
     if (digest_size(params) == 0 ||

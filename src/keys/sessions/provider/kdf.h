@@ -7,6 +7,6 @@ const OSSL_ALGORITHM *pc_session_kdfs(struct pc_sessions *provider);
 
 /*
  * A TLS 1.3 key has no room for a mark, but libssl gives it to a cipher as soon as it is derived.
- * So this says whether `key` is the wrapped one that this thread derived last.
+ * So this says, once, whether `key` is the wrapped one that this thread derived last.
  */
-bool pc_is_last_derived_key(const unsigned char *key, size_t size);
+bool pc_claim_derived_key(const unsigned char *key, size_t size);

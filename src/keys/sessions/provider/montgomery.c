@@ -155,12 +155,6 @@ static int export(const struct either *key, int selection, OSSL_CALLBACK *callba
     return PASS_ON(key, KEYMGMT_EXPORT, keymgmt_export, selection, callback, argument);
 }
 
-/* For any other operation, OpenSSL exports the key to the default provider. */
-static const char *name_operation(int operation)
-{
-    return operation == OSSL_OP_KEYEXCH ? PC_MONTGOMERY_EXCHANGE_NAME : NULL;
-}
-
 #define DEFINE_CURVE(number)                                                                       \
     static void *new_key_##number(void *provider)                                                  \
     {                                                                                              \
@@ -187,7 +181,6 @@ static const char *name_operation(int operation)
         PC_FUNCTION(KEYMGMT_SET_PARAMS, set_params),                                               \
         PC_FUNCTION(KEYMGMT_IMPORT, import),                                                       \
         PC_FUNCTION(KEYMGMT_EXPORT, export),                                                       \
-        PC_FUNCTION(KEYMGMT_QUERY_OPERATION_NAME, name_operation),                                 \
         PC_DEFAULTS(KEYMGMT_GEN_SETTABLE_PARAMS),                                                  \
         PC_DEFAULTS(KEYMGMT_GETTABLE_PARAMS),                                                      \
         PC_DEFAULTS(KEYMGMT_SETTABLE_PARAMS),                                                      \

@@ -40,7 +40,7 @@ static void lay_over(struct pc_overlay *overlay, const OSSL_ALGORITHM *beneath,
     while (list->algorithm_names != NULL)
         list++;
     *list = (OSSL_ALGORITHM){beneath->algorithm_names, PC_SESSIONS_PROPERTIES, overlay->functions,
-                             NULL};
+                             beneath->algorithm_description};
 }
 
 const OSSL_ALGORITHM *pc_overlay_list(struct pc_sessions *provider, int operation,

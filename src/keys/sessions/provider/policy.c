@@ -2,13 +2,14 @@
  * libcrypto tells us of each new SSL_CTX, as it tells anyone who keeps data in one. We then set its
  * security callback, which libssl asks about every version, suite and group.
  *
- * No secret depends on this file. If a program replaces the callback, and negotiates what we
- * cannot protect, the vault refuses the plain shared secret, and the handshake fails.
+ * If a program replaces the callback, the vault still refuses a shared secret from outside it.
+ * docs/threat-model.md says what such a program can then leave unprotected.
  */
 #include "keys/sessions/provider/policy.h"
 
 #include "keys/sessions/provider/connection.h"
 #include "keys/sessions/provider/groups.h"
+#include "keys/sessions/provider/ktls.h"
 #include "keys/sessions/provider/program.h"
 #include "keys/sessions/provider/resumption.h"
 
@@ -50,10 +51,6 @@ static bool is_quic(const SSL *ssl)
            (input != NULL && pc_program.BIO_method_type(input) == BIO_TYPE_NULL);
 }
 
-/*
- * The kernel's TLS would be given wrapped keys. Without a key exchange, and in early data, the keys
- * follow from the ticket alone, which the program holds plain.
- */
 static bool prepare(SSL *ssl)
 {
     if (is_quic(ssl)) {
@@ -62,7 +59,9 @@ static bool prepare(SSL *ssl)
     }
     if (pc_program.SSL_CTX_get_keylog_callback(pc_program.SSL_get_SSL_CTX(ssl)) != NULL)
         PC_EXPLAIN_ONCE("the key log gets only wrapped secrets, so nothing that reads it can work");
-    pc_program.SSL_clear_options(ssl, SSL_OP_ENABLE_KTLS | SSL_OP_ALLOW_NO_DHE_KEX);
+    pc_ktls_forbid(ssl);
+    /* With no key exchange, and in early data, the keys follow from the plain ticket alone. */
+    pc_program.SSL_clear_options(ssl, SSL_OP_ALLOW_NO_DHE_KEX);
     if (pc_program.SSL_is_server(ssl))
         (void)pc_program.SSL_set_max_early_data(ssl, 0);
     if (pc_program.SSL_in_before(ssl))
@@ -70,8 +69,7 @@ static bool prepare(SSL *ssl)
     return true;
 }
 
-/* A ClientHello has its groups before its signature algorithms. montgomery.h says why it may not.
- */
+/* A ClientHello's groups come before its signature algorithms, unless: see montgomery.h. */
 static void watch_client_hello(const SSL *ssl, int operation)
 {
     static _Thread_local bool has_groups;
@@ -112,21 +110,13 @@ static int decide(const SSL *ssl, const SSL_CTX *context, int operation, int bit
            atomic_load(&usual_policy)(ssl, context, operation, bits, nid, other, data);
 }
 
-bool pc_policy_start(void)
-{
-    if (!pc_program_find_libssl())
-        PC_EXPLAIN_ONCE(
-            "the functions of the program's libssl are hidden, so its key exchanges fail");
-    return pc_session_vault_open();
-}
-
 static void on_new_context(void *context, void *item, CRYPTO_EX_DATA *data, int index, long number,
                            void *pointer)
 {
     (void)item, (void)data, (void)index, (void)number, (void)pointer;
-    (void)pc_policy_start();
     if (!pc_program_find_libssl())
         return;
+    (void)pc_session_vault_open();
     if (pc_program_is_quic_method(pc_program.SSL_CTX_get_ssl_method(context)))
         PC_EXPLAIN_ONCE(NO_QUIC);
     usual_policy = pc_program.SSL_CTX_get_security_callback(context);

@@ -5,5 +5,3 @@
 
 /* From now on, each new SSL_CTX gets the policy. */
 bool pc_policy_install(void);
-/* Finds libssl and opens the vault, unless that was tried before. Gives whether it is open. */
-bool pc_policy_start(void);

@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+
+#define LIBCRYPTO "libcrypto.so."
 
 struct pc_program pc_program;
 
@@ -41,7 +44,9 @@ bool pc_program_find_libcrypto(const void *core, const char *version)
 
     if (libcrypto_base != NULL)
         return is_in(core, libcrypto_base);
-    if (dladdr(core, &home) == 0)
+    if (dladdr(core, &home) == 0 ||
+        (strncmp(basename(home.dli_fname), LIBCRYPTO, strlen(LIBCRYPTO)) != 0 &&
+         !is_in((const void *)getauxval(AT_ENTRY), home.dli_fbase)))
         return false;
     void *handle = hold(home.dli_fname);
     PC_EACH_CRYPTO_FUNCTION(FIND)
@@ -80,7 +85,9 @@ static void find_libssl(void)
 
     PC_EACH_SSL_FUNCTION(FIND)
     pc_program.SSL_is_quic = dlsym(handle, "SSL_is_quic");
-    has_libssl = is_found && dl_iterate_phdr(measure_libssl, pc_program.SSL_set_session) != 0;
+    pc_program.BIO_get_callback = dlsym(handle, "BIO_get_callback");
+    has_libssl = is_found && dlsym(handle, "ERR_new") == pc_program.ERR_new &&
+                 dl_iterate_phdr(measure_libssl, pc_program.SSL_set_session) != 0;
 }
 
 bool pc_program_find_libssl(void)
@@ -105,7 +112,7 @@ bool pc_program_is_quic_method(const SSL_METHOD *method)
     return false;
 }
 
-bool pc_is_from_libssl(const OSSL_PARAM *param)
+bool pc_is_in_libssl(const void *address)
 {
-    return param != NULL && (uintptr_t)param->key - libssl_start < libssl_size;
+    return (uintptr_t)address - libssl_start < libssl_size;
 }

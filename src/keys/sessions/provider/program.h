@@ -17,7 +17,9 @@
     each(OSSL_PROVIDER_query_operation)
 
 #define PC_EACH_SSL_FUNCTION(each)          \
+    each(BIO_get_callback_ex)               \
     each(BIO_method_type)                   \
+    each(BIO_set_callback_ex)               \
     each(SSL_CIPHER_get_cipher_nid)         \
     each(SSL_CIPHER_get_kx_nid)             \
     each(SSL_CTX_get_keylog_callback)       \
@@ -37,8 +39,10 @@
     each(SSL_get_SSL_CTX)                   \
     each(SSL_get_rbio)                      \
     each(SSL_get_session)                   \
+    each(SSL_get_wbio)                      \
     each(SSL_in_before)                     \
     each(SSL_is_server)                     \
+    each(SSL_session_reused)                \
     each(SSL_set_max_early_data)            \
     each(SSL_set_session)                   \
     each(SSL_state_string)
@@ -50,17 +54,23 @@ extern struct pc_program {
     PC_EACH_CRYPTO_FUNCTION(PC_PROGRAM_FIELD)
     /* These are NULL until pc_program_find_libssl() has given true. */
     PC_EACH_SSL_FUNCTION(PC_PROGRAM_FIELD)
-    int (*SSL_is_quic)(const SSL *); /* NULL in a libssl without QUIC */
+    /* Not every version has these. */
+    int (*SSL_is_quic)(const SSL *);
+    void *(*BIO_get_callback)(const BIO *);
 } pc_program;
 
 /*
- * `core` is any address in the libcrypto of that version. Only the first to load us is the
- * program's: this gives false for another, and for one whose functions are hidden.
+ * `core` is any address in the libcrypto of that version. Only one can be the program's, so this
+ * gives false for a second, for a package's own renamed copy, and if its functions are hidden.
  */
 bool pc_program_find_libcrypto(const void *core, const char *version);
 /* libssl must be loaded by now. */
 bool pc_program_find_libssl(void);
 bool pc_program_is_quic_method(const SSL_METHOD *method);
 
+bool pc_is_in_libssl(const void *address);
 /* Whether libssl, and not the program, wrote this parameter. Its name is a string in its writer. */
-bool pc_is_from_libssl(const OSSL_PARAM *param);
+static inline bool pc_is_from_libssl(const OSSL_PARAM *param)
+{
+    return param != NULL && pc_is_in_libssl(param->key);
+}

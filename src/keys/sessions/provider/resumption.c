@@ -9,10 +9,12 @@ typedef SSL_SESSION *look_up_fn(SSL *ssl, const unsigned char *id, int size, int
 
 static _Atomic(look_up_fn *) program_look_up;
 
+/* A copy of a session has its version already, and is about to get the original's data. */
 void pc_resumption_mark(SSL_SESSION *session)
 {
-    (void)pc_program.SSL_SESSION_set1_ticket_appdata(session, pc_session_vault.id,
-                                                     PC_VAULT_ID_SIZE);
+    if (pc_program.SSL_SESSION_get_protocol_version(session) == 0)
+        (void)pc_program.SSL_SESSION_set1_ticket_appdata(session, pc_session_vault.id,
+                                                         PC_VAULT_ID_SIZE);
 }
 
 static bool is_tls13(const SSL_SESSION *session)
@@ -39,20 +41,26 @@ static bool is_foreign(SSL_SESSION *session)
 
 /*
  * A plain server with the same ticket key must pass over our tickets too. It does if their id
- * context is not its own, so the true one travels after our mark.
+ * context is not its own, so the true one travels after our mark and its own size.
  */
 static int write_ticket(SSL *ssl, void *unused)
 {
     SSL_SESSION *session = pc_program.SSL_get_session(ssl);
-    unsigned char data[PC_VAULT_ID_SIZE + SSL_MAX_SID_CTX_LENGTH];
+    unsigned char data[PC_VAULT_ID_SIZE + 1 + SSL_MAX_SID_CTX_LENGTH];
+    size_t extra = 0;
     unsigned size;
     const unsigned char *context = pc_program.SSL_SESSION_get0_id_context(session, &size);
 
     (void)unused;
-    if (is_tls13(session))
+    (void)after_mark(session, &extra);
+    /* A session that was resumed, and not from a ticket, is the cache's, and other threads use it.
+     */
+    if (is_tls13(session) || (pc_program.SSL_session_reused(ssl) && extra == 0))
         return 1;
-    memcpy(mempcpy(data, pc_session_vault.id, PC_VAULT_ID_SIZE), context, size);
-    return pc_program.SSL_SESSION_set1_ticket_appdata(session, data, PC_VAULT_ID_SIZE + size) &&
+    memcpy(data, pc_session_vault.id, PC_VAULT_ID_SIZE);
+    data[PC_VAULT_ID_SIZE] = (unsigned char)size;
+    memcpy(data + PC_VAULT_ID_SIZE + 1, context, size);
+    return pc_program.SSL_SESSION_set1_ticket_appdata(session, data, PC_VAULT_ID_SIZE + 1 + size) &&
            pc_program.SSL_SESSION_set1_id_context(session, data, PC_VAULT_ID_SIZE);
 }
 
@@ -66,8 +74,8 @@ static SSL_TICKET_RETURN read_ticket(SSL *ssl, SSL_SESSION *session, const unsig
         size_t size;
         const unsigned char *context = after_mark(session, &size);
 
-        if (context == NULL ||
-            !pc_program.SSL_SESSION_set1_id_context(session, context, (unsigned)size))
+        if (context == NULL || (size != 0 && !pc_program.SSL_SESSION_set1_id_context(
+                                                 session, context + 1, (unsigned)size - 1)))
             return SSL_TICKET_RETURN_IGNORE_RENEW;
     }
     return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW;
