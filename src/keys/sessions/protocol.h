@@ -11,9 +11,9 @@
 
 /* A wrapped value is as long as the plain one, but libssl lets these two grow by a check. */
 #define PC_WRAP_CHECK_SIZE 16
-#define PC_EPHEMERAL_MAX   (3216 + PC_WRAP_CHECK_SIZE) /* SecP384r1MLKEM1024's private key */
+#define PC_EPHEMERAL_MAX   (3168 + PC_WRAP_CHECK_SIZE) /* ML-KEM-1024's private key */
 #define PC_SHARED_MAX      (1024 + PC_WRAP_CHECK_SIZE) /* ffdhe8192's shared secret */
-#define PC_SHARE_MAX       1665                        /* SecP384r1MLKEM1024's key share */
+#define PC_SHARE_MAX       1568                        /* ML-KEM-1024's key share */
 
 #define PC_RECORD_KEY_MAX    32
 #define PC_RECORD_SALT_SIZE  4 /* the part of a TLS 1.2 nonce that comes from the key block */
@@ -69,7 +69,10 @@ enum pc_group_family {
     PC_GROUP_KEM
 };
 
-/* Name in TLS, number in TLS, family, libcrypto's algorithm, bits, bits of security, share size. */
+/*
+ * Name in TLS, number in TLS, family, libcrypto's algorithm, bits, bits of security, share size.
+ * The hybrids with NIST's curves are missing, since libcrypto cannot export their private keys.
+ */
 /* clang-format off */
 #define PC_EACH_GROUP(each)                                                     \
     each("x25519", 29, MONTGOMERY, "X25519", 253, 128, 32)                      \
@@ -84,9 +87,7 @@ enum pc_group_family {
     each("ffdhe8192", 260, FFDHE, "ffdhe8192", 8192, 192, 1024)                 \
     each("MLKEM768", 513, KEM, "ML-KEM-768", 768, 192, 1184)                    \
     each("MLKEM1024", 514, KEM, "ML-KEM-1024", 1024, 256, 1568)                 \
-    each("SecP256r1MLKEM768", 4587, KEM, "SecP256r1MLKEM768", 768, 192, 1249)   \
-    each("X25519MLKEM768", 4588, KEM, "X25519MLKEM768", 768, 192, 1216)         \
-    each("SecP384r1MLKEM1024", 4589, KEM, "SecP384r1MLKEM1024", 1024, 256, 1665)
+    each("X25519MLKEM768", 4588, KEM, "X25519MLKEM768", 768, 192, 1216)
 
 #define PC_GROUP_ROW(name, id, family, algorithm, bits, strength, share_size) \
     {name, algorithm, PC_GROUP_##family, id, bits, strength, share_size},
