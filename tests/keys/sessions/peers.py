@@ -11,7 +11,7 @@ import pytest
 
 from keys.servers.clients import HOST
 from keys.servers.processes import wait_for
-from keys.servers.recipes import Nginx, Postgres, Server
+from keys.servers.recipes import Nginx, Postgres, Redis
 from support.openssl import SYSTEM_VERSION
 
 BACKEND = os.environ.get("PRIVCALL_TEST_SESSION_KEYS", "process")
@@ -141,24 +141,6 @@ class Workers(Nginx):
     worker_count = 3
 
 
-class Redis(Server):
-    has_lasting_workers = False
-
-    def configure(self):
-        self.config.write_text(f"""
-            bind {HOST}
-            port 0
-            save ""
-            pidfile {self.pid_file}
-            tls-port {self.port}
-            tls-auth-clients no
-            tls-cert-file {self.certificate}
-            tls-key-file {self.key}\n""")
-
-    def command(self):
-        return ["redis-server", self.config]
-
-
 class Programs(contextlib.ExitStack):
     """Starts programs for one site, and ends them with the test."""
 
@@ -228,7 +210,7 @@ class Programs(contextlib.ExitStack):
     def daemon(self, recipe=Workers, extra="", protected=True):
         """One of Debian's servers, for a `with`."""
         server = recipe(self.site, self.key)
-        server.extra = extra
+        server.extra = "tls-auth-clients no" if recipe is Redis else extra
         server.launcher = [
             *(server.as_owner if recipe is Postgres else []),
             *self.launcher(protected),

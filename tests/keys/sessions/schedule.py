@@ -140,6 +140,7 @@ def search_for_everything(witness, pid, side, protected):
     """`witness` is the plain end of a connection on X25519, and `pid` is the other, the `side`."""
     schedule = Schedule(witness)
     secrets = schedule.secrets()
+    assert search(pid, {"random": schedule.hellos[0][6:38]}), "the search misses the connection"
     if "exporter secret" in secrets:
         shares = [share_in(hello) for hello in schedule.hellos]
         others, witnesses = shares if side == "client" else reversed(shares)

@@ -30,11 +30,12 @@ def test_nginx_and_a_client_keep_their_secrets_resume_and_refuse_a_changed_recor
     if BACKEND != "pkey":
         run_on_pkey(build, request.node.nodeid)
         return
+    tls.key = tls.site.link  # on `process`
     server = tls.daemon()
     server.worker_count = 2
     with server:
         first, second = server.workers()
-        assert server.family.helpers() == []
+        assert re.search("ProtectionKey: +[1-9]", first.read("smaps"))
         for suite in "1.3-CHACHA20", "1.2-AES128":
             with server.only(first):
                 client = tls.client(server.port, *SUITES[suite], *X25519).ask()
@@ -49,6 +50,15 @@ def test_nginx_and_a_client_keep_their_secrets_resume_and_refuse_a_changed_recor
             client.expect("bad record mac")
         assert server.workers() == [first, second]
 
+    tls.key = tls.site.key
     for protected in False, True:
         client, peer = tls.pair("client" if protected else None, *SUITES["1.3-AES256"])
         assert_found_only_if_plain(client.pid, Schedule(peer).secrets(), protected)
+
+
+@pytest.mark.thorough
+def test_more_of_this_folder_passes_there(build):
+    words = "all_sizes or large_file or many_handshakes or link_meanwhile or each_group"
+    words += " or tampered or either_end or renegotiate or other_servers or same_results"
+    chosen = ["--command", "test", "-m", "not conda", "-k", words]
+    run_on_pkey(build, "tests/keys/sessions", *chosen)

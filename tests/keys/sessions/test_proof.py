@@ -8,7 +8,7 @@ import pytest
 
 from keys.servers.clients import HOST, connect, trusting
 from keys.servers.processes import PYTHON
-from keys.servers.recipes import Apache, Haproxy, Postgres, Python
+from keys.servers.recipes import Apache, Haproxy, Postgres, Python, Redis
 from keys.sessions.peers import (
     NEW_TICKET,
     REQUEST,
@@ -16,7 +16,6 @@ from keys.sessions.peers import (
     SUITES,
     VERSIONS,
     X25519,
-    Redis,
     both_ways,
     cases,
     converse,
@@ -35,6 +34,14 @@ from keys.sessions.schedule import (
 from support.programs import SOURCE, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.tracer]
+
+PYTHONS_FETCH = """import ssl, sys, urllib.request
+urllib.request.urlopen(sys.argv[1], context=ssl._create_unverified_context())"""
+FETCHERS = {
+    "curl": ["curl", "--insecure"],
+    "Python": [PYTHON, "-I", "-c", PYTHONS_FETCH],
+    "Ruby": ["ruby", "-ropen-uri", "-e", "URI.open(ARGV[0], ssl_verify_mode: 0)"],
+}
 
 
 @both_ways
@@ -149,14 +156,11 @@ def test_nor_have_the_other_servers(tls, recipe, version, protected):
 
 @both_ways
 @cases("version", VERSIONS, in_ci=["-tls1_3"])
-@cases("program", ["curl", "python"], in_ci=["curl"])
+@cases("program", FETCHERS, in_ci=["curl"])
 def test_nor_have_the_other_clients(tls, program, version, protected):
     server = tls.server(version)
     url = f"https://{HOST}:{server.port}/"
-    fetch = "import ssl, sys, urllib.request as r; "
-    fetch += "r.urlopen(sys.argv[1], context=ssl._create_unverified_context())"
-    command = ["curl", "--insecure"] if program == "curl" else [PYTHON, "-I", "-c", fetch]
-    client = tls.start("env", "no_proxy=*", *command, url, protected=protected)
+    client = tls.start("env", "no_proxy=*", *FETCHERS[program], url, protected=protected)
     client.wait_until(lambda: "GET / " in server.output(), "a request")
     assert_found_only_if_plain(client.pid, Schedule(server).secrets(), protected)
 

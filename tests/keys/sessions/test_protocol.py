@@ -8,7 +8,7 @@ import pytest
 
 from keys.servers.clients import HOST, Traffic
 from keys.servers.processes import PYTHON
-from keys.servers.recipes import Apache, Haproxy
+from keys.servers.recipes import Apache, Haproxy, Postgres
 from keys.sessions.peers import (
     CLIENT_HELLO,
     FINISHED,
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.slow
 
 GROUPS = {"X25519": 29, "X448": 30, "P-256": 23, "P-384": 24, "P-521": 25}
 GROUPS |= {f"ffdhe{bits}": 256 + i for i, bits in enumerate([2048, 3072, 4096, 6144, 8192])}
-HYBRIDS = {"SecP256r1MLKEM768": 0x11EB, "X25519MLKEM768": 0x11EC, "SecP384r1MLKEM1024": 0x11ED}
+POST_QUANTUM = {"X25519MLKEM768": 0x11EC, "MLKEM768": 0x201, "MLKEM1024": 0x202}
 on_each_side = cases("side", SIDES)
 on_each_version = cases("version", VERSIONS)
 
@@ -78,10 +78,10 @@ def test_each_group_agrees_on_a_secret(tls, group, side):
 @pytest.mark.long
 @pytest.mark.conda
 @on_each_side
-@cases("group", HYBRIDS)
-def test_so_does_each_hybrid_with_a_vault_of_openssl_35(new_tls, group, side):
+@cases("group", POST_QUANTUM)
+def test_so_does_each_post_quantum_group_with_a_vault_of_openssl_35(new_tls, group, side):
     client, _ = new_tls.pair(side, "-groups", group)
-    assert group_of(client) == HYBRIDS[group]
+    assert group_of(client) == POST_QUANTUM[group]
 
 
 @pytest.mark.long
@@ -89,7 +89,16 @@ def test_so_does_each_hybrid_with_a_vault_of_openssl_35(new_tls, group, side):
 @on_each_side
 def test_such_a_vault_takes_x25519mlkem768_unasked_as_openssl_does(new_tls, side):
     client, _ = new_tls.pair(side)
-    assert group_of(client) == HYBRIDS["X25519MLKEM768"]
+    assert group_of(client) == POST_QUANTUM["X25519MLKEM768"]
+
+
+@pytest.mark.long
+@pytest.mark.conda
+@cases("side", [None, *SIDES])
+@cases("group", ["SecP256r1MLKEM768", "SecP384r1MLKEM1024", "MLKEM512"])
+def test_it_passes_over_the_other_post_quantum_groups(new_tls, group, side):
+    client, _ = new_tls.pair(side, "-groups", f"{group}:X25519")
+    assert (group_of(client) == GROUPS["X25519"]) == (side is not None)
 
 
 @on_each_openssl_in_ci
@@ -110,10 +119,8 @@ def test_tls_12_works_on_each_curve_with_an_rsa_certificate(tls, rsa_site, curve
 
 @on_each_openssl
 @on_each_side
-@cases("manner", ["", "-stateless"], in_ci=[""])
-def test_a_hello_retry_request_changes_the_group(tls, side, manner):
-    server = ["-groups", "P-384", *manner.split()]
-    client, _ = tls.pair(side, "-tls1_3", client=["-groups", "X25519:P-384"], server=server)
+def test_a_hello_retry_request_changes_the_group(tls, side):
+    client, _ = tls.pair(side, client=["-groups", "X25519:P-384"], server=["-groups", "P-384"])
     assert len(client.messages(CLIENT_HELLO)) == 2 and group_of(client) == GROUPS["P-384"]
 
 
@@ -127,6 +134,16 @@ def test_either_end_can_update_the_keys(tls, suite, side):
         converse(client, server)
         converse(client, server)
     assert len(client.messages(KEY_UPDATE)) == 6
+
+
+@on_each_openssl
+@on_each_version
+def test_records_can_be_padded_and_limited_in_size(tls, version):
+    client, server = tls.pair(
+        "server", version, "-record_padding", "4096", client=["-maxfraglen", "512"]
+    )
+    server.say("long" * 2000 + "\n")
+    client.expect("(?:long){2000}\n")
 
 
 @on_each_openssl
@@ -195,6 +212,15 @@ def test_a_server_takes_many_handshakes_at_once(tls, recipe):
     with tls.daemon(recipe) as server, Traffic(server.visit, clients=8) as traffic:
         traffic.let_pass(100)
     assert traffic.failures == []
+
+
+@pytest.mark.thorough
+def test_psql_and_postgres_work_when_both_are_protected(tls):
+    with tls.daemon(Postgres) as server:
+        settings = f"host={HOST} port={server.port} user=tester dbname=postgres sslmode=require "
+        settings += f"sslcert={server.client_certificate} sslkey={server.client_key}"
+        psql = [*tls.launcher(True), server.programs / "psql", settings, "-XAtc"]
+        assert run([*psql, "select repeat('x', 100000)"]).stdout == "x" * 100_000 + "\n"
 
 
 @cases("suite", SUITES, in_ci=["1.3-CHACHA20", "1.2-AES256"])

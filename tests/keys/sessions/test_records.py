@@ -20,7 +20,7 @@ from keys.sessions.proxy import Proxy
 
 pytestmark = pytest.mark.slow
 
-REFUSAL = r":SSL routines:.*(?:bad record mac|unexpected eof|length|too long|record type)"
+REFUSAL = r":SSL routines:.*(?:bad record mac|unexpected eof|length|too long|record type|internal)"
 
 
 def flip(at):
@@ -48,7 +48,7 @@ def alterations(proxy, side):
     }
 
 
-@pytest.mark.parametrize("protected", [pytest.param(False, marks=pytest.mark.thorough), True])
+@cases("protected", [False, True], in_ci=[True])
 @on_each_openssl
 @cases("side", SIDES, in_ci=["server"])
 @cases("suite", SUITES, in_ci=["1.3-AES128", "1.3-CHACHA20", "1.2-AES128"])

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from keys.servers.recipes import Apache
+from keys.servers.clients import HOST
+from keys.servers.recipes import Apache, Haproxy, Nginx, Redis
 from keys.sessions.peers import (
     NEW_TICKET,
     SIDES,
@@ -62,6 +63,33 @@ def test_each_worker_of_nginx_resumes_also_after_a_reload(tls, tickets, store, v
                 assert visit(tls, server, version, earlier).is_resumed()
         server.reload()
         assert visit(tls, server, version, earlier).is_resumed()
+
+
+@pytest.mark.thorough
+@cases("version", VERSIONS)
+@cases("recipe", [Haproxy, Apache, Redis])
+def test_the_other_servers_resume(tls, recipe, version):
+    request = ("ping\r\n", "PONG") if recipe is Redis else ()
+    with tls.daemon(recipe) as server:
+        earlier = tls.client(server.port, version).ask(*request)
+        earlier.finish()
+        client = tls.client(server.port, version, "-sess_in", earlier.session).ask(*request)
+        assert client.is_resumed()
+        client.finish()
+
+
+@pytest.mark.thorough
+@on_openssl_3
+@cases("version", VERSIONS)
+def test_nginx_as_a_proxy_resumes_with_its_back_end(tls, version):
+    back_end = tls.server(version, "-www")
+    server = tls.daemon(Nginx, f"upstream back {{ server {HOST}:{back_end.port}; }}")
+    proxy = "location / { proxy_pass https://back; proxy_ssl_protocols TLSv1.2 TLSv1.3; }"
+    blocks = server.blocks().replace("return 200;", proxy)
+    server.blocks = lambda: blocks
+    with server:
+        client = tls.client(server.port).ask(answer="</HTML>").ask(answer="</HTML>")
+        assert "Reused, TLS" in client.finish()
 
 
 @on_openssl_3

@@ -54,27 +54,6 @@ def ports(report):
     return [row["result"] for row in report["ports"]]
 
 
-class Redis(Server):
-    """It demands a client's certificate, as it does by default."""
-
-    has_lasting_workers = False
-
-    def configure(self):
-        self.config.write_text(f"""
-            bind {HOST}
-            port 0
-            save ""
-            pidfile {self.pid_file}
-            tls-port {self.port}
-            tls-cert-file {self.certificate}
-            tls-key-file {self.key}
-            tls-ca-cert-file {self.site.certificate}
-            {self.extra}\n""")
-
-    def command(self):
-        return ["/usr/bin/redis-server", self.config]
-
-
 class Node(Server):
     has_lasting_workers = False
 

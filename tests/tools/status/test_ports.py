@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from keys.servers.clients import HOST
-from keys.servers.recipes import Nginx
-from tools.status.checking import Mock, Redis, has, key_of, keys_in, ports, status_of
+from keys.servers.recipes import Nginx, Redis
+from tools.status.checking import Mock, has, key_of, keys_in, ports, status_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.tracer]
 

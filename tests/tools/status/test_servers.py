@@ -7,12 +7,11 @@ import pytest
 
 from keys.servers.clients import HOST
 from keys.servers.processes import wait_for
-from keys.servers.recipes import USER, Apache, Haproxy, Nginx, Postgres, Python
+from keys.servers.recipes import USER, Apache, Haproxy, Nginx, Postgres, Python, Redis
 from support.programs import run
 from tools.status.checking import (
     Mock,
     Node,
-    Redis,
     has,
     key_of,
     keys_in,
