@@ -15,13 +15,23 @@ static bool has_scalar(const struct pc_group *group)
     return group->family == PC_GROUP_EC || group->family == PC_GROUP_FFDHE;
 }
 
-static EVP_PKEY_CTX *new_context(const struct pc_group *group)
+/* Making a context or a key takes libcrypto long, so each thread keeps these for good. */
+static _Thread_local struct {
+    EVP_PKEY_CTX *context;
+    EVP_PKEY *peer;
+} kept[PC_GROUP_COUNT];
+
+/* Gives NULL if libcrypto lacks the group. */
+static EVP_PKEY_CTX *get_context(uint8_t number)
 {
+    const struct pc_group *group = &pc_groups[number];
     const char *type = !has_scalar(group)             ? group->algorithm
                        : group->family == PC_GROUP_EC ? "EC"
                                                       : "DH";
 
-    return EVP_PKEY_CTX_new_from_name(NULL, type, NULL);
+    if (kept[number].context == NULL)
+        kept[number].context = EVP_PKEY_CTX_new_from_name(NULL, type, NULL);
+    return kept[number].context;
 }
 
 /* This goes last in a list, which it ends for an algorithm that has only one group. */
@@ -38,24 +48,30 @@ static EVP_PKEY *new_key(uint8_t number, int (*init)(EVP_PKEY_CTX *))
     if (number >= PC_GROUP_COUNT)
         return NULL;
     const OSSL_PARAM params[] = {group_param(&pc_groups[number]), OSSL_PARAM_END};
-    EVP_PKEY_CTX *context = new_context(&pc_groups[number]);
+    EVP_PKEY_CTX *context = get_context(number);
     EVP_PKEY *key = NULL;
 
     if (context != NULL && init(context) > 0 && EVP_PKEY_CTX_set_params(context, params) > 0)
         (void)EVP_PKEY_generate(context, &key);
-    EVP_PKEY_CTX_free(context);
     return key;
 }
 
+/* The key is this thread's, until its next call. */
 static EVP_PKEY *read_share(uint8_t number, privcall_in share)
 {
-    EVP_PKEY *key = new_key(number, EVP_PKEY_paramgen_init);
+    if (number >= PC_GROUP_COUNT)
+        return NULL;
+    EVP_PKEY **key = &kept[number].peer;
 
-    if (key != NULL &&
-        EVP_PKEY_set1_encoded_public_key(key, (const unsigned char *)share.data, share.len) > 0)
-        return key;
-    EVP_PKEY_free(key);
-    return NULL;
+    /* libcrypto lets nobody change a KEM's key. */
+    if (*key == NULL || pc_groups[number].family == PC_GROUP_KEM) {
+        EVP_PKEY_free(*key);
+        *key = new_key(number, EVP_PKEY_paramgen_init);
+    }
+    return *key != NULL && EVP_PKEY_set1_encoded_public_key(*key, (const unsigned char *)share.data,
+                                                            share.len) > 0
+               ? *key
+               : NULL;
 }
 
 /* Without its public half after it, a Montgomery key would cost another multiplication to read. */
@@ -105,10 +121,9 @@ static EVP_PKEY_CTX *read_private(uint8_t number, privcall_in wrapped)
     if (number >= PC_GROUP_COUNT || !pc_unwrap(PC_WRAP_EPHEMERAL_KEY + number, wrapped, &packed))
         return NULL;
     describe_private(&pc_groups[number], &packed, params);
-    EVP_PKEY_CTX *context = new_context(&pc_groups[number]);
+    EVP_PKEY_CTX *context = get_context(number);
     if (context != NULL && EVP_PKEY_fromdata_init(context) > 0)
         (void)EVP_PKEY_fromdata(context, &key, EVP_PKEY_KEYPAIR, params);
-    EVP_PKEY_CTX_free(context);
     context = key != NULL ? EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL) : NULL;
     EVP_PKEY_free(key);
     return context;
@@ -119,12 +134,8 @@ PRIVCALL_DEFINE(list_groups)
 {
     int64_t groups = 0;
 
-    for (size_t number = 0; number < PC_GROUP_COUNT; number++) {
-        EVP_PKEY_CTX *context = new_context(&pc_groups[number]);
-
-        groups |= (int64_t)(context != NULL) << number;
-        EVP_PKEY_CTX_free(context);
-    }
+    for (size_t number = 0; number < PC_GROUP_COUNT; number++)
+        groups |= (int64_t)(get_context(number) != NULL) << number;
     ERR_clear_error();
     return groups;
 }
@@ -158,7 +169,6 @@ PRIVCALL_DEFINE(derive, uint8_t, group, privcall_in, wrapped, privcall_in, share
                    EVP_PKEY_derive_set_peer(context, peer) > 0 &&
                    EVP_PKEY_derive(context, shared.bytes, &shared.size) > 0 &&
                    pc_put_wrapped(out, PC_WRAP_SHARED_SECRET, &shared);
-    EVP_PKEY_free(peer);
     EVP_PKEY_CTX_free(context);
     return pc_result_of(is_done, BAD_SHARE);
 }
@@ -179,7 +189,6 @@ PRIVCALL_DEFINE(encapsulate, uint8_t, group, privcall_in, share, privcall_out, c
                    privcall_put(ciphertext, encoded, size) == 0 &&
                    pc_put_wrapped(out, PC_WRAP_SHARED_SECRET, &shared);
     EVP_PKEY_CTX_free(context);
-    EVP_PKEY_free(peer);
     return pc_result_of(is_done, BAD_SHARE);
 }
 
