@@ -1,5 +1,6 @@
 #include "host/request.h"
 
+#include "base/macros.h"
 #include "base/page.h"
 #include "host/failure.h"
 #include "host/line.h"
@@ -38,24 +39,20 @@ static int parse_fd(struct pc_request *request, unsigned index, uint8_t kind, ui
 static int parse_argument(struct pc_request *request, unsigned index, uint8_t kind,
                           const uint64_t *words)
 {
-    if (PRIVCALL_KIND_IS_PUBLIC(kind))
+    if (PC_UNLIKELY(PRIVCALL_KIND_IS_PUBLIC(kind)))
         request->public_bytes |= 1U << index;
-    switch (kind) {
-    case PRIVCALL_KIND_IN:
-    case PRIVCALL_KIND_PUBLIC_IN:
+    if (PRIVCALL_KIND_IS_IN(kind))
         return parse_bytes(request, &request->input, index, words[0], words[1]);
-    case PRIVCALL_KIND_OUT:
-    case PRIVCALL_KIND_PUBLIC_OUT:
+    if (PRIVCALL_KIND_IS_OUT(kind)) {
         request->lengths[index] = pc_pointer_to(words[1]);
         if (request->lengths[index] == NULL)
             return pc_fail(EINVAL, "argument %u has no place for its length", index + 1);
         return parse_bytes(request, &request->output, index, words[0], *request->lengths[index]);
-    default:
-        if (PRIVCALL_KIND_IS_FD(kind))
-            return parse_fd(request, index, kind, words[0]);
-        request->arguments[index] = words[0];
-        return 0;
     }
+    if (PRIVCALL_KIND_IS_FD(kind))
+        return parse_fd(request, index, kind, words[0]);
+    request->arguments[index] = words[0];
+    return 0;
 }
 
 int pc_request_parse(struct pc_request *request, const struct pc_image_routine *routine,
@@ -91,8 +88,8 @@ enum direction {
     FROM_WINDOW,
 };
 
-static void move_part(struct pc_stream_part *part, unsigned char *shared, size_t count,
-                      enum direction direction)
+static inline void move_part(struct pc_stream_part *part, unsigned char *shared, size_t count,
+                             enum direction direction)
 {
     if (count == 0)
         return;
@@ -126,7 +123,7 @@ struct transfer {
     struct pc_deadline deadline;
     size_t piece_size;
     size_t dirty; /* how much of the window has held pieces of this call */
-    unsigned char *places[PRIVCALL_MAX_ARGUMENTS]; /* of the public bytes that fit in the window */
+    uint32_t places[PRIVCALL_MAX_ARGUMENTS]; /* the offsets of public bytes in the window, or 0 */
 };
 
 static void place_public_bytes(struct transfer *transfer, const struct pc_request *request)
@@ -136,7 +133,7 @@ static void place_public_bytes(struct transfer *transfer, const struct pc_reques
 
     for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
         if ((request->public_bytes >> i & 1) != 0 && pc_window_take(&left, request->arguments[i]))
-            transfer->places[i] = transfer->lane->window + left;
+            transfer->places[i] = (uint32_t)left;
     if (left < transfer->piece_size)
         transfer->piece_size = left;
 }
@@ -146,8 +143,9 @@ static void move_public_bytes(const struct transfer *transfer, struct pc_stream 
                               enum direction direction)
 {
     for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
-        if (transfer->places[i] != NULL)
-            move_part(&stream->parts[i], transfer->places[i], stream->parts[i].len, direction);
+        if (transfer->places[i] != 0)
+            move_part(&stream->parts[i], transfer->lane->window + transfer->places[i],
+                      stream->parts[i].len, direction);
 }
 
 static void move_piece(struct transfer *transfer, struct pc_stream *stream,
