@@ -72,12 +72,12 @@ def interleave(count: int, subjects: Sequence[str], turn: Callable[[str], Turn])
     return [{name: turn(name) for name in [*subjects[at:], *subjects[:at]]} for at in starts]
 
 
-def cpu_times(pids: Iterable[int], clock: Callable[[int], int] = cpu_ns) -> dict[int, int]:
+def cpu_times(pids: Iterable[int]) -> dict[int, int]:
     """Of those that still live: the helpers of an earlier server end a moment after it."""
     times = {}
     for pid in pids:
         with contextlib.suppress(OSError):
-            times[pid] = clock(pid)
+            times[pid] = cpu_ns(pid)
     return times
 
 

@@ -163,13 +163,11 @@ def instructions(cases: list[Case]) -> str:
     """In the guest of count_instructions.py, a nanosecond is an instruction."""
 
     def row(case: Case) -> Row:
-        plain, pkey = (1e3 * median(case, each, "user_us") for each in ("plain", "pkey"))
-        whole = 1e3 * median(case, "plain", "server_us")
-        counts = (f"{count:,.0f}" for count in (plain, pkey, pkey - plain, whole))
-        return [*case.name, *counts, f"{ratio(case, 'server_us', 'plain', 'pkey').median:.3f}"]
+        plain, pkey = (1e3 * median(case, each, "server_us") for each in ("plain", "pkey"))
+        counts = (f"{round(count, -1):,.0f}" for count in (plain, pkey, pkey - plain))
+        return [*case.name, *counts, f"{plain / pkey:.3f}"]
 
-    header = "TLS, Case, Plain, pkey, Added, Plain with kernel, Plain / pkey with kernel"
-    return table(header, map(row, cases))
+    return table("TLS, Case, Plain, pkey, Added, Plain / pkey", map(row, cases))
 
 
 def plot(cases: list[Case]) -> str:

@@ -205,11 +205,6 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
-def user_ns(pid: int) -> int:
-    """Only user time. It is sampled at each tick, except on a CPU that `nohz_full` names."""
-    return time.clock_gettime_ns(~pid << 3 | 1)
-
-
 def require_vault(server: str) -> None:
     """A server that forks replaces its helpers, and one pass over /proc may miss them all."""
     deadline = time.monotonic() + TIMEOUT_SECONDS

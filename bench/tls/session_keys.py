@@ -18,7 +18,6 @@ from rig import (
     descendants,
     environment,
     run,
-    user_ns,
 )
 from webserver import Server, nginx
 
@@ -67,15 +66,13 @@ def new_connections(rig: Rig, version: str, server: Server) -> Iterator[Load]:
 def take_turn(rig: Rig, loads: dict[str, Load], pids: list[int], ms: int, subject: str) -> Turn:
     """Counts all the servers' processes, since those of the other subjects are asleep."""
     calls = rig.vault_calls()
-    before, user_before = cpu_times(pids), cpu_times(pids, user_ns)
+    before = cpu_times(pids)
     count, elapsed_ns, *_ = map(int, loads[subject](ms).split())
     time.sleep(SETTLING_SECONDS)
     used_ns = sum(ns - before[pid] for pid, ns in cpu_times(before).items())
-    in_user_ns = sum(ns - user_before[pid] for pid, ns in cpu_times(before, user_ns).items())
     return {
         "per_second": count * 1e9 / elapsed_ns,
         "server_us": used_ns / count / 1e3,
-        "user_us": in_user_ns / count / 1e3,
         "busy": used_ns / elapsed_ns,
         "calls": (rig.vault_calls() - calls) / count,
     }

@@ -32,7 +32,7 @@ def asking(privcall, *wrapper):
 
 
 def nginx(site, *wrapper, **options):
-    server = Nginx(site, **options)
+    server = Nginx(site, env={"PRIVCALL_ACCEPT": "code-gaps"}, **options)
     server.worker_count, server.launcher = 2, asking(site.privcall, *wrapper)
     return server
 
@@ -69,11 +69,12 @@ def test_the_master_and_each_worker_are_shown_with_their_back_end(make_site):
     assert sum(each["exchanges"] for each in sessions(report)) > 0
 
 
-@pytest.mark.parametrize("_", [pytest.param(None, marks=[*KEYED_MARKS, pytest.mark.thorough])])
-def test_the_same_holds_on_pkey(build, _):
-    settings = ["PRIVCALL_TEST_SESSION_KEYS=pkey", "PRIVCALL_ACCEPT=code-gaps"]
+@pytest.mark.parametrize("backend", [pytest.param("pkey", marks=KEYED_MARKS)])
+@pytest.mark.thorough
+def test_the_same_holds_on_pkey(build, backend):
+    settings = [f"PRIVCALL_BUILD={build}", f"PRIVCALL_TEST_SESSION_KEYS={backend}"]
     test = f"{__file__}::test_the_master_and_each_worker_are_shown_with_their_back_end"
-    command = ["env", f"PRIVCALL_BUILD={build}", *settings, *PYTEST_IN_GUEST, test]
+    command = ["env", *settings, *PYTEST_IN_GUEST, test]
     assert "1 passed" in run([*with_keys(), *command], cwd=SOURCE, timeout=600).stdout
 
 
