@@ -148,7 +148,7 @@ def test_the_report_has_no_secret_and_no_control_character(make_site):
     content = site.encoded() + site.certificate.read_bytes()
     with holding(site, content, "under_a_strange_name") as pid:
         result = run([site.privcall, "status", str(pid)], check=False)
-    holds, searched, verdict, next_step = result.stdout.splitlines()
+    _, holds, searched, verdict, next_step = result.stdout.splitlines()
     assert holds == f'Memory     {pid} (a) ?[2J"?) HOLDS the P-256 key of s.test'
     assert searched.startswith("Memory     searched ") and "restart" in next_step
     assert verdict == f"NOT PROTECTED. Process {pid} has the P-256 key of s.test in its memory."
