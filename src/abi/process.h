@@ -127,21 +127,33 @@ struct pc_channel {
 };
 
 /*
- * If any of a vault's routines takes public bytes, each window is longer by this, and the channel
- * runs on past its struct. A page costs nothing until a call uses it, and then stays.
+ * If any of a vault's routines takes public bytes, the first windows are longer by this, and the
+ * channel runs on past its struct. A page costs nothing until a call uses it, and then stays. But
+ * `mlockall` and limits count every page, and so the other windows stay short.
  */
 #define PC_PROCESS_WINDOW_EXTRA (2U << 20)
+#define PC_PROCESS_LONG_WINDOWS 8
+
+static inline size_t pc_extra_before(size_t window_extra, size_t lane)
+{
+    return (lane < PC_PROCESS_LONG_WINDOWS ? lane : PC_PROCESS_LONG_WINDOWS) * window_extra;
+}
+
+static inline size_t pc_extra_of(size_t window_extra, size_t lane)
+{
+    return lane < PC_PROCESS_LONG_WINDOWS ? window_extra : 0;
+}
 
 static inline size_t pc_channel_size(size_t window_extra)
 {
-    return sizeof(struct pc_channel) + PC_MAX_LANES * window_extra;
+    return sizeof(struct pc_channel) + pc_extra_before(window_extra, PC_MAX_LANES);
 }
 
 static inline unsigned char *pc_channel_window(struct pc_channel *channel, size_t window_extra,
                                                size_t lane)
 {
-    return (unsigned char *)channel + offsetof(struct pc_channel, windows) +
-           lane * (PC_WINDOW_SIZE + window_extra);
+    return (unsigned char *)channel + offsetof(struct pc_channel, windows) + lane * PC_WINDOW_SIZE +
+           pc_extra_before(window_extra, lane);
 }
 
 /* A message on a helper's socket. Its descriptors are for the next request in the slot. */

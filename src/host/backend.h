@@ -63,9 +63,8 @@ struct pc_pool_backend {
 
 struct pc_backend {
     const char *name;
-    uint32_t flavour;      /* enum pc_flavour_kind */
-    uint32_t window_size;  /* of that flavour */
-    uint32_t window_extra; /* what it adds to that for a vault that takes public bytes */
+    uint32_t flavour;     /* enum pc_flavour_kind */
+    uint32_t window_size; /* of that flavour */
 
     /* Whether this machine can run the back end; if not, the cause and what to do. */
     int (*probe)(void);

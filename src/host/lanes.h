@@ -16,6 +16,7 @@ struct pc_lane {
     struct pc_frame *frame;
     unsigned char *window;
     void *backend_data;
+    size_t window_extra; /* what its window has beyond the usual size, for public bytes */
 };
 
 enum pc_pause {

@@ -128,8 +128,7 @@ struct transfer {
 
 static void place_public_bytes(struct transfer *transfer, const struct pc_request *request)
 {
-    const struct pc_backend *backend = transfer->vault->backend;
-    size_t left = backend->window_size + backend->window_extra;
+    size_t left = transfer->vault->backend->window_size + transfer->lane->window_extra;
 
     for (unsigned i = 0; i < PRIVCALL_MAX_ARGUMENTS; i++)
         if ((request->public_bytes >> i & 1) != 0 && pc_window_take(&left, request->arguments[i]))

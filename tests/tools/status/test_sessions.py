@@ -78,6 +78,15 @@ def test_the_same_holds_on_pkey(build, backend):
     assert "1 passed" in run([*with_keys(), *command], cwd=SOURCE, timeout=600).stdout
 
 
+def test_a_check_without_capabilities_leaves_the_server_no_larger(make_site):
+    """It cannot then see which shared pages are unused, and to read one is to allocate it."""
+    prefix = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"] * IS_ROOT
+    with nginx(make_site()) as server:
+        report = status(server.site.privcall, server.master_pid, prefix=prefix)
+        assert states(report) == [("protected", BACKEND)] * 3
+        assert max(worker.status("RssShmem") for worker in server.workers()) < 4096
+
+
 def test_a_server_that_did_not_ask_passes_and_is_told_so(make_site):
     with Nginx(make_site()) as server:
         report = status_of(server)

@@ -33,6 +33,7 @@ struct mapping {
     bool is_shared;
     bool is_plain_file; /* read-only, private, and with no page of its own */
     bool is_anonymous;
+    bool is_channel; /* of a vault on `process`: the program has mapped each page that it used */
     bool is_from_kernel; /* [vvar], [vsyscall] or the queues of an io_uring */
     bool is_ring_area;
     bool is_pkey_vault;
@@ -208,7 +209,8 @@ static void search_mapping(struct reader *reader, const struct mapping *mapping)
                          tfind(mapping->heading, &search->read_once, compare_headings) != NULL))
         return;
     if (!mapping->is_shared || !search_around_holes(reader, mapping))
-        search_range(reader, mapping->start, mapping->end, mapping->is_anonymous);
+        search_range(reader, mapping->start, mapping->end,
+                     mapping->is_anonymous || mapping->is_channel);
     if (is_read_once && reader->state == PC_SEARCHED && reader->process->matches == NULL)
         (void)tsearch(pc_format("%s", mapping->heading), &search->read_once, compare_headings);
 }
@@ -233,6 +235,7 @@ static void parse_heading(struct reader *reader, struct mapping *mapping, char *
         .is_from_kernel = pc_starts_with(entry.name, "[vvar") ||
                           strcmp(entry.name, "[vsyscall]") == 0 ||
                           strcmp(entry.name, "anon_inode:[io_uring]") == 0,
+        .is_channel = pc_starts_with(entry.name, "/memfd:privcall-channel "),
         .is_ring_area = strcmp(entry.name, "/dev/privcall") == 0,
         .is_opaque = strcmp(entry.name, "/secretmem (deleted)") == 0,
     };

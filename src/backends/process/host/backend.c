@@ -131,7 +131,6 @@ const struct pc_backend pc_process_backend = {
     .name = "process",
     .flavour = PC_CPU_FLAVOUR,
     .window_size = PC_WINDOW_SIZE,
-    .window_extra = PC_PROCESS_WINDOW_EXTRA,
     .probe = pc_confinement_probe,
     .open = open_helper,
     .activate = pc_placement_activate,

@@ -28,6 +28,7 @@ int pc_placement_activate(struct pc_instance *helper, struct pc_lanes *lanes,
     for (size_t i = 0; i < PC_MAX_LANES; i++) {
         lanes->lane[i].frame = &helper->channel->slots[i].frame;
         lanes->lane[i].window = pc_channel_window(helper->channel, helper->window_extra, i);
+        lanes->lane[i].window_extra = pc_extra_of(helper->window_extra, i);
         lanes->lane[i].backend_data = (void *)&helper->places[i];
         atomic_init(&helper->places[i], i == 0 ? PC_PLACE_UNSET : PC_PLACE_NO_THREAD);
     }

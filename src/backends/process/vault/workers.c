@@ -146,7 +146,7 @@ static void *serve(void *argument)
 {
     struct worker *worker = argument;
     struct pc_slot *slot = &pc_channel->slots[worker->lane];
-    void *window = pc_channel_window(pc_channel, worker->call.window_extra, worker->lane);
+    void *window = pc_channel_window(pc_channel, pc_connection_window_extra(), worker->lane);
 
     pc_crash_use_stack((char *)worker->stack + PC_STACK_SIZE - PC_SIGNAL_STACK_SIZE);
     pc_failure_use_lane(&slot->frame, window);
@@ -180,7 +180,7 @@ int pc_workers_start(uint64_t lane)
     struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof *worker);
     if (worker == NULL)
         return ENOMEM;
-    *worker = (struct worker){.call.window_extra = pc_connection_window_extra(),
+    *worker = (struct worker){.call.window_extra = pc_extra_of(pc_connection_window_extra(), lane),
                               .lane = (uint32_t)lane,
                               .stack = pc_stack_create()};
     int err = worker->stack != NULL

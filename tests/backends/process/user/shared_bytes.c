@@ -19,12 +19,11 @@ static struct mapping shared_pages(void)
     return *mapping;
 }
 
-/* In the first lane's, which a pinned program's first call gets. */
-static char *find_in_window(const char *text)
+/* A pinned program's calls take the lanes in order. */
+static char *find_in_window(size_t lane, const char *text)
 {
-    unsigned char *window = shared_pages().start + offsetof(struct pc_channel, windows);
-
-    return memmem(window, PC_WINDOW_SIZE + PC_PROCESS_WINDOW_EXTRA, text, strlen(text));
+    return memmem(pc_channel_window((void *)shared_pages().start, PC_PROCESS_WINDOW_EXTRA, lane),
+                  PC_WINDOW_SIZE + PC_PROCESS_WINDOW_EXTRA, text, strlen(text));
 }
 
 static void open_public(void)
@@ -42,24 +41,47 @@ static void *await_change(void *unused)
     return unused;
 }
 
-static bool has_started_to_wait(void)
+static int64_t count_waits(void)
 {
     int64_t count;
 
     assert_ok(public_waits_started(vault, &count));
-    return count != 0;
+    return count;
 }
 
 TEST(a_routine_sees_public_bytes_change_and_ordinary_ones_beside_them_stay)
 {
     open_public();
     pthread_t thread = start_thread(await_change, NULL);
-    assert_eventually(find_in_window(TEXT) != NULL);
-    assert_eventually(has_started_to_wait());
-    *find_in_window(HEADER) = '!';
-    *find_in_window(TEXT) = '!';
+    assert_eventually(find_in_window(0, TEXT) != NULL);
+    assert_eventually(count_waits() != 0);
+    *find_in_window(0, HEADER) = '!';
+    *find_in_window(0, TEXT) = '!';
     join_thread(thread);
-    require(find_in_window(&HEADER[1]) == NULL && find_in_window(&TEXT[1]) != NULL);
+    require(find_in_window(0, &HEADER[1]) == NULL && find_in_window(0, &TEXT[1]) != NULL);
+}
+
+TEST(a_lane_with_a_short_window_takes_a_megabyte_too, SLOW)
+{
+    pthread_t threads[PC_PROCESS_LONG_WINDOWS];
+    unsigned char *bytes = new_pattern(MIB + 4);
+    unsigned char *expected = new_pattern(MIB);
+
+    open_public();
+    for (size_t i = 0; i < COUNT(threads); i++) {
+        threads[i] = start_thread(await_change, NULL);
+        assert_eventually(find_in_window(i, TEXT) != NULL);
+    }
+    assert_ok(public_seal(vault, NULL, "", 0, bytes, MIB, bytes, &(size_t){MIB + 4}));
+    for (size_t i = 0; i < MIB; i++)
+        require((bytes[i] ^ expected[i]) == 0xff);
+    assert_eventually(count_waits() == COUNT(threads));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        *find_in_window(i, TEXT) = '!';
+    for (size_t i = 0; i < COUNT(threads); i++)
+        join_thread(threads[i]);
+    free(bytes);
+    free(expected);
 }
 
 static long helper_kib(const char *field)
@@ -103,7 +125,7 @@ static size_t resident_size(struct mapping mapping)
 TEST(only_a_vault_with_public_bytes_has_longer_windows_and_unused_they_take_no_memory)
 {
     open_public();
-    require(shared_pages().size >= pc_channel_size(PC_PROCESS_WINDOW_EXTRA));
+    assert_in_range(shared_pages().size, pc_channel_size(PC_PROCESS_WINDOW_EXTRA), 49 * MIB);
     assert_in_range(resident_size(shared_pages()), 1, 512 * KIB);
     close_vault();
     open_probe();
