@@ -87,8 +87,8 @@ int pc_call(struct privcall_vault *vault, int64_t *result, uint32_t index, const
     return err;
 }
 
-int pc_call_finish_integers(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                            struct pc_lane *lane, int err)
+int pc_call_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
+                   struct pc_lane *lane, int err)
 {
     struct pc_frame *frame = lane->frame;
 

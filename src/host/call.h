@@ -41,11 +41,11 @@ static inline void pc_call_put_integers(volatile struct pc_frame *frame, uint32_
 }
 
 /*
- * Ends a call of integers whose exchange gave `err`, which is not PC_DEAD_ALREADY: wipes the
+ * Ends a call of one step whose exchange gave `err`, which is not PC_DEAD_ALREADY: wipes the
  * frame and releases the lane. Results as privcall_invoke().
  */
-int pc_call_finish_integers(struct privcall_vault *vault, int64_t *result, uint32_t index,
-                            struct pc_lane *lane, int err) PC_EXPORT(call_finish_integers);
+int pc_call_finish(struct privcall_vault *vault, int64_t *result, uint32_t index,
+                   struct pc_lane *lane, int err) PC_EXPORT(call_finish);
 
 /* The same for an exchange that gave 0 and PC_DONE, without a further function call. */
 static inline void pc_call_take_result(struct privcall_vault *vault, int64_t *result,

@@ -277,3 +277,12 @@ PRIVCALL_DEFINE(shuffle_pages, unsigned, seed)
     }
     return true;
 }
+
+/* It has an argument, since only such a routine starts with the default floating-point state. */
+PRIVCALL_DEFINE(x87_status, int, unused)
+{
+    uint16_t status;
+
+    __asm__ volatile("fnstsw %0" : "=a"(status));
+    return status + unused;
+}

@@ -91,7 +91,7 @@ __attribute__((cold, noinline)) static int finish_empty_call(struct privcall_vau
     }
     lane->frame->result = value;
     lane->frame->status = pc_is_errno(value) ? PC_ROUTINE_FAILED : PC_DONE;
-    return pc_call_finish_integers(vault, result, index, lane, err);
+    return pc_call_finish(vault, result, index, lane, err);
 }
 
 static int make_empty_call(struct privcall_vault *vault, int64_t *result, uint32_t index)
@@ -202,6 +202,12 @@ __attribute__((cold)) static void clear_failed_call(const struct short_call *cal
         pc_pkey_wipe(call->window + text_size, call->copied - text_size);
 }
 
+static inline void wipe_request(const struct short_call *call)
+{
+    pc_pkey_wipe(call->window, call->copied);
+    pc_pkey_wipe(call->frame->common.arguments, sizeof call->frame->common.arguments);
+}
+
 static inline int make_short_call(struct privcall_vault *vault, int64_t *result, uint32_t index,
                                   const uint64_t *words, size_t word_count)
 {
@@ -228,18 +234,18 @@ static inline int make_short_call(struct privcall_vault *vault, int64_t *result,
         PC_UNLIKELY(pc_pkey_enter(number, PC_STEP_INDEX) != 0))
         err = pc_pkey_finish_step(number, &(int64_t){0});
 
-    bool has_run = err == 0 ? frame->status != PC_NO_ROUTINE : err != PC_DEAD_ALREADY;
-    if (PC_UNLIKELY(has_run && (err != 0 || frame->status != PC_DONE || !take_outputs(&call)))) {
+    if (PC_UNLIKELY(err == 0 ? frame->status == PC_NO_ROUTINE : err == PC_DEAD_ALREADY)) {
+        wipe_request(&call);
+        return decline(vault, lane);
+    }
+    if (PC_UNLIKELY(err != 0 || frame->status != PC_DONE || !take_outputs(&call))) {
         if (frame->status == PC_DONE)
             frame->status = PC_MALFORMED;
         clear_failed_call(&call, err);
-        return pc_call_finish_integers(vault, result, index, lane, err);
+        return pc_call_finish(vault, result, index, lane, err);
     }
     int64_t value = frame->result;
-    pc_pkey_wipe(call.window, call.copied);
-    pc_pkey_wipe(frame->arguments, sizeof frame->arguments);
-    if (PC_UNLIKELY(!has_run))
-        return decline(vault, lane);
+    wipe_request(&call);
     *result = value;
     release(vault, lane);
     return 0;

@@ -162,16 +162,18 @@ static long run_command(uint32_t command, uint64_t argument)
 
 /*
  * Sets the defaults of both control words. The gate gives the caller its own back. FNCLEX is slow,
- * and with the default control word no exception can be pending.
+ * so it runs only if the caller has left something to clear.
  */
 static void reset_floating_point(void)
 {
     static const uint32_t mxcsr = 0x1f80;
     static const uint16_t x87 = 0x37f;
-    uint16_t callers_x87;
+    uint16_t callers_x87, status;
 
-    __asm__ volatile("ldmxcsr %1; fnstcw %0" : "=m"(callers_x87) : "m"(mxcsr));
-    if (callers_x87 != x87)
+    __asm__ volatile("ldmxcsr %2; fnstcw %0; fnstsw %1"
+                     : "=m"(callers_x87), "=a"(status)
+                     : "m"(mxcsr));
+    if (callers_x87 != x87 || status != 0)
         __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
 }
 

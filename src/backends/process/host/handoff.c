@@ -130,7 +130,7 @@ __attribute__((noinline)) static int finish_slowly(struct privcall_vault *vault,
         pc_futex_wake(&slot->state); /* it may have gone to sleep just before the request */
         err = wait_for_slow_spinner(vault->instances.active, slot, &deadline);
     }
-    return pc_call_finish_integers(vault, result, index, lane, err);
+    return pc_call_finish(vault, result, index, lane, err);
 }
 
 int pc_handoff_integers(struct privcall_vault *vault, int64_t *result, uint32_t index,

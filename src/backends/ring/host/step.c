@@ -285,5 +285,5 @@ int pc_ring_continue_empty_call(const struct pc_ring_empty_call *call, uint32_t 
     value = step.exit.value;
     lane->frame->result = value;
     lane->frame->status = value < 0 && value >= -PC_MAX_ERRNO ? PC_ROUTINE_FAILED : PC_DONE;
-    return pc_call_finish_integers(vault, call->result, call->index, lane, err);
+    return pc_call_finish(vault, call->result, call->index, lane, err);
 }

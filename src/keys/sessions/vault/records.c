@@ -125,9 +125,9 @@ static int run_in_slot(struct pc_tls_record *record, privcall_public_in text, un
     struct slot *slot = &slots[(record->key.wrapped[0] << 8 | record->key.wrapped[1]) % SLOT_COUNT];
     int result;
 
-    if (!atomic_flag_test_and_set_explicit(&slot->is_busy, memory_order_acquire)) {
+    if (!atomic_flag_test_and_set(&slot->is_busy)) {
         result = run_cipher(slot, record, text, output);
-        atomic_flag_clear_explicit(&slot->is_busy, memory_order_release);
+        atomic_flag_clear(&slot->is_busy);
         return result;
     }
     struct slot spare = {0};

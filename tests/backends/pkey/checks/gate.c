@@ -126,6 +126,19 @@ TEST(no_x87_or_vector_register_or_status_flag_leaves_a_call)
     }
 }
 
+TEST(the_callers_x87_flags_do_not_reach_a_routine)
+{
+    volatile long double third = 1;
+    int64_t status;
+
+    open_keyed();
+    for (int round = 0; round < 2; round++) {
+        third /= 3; /* which is inexact */
+        assert_ok(keyed_x87_status(vault, &status, 0));
+        assert_int_equal(status, 0);
+    }
+}
+
 TEST(routines_without_arguments_keep_the_rules_before_and_after_the_lock)
 {
     int64_t result = 0;
