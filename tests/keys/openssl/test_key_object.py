@@ -170,7 +170,7 @@ def test_default_properties_that_exclude_links_are_named(keys, openssl, properti
 def test_the_provider_compiles_against_each_versions_headers(build, openssl):
     keys = SOURCE / "src/keys"
     folders = [openssl.include, SOURCE / "include", SOURCE / "src"]
-    folders += [build / "src/keys/vault/keys-vault.vault"]
+    folders += (build / "src/keys").rglob("*.vault")
     flags = ["-D_GNU_SOURCE", '-DPC_VERSION=""', "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     flags += ["-DPC_VERSION_MAJOR=0", "-DPC_VERSION_MINOR=0"]
     flags += run(["pkg-config", "--cflags", "p11-kit-1"]).stdout.split()

@@ -117,7 +117,7 @@ def test_an_unchecked_call_or_a_wrong_raw_argument_is_reported(built, language):
 
 def test_the_image_describes_the_routines_in_source_order(built):
     image = built.image()
-    assert (image.version, image.name) == (2, "v")
+    assert (image.version, image.name) == (3, "v")
     assert image.routines == [
         ("ping", False, []),
         ("copy", True, [12, 13]),
