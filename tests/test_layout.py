@@ -59,7 +59,8 @@ def side_of(file):
     folders = set(file.parts[:-1])
     if folders & {"vault", "guard", "kernel"}:
         return "vault"
-    return "program" if folders & {"host", "client", "library", "openssl", "pkcs11", "provider"} else None
+    program = {"host", "client", "library", "openssl", "pkcs11", "provider"}
+    return "program" if folders & program else None
 
 
 def folder_of(file):

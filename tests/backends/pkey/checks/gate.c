@@ -133,7 +133,7 @@ TEST(the_callers_x87_flags_do_not_reach_a_routine)
 
     open_keyed();
     for (int round = 0; round < 2; round++) {
-        third /= 3; /* which is inexact */
+        third = third / 3; /* which is inexact */
         assert_ok(keyed_x87_status(vault, &status, 0));
         assert_int_equal(status, 0);
     }
