@@ -51,7 +51,7 @@ def test_process_sanitized(folder, name):
 @pytest.mark.parametrize(
     ("kernel", "cpu", "names"),
     [
-        ("6.1", "intel", OF_A_BACK_END),
+        pytest.param("6.1", "intel", OF_A_BACK_END, marks=pytest.mark.thorough),
         ("6.12", "amd", OF_A_BACK_END),
         pytest.param("backports", "intel", TESTS, marks=pytest.mark.thorough),
     ],

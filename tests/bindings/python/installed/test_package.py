@@ -80,7 +80,7 @@ def test_a_strict_type_check_passes_the_package_and_finds_a_users_one_mistake(py
     ],
 )
 def test_a_build_names_what_it_lacks(bare_python, tmp_path, missing, message):
-    for name in {"libcrypto", "libseccomp", "libelf"} - {missing}:
+    for name in {"libcrypto", "libssl", "libseccomp", "libelf"} - {missing}:
         (tmp_path / f"{name}.pc").write_text("Name: any\nDescription:\nVersion: 3.5.0\n")
     command = [bare_python("newest"), "-m", "pip", "wheel", "--no-build-isolation", SOURCE]
     env = {"PKG_CONFIG_LIBDIR": str(tmp_path), "CMAKE_ARGS": f"-DPython_INCLUDE_DIR={tmp_path}"}
