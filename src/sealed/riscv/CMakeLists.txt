@@ -43,8 +43,8 @@ function(privcall_riscv_image name)
 endfunction()
 
 set(firmware SCRIPT firmware/firmware.ld
-    SOURCES firmware/entry.S firmware/boot.c firmware/keys.c firmware/trap.c board.c
-            ../cipher/qarma.c)
+    SOURCES firmware/entry.S firmware/boot.c firmware/keys.c firmware/memory.c firmware/refuse.c
+            firmware/sbi.c firmware/trap.c board.c ../cipher/qarma.c)
 privcall_riscv_image(firmware ${firmware})
 privcall_riscv_image(firmware-trace ${firmware} FLAGS -DSEALED_TRACE)
 

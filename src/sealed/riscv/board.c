@@ -4,7 +4,7 @@
 #define POWER_PASS 0x5555
 #define POWER_FAIL 0x3333
 
-static void put(char character)
+void console_put(char character)
 {
     volatile uint8_t *uart = (volatile uint8_t *)BOARD_UART;
     while (!(uart[UART_STATUS] & UART_TAKES_MORE))
@@ -15,7 +15,7 @@ static void put(char character)
 void console_write(const char *text)
 {
     while (*text)
-        put(*text++);
+        console_put(*text++);
 }
 
 void console_number(uint64_t number)
@@ -23,9 +23,9 @@ void console_number(uint64_t number)
     int shift = 60;
     while (shift > 0 && !(number >> shift))
         shift -= 4;
-    put(' ');
+    console_put(' ');
     for (; shift >= 0; shift -= 4)
-        put("0123456789abcdef"[number >> shift & 0xf]);
+        console_put("0123456789abcdef"[number >> shift & 0xf]);
 }
 
 void power_off(unsigned status)

@@ -1,6 +1,7 @@
 /* QEMU's `virt` board. The firmware and the supervisor each link a copy of board.c. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The linker scripts repeat these. */
@@ -11,20 +12,26 @@
 #define BOARD_POWER     0x100000UL
 #define BOARD_UART      0x10000000UL
 #define BOARD_PAGE_SIZE 0x1000UL
+#define BOARD_RAM_LIMIT 0x400000000UL /* PCI devices may lie from here up. */
 
 #define UART_STATUS     5
 #define UART_HAS_INPUT  0x01
 #define UART_TAKES_MORE 0x20
 
+static inline __attribute__((always_inline)) bool console_has_input(void)
+{
+    return ((volatile uint8_t *)BOARD_UART)[UART_STATUS] & UART_HAS_INPUT;
+}
+
 /* Inline, so that a caller can gather a secret in a register that no callee saves. */
 static inline __attribute__((always_inline)) char console_read(void)
 {
-    volatile uint8_t *uart = (volatile uint8_t *)BOARD_UART;
-    while (!(uart[UART_STATUS] & UART_HAS_INPUT))
+    while (!console_has_input())
         continue;
-    return (char)uart[0];
+    return *(volatile char *)BOARD_UART;
 }
 
+void console_put(char character);
 void console_write(const char *text);
 
 /* A space, and then the number in hexadecimal. */

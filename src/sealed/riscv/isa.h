@@ -15,6 +15,9 @@
 #define CAUSE_ILLEGAL_INSTRUCTION 2
 #define CAUSE_FAILED_CHECK        24
 
+/* For a7 of Linux's `ecall`. Makes its code read-only, up to the physical address in a0. */
+#define SBI_LOCK_CODE 0x09000000
+
 #define STATUS_SIE  0x2
 #define STATUS_SPIE 0x20
 #define STATUS_SPP  0x100

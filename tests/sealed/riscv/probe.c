@@ -45,9 +45,10 @@ static void run_trial(const struct trial *trial)
     console_write("\n");
 }
 
-_Noreturn void probe(uint64_t any_register_at_entry)
+_Noreturn void probe(uint64_t other_registers_at_entry, const uint32_t *device_tree)
 {
-    console_number(any_register_at_entry);
+    console_number(other_registers_at_entry);
+    console_number(device_tree ? __builtin_bswap32(*device_tree) : 0);
     console_write("\n");
     for (uint64_t i = 0; i < SCRIPT->count; i++)
         run_trial(&SCRIPT->trials[i]);

@@ -9,13 +9,16 @@ import pytest
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
 PROBE = "tests/folders/sealed/riscv/probe"
-FIRMWARE, CODE, DATA = 0x8000_0000, 0x8020_0000, 0x8040_0000
+FIRMWARE, CODE, DATA, HIGH_PCI = 0x8000_0000, 0x8020_0000, 0x8040_0000, 0x4_0000_0000
 SCRIPT, PAGE_TABLE = CODE + 0x1_0000, CODE + 0x1F_0000
 FETCH_FAULT, ILLEGAL, BREAKPOINT, LOAD_FAULT, STORE_FAULT, FAILED_CHECK = 1, 2, 3, 5, 7, 24
+USER_CALL, SUPERVISOR_CALL = 8, 9
 USER, SUPERVISOR, INTERRUPTS = 0, 0x100, 0x20
 CSRRW, CSRRS, CSRRC, CSRRWI, CSRRSI, CSRRCI = 1, 2, 3, 5, 6, 7
-A0, A1, A2, A3 = range(10, 14)
-EBREAK, MRET = 0x0010_0073, 0x3020_0073
+A0, A1, A2, A3, A4, A5, A6, A7 = range(10, 18)
+ECALL, EBREAK, MRET, FENCE_I = 0x73, 0x0010_0073, 0x3020_0073, 0x100F
+PUT_CHARACTER, GET_CHARACTER, SHUT_DOWN, LOCK_CODE = 1, 2, 8, 0x0900_0000
+NO_INPUT, NOT_SUPPORTED, BAD_ARGUMENT, DENIED = (2**64 - n for n in range(1, 5))
 LOAD = A1 << 15 | 3 << 12 | A0 << 7 | 0x03  # ld a0, (a1)
 STORE = A0 << 20 | A1 << 15 | 3 << 12 | 0x23  # sd a0, (a1)
 JUMP = A1 << 15 | 0x67  # jr a1
@@ -75,16 +78,42 @@ def marks():
     return [Trial([cre(key, value=0, tweak=0)]) for key in range(8)]
 
 
+def call(number, argument=0, status=SUPERVISOR):
+    return Trial([ECALL], {A7: number, A0: argument}, status)
+
+
+def traps_in(lines):
+    rows = [[int(n, 16) for n in line.split()] for line in lines]
+    return [Trap(*row[:4], dict(zip(row[4::2], row[5::2], strict=True))) for row in rows]
+
+
 @pytest.fixture
-def probe(boot, tmp_path):
-    def probe(trials, *options):
+def console(boot, build, tmp_path):
+    """The lines that the probe prints. With `linux`, it has the magic number of Linux's Image."""
+    image = bytearray((build / f"{PROBE}.elf").read_bytes())
+    (segments,) = struct.unpack_from("<Q", image, 32)
+    start, address = struct.unpack_from("<2Q", image, segments + 8)
+    assert address == CODE
+    image[start + 56 : start + 60] = b"RSC\x05"
+    (tmp_path / "linux.elf").write_bytes(image)
+
+    def console(trials, *options, linux=False, **named):
         script = tmp_path / "script"
         script.write_bytes(struct.pack("<Q", len(trials)) + b"".join(t.pack() for t in trials))
-        result = boot(PROBE, "-device", f"loader,file={script},addr={SCRIPT}", *options)
+        kernel = tmp_path / "linux" if linux else PROBE
+        result = boot(kernel, "-device", f"loader,file={script},addr={SCRIPT}", *options, **named)
         assert result.returncode == 0, result
-        rows = [[int(n, 16) for n in line.split()] for line in result.stdout.splitlines()[1:]]
-        assert len(rows) == len(trials)
-        return [Trap(*row[:4], dict(zip(row[4::2], row[5::2], strict=True))) for row in rows]
+        return result.stdout.splitlines()
+
+    return console
+
+
+@pytest.fixture
+def probe(console):
+    def probe(trials, *options, **named):
+        traps = traps_in(console(trials, *options, **named)[1:])
+        assert len(traps) == len(trials)
+        return traps
 
     return probe
 
@@ -190,19 +219,22 @@ def test_a_backward_range_and_other_illegal_instructions_go_to_the_supervisor(pr
     assert_refused(probe, [Trial([word]) for word in code])
 
 
-def test_only_machine_mode_reaches_the_firmware_and_dma_devices(probe, build, run):
+@pytest.mark.parametrize("kernel", ["small", "linux", "locked linux"])
+def test_only_machine_mode_reaches_the_firmware_and_dma_devices(probe, build, run, kernel):
     symbols = run(["nm", build / "src/sealed/riscv/firmware.elf"]).stdout.splitlines()
     (keys,) = (int(line.split()[0], 16) for line in symbols if line.endswith(" keys"))
     virtio, fw_cfg, pci = 0x1000_1000, 0x1010_0010, 0x3000_0000
-    addresses = [FIRMWARE, *range(keys, keys + 128, 8), CODE - 8, virtio, fw_cfg, pci]
+    addresses = [FIRMWARE, *range(keys, keys + 128, 8), CODE - 8, virtio, fw_cfg, pci, HIGH_PCI]
     attempts = [
         (Trial([access], {A1: address}, mode), (fault, address, {}))
         for access, fault in ((LOAD, LOAD_FAULT), (STORE, STORE_FAULT), (JUMP, FETCH_FAULT))
         for address in addresses
         for mode in (USER, SUPERVISOR)
     ]
-    control, *traps = probe([Trial([LOAD], {A1: SCRIPT}), *(trial for trial, _ in attempts)])
-    assert control.changed == {A0: len(attempts) + 1}
+    trials = [call(LOCK_CODE, DATA if kernel == "locked linux" else 0), Trial([LOAD], {A1: SCRIPT})]
+    trials += [trial for trial, _ in attempts]
+    _, control, *traps = probe(trials, linux=kernel != "small")
+    assert control.changed == {A0: len(trials)}
     assert [(t.cause, t.stval, t.changed) for t in traps] == [fault for _, fault in attempts]
 
 
@@ -225,7 +257,7 @@ def test_supervisor_mode_cannot_change_its_code_or_run_its_data(probe):
 
 
 def test_the_supervisor_starts_with_clear_registers(boot):
-    assert boot(PROBE).stdout.split() == ["0"]
+    assert boot(PROBE).stdout.split() == ["0", "0"]
 
 
 def test_each_boot_draws_eight_new_keys_from_the_entropy_source(probe):
@@ -272,3 +304,58 @@ def test_the_count_of_instructions_depends_on_no_key_or_value(probe):
         print(name, *counts)
         assert len(counts) == 1
         assert (counts == {1}) == (name == "nop")
+
+
+def test_linux_starts_with_the_device_tree_and_otherwise_clear_registers(console):
+    assert console([], linux=True) == [" 0 d00dfeed"]
+
+
+def test_linux_can_write_and_run_all_its_memory(probe):
+    places = CODE + 8, DATA + 0x10_0000, FIRMWARE + (64 << 20) - 8
+    trials = [Trial([STORE, FENCE_I, JUMP], {A0: EBREAK, A1: place}) for place in places]
+    traps = probe(trials, "-m", "64M", linux=True)
+    assert [trap.cause for trap in traps] == [BREAKPOINT] * len(places)
+
+
+def test_linux_locks_its_code_once(probe):
+    end = CODE + 0x2_0000
+    stores = [Trial([STORE], {A1: address}) for address in (CODE, end - 8, end)]
+    trials = [call(LOCK_CODE, end), *stores]
+    trials += [call(LOCK_CODE, CODE + 4), call(LOCK_CODE, end + 0x1000), *stores]
+    traps = probe([stores[1], *trials], linux=True)
+    assert traps[0].finished
+    assert [traps[i].changed for i in (1, 5, 6)] == [{A0: 0}, {A0: DENIED}, {A0: DENIED}]
+    for after in traps[2:5], traps[7:]:
+        assert [trap.cause for trap in after] == [STORE_FAULT, STORE_FAULT, BREAKPOINT]
+
+
+def test_a_lock_with_a_bad_end_is_refused_and_does_not_count(probe):
+    ends = 0, FIRMWARE + 0x1000, CODE, CODE + 0x1001, HIGH_PCI + 4, 2**64 - 4
+    traps = probe([call(LOCK_CODE, end) for end in (*ends, DATA)], linux=True)
+    assert [trap.changed for trap in traps] == [{A0: BAD_ARGUMENT}] * len(ends) + [{A0: 0}]
+
+
+def test_linux_writes_to_the_console_and_shuts_down(console):
+    trials = [call(PUT_CHARACTER, ord("!")), call(SHUT_DOWN), call(PUT_CHARACTER, ord("?"))]
+    _, line = console(trials, linux=True)
+    assert line[0] == "!"
+    assert traps_in([line[1:]])[0].changed == {A0: 0}
+
+
+def test_linux_reads_the_console_without_waiting(probe):
+    again_if_negative = 0xFE05_4EE3  # bltz a0, . - 4
+    wait = Trial([ECALL, again_if_negative], {A7: GET_CHARACTER, A0: 0})
+    traps = probe([wait, wait, call(GET_CHARACTER)], linux=True, line="x")
+    assert [trap.changed for trap in traps] == [{A0: ord("x")}, {A0: ord("\n")}, {A0: NO_INPUT}]
+
+
+def test_other_calls_are_not_supported(probe):
+    numbers = 0, 3, 7, 0x10, 0x5352_5354, LOCK_CODE + 1, LOCK_CODE + 2**32
+    traps = probe([call(number, FIRMWARE) for number in numbers], linux=True)
+    assert [(t.cause, t.changed) for t in traps] == [(BREAKPOINT, {A0: NOT_SUPPORTED})] * 7
+
+
+def test_only_linux_itself_can_call_the_firmware(probe):
+    (from_user,) = probe([call(SHUT_DOWN, status=USER)], linux=True)
+    (from_small_kernel,) = probe([call(SHUT_DOWN)])
+    assert (from_user.cause, from_small_kernel.cause) == (USER_CALL, SUPERVISOR_CALL)

@@ -4,8 +4,13 @@
     .section .text.entry, "ax"
     .globl start, run_until_trap
 start:
-    .irp n, BELOW_31, 31
+    j 1f
+    /* A test puts Linux's magic number in this header, to be booted as Linux is. */
+    .org 64
+1:  .irp n, BELOW_31, 31
+    .if \n != 11 /* a1 */
     or a0, a0, x\n
+    .endif
     .endr
     la sp, stack_top
     la t0, trapped

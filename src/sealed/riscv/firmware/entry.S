@@ -12,10 +12,14 @@ reset:
     csrw mscratch, sp
     la t0, trap
     csrw mtvec, t0
+    mv a0, a1
     call boot
-    /* Drawing the keys has left parts of them in registers. */
+    mv a1, a0
+    /* Drawing the keys has left parts of them in registers. Zero in a0 is also the hart's id. */
     .irp n, 2, ALL_BUT_SP
+    .if \n != 11 /* a1 */
     li x\n, 0
+    .endif
     .endr
     mret
 park:

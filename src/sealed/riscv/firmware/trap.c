@@ -5,7 +5,6 @@
 #define OPCODE_SYSTEM       0x73
 #define CSR_WRITE_REGISTER  1 /* csrrw */
 #define CSR_WRITE_IMMEDIATE 5 /* csrrwi */
-#define EXIT_REFUSED        2
 
 struct instruction {
     unsigned opcode, rd, funct3, rs1, rs2, funct7, csr;
@@ -21,16 +20,6 @@ enum outcome {
     ILLEGAL,
     FAILED_CHECK,
 };
-
-const char *unmet_need;
-
-void refuse(const char *reason)
-{
-    console_write("firmware: ");
-    console_write(reason);
-    console_write("\n");
-    power_off(EXIT_REFUSED);
-}
 
 #ifdef SEALED_TRACE
 /* Each event opens a line, since the supervisor may be in the middle of one. */
@@ -136,8 +125,12 @@ void handle_trap(uint64_t registers[32])
 
     if (mode == STATUS_MPP)
         refuse(unmet_need);
-    if (mode == STATUS_MPP_SUPERVISOR && cause == CAUSE_ILLEGAL_INSTRUCTION)
+    if (mode == STATUS_MPP_SUPERVISOR && cause == CAUSE_ILLEGAL_INSTRUCTION) {
         outcome = emulate(in, registers);
+    } else if (cause == CAUSE_SUPERVISOR_CALL) {
+        registers[REGISTER_A0] = serve_call(registers[REGISTER_A7], registers[REGISTER_A0]);
+        outcome = DONE;
+    }
 
     if (outcome == DONE)
         CSR_WRITE(mepc, CSR_READ(mepc) + 4);
