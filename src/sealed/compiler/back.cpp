@@ -1,6 +1,9 @@
 // The half of the plug-in that LLVM calls. Its parts are the headers in back/.
+#include "back/calls.h"
 #include "back/lowering.h"
 #include "back/returns.h"
+#include "back/slots_riscv.h"
+#include "back/slots_x86.h"
 #include "back/spills.h"
 #include "code_pointers/lowering.h"
 
@@ -45,7 +48,30 @@ template <void (*job)(Module &)> struct ModuleStep : PassInfoMixin<ModuleStep<jo
     }
 };
 
-struct MachineStep : MachineFunctionPass {
+void before_frame_layout(MachineFunction &function)
+{
+    if (!uses_cipher(function.getFunction()))
+        return;
+    CallSpills(function).run();
+    if (is_riscv(*function.getFunction().getParent()))
+        RiscvSlots(function).run();
+    else
+        X86Slots(function).run();
+}
+
+void after_frame_layout(MachineFunction &function)
+{
+    if (uses_cipher(function.getFunction()))
+        SpillCheck(function).run();
+    if (!options.return_addresses)
+        return;
+    if (is_riscv(*function.getFunction().getParent()))
+        seal_riscv_return_address(function);
+    else
+        end_unwinding_at(function);
+}
+
+template <void (*job)(MachineFunction &)> struct MachineStep : MachineFunctionPass {
     static inline char id;
 
     MachineStep() : MachineFunctionPass(id)
@@ -59,26 +85,26 @@ struct MachineStep : MachineFunctionPass {
 
     bool runOnMachineFunction(MachineFunction &function) override
     {
-        SpillCheck(function).run();
-        if (!options.return_addresses)
-            return true;
-        if (is_riscv(*function.getFunction().getParent()))
-            seal_riscv_return_address(function);
-        else
-            end_unwinding_at(function);
+        job(function);
         return true;
+    }
+
+    static void replace(const char &pass)
+    {
+        const_cast<PassInfo *>(PassRegistry::getPassRegistry()->getPassInfo(&pass))
+            ->setNormalCtor([]() -> Pass * { return new MachineStep; });
     }
 };
 
-// LLVM has no hook for a pass over machine code. So ours takes the place of the one for garbage
-// collectors, which does nothing for C. It runs at every level of optimisation, after the frames
-// are laid out and before branches are sized.
-void add_machine_step()
+// LLVM has no hook for a pass over machine code. So ours take the places of two for garbage
+// collectors, which do nothing for C. Both run at every level of optimisation, after registers are
+// allocated and before branches are sized.
+void add_machine_steps()
 {
-    PassRegistry &registry = *PassRegistry::getPassRegistry();
-    initializeGCMachineCodeAnalysisPass(registry);
-    const_cast<PassInfo *>(registry.getPassInfo(&GCMachineCodeAnalysisID))
-        ->setNormalCtor([]() -> Pass * { return new MachineStep; });
+    initializeFixupStatepointCallerSavedPass(*PassRegistry::getPassRegistry());
+    initializeGCMachineCodeAnalysisPass(*PassRegistry::getPassRegistry());
+    MachineStep<before_frame_layout>::replace(FixupStatepointCallerSavedID);
+    MachineStep<after_frame_layout>::replace(GCMachineCodeAnalysisID);
 }
 
 void add_steps(PassBuilder &builder)
@@ -90,7 +116,7 @@ void add_steps(PassBuilder &builder)
         passes.addPass(ModuleStep<after_optimisation>());
     });
     if (!options.code_pointers)
-        add_machine_step();
+        add_machine_steps();
 }
 
 } // namespace

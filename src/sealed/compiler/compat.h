@@ -2,6 +2,7 @@
 #pragma once
 
 #include <clang/Basic/CodeGenOptions.h>
+#include <llvm/CodeGen/MachineMemOperand.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/InlineAsm.h>
 
@@ -51,6 +52,39 @@ inline unsigned register_output_flag()
     return llvm::InlineAsm::Flag(llvm::InlineAsm::Kind::RegDef, 1);
 #else
     return llvm::InlineAsm::getFlagWord(llvm::InlineAsm::Kind_RegDef, 1);
+#endif
+}
+
+// The same for a register that it reads.
+inline unsigned register_input_flag()
+{
+#if LLVM_VERSION_MAJOR >= 18
+    return llvm::InlineAsm::Flag(llvm::InlineAsm::Kind::RegUse, 1);
+#else
+    return llvm::InlineAsm::getFlagWord(llvm::InlineAsm::Kind_RegUse, 1);
+#endif
+}
+
+// The same for an address, which takes `parts` operands.
+inline unsigned memory_flag(unsigned parts)
+{
+    using llvm::InlineAsm;
+#if LLVM_VERSION_MAJOR >= 18
+    InlineAsm::Flag flag(InlineAsm::Kind::Mem, parts);
+    flag.setMemConstraint(InlineAsm::ConstraintCode::m);
+    return flag;
+#else
+    return InlineAsm::getFlagWordForMem(InlineAsm::getFlagWord(InlineAsm::Kind_Mem, parts),
+                                        InlineAsm::Constraint_m);
+#endif
+}
+
+inline uint64_t size_of(const llvm::MachineMemOperand &memory)
+{
+#if LLVM_VERSION_MAJOR >= 19
+    return memory.getSize().getValue().getKnownMinValue();
+#else
+    return memory.getSize();
 #endif
 }
 

@@ -31,6 +31,7 @@ inline Options options;
 constexpr unsigned return_address_key = 1;
 constexpr unsigned function_pointer_key = 2;
 constexpr unsigned field_key = 3;
+constexpr unsigned spill_key = 5;
 constexpr unsigned word_size = 8;
 
 // As in <privcall/sealed.h>.

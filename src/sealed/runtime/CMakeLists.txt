@@ -1,6 +1,6 @@
 privcall_add_vault(sealed-keys-vault NAME sealed_keys SOURCES vault/keys.c ../cipher/qarma.c)
 
-add_library(privcall-sealed SHARED access.c entry.S signals.c)
+add_library(privcall-sealed SHARED access.c entry.S signals.c spills.S)
 # The other models may call malloc, and an access may be in a signal handler.
 target_compile_options(privcall-sealed PRIVATE -ftls-model=initial-exec)
 target_link_libraries(privcall-sealed PRIVATE sealed-keys-vault sealed-qarma-headers privcall)

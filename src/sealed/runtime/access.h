@@ -1,4 +1,4 @@
-/* What entry.S and access.c share. */
+/* What the assembly and access.c share. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,14 @@
 /* What the plug-in calls. Both keep errno, and end the program rather than fail. */
 uint64_t privcall_detail_seal(uint64_t value, uint64_t tweak, uint32_t form);
 uint64_t privcall_detail_unseal(uint64_t word, uint64_t tweak, uint32_t form, const char *field);
+
+/* What compiled programs pass to the two routines of spills.S, which C cannot call. */
+struct pc_sealed_spill {
+    uint64_t callers_rax;
+    uint64_t *slot;   /* sealed, each word with its address as the tweak */
+    uint64_t *buffer; /* plain, and wiped by sealing */
+    uint64_t words;
+};
 
 /* The whole frame of entry.S. */
 struct pc_sealed_access {

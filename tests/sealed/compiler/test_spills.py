@@ -1,17 +1,16 @@
-"""A plain value that may reach the stack is reported, and one that is not reported does not."""
+"""A spill of a plain value is sealed, and what still reaches the stack is reported."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from sealed import sealing
 from support.programs import run
 
-PROGRAMS = Path(__file__).parent / "programs"
 PRELUDE = """#include <privcall/sealed.h>
 struct s { int id PRIVCALL_SEALED; long wide PRIVCALL_SEALED; int *to PRIVCALL_SEALED; };
 void other(void), take(int *); int pass(int), many(int, int, int, int, int, int, int, int, int);
+extern const int table[];
 """
 LINE = PRELUDE.count("\n") + 1
 CLOBBERS = {
@@ -19,26 +18,36 @@ CLOBBERS = {
     "riscv": ["x1", *(f"x{n}" for n in range(5, 32))],
 }
 TARGETS = {"x86-64": [], "riscv": sealing.RISCV}
-WRITTEN, SAVED = "is written to the stack", "is in a register that the callee may save"
-REPORTED = {
-    "int v = p->id;\nPRESSURE; return v;": f"{WRITTEN}",
-    "int v = p->id;\nother(); return v;": f"{SAVED} on the stack at line {LINE + 1}",
-    "int v = p->id * 3 + x;\nother(); return v;": SAVED,
-    "int v = p->id;\ntake(&v); return 0;": WRITTEN,
-    "int a, b; *(x ? &a : &b) = p->id; take(&a); take(&b); return 0;": WRITTEN,
-    "int t[x]; for (int i = 0; i < x; i++) t[i] = p->id; take(t); return 0;": WRITTEN,
-    "int t[9], *q = t; while (x--) { int v = p->id; if (v) *q++ = v; } take(t); return 0;": WRITTEN,
-    "int v = p->id;\nreturn many(0, 0, 0, 0, 0, 0, 0, 0, v) + 1;": WRITTEN,
-    "int v = p->id;\nwhile (x--) v += pass(x); return v;": SAVED,
-    "other(); p->id = x; return 0;": "may be on the stack before it is sealed",
-    "PRESSURE; p->id = x; return 0;": "may be on the stack before it is sealed",
-}
+WRITTEN = "is written to the stack"
+REPORTED = [
+    "int v = p->id;\ntake(&v); return 0;",
+    "int v = p->id;\nother(); PRESSURE; int w = v; take(&w); return 0;",
+    "int a, b; *(x ? &a : &b) = p->id; take(&a); take(&b); return 0;",
+    "int t[x]; for (int i = 0; i < x; i++) t[i] = p->id; take(t); return 0;",
+    "int t[9], *q = t; while (x--) { int v = p->id; if (v) *q++ = v; } take(t); return 0;",
+    "int v = p->id;\nreturn many(0, 0, 0, 0, 0, 0, 0, 0, v) + 1;",
+    "int v = p->id;\nPRESSURE; return many(0, 0, 0, 0, 0, 0, 0, 0, v) + 1;",
+]
+SEALED = [
+    "int v = p->id; PRESSURE; return v;",
+    "int v = p->id; other(); return v;",
+    "int v = p->id * 3 + x; other(); return v;",
+    "int v = p->id; while (x--) v += pass(x); return v;",
+    "int v = x > 9 ? p->id : x; PRESSURE; return v;",
+    "int v = table[p->id]; other(); return v;",
+    "int (*call)(int) = (int (*)(int))p->to; while (x--) call(x); return 0;",
+    "int (*call)(int) = (int (*)(int))p->to; PRESSURE; return call(1) + 1;",
+    "int (*call)(int) = (int (*)(int))p->to; PRESSURE; return call(1);",
+    "other(); p->id = x; return 0;",
+    "PRESSURE; p->id = x; return 0;",
+]
 CLEAN = """
 long sum(struct s *p) { return p->id + p->wide; }
 void bump(struct s *p, int x) { p->wide += x; other(); p->id = 5; other(); p->id = 5; }
 int handed_on(struct s *p) { return pass(p->id) + 1; }
 int pointee(struct s *p) { int v = *p->to; other(); return v; }
 void away(struct s *p, int *out) { int local; take(&local); out[local] = p->id; }
+int called(struct s *p) { return ((int (*)(int))p->to)(1) + pass(2); }
 void copy(struct s *p, struct s *q) { *p = *q; other(); *q = (struct s){1}; }
 """
 
@@ -56,16 +65,36 @@ def warnings(result):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("body", REPORTED)
-def test_a_spill_is_reported_with_its_line_field_and_function(compile_text, target, body):
+def test_the_programs_own_store_is_reported_with_its_line_field_and_function(compile_text, target, body):
     ((line, message),) = warnings(compile_text(spilling(body, target), "-O2", *TARGETS[target]))
 
     assert int(line) == LINE
-    assert f"'s.id' {REPORTED[body]}" in message and "in 'f'" in message
+    assert f"'s.id' {WRITTEN}" in message and "in 'f'" in message
+
+
+def sealed_spills(build, text, target):
+    """How often the code seals and unseals a spill. It must compile without a report."""
+    flags = [*sealing.cflags(build, "spills=error"), *TARGETS[target], "-O2", "-S", "-o-"]
+    assembly = run([sealing.CLANG, *flags, "-xc", "-"], stdin=text).stdout
+    patterns = [r"\.insn r 11, 5, 112|_seal_spill@", r"\.insn r 11, 5, 113|_unseal_spill@"]
+    return tuple(len(re.findall(pattern, assembly)) for pattern in patterns)
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_values_that_stay_in_registers_are_not_reported(compile_text, target):
-    assert warnings(compile_text(PRELUDE + CLEAN, "-O2", *TARGETS[target])) == []
+@pytest.mark.parametrize("body", SEALED)
+def test_a_spill_is_sealed_and_not_reported(build, target, body):
+    assert all(sealed_spills(build, spilling(body, target), target))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_values_that_stay_in_registers_cost_nothing(build, target):
+    assert sealed_spills(build, PRELUDE + CLEAN, target) == (0, 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_value_is_sealed_once_for_a_row_of_calls(build, target):
+    text = spilling("int *v = p->to; other(); other(); take(v); other(); return *v;")
+    assert sealed_spills(build, text, target) == (1, 2)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -81,22 +110,10 @@ def test_the_plug_ins_own_loops_spill_nothing_even_without_optimisation(compile_
 
 
 def test_a_spill_can_be_an_error_or_be_ignored(compile_text):
-    text = spilling("int v = p->id; other(); return v;")
+    text = spilling(REPORTED[0])
 
     refused = compile_text(text, "-O2", options=["spills=error"])
     assert refused.returncode == 1 and re.search(
         rf"t\.c:{LINE}:\d+: error: a plain", refused.stderr
     )
     assert warnings(compile_text(text, "-O2", options=["spills=ignore"])) == []
-
-
-@pytest.mark.slow
-def test_the_reports_match_what_is_on_the_stack(compile_text, program):
-    text = (PROGRAMS / "residue.c").read_text()
-    ((line, _),) = warnings(compile_text(text, "-O2", "-D_GNU_SOURCE", f"-I{PROGRAMS}"))
-    sealed, unsealed = program("residue", "-O2"), program("residue", "-O2", sealed=False)
-
-    assert "/* reported */" in text.splitlines()[int(line) - 1]
-    assert run([sealed, "kept"]).stdout == "on the stack\n"
-    assert run([sealed, "done"]).stdout == "nowhere\n"
-    assert run([unsealed, "done"]).stdout == "on the stack\n"

@@ -40,11 +40,13 @@ def test_a_vault_that_cannot_start_stops_the_program_only_at_an_access(early, ru
     assert "cannot start their vault: PRIVCALL_TIMEOUT_MS" in stopped.stderr
 
 
-def test_the_library_exports_two_versioned_functions(build, run):
+def test_the_library_exports_four_versioned_functions(build, run):
     listing = run(["nm", "-D", "--defined-only", build / "lib" / "libprivcall-sealed.so"]).stdout
     assert re.findall(r" [^A] (\S+)", listing) == [
         "privcall_detail_seal@@PRIVCALL_SEALED_0.1",
+        "privcall_detail_seal_spill@@PRIVCALL_SEALED_0.2",
         "privcall_detail_unseal@@PRIVCALL_SEALED_0.1",
+        "privcall_detail_unseal_spill@@PRIVCALL_SEALED_0.2",
     ]
 
 

@@ -1,14 +1,13 @@
-// Follows plain values through a function's registers, once those are allocated, and reports each
-// that reaches the stack. It also clears the dead ones before a call or a return, since other
-// functions save registers without asking what is in them.
+// Follows plain values through a function's final code, and reports each that still reaches the
+// stack. It has an analysis of its own, so that it also catches what the sealing of spills missed.
+// It also clears the dead ones before a call or a return, since other functions save registers
+// without asking what is in them.
 #pragma once
 
 #include "machine.h"
 
 #include <llvm/ADT/SetOperations.h>
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/CodeGen/LivePhysRegs.h>
-#include <llvm/IR/InstIterator.h>
 
 #include <map>
 #include <set>
@@ -16,28 +15,13 @@
 namespace sealed
 {
 
-class SpillCheck
+class SpillCheck : Machine
 {
   public:
-    explicit SpillCheck(MachineFunction &checked)
-        : function(checked), registers(*checked.getSubtarget().getRegisterInfo()),
-          riscv(is_riscv(*checked.getFunction().getParent())),
-          stack_pointer(register_named(registers, riscv ? "X2" : "RSP"))
-    {
-        for (const Instruction &instr : instructions(function.getFunction())) {
-            const auto *call = dyn_cast<CallInst>(&instr);
-            if (!call || !call->hasFnAttr(field_attribute))
-                continue;
-            fields[call->getDebugLoc().get()] = call->getFnAttr(field_attribute).getValueAsString();
-            if (!isa<Constant>(call->getArgOperand(0)))
-                computed.insert(call->getDebugLoc().get());
-        }
-    }
+    using Machine::Machine;
 
     void run()
     {
-        if (fields.empty())
-            return;
         std::map<const MachineBasicBlock *, State> entries;
         for (bool changed = true; changed;) {
             changed = false;
@@ -73,53 +57,25 @@ class SpillCheck
         }
     };
 
-    // Gives RAX for AL. On RISC-V, a super-register is a pair of registers, so it is not used.
-    unsigned full_register(Register part) const
+    // On x86-64 a sealed spill passes through a buffer in the frame, which is wiped at once. The
+    // check follows it as if it were this register.
+    static constexpr unsigned buffer = 0;
+
+    static bool uses_buffer(const MachineInstr &instr)
     {
-        unsigned widest = part;
-        for (MCPhysReg super : registers.superregs(part))
-            if (!riscv && registers.isSuperRegister(widest, super))
-                widest = super;
-        return widest;
+        return any_of(instr.memoperands(), [](const MachineMemOperand *memory) {
+            return memory->getFlags() & buffer_flag;
+        });
     }
 
-    static bool is_cipher_call(const MachineInstr &instr, StringRef name)
+    bool is_push(const MachineInstr &instr) const
     {
-        if (instr.isInlineAsm())
-            return ends_with(instr.getOperand(0).getSymbolName(), name);
-        return instr.isCall() && instr.getOperand(0).isGlobal() &&
-               instr.getOperand(0).getGlobal()->getName() == name;
-    }
-
-    enum class Role {
-        Data,
-        Address
-    };
-
-    // The registers that an instruction reads in that role.
-    std::vector<unsigned> inputs(const MachineInstr &instr, Role role) const
-    {
-        std::vector<unsigned> found;
-        const MCInstrDesc &description = instr.getDesc();
-        for (unsigned i = 0; i < instr.getNumOperands(); i++) {
-            const MachineOperand &operand = instr.getOperand(i);
-            if (!operand.isReg() || !operand.getReg() || !operand.isUse() ||
-                (operand.isUndef() && !instr.isInlineAsm()))
-                continue;
-            bool is_address =
-                riscv ? i == 1
-                      : i < description.getNumOperands() &&
-                            description.operands().begin()[i].OperandType == MCOI::OPERAND_MEMORY;
-            is_address &= instr.mayLoadOrStore() && !instr.isInlineAsm();
-            if (is_address == (role == Role::Address))
-                found.push_back(full_register(operand.getReg()));
-        }
-        return found;
+        return instr.modifiesRegister(stack_pointer, &registers);
     }
 
     bool writes_stack(const MachineInstr &instr, const State &state) const
     {
-        if (!instr.mayStore() || instr.isInlineAsm())
+        if (!instr.mayStore() || instr.isInlineAsm() || (uses_buffer(instr) && !is_push(instr)))
             return false;
         if (instr.readsRegister(stack_pointer, &registers) ||
             instr.readsRegister(registers.getFrameRegister(function), &registers) ||
@@ -170,21 +126,28 @@ class SpillCheck
             return;
         bool seals = is_cipher_call(instr, seal_name), unseals = is_cipher_call(instr, unseal_name);
         std::vector<unsigned> read = inputs(instr, Role::Data);
+        if (uses_buffer(instr) && instr.mayLoad())
+            read.push_back(buffer);
         const MachineInstr *origin = nullptr;
         for (unsigned input : read)
             if (!origin && state.plain.count(input))
                 origin = state.plain[input];
 
         if (seals)
-            check_before_sealing(instr, read, state);
+            check_before_sealing(instr, state);
         if (origin && !instr.isCall() && writes_stack(instr, state))
             report_spill(*origin, "is written to the stack", &instr);
         if (!seals && !unseals && (instr.isCall() || instr.isReturn()))
             check_call_or_return(instr, state);
 
-        bool makes_new_value = seals || unseals || instr.isCall();
+        bool is_spill_code = is_cipher_call(instr, spill_name);
+        bool makes_new_value = seals || unseals || is_spill_code || instr.isCall();
         if (makes_new_value)
             origin = unseals ? &instr : nullptr;
+        if (is_spill_code)
+            state.plain.erase(buffer);
+        else if (unseals && uses_buffer(instr))
+            state.plain[buffer] = origin;
         bool has_one_input = std::set<unsigned>(read.begin(), read.end()).size() == 1;
         bool spilled = reloads(instr) ||
                        (!makes_new_value && has_one_input && state.spilled.count(read.front()));
@@ -193,11 +156,10 @@ class SpillCheck
     }
 
     // A constant is no secret, and a value that was unsealed has been reported already.
-    void check_before_sealing(const MachineInstr &seal, ArrayRef<unsigned> read, const State &state)
+    void check_before_sealing(const MachineInstr &seal, const State &state)
     {
-        unsigned input = riscv ? read.front() : unsigned(register_named(registers, "RDI"));
-        if (state.spilled.count(input) && !state.plain.count(input) &&
-            computed.count(seal.getDebugLoc().get()))
+        unsigned input = sealed_register(seal);
+        if (state.spilled.count(input) && !state.plain.count(input) && !seals_constant(seal))
             report_spill(seal, "may be on the stack before it is sealed", nullptr);
     }
 
@@ -231,17 +193,10 @@ class SpillCheck
     // x86-64 runtime are exempt, since it wipes the stack that it used.
     void check_call_or_return(MachineInstr &exit, State &state)
     {
-        LivePhysRegs live(registers);
-        live.addLiveOuts(*exit.getParent());
-        for (const MachineInstr &later : reverse(*exit.getParent())) {
-            if (!later.isDebugInstr())
-                live.stepBackward(later);
-            if (&later == &exit)
-                break;
-        }
+        LiveRegUnits live = live_before(*exit.getParent(), exit);
         for (auto [reg, origin] : std::exchange(state.plain, {})) {
-            if (live.available(function.getRegInfo(), reg)) {
-                clear(reg, exit);
+            if (live.available(reg)) {
+                clear_dead(reg, exit);
             } else if (!exit.isReturn() && !exit.modifiesRegister(reg, &registers)) {
                 report_spill(*origin, "is in a register that the callee may save on the stack",
                              &exit);
@@ -253,16 +208,12 @@ class SpillCheck
                 state.spilled.insert(*saved);
     }
 
-    void clear(unsigned reg, MachineInstr &exit) const
+    void clear_dead(unsigned reg, MachineInstr &exit) const
     {
-        std::string name = StringRef(registers.getName(reg)).lower();
-        if (!is_last_pass || name[0] != (riscv ? 'x' : 'r'))
-            return;
-        MachineBasicBlock &block = *exit.getParent();
         // After a conditional tail call, the other path may still need the register.
-        if (exit.isTerminator() && !block.succ_empty())
-            return;
-        insert_assembly(block, exit, riscv ? "li " + name + ", 0" : "movq $$0, %" + name, reg);
+        bool goes_on = exit.isTerminator() && !exit.getParent()->succ_empty();
+        if (is_last_pass && !goes_on && is_contained(scalars, reg))
+            clear(reg, exit);
     }
 
     void report_spill(const MachineInstr &cipher, const char *what, const MachineInstr *cause)
@@ -285,13 +236,6 @@ class SpillCheck
             source, message, where, options.spills == Spills::Error ? DS_Error : DS_Warning));
     }
 
-    MachineFunction &function;
-    const TargetRegisterInfo &registers;
-    bool riscv;
-    MCRegister stack_pointer;
-    DenseMap<const DILocation *, StringRef> fields;
-    // The places in the source that seal something other than a constant.
-    DenseSet<const DILocation *> computed;
     DenseSet<const DILocation *> reported;
     // Whether the states are final, so that registers are cleared and spills reported.
     bool is_last_pass = false;

@@ -4,6 +4,8 @@ start:
     la sp, stack_top
     la t0, trap
     csrw stvec, t0
+    li t0, 1 << 13 /* turns floating point on */
+    csrs sstatus, t0
     tail boot
 
     .balign 4
