@@ -34,3 +34,38 @@ def program(build, source, tmp_path_factory):
         return output
 
     return program
+
+
+@pytest.fixture(scope="session")
+def emitted(build, source, tmp_path_factory):
+    """Runs a text that defines `program`, on a target. Gives the numbers that it gave `emit`."""
+    programs, riscv = source / "tests/sealed/compiler/programs", source / "src/sealed/riscv"
+    for_riscv = [*sealing.RISCV, "-mcmodel=medany"]
+
+    @functools.cache
+    def compiled(path, *flags):
+        output = tmp_path_factory.mktemp("start") / "start.o"
+        run([sealing.CLANG, *flags, "-O1", "-c", path, "-o", output])
+        return output
+
+    def on_x86_64(folder, flags):
+        start = compiled(programs / "native.c")
+        run([sealing.CLANG, "t.c", start, *flags, *sealing.libs(build)], cwd=folder)
+        return run([folder / "a.out"]).stdout
+
+    def on_riscv(folder, flags):
+        machine = [*for_riscv, *(flag for flag in flags if flag.startswith("-m"))]
+        paths = [programs / "supervisor.S", programs / "supervisor.c", riscv / "board.c"]
+        start = [compiled(path, *machine) for path in paths]
+        run([sealing.CLANG, *for_riscv, *flags, "-c", "t.c"], cwd=folder)
+        run(["ld.lld", "-T", riscv / "supervisor.ld", *start, "t.o"], cwd=folder)
+        firmware = build / "src/sealed/riscv/firmware.elf"
+        return run([riscv / "run", firmware, folder / "a.out"]).stdout
+
+    def emitted(target, text, *flags):
+        folder = tmp_path_factory.mktemp("emitted")
+        (folder / "t.c").write_text(text)
+        output = (on_riscv if target == "riscv" else on_x86_64)(folder, flags)
+        return [int(word, 16) for word in output.split()]
+
+    return emitted

@@ -1,18 +1,13 @@
 """Seeded random programs give the same output sealed and unsealed."""
 
 import functools
-from pathlib import Path
 
 import pytest
 
 from sealed import sealing
-from sealed.compiler import random_program
-from support.programs import SOURCE, run
+from sealed.compiler import pressure_program, random_program
 
 pytestmark = pytest.mark.slow
-
-PROGRAMS = Path(__file__).parent / "programs"
-RISCV = [*sealing.RISCV, "-mcmodel=medany"]
 
 
 def seeds(usual, most):
@@ -20,73 +15,52 @@ def seeds(usual, most):
     return pytest.mark.parametrize("seed", [*range(usual), *more])
 
 
-def protection(build, seed):
+def protection(build, seed, spills="ignore"):
     control = ["function-pointers", "return-addresses"] * (seed % 2)
-    return sealing.cflags(build, "spills=ignore", *control)
+    return sealing.cflags(build, f"spills={spills}", *control)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("random")
-
-
-@pytest.fixture(scope="module")
-def native(folder):
-    run([sealing.CLANG, "-c", PROGRAMS / "native.c"], cwd=folder)
-    return folder / "native.o"
-
-
-@pytest.fixture(scope="module")
-def supervisor(folder):
-    sources = {
-        "start.o": PROGRAMS / "supervisor.S",
-        "supervisor.o": PROGRAMS / "supervisor.c",
-        "board.o": SOURCE / "src/sealed/riscv/board.c",
-    }
-    for name, path in sources.items():
-        run([sealing.CLANG, *RISCV, "-O1", "-c", path, "-o", folder / name])
-    return [folder / name for name in sources]
-
-
-@pytest.fixture(scope="module")
-def unsealed(folder, native):
-    """Gives a seed's source file, and the numbers that it prints."""
+def unsealed(emitted):
+    """Gives the numbers that a text prints without the plug-in."""
 
     @functools.cache
-    def unsealed(seed):
-        path = folder / f"{seed}.c"
-        path.write_text(random_program.write(seed))
-        run([sealing.CLANG, "-w", *sealing.UNSEALED, path, native, "-o", folder / "unsealed"])
-        output = numbers(run([folder / "unsealed"]).stdout)
+    def unsealed(text):
+        output = emitted("x86-64", text, "-w", *sealing.UNSEALED)
         assert len(output) >= 12 and any(output)
-        return path, output
+        return output
 
     return unsealed
 
 
-def numbers(output):
-    return [int(word, 16) for word in output.split()]
-
-
 @seeds(4, 100)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_on_x86_64(build, native, unsealed, tmp_path, seed, level):
-    path, expected = unsealed(seed)
-    flags = [level, "-w", *protection(build, seed), *sealing.libs(build)]
-    run([sealing.CLANG, path, native, *flags], cwd=tmp_path)
-
-    assert numbers(run([tmp_path / "a.out"]).stdout) == expected
+def test_on_x86_64(build, emitted, unsealed, seed, level):
+    text = random_program.write(seed)
+    assert emitted("x86-64", text, level, "-w", *protection(build, seed)) == unsealed(text)
 
 
 @pytest.mark.guest
 @seeds(2, 40)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_on_riscv(build, supervisor, unsealed, tmp_path, seed, level):
-    path, expected = unsealed(seed)
-    riscv, image = SOURCE / "src/sealed/riscv", tmp_path / "image"
-    flags = [*RISCV, level, "-w", *protection(build, seed)]
-    run([sealing.CLANG, *flags, "-c", path, "-o", tmp_path / "program.o"])
-    run(["ld.lld", "-T", riscv / "supervisor.ld", *supervisor, tmp_path / "program.o", "-o", image])
+def test_on_riscv(build, emitted, unsealed, seed, level):
+    text = random_program.write(seed)
+    assert emitted("riscv", text, level, "-w", *protection(build, seed)) == unsealed(text)
 
-    output = run([riscv / "run", build / "src/sealed/riscv/firmware.elf", image]).stdout
-    assert numbers(output) == expected
+
+@seeds(2, 40)
+@pytest.mark.parametrize(
+    ("target", "flags", "types"),
+    [
+        ("x86-64", "-O2 -g", "float double vector"),
+        ("x86-64", "-Os -march=native", "double vector"),
+        pytest.param("riscv", "-O2 -fno-omit-frame-pointer", "", marks=pytest.mark.guest),
+        pytest.param(
+            "riscv", "-O2 -march=rv64gc -mabi=lp64d", "float double", marks=pytest.mark.guest
+        ),
+    ],
+)
+def test_under_register_pressure(build, emitted, unsealed, seed, target, flags, types):
+    text = pressure_program.write(seed, types.split())
+    flags = [*flags.split(), *protection(build, seed, "error")]
+    assert emitted(target, text, *flags) == unsealed(text)

@@ -1,12 +1,14 @@
 """A spill of a plain value is sealed, and what still reaches the stack is reported."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from sealed import sealing
 from support.programs import run
 
+PROGRAMS = Path(__file__).parent / "programs"
 PRELUDE = """#include <privcall/sealed.h>
 struct s { int id PRIVCALL_SEALED; long wide PRIVCALL_SEALED; int *to PRIVCALL_SEALED; };
 void other(void), take(int *); int pass(int), many(int, int, int, int, int, int, int, int, int);
@@ -18,6 +20,7 @@ CLOBBERS = {
     "riscv": ["x1", *(f"x{n}" for n in range(5, 32))],
 }
 TARGETS = {"x86-64": [], "riscv": sealing.RISCV}
+RUNNING = ["x86-64", pytest.param("riscv", marks=pytest.mark.guest)]
 WRITTEN = "is written to the stack"
 REPORTED = [
     "int v = p->id;\ntake(&v); return 0;",
@@ -52,9 +55,15 @@ void copy(struct s *p, struct s *q) { *p = *q; other(); *q = (struct s){1}; }
 """
 
 
-def spilling(body, target="x86-64"):
+def pressure(target):
     clobbers = ", ".join(f'"{name}"' for name in CLOBBERS[target])
-    body = body.replace("PRESSURE", f'__asm__ volatile("" ::: {clobbers})')
+    clear = "li {}, 0;" if target == "riscv" else "mov $0, %%{};"
+    text = "".join(map(clear.format, CLOBBERS[target]))
+    return f'__asm__ volatile("{text}" ::: {clobbers})'
+
+
+def spilling(body, target="x86-64"):
+    body = body.replace("PRESSURE", pressure(target))
     return f"{PRELUDE}int f(struct s *p, int x) {{ {body} }}"
 
 
@@ -117,3 +126,45 @@ def test_a_spill_can_be_an_error_or_be_ignored(compile_text):
         rf"t\.c:{LINE}:\d+: error: a plain", refused.stderr
     )
     assert warnings(compile_text(text, "-O2", options=["spills=ignore"])) == []
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_value_that_an_exception_handler_needs_is_reported(compile_text, target):
+    text = PRELUDE + (
+        "static void end(int *v) { pass(*v); } void f(struct s *p)"
+        "{ int v __attribute__((cleanup(end))) = p->id; other(); }"
+    )
+    ((_, message),) = warnings(compile_text(text, "-O2", "-fexceptions", *TARGETS[target]))
+    assert "'s.id' is in a register that the callee may save" in message
+
+
+def with_and_without_sealing(build, emitted, target, name):
+    flags = ["-O2", f"-DPRESSURE={pressure(target)}"]
+    text = (PROGRAMS / name).read_text()
+    protections = sealing.cflags(build, "spills=error"), sealing.UNSEALED
+    return [emitted(target, text, *flags, *protection) for protection in protections]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", RUNNING)
+def test_a_plain_value_is_on_the_stack_only_without_sealing(build, emitted, target):
+    sealed, unsealed = with_and_without_sealing(build, emitted, target, "residue.c")
+
+    assert sealed == [0] * 8
+    assert len(unsealed) == 8 and all(unsealed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", RUNNING)
+def test_two_spilled_words_cannot_be_exchanged(build, emitted, target):
+    sealed, unsealed = with_and_without_sealing(build, emitted, target, "exchange.c")
+
+    assert sealed[:2] == unsealed[:2] == [1, 2]
+    assert unsealed[2:] == [2, 1]
+    assert len(sealed) == 4 and not {1, 2} & {*sealed[2:]}
+
+
+@pytest.mark.slow
+def test_flags_vectors_and_longjmp_survive_a_sealed_spill(build, emitted):
+    sealed, unsealed = with_and_without_sealing(build, emitted, "x86-64", "survivors.c")
+    assert sealed == unsealed == [7, 1, 0, 21, 35]

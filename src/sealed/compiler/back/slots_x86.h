@@ -32,11 +32,6 @@ class X86Slots : public Slots
                     continue;
                 for (MachineInstr *part : parts)
                     block.insert(instr, part);
-                // Unfolding keeps only the operands that are registers.
-                for (const MachineOperand &operand : instr.operands())
-                    if (operand.isRegMask() &&
-                        none_of(parts.back()->operands(), std::mem_fn(&MachineOperand::isRegMask)))
-                        parts.back()->addOperand(operand);
                 if (instr.shouldUpdateCallSiteInfo())
                     function.moveCallSiteInfo(&instr, parts.back());
                 instr.eraseFromParent();
@@ -74,6 +69,9 @@ class X86Slots : public Slots
             for (unsigned offset = 0; offset < size; offset += word_size)
                 add_operand(insert_cipher(block, after, "movq $$0, $0", nullptr), *buffer, offset);
 
+        // Debug information that looks for a result in the buffer would crash LLVM.
+        if (writes_slot(access))
+            access.dropDebugNumber();
         slot_operand(access)->setIndex(*buffer);
         access.setMemRefs(function,
                           access_to(*buffer, slot_access(access)->getFlags() |
@@ -111,6 +109,8 @@ class X86Slots : public Slots
             add_operand(made, request, word * word_size);
         add_operand(made, slot);
         add_operand(made, *buffer);
+        made->getOperand(InlineAsm::MIOp_ExtraInfo)
+            .setImm(InlineAsm::Extra_HasSideEffects | InlineAsm::Extra_MayStore);
         made.addMemOperand(access_to(*buffer, MachineMemOperand::MOStore | buffer_flag));
     }
 

@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/SetOperations.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Intrinsics.h>
 
 #include <map>
 #include <set>
@@ -68,14 +69,23 @@ class SpillCheck : Machine
         });
     }
 
-    bool is_push(const MachineInstr &instr) const
+    // On x86-64, a sealed return address has to be put back for the return.
+    static bool restores_return_address(const MachineInstr &instr)
     {
-        return instr.modifiesRegister(stack_pointer, &registers);
+        return any_of(instr.memoperands(), [](const MachineMemOperand *memory) {
+            const Value *place = memory->getValue();
+            const auto *call = place ? dyn_cast<CallInst>(getUnderlyingObject(place)) : nullptr;
+            return call && call->getIntrinsicID() == Intrinsic::addressofreturnaddress;
+        });
     }
 
     bool writes_stack(const MachineInstr &instr, const State &state) const
     {
-        if (!instr.mayStore() || instr.isInlineAsm() || (uses_buffer(instr) && !is_push(instr)))
+        // A push reads the buffer, and writes an argument.
+        bool fills_buffer =
+            uses_buffer(instr) && !instr.modifiesRegister(stack_pointer, &registers);
+        if (!instr.mayStore() || instr.isInlineAsm() || fills_buffer ||
+            restores_return_address(instr))
             return false;
         if (instr.readsRegister(stack_pointer, &registers) ||
             instr.readsRegister(registers.getFrameRegister(function), &registers) ||
