@@ -84,6 +84,14 @@ def test_the_buffer_hits_as_the_paper_says(measure, tmp_path, events, hits):
     assert measure("replay", trace)[0]["hits"] == hits
 
 
+def test_a_count_ends_a_part_of_the_trace_and_the_buffer_stays_warm(measure, tmp_path):
+    events = ["clb c 7", *stores([8, 16]), "clb c 1f", *stores([8]), "clb c 2"]
+    (tmp_path / "trace").write_text("\n".join(events))
+    parts = measure("replay", tmp_path / "trace")
+    assert [part["instructions"] for part in parts] == [7, 31, 2]
+    assert [part.get("cycles") for part in parts] == [None, 6, 1]
+
+
 def test_a_bad_trace_is_refused_with_its_line(measure, tmp_path):
     (tmp_path / "trace").write_text("noise\nclb e 3 4 3 8 5\n")
     with pytest.raises(AssertionError, match="line 2 of the trace is not an event"):

@@ -94,6 +94,15 @@ struct Bench {
         counts["cycles"] += reply.cycles;
     }
 
+    // An empty line ends the report.
+    void report()
+    {
+        for (const auto &[name, count] : counts)
+            std::cout << name << ' ' << count << '\n';
+        std::cout << '\n';
+        counts.clear();
+    }
+
     unsigned below(unsigned limit)
     {
         return random() % limit;
@@ -164,6 +173,7 @@ void run_random(Bench &bench, uint64_t count)
             bench.reset();
         }
     }
+    bench.report();
 }
 
 // A trace has neither keys nor sealed words, so this makes its own.
@@ -173,7 +183,13 @@ bool replay(Bench &bench, std::istream &line)
     unsigned key = 0, start = 0, end = 0;
     uint64_t tweak = 0, value = 0;
 
-    if (!(line >> kind >> std::hex >> key) || key > 7)
+    if (line >> kind >> std::hex && kind == 'c') {
+        if (!(line >> bench.counts["instructions"]))
+            return false;
+        bench.report();
+        return true;
+    }
+    if (!(line >> key) || key > 7)
         return false;
     if (kind == 'k')
         return !bench.run({key_instruction(key, 0), MACHINE, bench.random(), 0}).illegal;
@@ -186,9 +202,11 @@ bool replay(Bench &bench, std::istream &line)
                 .tampered;
 }
 
+// A count of instructions ends a part of the trace. The buffer keeps its entries for the next.
 void run_trace(Bench &bench)
 {
     std::string text;
+    bool ends_in_count = false;
 
     for (unsigned number = 1; std::getline(std::cin, text); number++) {
         if (!text.starts_with("clb "))
@@ -196,9 +214,13 @@ void run_trace(Bench &bench)
         std::istringstream line(text.substr(4));
         if (!replay(bench, line))
             errx(1, "line %u of the trace is not an event: %s", number, text.c_str());
+        ends_in_count = bench.counts.empty();
     }
+    if (ends_in_count)
+        return;
     if (bench.counts["cycles"] == 0)
         errx(1, "the trace has no encrypt or decrypt; make it with firmware-trace.elf");
+    bench.report();
 }
 
 } // namespace
@@ -217,7 +239,5 @@ int main(int argc, char **argv)
         run_trace(bench);
     else
         errx(2, "usage: simulation random COUNT, or simulation trace <FILE");
-    for (const auto &[name, count] : bench.counts)
-        std::cout << name << ' ' << count << '\n';
     return 0;
 }
