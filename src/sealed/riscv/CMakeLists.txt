@@ -46,7 +46,7 @@ set(firmware SCRIPT firmware/firmware.ld
     SOURCES firmware/entry.S firmware/boot.c firmware/keys.c firmware/memory.c firmware/refuse.c
             firmware/sbi.c firmware/trap.c board.c ../cipher/qarma.c)
 privcall_riscv_image(firmware ${firmware})
-privcall_riscv_image(firmware-trace ${firmware} FLAGS -DSEALED_TRACE)
+privcall_riscv_image(firmware-trace ${firmware} firmware/trace.c FLAGS -DSEALED_TRACE)
 
 set(example SCRIPT supervisor.ld
     SOURCES example/start.S example/context.S example/stray.S example/main.c example/threads.c

@@ -18,6 +18,10 @@
 /* For a7 of Linux's `ecall`. Makes its code read-only, up to the physical address in a0. */
 #define SBI_LOCK_CODE 0x09000000
 
+/* Whole instructions (custom-1), which only firmware-trace.elf knows. Either mode may use them. */
+#define TRACE_START 0x0000102b
+#define TRACE_STOP  0x0000202b
+
 #define STATUS_SIE  0x2
 #define STATUS_SPIE 0x20
 #define STATUS_SPP  0x100

@@ -22,6 +22,10 @@ NO_INPUT, NOT_SUPPORTED, BAD_ARGUMENT, DENIED = (2**64 - n for n in range(1, 5))
 LOAD = A1 << 15 | 3 << 12 | A0 << 7 | 0x03  # ld a0, (a1)
 STORE = A0 << 20 | A1 << 15 | 3 << 12 | 0x23  # sd a0, (a1)
 JUMP = A1 << 15 | 0x67  # jr a1
+NOP, START, STOP = 0x13, 0x102B, 0x202B
+TIME, STIMECMP, SIE = 0xC01, 0x14D, 0x104
+TIMER_INTERRUPT = 1 << 63 | 5
+COUNT_DOWN = [0xFFF6_8693, 0xFE06_9EE3]  # 1: addi a3, a3, -1; bnez a3, 1b
 RANGES = [(start, end) for end in range(8) for start in range(end + 1)]
 KEY = 0x84BE85CE9804E94B, 0xEC2802D4E0A488E9
 
@@ -116,6 +120,18 @@ def probe(console):
         return traps
 
     return probe
+
+
+@pytest.fixture
+def traced(console):
+    """The events and the traps of a probe that starts as Linux does, on firmware-trace.elf."""
+
+    def traced(trials):
+        lines = console(trials, linux=True, firmware="firmware-trace")[2:]
+        events = [line.split()[1:] for line in lines if line.startswith("clb ")]
+        return events, traps_in(line for line in lines if line.startswith(" "))
+
+    return traced
 
 
 def assert_refused(probe, trials):
@@ -359,3 +375,45 @@ def test_only_linux_itself_can_call_the_firmware(probe):
     (from_user,) = probe([call(SHUT_DOWN, status=USER)], linux=True)
     (from_small_kernel,) = probe([call(SHUT_DOWN)])
     assert (from_user.cause, from_small_kernel.cause) == (USER_CALL, SUPERVISOR_CALL)
+
+
+def test_the_usual_firmware_has_no_markers(probe):
+    modes = USER, SUPERVISOR
+    assert_refused(probe, [Trial([word], status=mode) for word in (START, STOP) for mode in modes])
+
+
+def test_linux_is_traced_only_between_the_markers(traced):
+    events, _ = traced([Trial([cre(1), START, cre(2), STOP, cre(3), STOP])])
+    assert events == [["e", "2", "0", "7", f"{A2:x}", f"{A1:x}"], ["c", "1"]]
+
+
+def test_the_count_between_the_markers_is_exact(traced):
+    key_write, read_time = set_key(1, KEY).code[0], csr(CSRRS, TIME, A4, 0)
+    sealing_loop = [cre(1), crd(1, value=A0), COUNT_DOWN[0], 0xFE06_9AE3]  # bnez a3, . - 12
+    cases = [
+        ([], USER, 0),
+        ([NOP] * 5, USER, 5),
+        (COUNT_DOWN, USER, 2 * 100),
+        ([cre(1)], SUPERVISOR, 1),
+        ([key_write] * 3, SUPERVISOR, 3),
+        ([read_time, NOP, csr(CSRRW, STIMECMP)], SUPERVISOR, 3),
+        ([ECALL], SUPERVISOR, 1),
+        ([key_write, *sealing_loop], SUPERVISOR, 1 + 4 * 100),
+    ]
+    events, traps = traced([Trial([START, *code, STOP], {A3: 100}, s) for code, s, _ in cases])
+    assert all(trap.finished for trap in traps)
+    assert [int(e[1], 16) for e in events if e[0] == "c"] == [count for _, _, count in cases]
+
+
+def test_the_first_marker_holds_the_timer(traced):
+    due_now = [csr(CSRRW, STIMECMP, source=0), csr(CSRRW, SIE)]
+    waits = Trial([*due_now, *COUNT_DOWN], {A1: 1 << 5, A3: 1000}, SUPERVISOR | INTERRUPTS)
+    _, (before, _, after) = traced([waits, Trial([START, STOP]), waits])
+    assert (before.cause, after.cause) == (TIMER_INTERRUPT, BREAKPOINT)
+
+
+def test_the_held_clock_leaves_out_the_firmwares_time(traced):
+    before, after = (csr(CSRRS, TIME, rd, 0) for rd in (A4, A5))
+    loop = [cre(1), COUNT_DOWN[0], 0xFE06_9CE3]  # bnez a3, . - 8
+    _, (trap,) = traced([Trial([START, before, *loop, after], {A3: 333})])
+    assert trap.changed[A5] - trap.changed[A4] == (1 + 3 * 333) // 100

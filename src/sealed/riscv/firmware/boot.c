@@ -1,6 +1,7 @@
 /* Sets the machine up: memory protection, the keys, the timer, and which traps are delegated. */
 #include "board.h"
 #include "firmware.h"
+#include "trace.h"
 
 #define ISA_HYPERVISOR        (1UL << ('H' - 'A'))
 #define SUPERVISOR_INTERRUPTS 0x222
@@ -39,6 +40,9 @@ uint64_t boot(uint64_t device_tree)
     unmet_need = "a fault in the firmware itself; please report it";
 #ifdef SEALED_TRACE
     console_write("firmware: this build prints every plain value, and protects nothing\n");
+    /* Linux takes too long to boot with a trace, so it waits for a marker. */
+    if (!is_linux)
+        trace_from_now_on();
 #endif
 
     CSR_WRITE(medeleg, SUPERVISOR_EXCEPTIONS);

@@ -2,6 +2,21 @@
 #define FRAME_SIZE (32 * 8)
 #define ALL_BUT_SP 1,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
 
+/* The instructions of `trap` from its second reading of minstret round to its first. */
+#define UNSEEN_INSTRUCTIONS (6 + 31 + 1 + 2 + 31 + 3)
+
+/* Adding the counter on the way in, and subtracting it on the way out, leaves the firmware out. */
+.macro count_instructions how, correction=0
+#ifdef SEALED_TRACE
+    csrr t0, minstret
+1:  auipc t1, %pcrel_hi(instructions_outside)
+    ld t2, %pcrel_lo(1b)(t1)
+    \how t2, t2, t0
+    addi t2, t2, \correction
+    sd t2, %pcrel_lo(1b)(t1)
+#endif
+.endm
+
     .section .text.entry, "ax"
     .globl reset
 /* There is one set of keys and one stack, so every hart but the first stays here. */
@@ -40,8 +55,10 @@ trap:
     addi t0, sp, FRAME_SIZE
     csrrw t0, mscratch, t0
     sd t0, 2 * 8(sp)
+    count_instructions add, -UNSEEN_INSTRUCTIONS
     mv a0, sp
     call handle_trap
+    count_instructions sub
     .irp n, ALL_BUT_SP, 2
     ld x\n, \n * 8(sp)
     .endr

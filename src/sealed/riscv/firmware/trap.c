@@ -1,6 +1,7 @@
 /* Carries out the new instructions and key writes, which this processor finds illegal. */
 #include "board.h"
 #include "firmware.h"
+#include "trace.h"
 
 #define OPCODE_SYSTEM       0x73
 #define CSR_WRITE_REGISTER  1 /* csrrw */
@@ -10,42 +11,11 @@ struct instruction {
     unsigned opcode, rd, funct3, rs1, rs2, funct7, csr;
 };
 
-struct operation {
-    unsigned key, start, end;
-    bool decrypts;
-};
-
 enum outcome {
     DONE,
     ILLEGAL,
     FAILED_CHECK,
 };
-
-#ifdef SEALED_TRACE
-/* Each event opens a line, since the supervisor may be in the middle of one. */
-static void trace(const char *kind, const uint64_t *numbers, unsigned count)
-{
-    console_write("\nclb ");
-    console_write(kind);
-    for (unsigned i = 0; i < count; i++)
-        console_number(numbers[i]);
-    console_write("\n");
-}
-
-static void trace_operation(struct operation op, uint64_t tweak, uint64_t plain)
-{
-    plain &= UINT64_MAX << 8 * op.start & UINT64_MAX >> 8 * (7 - op.end);
-    trace(op.decrypts ? "d" : "e", (uint64_t[]){op.key, op.start, op.end, tweak, plain}, 5);
-}
-
-static void trace_key_write(uint64_t key)
-{
-    trace("k", &key, 1);
-}
-#else
-#define trace_operation(op, tweak, plain) ((void)0)
-#define trace_key_write(key)              ((void)0)
-#endif
 
 static struct instruction decode(uint32_t bits)
 {
@@ -125,7 +95,9 @@ void handle_trap(uint64_t registers[32])
 
     if (mode == STATUS_MPP)
         refuse(unmet_need);
-    if (mode == STATUS_MPP_SUPERVISOR && cause == CAUSE_ILLEGAL_INSTRUCTION) {
+    if (cause == CAUSE_ILLEGAL_INSTRUCTION && trace_emulate(detail, registers)) {
+        outcome = DONE;
+    } else if (mode == STATUS_MPP_SUPERVISOR && cause == CAUSE_ILLEGAL_INSTRUCTION) {
         outcome = emulate(in, registers);
     } else if (cause == CAUSE_SUPERVISOR_CALL) {
         registers[REGISTER_A0] = serve_call(registers[REGISTER_A7], registers[REGISTER_A0]);
