@@ -155,8 +155,9 @@ class Machine
     // Whether it may jump to `next` from the middle of its block, as asm goto and exceptions do.
     static bool jumps_early(const MachineInstr &instr, const MachineBasicBlock &next)
     {
-        return instr.getOpcode() == TargetOpcode::INLINEASM_BR ||
-               (instr.isCall() && next.isEHPad());
+        if (instr.getOpcode() == TargetOpcode::INLINEASM_BR)
+            return next.isInlineAsmBrIndirectTarget();
+        return instr.isCall() && next.isEHPad();
     }
 
     LiveRegUnits live_before(MachineBasicBlock &block, MachineBasicBlock::iterator place) const
