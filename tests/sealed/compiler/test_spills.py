@@ -9,16 +9,13 @@ from sealed import sealing
 from support.programs import run
 
 PROGRAMS = Path(__file__).parent / "programs"
-PRELUDE = """#include <privcall/sealed.h>
+PRELUDE = f'#include "{PROGRAMS}/pressure.h"\n'
+PRELUDE += """#include <privcall/sealed.h>
 struct s { int id PRIVCALL_SEALED; long wide PRIVCALL_SEALED; int *to PRIVCALL_SEALED; };
 void other(void), take(int *); int pass(int), many(int, int, int, int, int, int, int, int, int);
 extern const int table[];
 """
 LINE = PRELUDE.count("\n") + 1
-CLOBBERS = {
-    "x86-64": ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", *(f"r{n}" for n in range(8, 16))],
-    "riscv": ["x1", *(f"x{n}" for n in range(5, 32))],
-}
 TARGETS = {"x86-64": [], "riscv": sealing.RISCV}
 RUNNING = ["x86-64", pytest.param("riscv", marks=pytest.mark.guest)]
 WRITTEN = "is written to the stack"
@@ -55,15 +52,7 @@ void copy(struct s *p, struct s *q) { *p = *q; other(); *q = (struct s){1}; }
 """
 
 
-def pressure(target):
-    clobbers = ", ".join(f'"{name}"' for name in CLOBBERS[target])
-    clear = "li {}, 0;" if target == "riscv" else "mov $0, %%{};"
-    text = "".join(map(clear.format, CLOBBERS[target]))
-    return f'__asm__ volatile("{text}" ::: {clobbers})'
-
-
-def spilling(body, target="x86-64"):
-    body = body.replace("PRESSURE", pressure(target))
+def spilling(body):
     return f"{PRELUDE}int f(struct s *p, int x) {{ {body} }}"
 
 
@@ -74,8 +63,8 @@ def warnings(result):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("body", REPORTED)
-def test_the_programs_own_store_is_reported_with_its_line_field_and_function(compile_text, target, body):
-    ((line, message),) = warnings(compile_text(spilling(body, target), "-O2", *TARGETS[target]))
+def test_the_programs_own_store_is_reported_with_its_place(compile_text, target, body):
+    ((line, message),) = warnings(compile_text(spilling(body), "-O2", *TARGETS[target]))
 
     assert int(line) == LINE
     assert f"'s.id' {WRITTEN}" in message and "in 'f'" in message
@@ -92,7 +81,7 @@ def sealed_spills(build, text, target):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("body", SEALED)
 def test_a_spill_is_sealed_and_not_reported(build, target, body):
-    assert all(sealed_spills(build, spilling(body, target), target))
+    assert all(sealed_spills(build, spilling(body), target))
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -139,7 +128,7 @@ def test_a_value_that_an_exception_handler_needs_is_reported(compile_text, targe
 
 
 def with_and_without_sealing(build, emitted, target, name):
-    flags = ["-O2", f"-DPRESSURE={pressure(target)}"]
+    flags = ["-O2", f"-I{PROGRAMS}"]
     text = (PROGRAMS / name).read_text()
     protections = sealing.cflags(build, "spills=error"), sealing.UNSEALED
     return [emitted(target, text, *flags, *protection) for protection in protections]

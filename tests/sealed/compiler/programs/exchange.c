@@ -1,5 +1,7 @@
 /* An intruder finds the slots of two spilled values, by what changes with each, and exchanges their
- * words. This emits the values without the exchange, and with it. The build defines PRESSURE. */
+ * words. This emits the values without the exchange, and with it. */
+#include "pressure.h"
+
 #include <privcall/sealed.h>
 
 #include <stdint.h>
@@ -49,7 +51,7 @@ static __attribute__((noinline)) void victim(void)
     results[1] = second;
 }
 
-void program(uint64_t n)
+void program(__attribute__((unused)) uint64_t n)
 {
     /* In a loop and in memory, so that each round leaves the same in the victim's frame. */
     static const enum step steps[] = {REMEMBER, CHANGE_FIRST, CHANGE_SECOND, EXCHANGE};

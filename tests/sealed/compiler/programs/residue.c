@@ -1,5 +1,6 @@
-/* Uses a field in several ways, and emits how often a callee finds its value on the stack. The
- * build defines PRESSURE, which leaves no value in a general register. */
+/* Uses a field in several ways, and emits how often a callee finds its value on the stack. */
+#include "pressure.h"
+
 #include <privcall/sealed.h>
 
 #include <stdint.h>
@@ -120,7 +121,7 @@ static NOINLINE void wipe_stack(void)
     PRESSURE;
 }
 
-void program(uint64_t n)
+void program(__attribute__((unused)) uint64_t n)
 {
     static void (*volatile const uses[])(void) = {
         done_before_the_call, kept_across_the_call,  dead_after_a_call, under_pressure,

@@ -1,5 +1,6 @@
-/* Keeps things that a sealed spill on x86-64 could destroy, and emits them. The build defines
- * PRESSURE. */
+/* Keeps things that a sealed spill on x86-64 could destroy, and emits them. */
+#include "pressure.h"
+
 #include <privcall/sealed.h>
 
 #include <setjmp.h>
@@ -69,7 +70,7 @@ static NOINLINE uint64_t beside_the_x87_stack(void)
     return value * (int)factor;
 }
 
-void program(uint64_t n)
+void program(__attribute__((unused)) uint64_t n)
 {
     across_longjmp();
     emit(is_below(five + 4));
