@@ -1,6 +1,7 @@
 // The half of the plug-in that clang's front end calls. Its parts are the headers in front/, and
 // not translation units, since each of those would parse clang's headers again.
 #include "code_pointers/consumer.h"
+#include "front/listing.h"
 #include "front/rewriter.h"
 
 #include <clang/AST/ASTConsumer.h>
@@ -29,7 +30,7 @@ class Consumer : public ASTConsumer
     {
         auto *record = dyn_cast<RecordDecl>(tag);
         if (record && !record->isInvalidDecl())
-            types.define(record);
+            Structs(types).define(record);
         if (is_annotated(tag))
             rewriter.declare(tag);
     }
@@ -37,8 +38,10 @@ class Consumer : public ASTConsumer
     bool HandleTopLevelDecl(DeclGroupRef group) override
     {
         for (Decl *declaration : group)
-            if (tree.is_complete() && !isa<TagDecl>(declaration))
+            if (tree.is_complete() && !isa<TagDecl>(declaration)) {
+                listing.declare(declaration);
                 rewriter.declare(declaration);
+            }
         return true;
     }
 
@@ -52,6 +55,7 @@ class Consumer : public ASTConsumer
     Tree tree;
     Types types;
     Rewriter rewriter;
+    Listing listing{types};
 };
 
 // Names a compiler setting that sealing cannot work with, or gives null.
@@ -106,6 +110,10 @@ bool set_option(const std::string &option)
         options.function_pointers = true;
     else if (option == "return-addresses")
         options.return_addresses = true;
+    else if (option == "plain-null")
+        options.plain_null = true;
+    else if (option == "list-pointers")
+        options.list_pointers = true;
     else if (option == "code-pointers")
         options.code_pointers = true;
     else if (option == "spills=ignore")
@@ -135,11 +143,17 @@ class Action : public PluginASTAction
 
     bool ParseArgs(const CompilerInstance &compiler, const std::vector<std::string> &given) override
     {
-        for (const std::string &option : given)
-            if (!set_option(option))
+        for (const std::string &option : given) {
+            if (StringRef path = option; path.consume_front("plain-pointers=")) {
+                if (llvm::Error error = read_plain_pointers(path))
+                    report_error(compiler, llvm::toString(std::move(error)));
+            } else if (!set_option(option)) {
                 report_error(compiler, "there is no option '" + option +
-                                           "'; there are function-pointers, return-addresses and "
-                                           "spills=warn|error|ignore");
+                                           "'; there are function-pointers, plain-null, "
+                                           "plain-pointers=FILE, list-pointers, return-addresses "
+                                           "and spills=warn|error|ignore");
+            }
+        }
         return true;
     }
 

@@ -21,6 +21,9 @@ enum class Spills {
 struct Options {
     bool function_pointers = false;
     bool return_addresses = false;
+    // A null function pointer is then a word of zeros, as a kernel's allocators leave it.
+    bool plain_null = false;
+    bool list_pointers = false;
     // The plug-in then seals nothing, and keeps function pointers in a region instead.
     bool code_pointers = false;
     Spills spills = Spills::Warn;
@@ -71,6 +74,11 @@ struct Slot {
         return words() * word_size;
     }
 
+    bool has_plain_null() const
+    {
+        return options.plain_null && key == function_pointer_key;
+    }
+
     bool operator==(const Slot &other) const
     {
         return bytes == other.bytes && checked == other.checked && key == other.key;
@@ -79,6 +87,7 @@ struct Slot {
 
 // An array of structs that encloses a field, so that the field occurs `count` times.
 struct Repeat {
+    // For a flexible array this is 0, which stands for as many as there is room for.
     uint64_t count;
     uint64_t stride;
 };

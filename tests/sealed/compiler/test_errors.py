@@ -23,6 +23,7 @@ ESCAPES = "the address of sealed field 's.id' escapes"
 BY_VALUE = "cannot be passed or returned by value"
 HOW_MANY, RUNS_OVER = "cannot tell how many", "cannot follow sealed field 's.id' through"
 ONLY_FIELDS = "only a field of a struct can be sealed"
+IN_UNION = "whether sealed field 's.id' is in use in its union"
 ONLY_INTEGERS = "only integers and pointers of up to 64 bits"
 
 # A line of a function's body, and what is said of it.
@@ -72,15 +73,18 @@ DECLARATIONS = {
     "struct t { __int128 x PRIVCALL_SEALED; };": ONLY_INTEGERS,
     "struct t { _Atomic int x PRIVCALL_SEALED; };": ONLY_INTEGERS,
     "struct t { struct s x PRIVCALL_SEALED; };": ONLY_INTEGERS,
-    "struct t { PRIVCALL_SEALED struct { int x; }; };": "cannot seal 't.(unnamed)'",
+    "struct t { PRIVCALL_SEALED struct { int x, y; }; };": "cannot seal 't.(unnamed)'",
     "struct t { int x : 3 PRIVCALL_SEALED; };": "it is a bit-field",
     "struct t { int x PRIVCALL_SEALED PRIVCALL_SEALED_UNCHECKED; };": "both annotations",
     "struct t { char x[4097] PRIVCALL_SEALED; };": "more than 4096 elements",
     "struct t { int n, x[] PRIVCALL_SEALED; };": "its length is unknown",
-    "struct t { int n; struct s x[]; };": "its length is unknown",
+    "struct t { int n; struct s x[0]; };": "its length is unknown",
+    "struct h { int n; struct s x[]; }; struct t { struct h x; };": "its length is unknown",
     "struct __attribute__((packed)) t { int x PRIVCALL_SEALED; };": "do not pack",
     "union t { int x PRIVCALL_SEALED; };": "make it a struct",
-    "union t { struct s x; };": "make it a struct",
+    "union t { struct s x; } h; void f(union t *q) { *q = h; }": IN_UNION,
+    "union t { struct s x; } h; void f(void) { memset(&h, 0, sizeof h); }": IN_UNION,
+    "struct { struct { int v; } x PRIVCALL_SEALED; } h; int *t = &h.x.v;": "escapes",
     "_Atomic struct s shared;": "cannot be atomic",
     "_Thread_local struct s own;": "each thread's copy of 'own'",
     "__attribute__((weak)) struct s spare = {1};": "each weak definition",
@@ -93,7 +97,7 @@ FUNCTION_POINTERS = {
     "struct { void (*call)(void); } h; void *t = &h.call;": "not its address",
     "void (*h)(void); void f(void) { __atomic_store_n(&h, 0, 0); }": "cannot be atomic",
     "void (*h)(void); void f(void) { __sync_lock_release(&h); }": "cannot be atomic",
-    "union t { void (*h)(void); };": "make it a struct",
+    "union { void (*call)(void); } h; void f(void) { take(&h.call); }": "is not sealed",
 }
 # These are found only once the code is generated.
 LATE = {

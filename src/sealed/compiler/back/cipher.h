@@ -29,12 +29,19 @@ struct Form {
     unsigned key;
     unsigned start = 0;
     unsigned end = word_size - 1;
+    // Zero is then neither sealed nor unsealed.
+    bool keeps_zero = false;
 };
+
+inline Form whole_word_of(Slot slot)
+{
+    return {slot.key, 0, word_size - 1, slot.has_plain_null()};
+}
 
 inline Form form_of(Slot slot, unsigned word)
 {
     if (!slot.checked)
-        return {slot.key};
+        return whole_word_of(slot);
     unsigned bytes = slot.bytes / slot.words();
     return {slot.key, word * bytes, (word + 1) * bytes - 1};
 }
@@ -82,6 +89,8 @@ class Cipher : public IRBuilder<>
         call->addFnAttr(Attribute::NoUnwind);
         call->addFnAttr(Attribute::NoMerge);
         call->addFnAttr(Attribute::get(Context, field_attribute, field));
+        if (form.keeps_zero && !is_riscv(module()))
+            return CreateSelect(CreateIsNull(value), getInt64(0), call);
         return call;
     }
 
@@ -127,9 +136,12 @@ class Cipher : public IRBuilder<>
     CallInst *instruction(Direction direction, Form form, Value *value, Value *tweak)
     {
         auto *type = FunctionType::get(getInt64Ty(), {getInt64Ty(), getInt64Ty()}, false);
-        std::string text = riscv_instruction(direction, form, "$0, $1, $2") + " # " +
-                           (direction == Direction::Seal ? seal_name : unseal_name);
-        return CreateCall(InlineAsm::get(type, text, "=r,r,r", true), {value, tweak});
+        std::string text = riscv_instruction(direction, form, "$0, $1, $2");
+        if (form.keeps_zero)
+            text = "beqz $1, 1f\n" + text + "\n1:";
+        text += std::string(" # ") + (direction == Direction::Seal ? seal_name : unseal_name);
+        return CreateCall(InlineAsm::get(type, text, form.keeps_zero ? "=r,0,r" : "=r,r,r", true),
+                          {value, tweak});
     }
 
     CallInst *runtime(Direction direction, Form form, Value *value, Value *tweak, StringRef field)

@@ -10,6 +10,9 @@
 namespace sealed
 {
 
+// A kernel can make this read-only again, once the constructors have run.
+constexpr char constants_section[] = ".data.sealed_constants";
+
 enum class Job {
     // The bytes at `to` were copied from `from`, and are sealed for that place.
     Move,
@@ -125,7 +128,7 @@ class Lowering
             for (unsigned word = run.slot.words(); word-- > 0;) {
                 Value *offset = code.CreateAdd(start, code.getInt64(word * word_size));
                 Value *place = code.at(range.getArg(0), offset, type), *value = nullptr;
-                Form form = {run.slot.key};
+                Form form = whole_word_of(run.slot);
                 if (job == Job::Move) {
                     value = code.apply(Direction::Unseal, form, code.CreateLoad(type, place),
                                        code.at(range.getArg(1), offset, type), layout.name);
@@ -229,6 +232,8 @@ class Lowering
             return;
         Cipher code(add_constructor(module));
         for (auto &[object, layout] : objects) {
+            if (object->isConstant() && !object->hasSection())
+                object->setSection(constants_section);
             object->setConstant(false);
             object->setUnnamedAddr(GlobalValue::UnnamedAddr::None);
             uint64_t size = module.getDataLayout().getTypeAllocSize(object->getValueType());

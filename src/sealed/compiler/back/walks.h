@@ -73,26 +73,31 @@ class Walk
         return code.CreateAdd(offset, code.CreateMul(index, code.getInt64(stride)));
     }
 
+    Value *count_in_range(uint64_t stride)
+    {
+        return code.CreateUDiv(code.CreateAdd(function->getArg(2), code.getInt64(stride - 1)),
+                               code.getInt64(stride));
+    }
+
     // The last object may be cut short, so each value is checked against the size.
     void emit()
     {
-        Value *count = code.getInt64(1);
-        if (layout.stride)
-            count = code.CreateUDiv(
-                code.CreateAdd(function->getArg(2), code.getInt64(layout.stride - 1)),
-                code.getInt64(layout.stride));
-        count_down(count, [&](Value *index) {
-            for (const Run &run : layout.runs)
-                visit(run, run.repeats, advance(code.getInt64(run.offset), index, layout.stride));
-        });
+        count_down(layout.stride ? count_in_range(layout.stride) : code.getInt64(1),
+                   [&](Value *index) {
+                       for (const Run &run : layout.runs)
+                           visit(run, run.repeats,
+                                 advance(code.getInt64(run.offset), index, layout.stride));
+                   });
         code.CreateRetVoid();
     }
 
     void visit(const Run &run, ArrayRef<Repeat> repeats, Value *start)
     {
         if (!repeats.empty()) {
-            count_down(code.getInt64(repeats.front().count), [&](Value *index) {
-                visit(run, repeats.drop_front(), advance(start, index, repeats.front().stride));
+            Repeat outer = repeats.front();
+            Value *count = outer.count ? code.getInt64(outer.count) : count_in_range(outer.stride);
+            count_down(count, [&](Value *index) {
+                visit(run, repeats.drop_front(), advance(start, index, outer.stride));
             });
             return;
         }

@@ -87,11 +87,31 @@ class Aliases : Component
         int64_t end = offset + tree.size_of(other);
         auto value = types.next_sealed(own, offset);
         for (; value && value->offset < end; value = types.next_sealed(own, value->end())) {
+            if (value->in_union || is_in_union(other, value->offset - offset) ||
+                (value->slot == function_pointer_slot && (may_alias(own) || may_alias(other))))
+                continue;
             auto match = types.next_sealed(other, value->offset - offset);
             if (!match || match->offset != value->offset - offset || !(match->slot == value->slot))
                 return value;
         }
         return std::nullopt;
+    }
+
+    // The attribute says that a pointer to the struct may point to another type, as to Linux's
+    // sock.
+    static bool may_alias(QualType type)
+    {
+        const RecordDecl *record = type->getAsRecordDecl();
+        return record && record->hasAttr<MayAliasAttr>();
+    }
+
+    // A union that has a sealed value is taken to be used through the right member.
+    bool is_in_union(QualType type, int64_t offset) const
+    {
+        for (; !type.isNull(); type = types.part_at(type, offset))
+            if (type->isUnionType())
+                return types.holds_sealed(type);
+        return false;
     }
 
     // Whether `type` has room at `offset` that is meant for any object of that size.

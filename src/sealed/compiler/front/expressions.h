@@ -18,6 +18,20 @@ inline Expr *addressed_by(Stmt *node)
     return nullptr;
 }
 
+// For *(volatile T *)&x, as in Linux's READ_ONCE(x), the object x. Any other is given back.
+inline Expr *without_detour(Expr *object)
+{
+    auto *unary = dyn_cast<UnaryOperator>(object);
+    if (!unary || unary->getOpcode() != UO_Deref)
+        return object;
+    auto *address = dyn_cast<UnaryOperator>(unary->getSubExpr()->IgnoreParenCasts());
+    Expr *named = address ? addressed_by(address) : nullptr;
+    return named && named->getType().getCanonicalType().getTypePtr() ==
+                        object->getType().getCanonicalType().getTypePtr()
+               ? without_detour(named)
+               : object;
+}
+
 // For a[i], the array a, unless it is a pointer.
 inline Expr *array_of(Expr *object)
 {

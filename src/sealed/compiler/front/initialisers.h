@@ -64,28 +64,22 @@ class Initialisers : Component
         return new (context) ImplicitValueInitExpr(type);
     }
 
-    InitListExpr *list_of(const std::vector<Expr *> &parts, const Expr *given, QualType type) const
-    {
-        auto *list =
-            new (context) InitListExpr(context, given->getBeginLoc(), parts, given->getEndLoc());
-        list->setType(type);
-        return list;
-    }
-
     Expr *of_struct(Expr *given, QualType type)
     {
         std::vector<Expr *> parts;
-        for (const FieldDecl *field : type->getAsRecordDecl()->fields()) {
+        std::vector<FieldDecl *> fields = initialised_fields(type, dyn_cast<InitListExpr>(given));
+        for (const FieldDecl *field : fields) {
             QualType inner = field->getType();
-            if (is_padding(field) || inner->isIncompleteArrayType())
-                continue;
             Expr *each = item_of(given, parts.size(), inner);
             if (is_annotated(field))
                 parts.push_back(of_values(each, inner, name_of(field), types.slot_of(field), 0));
             else
                 parts.push_back(types.holds_sealed(field) ? of_object(each, inner) : rewrite(each));
         }
-        return list_of(parts, given, type);
+        InitListExpr *list = tree.list_of(parts, given, type);
+        if (type->isUnionType())
+            list->setInitializedFieldInUnion(fields.front());
+        return list;
     }
 
     Expr *of_array(Expr *given, QualType type)
@@ -95,7 +89,7 @@ class Initialisers : Component
         std::vector<Expr *> parts;
         while (old && parts.size() < old->getNumInits())
             parts.push_back(of_object(item_of(given, parts.size(), element), element));
-        InitListExpr *list = list_of(parts, given, type);
+        InitListExpr *list = tree.list_of(parts, given, type);
         list->setArrayFiller(of_object(new (context) ImplicitValueInitExpr(element), element));
         return list;
     }
@@ -105,6 +99,13 @@ class Initialisers : Component
     Expr *of_values(Expr *given, QualType type, const std::string &name, Slot slot, uint64_t first)
     {
         given = unwrap(given);
+        if (FieldDecl *wrapped = wrapped_by(type)) {
+            Expr *value = isa<InitListExpr, ImplicitValueInitExpr>(given)
+                              ? item_of(given, 0, wrapped->getType())
+                              : tree.member(given, wrapped);
+            return tree.list_of({of_values(value, wrapped->getType(), name, slot, first)}, given,
+                                type);
+        }
         const auto *array = context.getAsConstantArrayType(type);
         if (!array) {
             // One such node stands for many values.
@@ -119,7 +120,7 @@ class Initialisers : Component
         for (uint64_t i = 0; i < array->getSize().getZExtValue(); i++)
             parts.push_back(of_values(item_of(given, i, element), element, name, slot,
                                       first + i * types.count_of(element)));
-        return list_of(parts, given, type);
+        return tree.list_of(parts, given, type);
     }
 
     std::function<Expr *(Expr *)> rewrite;

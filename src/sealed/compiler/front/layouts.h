@@ -15,6 +15,28 @@ inline bool is_padding(const FieldDecl *field)
     return field->isBitField() && !field->getIdentifier();
 }
 
+// The list that initialises an object, also by way of a compound literal; or null.
+inline const InitListExpr *list_in(const Expr *given)
+{
+    given = given ? given->IgnoreParenImpCasts() : nullptr;
+    if (const auto *literal = dyn_cast_or_null<CompoundLiteralExpr>(given))
+        return list_in(literal->getInitializer());
+    return dyn_cast_or_null<InitListExpr>(given);
+}
+
+// The fields that a list has values for, in its order. With no list, they are those set to zero.
+inline std::vector<FieldDecl *> initialised_fields(QualType type, const InitListExpr *list)
+{
+    if (list && list->getInitializedFieldInUnion())
+        return {const_cast<FieldDecl *>(list->getInitializedFieldInUnion())};
+    std::vector<FieldDecl *> fields;
+    for (FieldDecl *field : type->getAsRecordDecl()->fields())
+        if (!is_padding(field) && !field->getType()->isIncompleteArrayType() &&
+            !(type->isUnionType() && !fields.empty()))
+            fields.push_back(field);
+    return fields;
+}
+
 class Layouts
 {
   public:
@@ -55,9 +77,9 @@ class Layouts
     bool holds_slots(QualType type, const FieldDecl *field = nullptr) const
     {
         QualType element = element_of(type);
-        if (const RecordDecl *record = element->getAsRecordDecl())
-            return holders.count(record->getCanonicalDecl());
-        return slot_for(element, field).has_value();
+        const RecordDecl *record = element->getAsRecordDecl();
+        return record ? holders.count(record->getCanonicalDecl()) || is_one_slot(field)
+                      : slot_for(element, field).has_value();
     }
 
     // For an array, this is the layout of one element.
@@ -76,12 +98,17 @@ class Layouts
     // How a value that is neither a struct nor an array is guarded, if it is.
     virtual std::optional<Slot> slot_for(QualType element, const FieldDecl *field) const = 0;
 
+    // Whether a field is guarded as one value, even if it is a struct.
+    virtual bool is_one_slot(const FieldDecl *) const
+    {
+        return false;
+    }
+
     void note_slots_in(const RecordDecl *record)
     {
         holders.insert(record->getCanonicalDecl());
     }
 
-  private:
     void add_runs(std::vector<Run> &runs, QualType type, const FieldDecl *field, uint64_t offset,
                   std::vector<Repeat> repeats, bool in_union = false) const
     {
@@ -89,7 +116,7 @@ class Layouts
             return;
         QualType element = element_of(type);
         const RecordDecl *record = element->getAsRecordDecl();
-        if (!record) {
+        if (!record || is_one_slot(field)) {
             if (std::optional<Slot> slot = slot_for(element, field))
                 runs.push_back({offset, *slot, count_of(type), repeats, in_union});
             return;
@@ -101,6 +128,7 @@ class Layouts
                      in_union || record->isUnion());
     }
 
+  private:
     llvm::DenseSet<const Decl *> holders;
 };
 

@@ -21,6 +21,8 @@ class Library : Component
 
     void follow(CallExpr *call)
     {
+        if (clears_only_plain_nulls(call))
+            return;
         if (is_calloc(call)) {
             if (sizes.measures_sealed(call->getArg(0)) || sizes.measures_sealed(call->getArg(1)))
                 untyped.insert(call);
@@ -64,6 +66,27 @@ class Library : Component
     static bool is_calloc(const CallExpr *call)
     {
         return call->getNumArgs() == 2 && name_of_callee(call) == "calloc";
+    }
+
+    bool writes_zeros(const CallExpr *fill) const
+    {
+        return fill->getNumArgs() == 2 || sizes.product({fill->getArg(1)}) == 0;
+    }
+
+    bool clears_only_plain_nulls(CallExpr *call) const
+    {
+        return options.plain_null && is_fill(call) && writes_zeros(call) &&
+               llvm::none_of(locator.of_pointer(call->getArg(0)), [&](const Place &place) {
+                   return !place.root.isNull() && types.seals_zeros(place.root);
+               });
+    }
+
+    // Gives the node, with a mark if the layout has anything to seal.
+    Expr *marked(const char *name, Expr *node, const Layout &layout, QualType type)
+    {
+        if (layout.runs.empty() || types.refuse_union(node, layout, type))
+            return node;
+        return tree.marked(name, node, layout);
     }
 
     // What `pointer` points to, if that holds something sealed; for an array, its elements.
@@ -121,7 +144,7 @@ class Library : Component
             }
             untyped.remove(call);
             if (!type.isNull() && sizes.check({call->getArg(0), call->getArg(1)}, type))
-                child = tree.marked(mark::allocated, call, types.layout_of(type));
+                child = marked(mark::allocated, call, types.layout_of_zeros(type), type);
         }
     }
 
@@ -133,7 +156,7 @@ class Library : Component
         if (to.isNull() || from.isNull() || !context.hasSameUnqualifiedType(to, from))
             return false;
         if (sizes.check({size}, from))
-            call->setArg(1, tree.marked(mark::copied, call->getArg(1), types.layout_of(from)));
+            call->setArg(1, marked(mark::copied, call->getArg(1), types.layout_of(from), from));
         return true;
     }
 
@@ -141,9 +164,12 @@ class Library : Component
     {
         const Expr *size = call->getArg(call->getNumArgs() == 2 ? 1 : 2);
         QualType type = sealed_origin(call->getArg(0), size);
-        if (!type.isNull() && sizes.check({size}, type))
-            call->setArg(0, tree.marked(mark::filled, call->getArg(0), types.layout_of(type)));
-        return !type.isNull();
+        if (type.isNull())
+            return false;
+        Layout layout = writes_zeros(call) ? types.layout_of_zeros(type) : types.layout_of(type);
+        if (sizes.check({size}, type))
+            call->setArg(0, marked(mark::filled, call->getArg(0), layout, type));
+        return true;
     }
 
     // The first sealed value that a function may reach from a place. A function without a size,

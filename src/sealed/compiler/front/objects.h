@@ -7,8 +7,20 @@
 namespace sealed
 {
 
+inline const FieldDecl *sealed_field_of(Expr *object);
+
+// For s.uid.val, where uid is sealed and only wraps val, gives s.uid. Otherwise gives null.
+inline Expr *sealed_wrapper_of(Expr *object)
+{
+    auto *member = dyn_cast<MemberExpr>(object);
+    Expr *base = member && !member->isArrow() ? member->getBase()->IgnoreParens() : nullptr;
+    return base && sealed_field_of(without_detour(base)) ? base : nullptr;
+}
+
 inline const FieldDecl *sealed_field_of(Expr *object)
 {
+    if (Expr *wrapper = sealed_wrapper_of(object))
+        return sealed_field_of(without_detour(wrapper));
     const auto *field = dyn_cast_or_null<FieldDecl>(declaration_of(object));
     return field && is_annotated(field) ? field : nullptr;
 }
@@ -36,8 +48,7 @@ class Objects : Component
         if (isa<ParmVarDecl>(variable))
             return false;
         if (variable->hasGlobalStorage())
-            return !types.is_in_system_header(variable->getCanonicalDecl()) &&
-                   !is_for_loader(variable);
+            return !types.stays_plain(variable) && !is_for_loader(variable);
         return type->isArrayType() || addressed.count(variable) || variable->hasAttr<CleanupAttr>();
     }
 
@@ -49,7 +60,7 @@ class Objects : Component
         const ValueDecl *declaration = declaration_of(object);
         if (const auto *variable = dyn_cast_or_null<VarDecl>(declaration))
             return holds_sealed(variable);
-        return !declaration || !types.is_in_system_header(declaration);
+        return !declaration || !types.stays_plain(declaration);
     }
 
     // Refuses the address of a sealed field, since its users would skip the cipher. Also refuses

@@ -164,8 +164,11 @@ class Locator : Component
             if (!contains(place, record))
                 place = at_start(record);
             place.offset += types.offset_of(field);
+            // The other members of a union say nothing of the one that is in use.
+            if (record->isUnionType() && types.holds_sealed(record))
+                place = at_start(field->getType());
             place = as_object(place, field->getType());
-            // A function pointer that a system header declares is plain, whatever its type says.
+            // A function pointer may stay plain, whatever its type says.
             if (!types.holds_sealed(field))
                 place.route = Place::Plain;
         }

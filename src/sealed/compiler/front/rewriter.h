@@ -5,6 +5,7 @@
 #include "initialisers.h"
 #include "library.h"
 #include "objects.h"
+#include "structs.h"
 
 namespace sealed
 {
@@ -30,13 +31,16 @@ class Rewriter : Component
     {
         if (!objects.holds_sealed(variable))
             return;
+        Layout layout = types.layout_of(variable);
+        if (layout.runs.empty())
+            return;
         if (variable->getTLSKind() != VarDecl::TLS_None)
             tree.error(variable->getLocation(), "nothing could seal each thread's copy of '" +
                                                     variable->getName() + "'; allocate it");
         else if (variable->isWeak())
             tree.error(variable->getLocation(), "each weak definition of '" + variable->getName() +
                                                     "' would seal it again; define it once");
-        std::string text = static_annotation + types.layout_of(variable->getType()).text();
+        std::string text = static_annotation + layout.text();
         variable->addAttr(AnnotateAttr::CreateImplicit(context, text, nullptr, 0));
     }
 
@@ -60,7 +64,7 @@ class Rewriter : Component
 
     void declare_variable(VarDecl *variable)
     {
-        types.refuse_atomic(variable);
+        Structs(types).refuse_atomic(variable);
         Expr *given = variable->getInit();
         if (given && variable->isFileVarDecl() && !aliases.check(given))
             aliases.refuse_escape(given);
@@ -119,9 +123,17 @@ class Rewriter : Component
                 rewrite_parts(object);
             return node;
         }
-        if (const FieldDecl *field = sealed_field_of(node)) {
+        if (Expr *unwrapped = unwrap(node))
+            return tree.list_of({cast<Expr>(rewrite(unwrapped))}, node, node->getType());
+        Expr *named = without_detour(node);
+        if (const FieldDecl *field = sealed_field_of(named)) {
             Slot slot = types.slot_of(field);
-            return access(node, sealed_address(node, slot), name_of(field), slot);
+            return access(node, sealed_address(named, slot), name_of(field), slot);
+        }
+        if (named != node && Types::is_sealed_function_pointer(named->getType()) &&
+            !objects.is_sealed_function_pointer(named)) {
+            rewrite_parts(named);
+            return node;
         }
         bool is_function_pointer = objects.is_sealed_function_pointer(node);
         const ValueDecl *declaration = declaration_of(node);
@@ -139,6 +151,28 @@ class Rewriter : Component
         return node;
     }
 
+    // For a load or an assignment of a sealed struct that wraps one value, gives that of the value.
+    Expr *unwrap(Expr *node)
+    {
+        FieldDecl *wrapped = wrapped_by(node->getType());
+        if (!wrapped)
+            return nullptr;
+        auto is_sealed = [](Expr *each) {
+            return sealed_field_of(without_detour(each->IgnoreParens())) != nullptr;
+        };
+        QualType type = wrapped->getType().getUnqualifiedType();
+        if (auto *load = dyn_cast<CastExpr>(node);
+            load && load->getCastKind() == CK_LValueToRValue && is_sealed(load->getSubExpr()))
+            return tree.make_cast(tree.member(load->getSubExpr(), wrapped), type,
+                                  CK_LValueToRValue);
+        auto *both = dyn_cast<BinaryOperator>(node);
+        if (!both || both->getOpcode() != BO_Assign || !is_sealed(both->getLHS()))
+            return nullptr;
+        return BinaryOperator::Create(context, tree.member(both->getLHS(), wrapped),
+                                      tree.member(both->getRHS(), wrapped), BO_Assign, type,
+                                      VK_PRValue, OK_Ordinary, both->getOperatorLoc(), {});
+    }
+
     Expr *access(Expr *object, Expr *address, const std::string &name, Slot slot)
     {
         return tree.marked_object(mark::access, object, address, Layout::of_one_value(name, slot));
@@ -146,6 +180,8 @@ class Rewriter : Component
 
     Expr *sealed_address(Expr *object, Slot slot)
     {
+        if (Expr *wrapper = sealed_wrapper_of(object))
+            return sealed_address(without_detour(wrapper), slot);
         if (Expr *array = array_of(object)) {
             auto *index = cast<Expr>(rewrite(cast<ArraySubscriptExpr>(object)->getIdx()));
             return tree.indexed(sealed_address(array, slot), index,
@@ -166,8 +202,10 @@ class Rewriter : Component
 
     Expr *copied(Expr *object)
     {
-        return tree.marked_object(mark::copied, object, tree.address_of(object),
-                                  types.layout_of(object->getType()));
+        Layout layout = types.layout_of(object->getType());
+        if (types.refuse_union(object, layout, object->getType()))
+            return object;
+        return tree.marked_object(mark::copied, object, tree.address_of(object), layout);
     }
 
     // Marks or refuses a copy or a call, once its operands are rewritten.

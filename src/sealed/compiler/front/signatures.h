@@ -31,7 +31,7 @@ inline const Signature signatures[] = {
     {"rn", " memmem "},
     {"rnn", " fwrite fwrite_unlocked "},
     {"-rn", " write pwrite pwrite64 send sendto "},
-    {"m", " realloc reallocarray qsort qsort_r "},
+    {"m", " realloc reallocarray qsort qsort_r kmemdup krealloc kvrealloc "},
 };
 
 // Gives "memcpy" for __builtin_memcpy and __builtin___memcpy_chk too.

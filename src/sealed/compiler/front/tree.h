@@ -31,6 +31,13 @@ class Tree
         own_errors++;
     }
 
+    void remark(SourceLocation where, const llvm::Twine &message) const
+    {
+        DiagnosticsEngine &engine = context.getDiagnostics();
+        engine.Report(where, engine.getCustomDiagID(DiagnosticsEngine::Remark, "%0"))
+            << message.str();
+    }
+
     // Reports an error at an expression. Like every refuse_...() that has done so, it gives true.
     bool refuse(const Expr *where, const llvm::Twine &message)
     {
@@ -71,6 +78,25 @@ class Tree
         return UnaryOperator::Create(context, object, UO_AddrOf,
                                      context.getPointerType(object->getType()), VK_PRValue,
                                      OK_Ordinary, object->getExprLoc(), false, {});
+    }
+
+    Expr *member(Expr *object, FieldDecl *field) const
+    {
+        auto *made = MemberExpr::CreateImplicit(
+            context, object, false, field,
+            field->getType().withCVRQualifiers(object->getType().getCVRQualifiers()),
+            object->getValueKind(), OK_Ordinary);
+        made->setMemberLoc(object->getExprLoc());
+        return made;
+    }
+
+    // The list stands where `given` does.
+    InitListExpr *list_of(const std::vector<Expr *> &parts, const Expr *given, QualType type) const
+    {
+        auto *list =
+            new (context) InitListExpr(context, given->getBeginLoc(), parts, given->getEndLoc());
+        list->setType(type);
+        return list;
     }
 
     // (char *)base + index * stride

@@ -1,12 +1,12 @@
-// Tells which fields are sealed and where they are in a type, and makes room for them.
+// Tells which fields are sealed and where they are in a type.
 #pragma once
 
 #include "layouts.h"
+#include "plain.h"
 
 namespace sealed
 {
 
-constexpr uint64_t max_field_values = 4096;
 constexpr Slot function_pointer_slot = {word_size, false, function_pointer_key};
 
 inline bool has_annotation(const Decl *declaration, StringRef name)
@@ -21,19 +21,14 @@ inline bool is_annotated(const Decl *declaration)
            has_annotation(declaration, unchecked_annotation);
 }
 
-// A field's name for messages, such as "account.uid".
-inline std::string name_of(const FieldDecl *field)
+// The one field of a struct that only wraps a number or a pointer, as Linux's kuid_t does; or null.
+inline FieldDecl *wrapped_by(QualType type)
 {
-    StringRef own = field->getIdentifier() ? field->getName() : "(unnamed)";
-    for (const auto *record = field->getParent(); record;
-         record = dyn_cast<RecordDecl>(record->getLexicalParent())) {
-        const NamedDecl *named = record;
-        if (!record->getIdentifier())
-            named = record->getTypedefNameForAnonDecl();
-        if (named)
-            return (named->getName() + "." + own).str();
-    }
-    return own.str();
+    const RecordDecl *record = type->getAsRecordDecl();
+    if (!record || record->isUnion() || !llvm::hasSingleElement(record->fields()))
+        return nullptr;
+    FieldDecl *only = *record->field_begin();
+    return only->getType()->isScalarType() && !only->isBitField() ? only : nullptr;
 }
 
 // One sealed value in an object.
@@ -42,6 +37,8 @@ struct SealedValue {
     Slot slot;
     // Null for a function pointer that is in no struct.
     const FieldDecl *field;
+    // Then it is there only while its member of the union is in use.
+    bool in_union = false;
 
     int64_t end() const
     {
@@ -58,10 +55,18 @@ class Types : public Layouts
 {
   public:
     using Layouts::Layouts;
+    using Layouts::note_slots_in;
 
     static bool is_sealed_function_pointer(QualType type)
     {
         return options.function_pointers && type->isFunctionPointerType();
+    }
+
+    // For a variable or a field of function pointers.
+    bool stays_plain(const ValueDecl *declaration) const
+    {
+        return is_in_system_header(declaration->getCanonicalDecl()) ||
+               !why_plain(declaration).empty();
     }
 
     Slot slot_of(const FieldDecl *field) const
@@ -92,19 +97,64 @@ class Types : public Layouts
         if (field ? !holds_sealed(field) : !holds_sealed(type))
             return std::nullopt;
         QualType element = context.getBaseElementType(type);
-        const RecordDecl *record = element->getAsRecordDecl();
-        Slot slot = field && is_annotated(field) ? slot_of(field) : function_pointer_slot;
+        const RecordDecl *record = is_one_slot(field) ? nullptr : element->getAsRecordDecl();
+        Slot slot = is_one_slot(field) ? slot_of(field) : function_pointer_slot;
         int64_t stride = record ? tree.size_of(element) : slot.size();
+        if (stride == 0)
+            return std::nullopt;
         for (uint64_t i = std::max<int64_t>(offset, 0) / stride; i < count_of(type); i++) {
             if (!record)
                 return SealedValue{int64_t(i) * stride, slot, field};
-            for (const FieldDecl *inner : record->fields()) {
-                int64_t start = i * stride + offset_of(inner);
-                if (auto value = next_sealed(inner->getType(), offset - start, inner))
-                    return SealedValue{start + value->offset, value->slot, value->field};
+            if (auto value = next_sealed_in(record, offset - int64_t(i) * stride)) {
+                value->offset += i * stride;
+                return value;
             }
         }
         return std::nullopt;
+    }
+
+    Layout layout_of(QualType type) const
+    {
+        Layout layout = Layouts::layout_of(type);
+        add_flexible_array(layout.runs, type);
+        return layout;
+    }
+
+    // Whether a value that needs the cipher even when it is zero is anywhere in `type`.
+    bool seals_zeros(QualType type) const
+    {
+        return holds_sealed(type) && !layout_of_zeros(type).runs.empty();
+    }
+
+    // The values of `type` that are to be sealed once it is filled with zeros.
+    Layout layout_of_zeros(QualType type) const
+    {
+        Layout layout = layout_of(type);
+        llvm::erase_if(layout.runs, [](const Run &run) { return run.slot.has_plain_null(); });
+        return layout;
+    }
+
+    // Of each union in a static object, this has only the member that is initialised.
+    Layout layout_of(const VarDecl *variable) const
+    {
+        QualType type = variable->getType();
+        Layout layout = variable->hasInit() ? layout_of(type) : layout_of_zeros(type);
+        if (has_union(layout)) {
+            layout = {layout.name, 0, {}};
+            add_initialised(layout.runs, type, nullptr, 0, variable->getInit());
+            add_flexible_array(layout.runs, type);
+        }
+        return layout;
+    }
+
+    // Refuses to copy or fill a union with a sealed value: nothing says which member is in use.
+    bool refuse_union(const Expr *where, const Layout &layout, QualType type) const
+    {
+        auto run = llvm::find_if(layout.runs, [](const Run &each) { return each.in_union; });
+        return run != layout.runs.end() &&
+               tree.refuse(where, "cannot tell whether " + next_sealed(type, run->offset)->name() +
+                                      " is in use in its union; copy or clear the member that is, "
+                                      "or make the union a struct");
     }
 
     // The type of the last element or field that starts at or before `offset`, or null if that is
@@ -128,41 +178,19 @@ class Types : public Layouts
         return last->getType();
     }
 
-    void refuse_atomic(const ValueDecl *declaration)
+    // The struct's flexible array, if it has one with sealed values.
+    const FieldDecl *flexible_array_of(QualType type) const
     {
-        QualType element = context.getBaseElementType(declaration->getType());
-        if (element->isAtomicType() && holds_sealed(element))
-            tree.error(declaration->getLocation(),
-                       "a sealed value cannot be atomic; guard it with a lock");
+        if (const RecordDecl *record = type->getAsRecordDecl())
+            for (const FieldDecl *field : record->fields())
+                if (field->getType()->isIncompleteArrayType() && holds_sealed(field))
+                    return field;
+        return nullptr;
     }
 
-    // To be called when a struct is complete, before anything asks for its size.
-    void define(RecordDecl *record)
+    static bool has_union(const Layout &layout)
     {
-        std::vector<FieldDecl *> fields(record->field_begin(), record->field_end());
-        bool widens = false;
-        for (FieldDecl *field : fields) {
-            refuse_atomic(field);
-            refuse_sealed_count(field);
-            if (!is_annotated(field) && !holds_sealed(field))
-                continue;
-            if (const char *reason = why_unsealable(field)) {
-                tree.error(field->getLocation(), "cannot seal '" + name_of(field) + "': " + reason);
-                field->dropAttr<AnnotateAttr>();
-                continue;
-            }
-            note_slots_in(record);
-            widens |= is_annotated(field);
-        }
-        if (!widens)
-            return;
-        // A struct can only be added to at its end, so each field moves there in turn.
-        for (FieldDecl *field : fields) {
-            record->removeDecl(field);
-            record->addDecl(field);
-            if (is_annotated(field))
-                widen(field);
-        }
+        return llvm::any_of(layout.runs, [](const Run &run) { return run.in_union; });
     }
 
   private:
@@ -170,82 +198,62 @@ class Types : public Layouts
     {
         if (field && is_annotated(field))
             return slot_of(field);
-        if (is_sealed_function_pointer(element) && !(field && is_in_system_header(field)))
+        if (is_sealed_function_pointer(element) && !(field && stays_plain(field)))
             return function_pointer_slot;
         return std::nullopt;
     }
 
-    // Clang reads such a count by itself, and would take the encrypted bytes for the array's bound.
-    void refuse_sealed_count(const FieldDecl *array)
+    bool is_one_slot(const FieldDecl *field) const override
     {
-        StringRef count = counted_by(array);
-        if (count.empty())
+        return field && is_annotated(field);
+    }
+
+    void add_flexible_array(std::vector<Run> &runs, QualType type) const
+    {
+        if (const FieldDecl *array = flexible_array_of(type)) {
+            QualType element = context.getAsArrayType(array->getType())->getElementType();
+            add_runs(runs, element, array, offset_of(array), {{0, tree.size_of(element)}});
+        }
+    }
+
+    std::optional<SealedValue> next_sealed_in(const RecordDecl *record, int64_t offset) const
+    {
+        std::optional<SealedValue> first;
+        for (const FieldDecl *inner : record->fields()) {
+            auto value = next_sealed(inner->getType(), offset - offset_of(inner), inner);
+            if (!value)
+                continue;
+            value->offset += offset_of(inner);
+            if (!record->isUnion())
+                return value;
+            value->in_union = true;
+            if (!first || value->offset < first->offset)
+                first = value;
+        }
+        return first;
+    }
+
+    void add_initialised(std::vector<Run> &runs, QualType type, const FieldDecl *field,
+                         uint64_t offset, const Expr *given) const
+    {
+        Layout part;
+        add_runs(part.runs, type, field, offset, {});
+        if (!has_union(part))
+            return llvm::append_range(runs, part.runs);
+        const InitListExpr *list = list_in(given);
+        auto item = [&](unsigned i) {
+            return list && i < list->getNumInits() ? list->getInit(i) : nullptr;
+        };
+        if (const auto *array = context.getAsConstantArrayType(type)) {
+            QualType element = array->getElementType();
+            for (unsigned i = 0; i < array->getSize().getZExtValue(); i++)
+                add_initialised(runs, element, nullptr, offset + i * tree.size_of(element),
+                                item(i));
             return;
-        // The count may be in an anonymous struct beside the array, or in one around it.
-        for (const auto *record = array->getParent(); record;
-             record = dyn_cast<RecordDecl>(record->getLexicalParent()))
-            for (const NamedDecl *found : record->lookup(&context.Idents.get(count))) {
-                if (const auto *inner = dyn_cast<IndirectFieldDecl>(found))
-                    found = inner->getAnonField();
-                if (is_annotated(found))
-                    tree.error(array->getLocation(), "counted_by cannot read sealed field '" +
-                                                         count + "'; remove that attribute");
-                return;
-            }
-    }
-
-    const char *why_unsealable(const FieldDecl *field) const
-    {
-        const RecordDecl *record = field->getParent();
-        QualType type = field->getType(), element = context.getBaseElementType(type);
-        if (record->isUnion())
-            return "a copy of a union could not tell which member is in use; make it a struct";
-        if (type->isIncompleteArrayType() || count_of(type) == 0)
-            return "its length is unknown; give it one, or point to an array of its own";
-        if (record->hasAttr<PackedAttr>() || record->hasAttr<MaxFieldAlignmentAttr>() ||
-            record->hasAttr<MSStructAttr>() || field->hasAttr<PackedAttr>())
-            return "a sealed value must be aligned; do not pack the struct";
-        if (!is_annotated(field))
-            return nullptr;
-        if (has_annotation(field, checked_annotation) &&
-            has_annotation(field, unchecked_annotation))
-            return "it has both annotations; choose one";
-        if (field->isBitField())
-            return "it is a bit-field; give it a whole integer";
-        if (!(element->isIntegerType() || element->isPointerType()) || element->isBitIntType() ||
-            tree.size_of(element) > word_size)
-            return "only integers and pointers of up to 64 bits, and arrays of them, can be sealed";
-        if (count_of(type) > max_field_values)
-            return "it has more than 4096 elements; keep that much in a vault";
-        return nullptr;
-    }
-
-    // The field keeps its type, so that clang checks its uses as usual. Unnamed bit-fields after it
-    // take up the rest of its room, and initialisers skip those.
-    void widen(FieldDecl *field)
-    {
-        auto *aligned = AlignedAttr::CreateImplicit(context, true, tree.number(word_size));
-        aligned->setAttributeSpellingListIndex(AlignedAttr::GNU_aligned);
-        field->addAttr(aligned);
-        QualType type = field->getType();
-        uint64_t room = count_of(type) * slot_of(field).size() - tree.size_of(type);
-        for (uint64_t i = 0; i < room % word_size; i++)
-            pad(field, context.UnsignedCharTy, 8);
-        for (uint64_t i = 0; i < room / word_size; i++)
-            pad(field, context.UnsignedLongTy, 64);
-        // Without this, a write to a bit-field that follows would rewrite the padding too.
-        pad(field, context.UnsignedCharTy, 0);
-    }
-
-    void pad(FieldDecl *field, QualType type, unsigned bits)
-    {
-        SourceLocation where = field->getLocation();
-        auto *padding = FieldDecl::Create(context, field->getParent(), where, where, nullptr, type,
-                                          context.getTrivialTypeSourceInfo(type, where),
-                                          tree.number(bits, where), false, ICIS_NoInit);
-        padding->setImplicit();
-        padding->setAccess(field->getAccess());
-        field->getParent()->addDecl(padding);
+        }
+        unsigned i = 0;
+        for (const FieldDecl *inner : initialised_fields(type, list))
+            add_initialised(runs, inner->getType(), inner, offset + offset_of(inner), item(i++));
     }
 };
 
