@@ -5,6 +5,7 @@
 
 #define KEY_MASTER  0
 #define KEY_RETURN  1
+#define KEY_POINTER 2
 #define KEY_CONTEXT 4
 #define KEY_COUNT   8
 

@@ -122,12 +122,12 @@ def test_an_old_word_at_the_same_address_is_still_accepted(play, kernel):
     assert (before, after) == ("refused", "erased")
 
 
-@both_builds
-def test_two_contexts_can_still_be_joined_at_an_equal_register(play, kernel):
-    assert play(kernel, "splice-contexts") == ["the worker's registers changed"]
+def test_two_contexts_cannot_be_joined_at_an_equal_register(play):
+    assert play("example-unsealed", "splice-contexts") == ["the worker's registers changed"]
+    assert play("example", "splice-contexts", STOPPED)[-1] == BROKEN_CHAIN
 
 
-def test_the_trace_shows_the_papers_chain_and_each_keys_use(play):
+def test_the_trace_shows_the_chain_and_each_keys_use(play):
     lines = play("example", "let-count", firmware="firmware-trace")
     assert lines[0].endswith("protects nothing")
     assert {row[0] for row in numbers(lines, "clb e")} == {0, 1, 2, 3, 4}
@@ -135,7 +135,7 @@ def test_the_trace_shows_the_papers_chain_and_each_keys_use(play):
     for label in "clb e 4 0 7", "clb d 4 0 7":
         tweaks, values = zip(*numbers(lines, label)[-CONTEXT_WORDS:], strict=True)
         assert 0x8040_0000 <= tweaks[0] < 0x8060_0000
-        assert values == (*tweaks[1:], 0)
+        assert values[-1] == 0 and len(set(tweaks)) == CONTEXT_WORDS > len(set(values))
 
 
 @pytest.mark.parametrize(

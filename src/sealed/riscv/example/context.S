@@ -1,6 +1,5 @@
 /*
- * The interrupt context, as the paper's chain: each register is sealed with the one before it as
- * its tweak, the first with the context's address, and a zero comes last.
+ * The interrupt context, as a chain that starts from the context's address and ends with a zero.
  *
  * tp is the running thread and gp is scratch. Compiled code uses neither, so neither is saved.
  * All of this runs with interrupts off.
@@ -11,56 +10,44 @@
 #define SAVED 1,2,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
 
 #ifdef UNSEALED
-#define SEAL(rd, value, tweak)  mv rd, value
-#define UNSEAL(rd, word, tweak) mv rd, word
+#define SAVE(value, tweak, place) sd value, place
+#define LOAD(rd, tweak, place)    ld rd, place
+#define LOAD_KEY(key, thread, slot)
 #else
-#define SEAL(rd, value, tweak)  cre KEY_CONTEXT, rd, value, tweak
-#define UNSEAL(rd, word, tweak) crd KEY_CONTEXT, rd, word, tweak
+#define SAVE(value, tweak, place)   seal_link value, tweak, place
+#define LOAD(rd, tweak, place)      unseal_link rd, tweak, place
+#define LOAD_KEY(key, thread, slot) load_key key, thread, THREAD_KEYS+slot*8
 #endif
 
 /* Clears each register, so that the handler has no plain value to save on its stack. */
 .macro save_context
-    csrr gp, sepc
-    SEAL(gp, gp, tp)
-    sd gp, (tp)
-    csrr gp, sepc
-    .set place, 1
+    mv gp, tp
+    csrw sscratch, ra
+    csrr ra, sepc
+    SAVE(ra, gp, 0(tp))
+    csrrw ra, sscratch, zero
+    .set place, 8
     .irp n, SAVED, 0
-    SEAL(gp, x\n, gp)
-    sd gp, place * 8(tp)
-    mv gp, x\n
+    SAVE(x\n, gp, place(tp))
     li x\n, 0
-    .set place, place + 1
+    .set place, place + 8
     .endr
 .endm
 
 /* Leaves the chain's last value in gp. */
 .macro load_context
-    ld gp, (tp)
-    UNSEAL(gp, gp, tp)
-    csrw sepc, gp
-    .set place, 1
+    mv gp, tp
+    LOAD(ra, gp, 0(tp))
+    csrw sepc, ra
+    .set place, 8
     .irp n, SAVED
-    ld x\n, place * 8(tp)
-    UNSEAL(x\n, x\n, gp)
-    mv gp, x\n
-    .set place, place + 1
+    LOAD(x\n, gp, place(tp))
+    .set place, place + 8
     .endr
-    ld gp, place * 8(tp)
-    UNSEAL(gp, gp, x31)
-.endm
-
-/* The plain key is only ever in t1. */
-.macro load_key key, slot
-#ifndef UNSEALED
-    .irp half, 0, 1
-    addi t0, tp, THREAD_KEYS + (\slot + \half) * 8
-    ld t1, (t0)
-    crd KEY_MASTER, t1, t1, t0
-    csrw CSR_KEY(\key, \half), t1
-    .endr
-    li t1, 0
-#endif
+    csrw sscratch, ra
+    LOAD(ra, gp, place(tp))
+    mv gp, ra
+    csrrw ra, sscratch, zero
 .endm
 
     .text
@@ -73,8 +60,8 @@ trap:
 /* The keys change only here, where no C function has yet to return. */
 resume:
     mv tp, a0
-    load_key KEY_RETURN, 0
-    load_key KEY_CONTEXT, 2
+    LOAD_KEY(KEY_RETURN, tp, 0)
+    LOAD_KEY(KEY_CONTEXT, tp, 2)
     li t0, STATUS_SPP | STATUS_SPIE
     csrs sstatus, t0
     load_context
@@ -104,16 +91,11 @@ draw_thread_keys:
 
 /* Turns the plain words in a new thread's context into a chain. Changes the context key. */
 seal_first_context:
-    mv t3, tp
-    mv tp, a0
-    load_key KEY_CONTEXT, 2
-    mv tp, t3
+    LOAD_KEY(KEY_CONTEXT, a0, 2)
     mv t0, a0
     addi t3, a0, CONTEXT_WORDS * 8
 1:  ld t1, (a0)
-    SEAL(t2, t1, t0)
-    sd t2, (a0)
-    mv t0, t1
+    SAVE(t1, t0, 0(a0))
     addi a0, a0, 8
     bne a0, t3, 1b
     ret

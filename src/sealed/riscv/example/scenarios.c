@@ -149,7 +149,7 @@ static void replay_uid(void)
     say(request_erase());
 }
 
-/* The chain holds across the join, since the register before it is zero in both contexts. */
+/* The register before the join is zero in both contexts, so the paper's chain would hold. */
 static void splice_contexts(void)
 {
     uint64_t old[CONTEXT_WORDS / 2];
