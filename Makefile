@@ -29,7 +29,7 @@ $(compile)
 endef
 
 .PHONY: all demo test test-emulated test-thorough test-quick lint bench-tls bench-defences \
-        deb install install-module uninstall-module clean
+        sealed-linux deb install install-module uninstall-module clean
 .NOTPARALLEL:
 
 all:
@@ -45,7 +45,7 @@ demo:
 # Each test belongs to one of these three. CONTRIBUTING.md says to which.
 test: packages = lint bench-tls
 test-emulated: packages = lint-emulated bench-tls programs deb bochs riscv verilog
-test-thorough: packages = lint-emulated bench-tls programs deb bochs riscv verilog clangs debian-13 sandboxes arm
+test-thorough: packages = lint-emulated bench-tls programs deb bochs riscv verilog clangs debian-13 sandboxes arm sealed-linux
 test test-emulated test-thorough test-quick:
 	$(build-tests)
 	scripts/test $@ --mechanisms $(MECHANISMS)
@@ -65,6 +65,13 @@ bench-defences:
 	@scripts/install-deps sealed programs
 	@$(MAKE) -s all >&2
 	@/usr/bin/python3 bench/defences/overhead.py "$$PRIVCALL_BUILD"
+
+sealed-linux:
+	@scripts/install-deps sealed-linux
+	@$(configure) -DPRIVCALL_SEALED=ON >/dev/null
+	@$(compile) --target sealed-plugin sealed-riscv
+	@src/sealed/linux/build "$$PRIVCALL_BUILD" unsealed full
+	@/usr/bin/python3 src/sealed/linux/attack_table.py "$$PRIVCALL_BUILD"
 
 deb:
 	scripts/install-deps deb
