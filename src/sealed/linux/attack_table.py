@@ -14,15 +14,13 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 WORKS, SUCCEEDS, GETS_NOTHING = "works", "succeeds", "gets nothing"
 FAILED_CHECK, BROKEN_CHAIN, WILD_JUMP = "failed check", "broken chain", "jump to garbage"
-USER_CODE = "runs in supervisor mode"
 
 # What the console shows for each outcome. The first that matches counts.
 SIGNS = {
     SUCCEEDS: r"^gained$|runs the intruder's choice of code",
     FAILED_CHECK: r"sealed: failed check",
     BROKEN_CHAIN: r"sealed: the chain of an interrupt context is broken",
-    # These causes are faults on fetching an instruction, from a user's address or any other.
-    USER_CODE: r"status: \w*1\w\w badaddr: 0{11}\w+ cause: 0+c$",
+    # These causes are faults on fetching an instruction.
     WILD_JUMP: r"badaddr: \w+ cause: 0+[1c]$",
     GETS_NOTHING: r"^nothing gained\ninit: exit status 0$",
     WORKS: r"^all works\ninit: exit status 0$",
@@ -40,7 +38,7 @@ SCENARIOS = {
     "overwrite-context": ("7 Interrupt context", SUCCEEDS, BROKEN_CHAIN),
     "swap-function-pointers": ("8 Code pointer substitution", SUCCEEDS, WILD_JUMP),
     "splice-contexts": ("Not in the paper", SUCCEEDS, BROKEN_CHAIN),
-    "forge-user-context": ("Not in the paper", USER_CODE, BROKEN_CHAIN),
+    "forge-user-context": ("Not in the paper", SUCCEEDS, BROKEN_CHAIN),
     "swap-page-tables": ("Not in the paper", SUCCEEDS, FAILED_CHECK),
     "swap-credentials": ("Remains open", SUCCEEDS, SUCCEEDS),
 }
@@ -75,11 +73,11 @@ def main() -> None:
     print("Fields and static variables that hold a function:")
     for verdict, count in count_pointers(build).most_common():
         print(f"{count:6}  {verdict}")
-    print(f"\n{'':31}{'Scenario':28}{'Unsealed':25}Sealed")
+    print(f"\n{'':31}{'Scenario':28}{'Unsealed':12}Sealed")
     wrong = []
     for scenario, (kind, *expected) in SCENARIOS.items():
         found = [play(build, kernel, scenario) for kernel in ("unsealed", "full")]
-        print(f"{kind:31}{scenario:28}{found[0]:25}{found[1]}", flush=True)
+        print(f"{kind:31}{scenario:28}{found[0]:12}{found[1]}", flush=True)
         if found != expected:
             wrong.append(scenario)
     if wrong:

@@ -27,8 +27,9 @@ enum hole_place {
     HOLE_AES_KEYS,
     HOLE_MEMORY_START,
     HOLE_MEMORY_END,
-    /* The status register that the process has saved on entering the kernel. */
-    HOLE_USER_STATUS,
+    HOLE_TASK,
+    /* The registers that the process has saved on entering the kernel. */
+    HOLE_USER_CONTEXT,
     /* The number is a register's, and the result is an offset for struct hole_interrupt. */
     HOLE_SAVED_REGISTER,
 };

@@ -153,14 +153,18 @@ static void swap_credentials(void)
     write_word(own, saved);
 }
 
-/* The system call then returns to this code as if it were the kernel's. */
+/* The system call then returns to the goal, in supervisor mode and on the kernel's stack. */
 static void forge_user_context(void)
 {
-    unsigned long place = find(HOLE_USER_STATUS, 0, 0), status = 0;
+    unsigned long place = find(HOLE_USER_CONTEXT, 0, 0);
+    const struct {
+        unsigned long epc, ra, sp, gp, tp, others[27], status;
+    } forged = {.epc = find(HOLE_GOAL, 0, 0),
+                .sp = place,
+                .tp = find(HOLE_TASK, 0, 0),
+                .status = STATUS_SPP};
 
-    HOLE(HOLE_READ, place, &status, sizeof status);
-    write_word(place, status | STATUS_SPP);
-    report(false);
+    HOLE(HOLE_WRITE, place, &forged, sizeof forged);
 }
 
 static const struct scenario {
