@@ -25,7 +25,7 @@ static long data[1024];
 
 static long read_files(long parent, const char *name)
 {
-    long folder = sys(__NR_openat, parent, name, O_DIRECTORY), entries[128], size, count = 0;
+    long folder = sys(__NR_openat, parent, name, O_DIRECTORY), entries[128] = {0}, size, count = 0;
 
     while ((size = sys(__NR_getdents64, folder, entries, sizeof entries)) > 0)
         for (long at = 0; at < size;) {

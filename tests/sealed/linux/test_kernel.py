@@ -56,5 +56,5 @@ def test_the_sealed_kernel_survives_every_file_and_system_call(kernels, build):
     sweep = Path(__file__).with_name("sweep.c")
     console = run([LINUX / "boot", firmware, build, "full", sweep], timeout=180).stdout
 
-    files, calls = re.search(r"^(\d+) files, (\d+) calls\ninit: exit status 0", console, re.M).groups()
-    assert int(files) > 3000 and int(calls) > 430
+    counts = re.search(r"^(\d+) files, (\d+) calls\ninit: exit status 0", console, re.M)
+    assert counts and int(counts[1]) > 3000 and int(counts[2]) > 430, console
