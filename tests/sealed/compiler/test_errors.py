@@ -84,6 +84,9 @@ DECLARATIONS = {
     "union t { int x PRIVCALL_SEALED; };": "make it a struct",
     "union t { struct s x; } h; void f(union t *q) { *q = h; }": IN_UNION,
     "union t { struct s x; } h; void f(void) { memset(&h, 0, sizeof h); }": IN_UNION,
+    "union { struct s x; } h; struct t { long x; } t; void f(void) { t = *(struct t *)&h; }": (
+        "as part of 'struct t'"
+    ),
     "struct { struct { int v; } x PRIVCALL_SEALED; } h; int *t = &h.x.v;": "escapes",
     "_Atomic struct s shared;": "cannot be atomic",
     "_Thread_local struct s own;": "each thread's copy of 'own'",
@@ -98,6 +101,8 @@ FUNCTION_POINTERS = {
     "void (*h)(void); void f(void) { __atomic_store_n(&h, 0, 0); }": "cannot be atomic",
     "void (*h)(void); void f(void) { __sync_lock_release(&h); }": "cannot be atomic",
     "union { void (*call)(void); } h; void f(void) { take(&h.call); }": "is not sealed",
+    "union { void (*all[2])(void); } h; void f(void) { (*h.all)(); }": "is not sealed",
+    "union { void (*call)(void); } h; void f(void) { (*(void (**)(void))&h)(); }": "does not hold",
 }
 # These are found only once the code is generated.
 LATE = {

@@ -81,13 +81,15 @@ class Aliases : Component
     }
 
     // The first sealed value of `own` that `other`, which starts at `offset` in it, overlaps
-    // without having a value there that is sealed in the same way.
-    std::optional<SealedValue> first_mismatch(QualType own, QualType other, int64_t offset) const
+    // without having a value there that is sealed in the same way. A copy of a struct takes all
+    // its bytes, so a union does not excuse it.
+    std::optional<SealedValue> first_mismatch(QualType own, QualType other, int64_t offset,
+                                              bool is_copy = false) const
     {
         int64_t end = offset + tree.size_of(other);
         auto value = types.next_sealed(own, offset);
         for (; value && value->offset < end; value = types.next_sealed(own, value->end())) {
-            if (value->in_union || is_in_union(other, value->offset - offset) ||
+            if ((!is_copy && (value->in_union || is_in_union(other, value->offset - offset))) ||
                 (value->slot == function_pointer_slot && (may_alias(own) || may_alias(other))))
                 continue;
             auto match = types.next_sealed(other, value->offset - offset);
@@ -114,6 +116,21 @@ class Aliases : Component
         return false;
     }
 
+    // Whether any member of any union puts a plain function pointer at `offset` in `type`.
+    bool has_plain_pointer(QualType type, int64_t offset) const
+    {
+        while (!type.isNull() && !type->isRecordType())
+            type = types.part_at(type, offset);
+        return !type.isNull() &&
+               llvm::any_of(type->getAsRecordDecl()->fields(), [&](const FieldDecl *field) {
+                   int64_t inner = offset - types.offset_of(field);
+                   if (!Types::is_sealed_function_pointer(types.element_of(field->getType())))
+                       return inner >= 0 && has_plain_pointer(field->getType(), inner);
+                   return uint64_t(inner) < types.count_of(field->getType()) * word_size &&
+                          !types.holds_sealed(field);
+               });
+    }
+
     // Whether `type` has room at `offset` that is meant for any object of that size.
     bool is_storage(QualType type, int64_t offset, uint64_t size) const
     {
@@ -135,9 +152,12 @@ class Aliases : Component
         if (auto value = first_mismatch(place.root, type, place.offset))
             return refuse_as(where, *value, type);
         auto value = first_mismatch(type, place.root, -place.offset);
-        if (!value ||
-            is_storage(place.root, std::max<int64_t>(place.offset, 0), tree.size_of(type)) ||
-            is_storage(place.root, place.offset + value->offset, tree.size_of(type)))
+        if (!value)
+            return false;
+        int64_t offset = place.offset + value->offset;
+        if ((is_storage(place.root, std::max<int64_t>(place.offset, 0), tree.size_of(type)) ||
+             is_storage(place.root, offset, tree.size_of(type))) &&
+            !has_plain_pointer(place.root, offset))
             return false;
         return tree.refuse(where,
                            "'" + place.root.getUnqualifiedType().getAsString() +
@@ -203,7 +223,7 @@ class Aliases : Component
                 continue;
             std::optional<SealedValue> value;
             if (place.route != Place::Anywhere)
-                value = first_mismatch(place.root, type, place.offset);
+                value = first_mismatch(place.root, type, place.offset, type->isRecordType());
             else if (is_store || !type->isCharType()) // a loop may read the encrypted bytes
                 value = types.next_sealed(place.object, 0);
             if (value)

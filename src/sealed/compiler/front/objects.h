@@ -54,13 +54,18 @@ class Objects : Component
 
     bool is_sealed_function_pointer(Expr *object) const
     {
-        if (!object->isLValue() || !Types::is_sealed_function_pointer(object->getType()) ||
-            object != object->IgnoreParens())
-            return false;
+        return object->isLValue() && Types::is_sealed_function_pointer(object->getType()) &&
+               object == object->IgnoreParens() && !is_plain_function_pointer(object);
+    }
+
+    // For a function pointer that has a name, or an array of them.
+    bool is_plain_function_pointer(Expr *object) const
+    {
         const ValueDecl *declaration = declaration_of(object);
-        if (const auto *variable = dyn_cast_or_null<VarDecl>(declaration))
-            return holds_sealed(variable);
-        return !declaration || !types.stays_plain(declaration);
+        if (!declaration || !Types::is_sealed_function_pointer(types.element_of(object->getType())))
+            return false;
+        const auto *variable = dyn_cast<VarDecl>(declaration);
+        return variable ? !holds_sealed(variable) : types.stays_plain(declaration);
     }
 
     // Refuses the address of a sealed field, since its users would skip the cipher. Also refuses
@@ -70,13 +75,10 @@ class Objects : Component
         if (const FieldDecl *field = sealed_field_of(object))
             return tree.refuse(object, "the address of sealed field '" + name_of(field) +
                                            "' escapes; pass its struct, or copy its value");
-        const ValueDecl *declaration = declaration_of(object);
-        if (!Types::is_sealed_function_pointer(object->getType()) || !declaration ||
-            is_sealed_function_pointer(object))
-            return false;
-        return tree.refuse(
-            object, "function pointer '" + declaration->getName() +
-                        "' is not sealed, so its address cannot be taken; copy it to a variable");
+        return is_plain_function_pointer(object) &&
+               tree.refuse(object, "function pointer '" + declaration_of(object)->getName() +
+                                       "' is not sealed, so its address cannot be taken; copy it "
+                                       "to a variable");
     }
 
     void refuse_by_value(QualType type, SourceLocation where)

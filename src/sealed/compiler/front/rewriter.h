@@ -130,9 +130,8 @@ class Rewriter : Component
             Slot slot = types.slot_of(field);
             return access(node, sealed_address(named, slot), name_of(field), slot);
         }
-        if (named != node && Types::is_sealed_function_pointer(named->getType()) &&
-            !objects.is_sealed_function_pointer(named)) {
-            rewrite_parts(named);
+        if (objects.is_plain_function_pointer(named)) {
+            rewrite_plain(named);
             return node;
         }
         bool is_function_pointer = objects.is_sealed_function_pointer(node);
@@ -149,6 +148,18 @@ class Rewriter : Component
         }
         follow(node);
         return node;
+    }
+
+    // The array of a subscript is left as it is, since its address goes nowhere else.
+    void rewrite_plain(Expr *object)
+    {
+        Expr *array = array_of(object);
+        if (!array)
+            return rewrite_parts(object);
+        for (Stmt *&child : object->children())
+            if (child == cast<ArraySubscriptExpr>(object)->getIdx())
+                child = rewrite(child);
+        rewrite_plain(array);
     }
 
     // For a load or an assignment of a sealed struct that wraps one value, gives that of the value.

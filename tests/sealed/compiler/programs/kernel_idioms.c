@@ -35,7 +35,7 @@ static const struct choice {
     };
     union {
         function *direct;
-        long other;
+        function *both[1][2];
     } value;
 } choices[] = {{.number = 77, .value = {one}}, {.callback = {two}}};
 
@@ -47,7 +47,8 @@ NOT_INLINED static void unions(void)
     emit(choices[1].callback.call() == 2 && local.callback.call() == 1 && plain.number == 78);
     ONCE(local.value.direct) = two;
     plain.value = local.value;
-    emit(plain.value.direct() == 2);
+    plain.value.both[0][local.callback.call()] = one;
+    emit(plain.value.direct() == 2 && plain.value.both[0][1]() == 1);
     emit(FIRST(local) != (unsigned long)one);
 }
 
