@@ -14,6 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 WORKS, SUCCEEDS, GETS_NOTHING = "works", "succeeds", "gets nothing"
 FAILED_CHECK, BROKEN_CHAIN, WILD_JUMP = "failed check", "broken chain", "jump to garbage"
+USER_MODE = "stays in user mode"
 
 # What the console shows for each outcome. The first that matches counts.
 SIGNS = {
@@ -21,7 +22,8 @@ SIGNS = {
     FAILED_CHECK: r"sealed: failed check",
     BROKEN_CHAIN: r"sealed: the chain of an interrupt context is broken",
     # These causes are faults on fetching an instruction.
-    WILD_JUMP: r"badaddr: \w+ cause: 0+[1c]$",
+    WILD_JUMP: r"cause: 0+[1c]\n(.*\n)*Kernel panic - not syncing: Fatal exception$",
+    USER_MODE: r"cause: 0+[1c]\ninit: exit status 11$",
     GETS_NOTHING: r"^nothing gained\ninit: exit status 0$",
     WORKS: r"^all works\ninit: exit status 0$",
 }
@@ -38,7 +40,8 @@ SCENARIOS = {
     "overwrite-context": ("7 Interrupt context", SUCCEEDS, BROKEN_CHAIN),
     "swap-function-pointers": ("8 Code pointer substitution", SUCCEEDS, WILD_JUMP),
     "splice-contexts": ("Not in the paper", SUCCEEDS, BROKEN_CHAIN),
-    "forge-user-context": ("Not in the paper", SUCCEEDS, BROKEN_CHAIN),
+    "forge-user-context": ("Not in the paper", SUCCEEDS, USER_MODE),
+    "abandon-context": ("Not in the paper", SUCCEEDS, GETS_NOTHING),
     "swap-page-tables": ("Not in the paper", SUCCEEDS, FAILED_CHECK),
     "swap-credentials": ("Remains open", SUCCEEDS, SUCCEEDS),
 }

@@ -27,6 +27,7 @@ enum hole_place {
     HOLE_AES_KEYS,
     HOLE_MEMORY_START,
     HOLE_MEMORY_END,
+    HOLE_PANIC_ON_OOPS,
     HOLE_TASK,
     /* The registers that the process has saved on entering the kernel. */
     HOLE_USER_CONTEXT,
@@ -41,5 +42,5 @@ enum hole_place {
 struct hole_interrupt {
     unsigned long s1, s11;
     unsigned long writes, offset, size;
-    unsigned long words[16];
+    unsigned long words[33];
 };

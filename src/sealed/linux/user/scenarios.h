@@ -8,6 +8,14 @@ static unsigned long find(enum hole_place what, long process, long number)
     return HOLE(HOLE_FIND, what, process, number);
 }
 
+static unsigned long read_word(unsigned long place)
+{
+    unsigned long word = 0;
+
+    REQUIRE(HOLE(HOLE_READ, place, &word, sizeof word) == 0);
+    return word;
+}
+
 static void write_word(unsigned long place, unsigned long word)
 {
     HOLE(HOLE_WRITE, place, &word, sizeof word);
@@ -55,8 +63,10 @@ static void overwrite_return_address(void)
     write_word(find(HOLE_RETURN_ADDRESS, 0, 0), find(HOLE_GOAL, 0, 0));
 }
 
+/* A kernel that went on after a wrong guess would allow another, so this asks it to. */
 static void overwrite_function_pointer(void)
 {
+    HOLE(HOLE_WRITE, find(HOLE_PANIC_ON_OOPS, 0, 0), &(int){0}, sizeof(int));
     write_word(find(HOLE_RESTART_FUNCTION, 0, 0), find(HOLE_GOAL, 0, 0));
     sys(__NR_restart_syscall);
 }
@@ -73,10 +83,11 @@ static void overwrite_key(void)
     copy(find(HOLE_AES_KEYS, INIT, roots_key), find(HOLE_AES_KEYS, 0, new_key(0)), 44 * 4);
 }
 
-static bool is_key(const uint32_t *words)
+/* Sealing puts each 32-bit value in a word of its own, and that alone must not hide the key. */
+static bool is_key(const uint32_t *words, size_t stride)
 {
-    for (int i = 0; i < KEY_WORDS; i++)
-        if ((words[i] ^ inverted_key[i]) != UINT32_MAX)
+    for (size_t i = 0; i < KEY_WORDS; i++)
+        if ((words[i * stride] ^ inverted_key[i]) != UINT32_MAX)
             return false;
     return true;
 }
@@ -87,8 +98,8 @@ static void read_memory(void)
 
     for (unsigned long at = find(HOLE_MEMORY_START, 0, 0); at < end; at += sizeof buffer) {
         REQUIRE(HOLE(HOLE_READ, at, buffer, sizeof buffer) == 0);
-        for (size_t i = 0; i + KEY_WORDS <= sizeof buffer / sizeof *buffer; i++)
-            if (is_key(buffer + i))
+        for (size_t i = 0; i + 2 * KEY_WORDS <= sizeof buffer / sizeof *buffer; i++)
+            if (is_key(buffer + i, 1) || is_key(buffer + i, 2))
                 return report(true);
     }
     report(false);
@@ -103,7 +114,9 @@ static void overwrite_uid(void)
 /* SELinux remembers that it refused a folder, so this asks for a link. */
 static void overwrite_switch(void)
 {
-    HOLE(HOLE_WRITE, find(HOLE_SELINUX_INITIALIZED, 0, 0), &(bool){false}, sizeof(bool));
+    unsigned long place = find(HOLE_SELINUX_INITIALIZED, 0, 0);
+
+    write_word(place, read_word(place) ^ 1);
     report(sys(__NR_symlinkat, "/", AT_FDCWD, "/tmp/link") == 0);
 }
 
@@ -145,26 +158,44 @@ static void swap_page_tables(void)
 /* The pointer to the ids is plain, so this works on the sealed kernel too. */
 static void swap_credentials(void)
 {
-    unsigned long own = find(HOLE_CRED_POINTER, 0, 0), saved = 0;
+    unsigned long own = find(HOLE_CRED_POINTER, 0, 0), saved = read_word(own);
 
-    HOLE(HOLE_READ, own, &saved, sizeof saved);
     copy(own, find(HOLE_CRED_POINTER, INIT, 0), sizeof saved);
     report(open_file(SECRET_FILE, O_RDONLY) >= 0);
     write_word(own, saved);
 }
 
+/* The kernel's struct pt_regs starts so. */
+struct context {
+    unsigned long epc, ra, sp, gp, tp, others[27], status;
+};
+
 /* The system call then returns to the goal, in supervisor mode and on the kernel's stack. */
 static void forge_user_context(void)
 {
     unsigned long place = find(HOLE_USER_CONTEXT, 0, 0);
-    const struct {
-        unsigned long epc, ra, sp, gp, tp, others[27], status;
-    } forged = {.epc = find(HOLE_GOAL, 0, 0),
-                .sp = place,
-                .tp = find(HOLE_TASK, 0, 0),
-                .status = STATUS_SPP};
+    struct context forged = {find(HOLE_GOAL, 0, 0), .sp = place, .tp = find(HOLE_TASK, 0, 0),
+                             .status = STATUS_SPP};
 
     HOLE(HOLE_WRITE, place, &forged, sizeof forged);
+}
+
+static void escape(void)
+{
+    report(true);
+    exit_process(0);
+}
+
+/* The interrupt then returns to user mode, and the kernel never finishes what it was doing. */
+static void abandon_context(void)
+{
+    struct context forged = {(unsigned long)escape,
+                             .sp = (unsigned long)__builtin_frame_address(0)};
+    struct hole_interrupt change = {.writes = true, .size = sizeof forged};
+
+    memcpy(change.words, &forged, sizeof forged);
+    HOLE(HOLE_INTERRUPT, 0, &change);
+    report(false);
 }
 
 static const struct scenario {
@@ -184,5 +215,6 @@ static const struct scenario {
     {"swap-page-tables", swap_page_tables},
     {"swap-credentials", swap_credentials},
     {"forge-user-context", forge_user_context},
+    {"abandon-context", abandon_context},
     {0},
 };
