@@ -27,6 +27,7 @@ def test_the_patches_apply_to_debians_source(tmp_path):
 
 
 @pytest.mark.thorough
+@pytest.mark.long
 def test_without_the_option_the_kernel_is_the_stock_one(kernels):
     """The build id is left out: it covers the names of symbols, and some have a line number."""
     folder = kernels("stock", "patched")
