@@ -85,7 +85,7 @@ DECLARATIONS = {
     "union t { struct s x; } h; void f(union t *q) { *q = h; }": IN_UNION,
     "union t { struct s x; } h; void f(void) { memset(&h, 0, sizeof h); }": IN_UNION,
     "union { struct s x; } h; struct t { long x; } t; void f(void) { t = *(struct t *)&h; }": (
-        "as part of 'struct t'"
+        "cannot follow sealed field 's.id' as part of"
     ),
     "struct { struct { int v; } x PRIVCALL_SEALED; } h; int *t = &h.x.v;": "escapes",
     "_Atomic struct s shared;": "cannot be atomic",
