@@ -83,13 +83,14 @@ def added(build, cargo, tmp_path_factory):
     repository = top / f"privcall-{secrets.token_hex(8)}"
     commit_the_source(repository)
     run(["cargo", "new", "--vcs=none", top / "outside"])
-    shutil.copy(SOURCE / "bindings/rust/Cargo.lock", top / "outside")
     project = Project(build, top / "outside")
     try:
         for command in COMMANDS:
             project.run(*shlex.split(command.replace("URL", repository.as_uri())))
         features = ["--no-default-features", "--features=ring,std,tls12"]
         project.run("cargo", "add", "rustls@0.23", *features)
+        # Each `cargo add` drops the pins that are not needed yet, so they come last.
+        shutil.copy(SOURCE / "bindings/rust/Cargo.lock", top / "outside")
         yield project
     finally:
         home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
