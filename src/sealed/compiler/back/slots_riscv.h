@@ -7,8 +7,8 @@
 
 #include "slots.h"
 
+#include <cstdio>
 #include <llvm/ADT/StringSwitch.h>
-#include <llvm/Support/FormatVariadic.h>
 
 namespace sealed
 {
@@ -19,21 +19,21 @@ class RiscvSlots : public Slots
     using Slots::Slots;
 
   private:
-    // The assembly that does to a whole word what this access does besides, from {1} to {0}.
+    // The assembly that does to a whole word what this access does besides, from %2$s to %1$s.
     const char *conversion(const MachineInstr &access) const
     {
         return StringSwitch<const char *>(opcodes.getName(access.getOpcode()))
             .Cases("SD", "LD", "")
-            .Case("FSD", "fmv.x.d {0}, {1}")
-            .Case("FSW", "fmv.x.w {0}, {1}")
-            .Case("FLD", "fmv.d.x {0}, {1}")
-            .Case("FLW", "fmv.w.x {0}, {1}")
-            .Case("LW", "sext.w {0}, {1}")
-            .Case("LWU", "slli {0}, {1}, 32; srli {0}, {0}, 32")
-            .Case("LH", "slli {0}, {1}, 48; srai {0}, {0}, 48")
-            .Case("LHU", "slli {0}, {1}, 48; srli {0}, {0}, 48")
-            .Case("LB", "slli {0}, {1}, 56; srai {0}, {0}, 56")
-            .Case("LBU", "andi {0}, {1}, 255")
+            .Case("FSD", "fmv.x.d %1$s, %2$s")
+            .Case("FSW", "fmv.x.w %1$s, %2$s")
+            .Case("FLD", "fmv.d.x %1$s, %2$s")
+            .Case("FLW", "fmv.w.x %1$s, %2$s")
+            .Case("LW", "sext.w %1$s, %2$s")
+            .Case("LWU", "slli %1$s, %2$s, 32; srli %1$s, %1$s, 32")
+            .Case("LH", "slli %1$s, %2$s, 48; srai %1$s, %1$s, 48")
+            .Case("LHU", "slli %1$s, %2$s, 48; srli %1$s, %1$s, 48")
+            .Case("LB", "slli %1$s, %2$s, 56; srai %1$s, %1$s, 56")
+            .Case("LBU", "andi %1$s, %2$s, 255")
             .Default(nullptr);
     }
 
@@ -69,9 +69,11 @@ class RiscvSlots : public Slots
 
     void convert(MachineInstr &access, MCRegister to, MCRegister from) const
     {
-        if (*conversion(access))
-            insert_assembly(*access.getParent(), access,
-                            formatv(conversion(access), name_of(to), name_of(from)), to, from);
+        // With formatv(), another version of clang could not load the plug-in to be refused.
+        char text[64];
+        if (snprintf(text, sizeof text, conversion(access), name_of(to).c_str(),
+                     name_of(from).c_str()) > 0)
+            insert_assembly(*access.getParent(), access, text, to, from);
     }
 
     // `operands` are the result, the value and the tweak.
