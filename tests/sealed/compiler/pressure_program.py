@@ -28,7 +28,7 @@ static __attribute__((noinline)) uint64_t last(uint64_t x, ...)
     return x;
 }
 #ifdef __riscv
-#define JUMP_IF_ODD "andi t0, %0, 1; bnez t0, %l1"
+#define JUMP_IF_ODD "andi t0, %0, 1; beqz t0, 1f; j %l1; 1:"
 #define SCRATCH "t0"
 #else
 #define JUMP_IF_ODD "testb $1, %b0; jnz %l1"
