@@ -61,7 +61,10 @@ def test_the_firmwares_instructions_are_left_out(counts):
     """The firmware takes thousands for an operation, and the code round one takes a few."""
     for name, plain in counts["unsealed"].items():
         full = counts["full"][name]
-        assert abs(full["instructions"] - plain["instructions"]) < 50 * full["operations"], name
+        added = full["instructions"] - plain["instructions"]
+        assert abs(added) < 50 * full["operations"], name
+        # Clang makes a shorter loop of select when function pointers are sealed.
+        assert added > 0 or name == "select", name
 
 
 def test_the_report_gives_the_mean_beside_the_papers_figures(whole_run):
